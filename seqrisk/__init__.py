@@ -1,0 +1,1 @@
+"""Estimate and improve a tagger's accuracy on text that nobody has labelled."""

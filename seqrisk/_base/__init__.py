@@ -1,0 +1,1 @@
+"""What every layer shares: types, errors, compiled kernels, safe files and progress."""

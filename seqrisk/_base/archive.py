@@ -1,0 +1,114 @@
+"""The container of models and saved estimators: a zip of one JSON header and .npy arrays.
+
+Nothing in it is executable, equal content gives equal bytes, and no size is believed unchecked.
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.files import replacing
+from seqrisk._base.types import FilePath
+
+MAX_BYTES = 2 << 30  # Decompressed, in all.
+_HEADER = "header.json"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Archive:
+    """JSON values and named numeric arrays. The header holds `format` and `version`."""
+
+    header: Mapping[str, Any]
+    arrays: Mapping[str, NDArray[Any]]
+
+    def digest(self) -> str:
+        """Return the SHA-256 of the content, which does not depend on compression."""
+        digest = hashlib.sha256(json.dumps(self.header, sort_keys=True).encode())
+        for name in sorted(self.arrays):
+            digest.update(self.arrays[name].tobytes())
+        return digest.hexdigest()
+
+
+def write_archive(path: FilePath, archive: Archive) -> None:
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as bundle:
+        members = {_HEADER: json.dumps(archive.header, allow_nan=False).encode()}
+        for name, array in archive.arrays.items():
+            buffer = io.BytesIO()
+            np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
+            members[f"{name}.npy"] = buffer.getvalue()
+        for name, data in members.items():
+            bundle.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+@contextmanager
+def reading_archive(path: FilePath, format: str, version: int) -> Iterator[Archive]:
+    """Yield the archive at `path`, of this format and at most this version.
+
+    Build the object inside the block: a missing key or a wrong shape there is reported as damage.
+    """
+    try:
+        with zipfile.ZipFile(path) as bundle:
+            if sum(member.file_size for member in bundle.infolist()) > MAX_BYTES:
+                raise InputError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB.")
+            header = json.loads(_read(bundle, _HEADER))
+            _check_header(header, format, version)
+            names = [name for name in bundle.namelist() if name.endswith(".npy")]
+            arrays = {name.removesuffix(".npy"): _parse_npy(_read(bundle, name)) for name in names}
+        yield Archive(header, arrays)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot read: {error.strerror or error}.") from error
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is damaged or is not a {format} file ({error}); copy or create it again."
+        ) from error
+
+
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    AttributeError,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def _check_header(header: Mapping[str, Any], format: str, version: int) -> None:
+    if header["format"] != format:
+        raise InputError(f"expected a {format} file, but this is a {header['format']} file.")
+    if header["version"] > version:
+        raise InputError(
+            f"it has format version {header['version']}, and this seqrisk reads up to "
+            f"{version}; upgrade seqrisk."
+        )
+
+
+def _read(bundle: zipfile.ZipFile, name: str) -> bytes:
+    member = bundle.getinfo(name)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} has an unknown compression")
+    with bundle.open(member) as stream:
+        return stream.read(member.file_size)  # Bounded, even if the stated size is a lie.
+
+
+def _parse_npy(data: bytes) -> NDArray[Any]:
+    stream = io.BytesIO(data)
+    np.lib.format.read_magic(stream)
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+    if fortran_order or dtype.kind not in "biuf":
+        raise ValueError(f"an array has the unexpected type {dtype}")
+    return np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape).copy()

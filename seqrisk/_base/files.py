@@ -1,0 +1,58 @@
+"""Write files whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.types import FilePath
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only if the block finishes."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # A device or a pipe.
+            with Path(path).open("wb") as stream:
+                yield stream
+        else:
+            with _draft_of(Path(path).resolve()) as stream:
+                yield stream
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: FilePath, text: str) -> None:
+    """Write `text` to `path` atomically, as UTF-8."""
+    with replacing(path) as stream:
+        stream.write(text.encode("utf-8", "backslashreplace"))
+
+
+def check_output(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
+    """Refuse, before any long work, an output that cannot be written or that is an input."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"{path}: cannot write: it is a folder; name a file.")
+    if not target.parent.is_dir():
+        raise InputError(f"{path}: cannot write: the folder {target.parent} does not exist.")
+    if target.is_file() and any(os.path.isfile(i) and target.samefile(i) for i in inputs):  # noqa: PTH113
+        raise InputError(f"{path} is also an input; choose another name for the output.")

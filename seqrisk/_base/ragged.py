@@ -1,0 +1,23 @@
+"""Ragged batches: concatenated rows, and offsets such that sequence s is offsets[s]:offsets[s+1]."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqrisk._base.types import Ints
+
+
+def offsets_from(lengths: Sequence[int] | Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def token_rows(offsets: Ints, sequences: Ints) -> Ints:
+    """Return the rows of these sequences, one sequence after another."""
+    lengths = offsets[sequences + 1] - offsets[sequences]
+    shift = offsets[sequences] - offsets_from(lengths)[:-1]
+    return np.arange(lengths.sum()) + np.repeat(shift, lengths)
+
+
+def sequence_of(offsets: Ints) -> Ints:
+    """Return (T,) the index of each row's sequence."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

@@ -1,0 +1,1 @@
+"""Produce a better tagger from unlabelled text."""

@@ -1,0 +1,1 @@
+"""Corpora: the columnar container, file formats, tag schemes and metrics."""

@@ -1,0 +1,45 @@
+"""The one signature behind every method: fit once, measure each batch, conclude from the sum."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol, Self, TypeVar
+
+from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.text import Text
+from seqrisk.estimation.result import Result
+from seqrisk.taggers.protocol import Tagger, Tagging
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that a method may learn from. A method's module has `fit(evidence) -> Estimator`."""
+
+    tagger: Tagger
+    text: Text  # The new text. Its batches never carry tags.
+    train: Corpus | None = None
+    dev: Corpus | None = None
+    conventions: Conventions = field(default_factory=Conventions)
+    encoder: str | None = None
+    seed: int = 0
+
+    @cached_property
+    def dev_tagging(self) -> Tagging | None:
+        return None if self.dev is None else self.tagger.run(self.dev.without_tags())
+
+
+class Statistics(Protocol):
+    """What one batch contributes. Its size does not grow with the text."""
+
+    def __add__(self, other: Self) -> Self: ...
+
+
+S = TypeVar("S", bound=Statistics)
+
+
+class Estimator(Protocol[S]):
+    """A fitted method. It is immutable and picklable, and holds neither tagger nor text."""
+
+    def measure(self, batch: Corpus, tagging: Tagging) -> S: ...
+
+    def conclude(self, total: S, level: float) -> Result: ...

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: risk and learning from three conditionally independent views."""

@@ -1,0 +1,1 @@
+"""Render result objects for terminals and browsers."""

@@ -1,0 +1,1 @@
+"""Taggers: the protocol, our own models, and adapters for other libraries."""

@@ -1,0 +1,1 @@
+"""Semi-supervised learning from two conditionally independent views."""

@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SHARED = Path(os.environ.get("SEQRISK_SHARED", Path(__file__).parents[2] / "shared"))
+
+# No deadline, because a kernel's first call compiles it.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data, which is not part of the repository."""
+    if not (SHARED / "corpora").is_dir():
+        pytest.skip("needs the public corpora: set SEQRISK_SHARED to the folder holding corpora/")
+    return SHARED
