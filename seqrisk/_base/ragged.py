@@ -21,3 +21,8 @@ def token_rows(offsets: Ints, sequences: Ints) -> Ints:
 def sequence_of(offsets: Ints) -> Ints:
     """Return (T,) the index of each row's sequence."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def pair_rows(offsets: Ints) -> Ints:
+    """Return the rows that have a predecessor in their sequence."""
+    return np.delete(np.arange(offsets[-1]), offsets[:-1])

@@ -1,0 +1,191 @@
+"""Questions to ask of a `Chain`. Each takes O(T K^2) time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.ragged import offsets_from, pair_rows, token_rows
+from seqrisk._base.types import Floats, Ints
+from seqrisk.chain import _logspace, _scaled, _viterbi
+from seqrisk.chain.scores import Chain
+
+_PAIR_CELLS = 1 << 22  # The most pair marginals held at once while only their sum is wanted.
+
+
+class Messages(NamedTuple):
+    """Log messages into each token, each row normalised. Neither includes `unary[t]`."""
+
+    forward: Floats  # (T, K) from the start scores and the tokens before t
+    backward: Floats  # (T, K) from the end scores and the tokens after t
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Expectations:
+    """log Z and its gradient."""
+
+    log_partition: Floats  # (S,)
+    marginals: Floats  # (T, K) p(y_t = k)
+    pair_counts: Floats  # (K, K) sum_t p(y_t-1 = i, y_t = j), over the whole batch
+
+
+def log_partition(chain: Chain) -> Floats:
+    """Return (S,) log Z = log sum_y exp(score(y)), which is -inf if every path is forbidden."""
+    log_z, _ = _try_scaled(chain, np.empty((0, 0)))
+    if len(hard := np.flatnonzero(np.isnan(log_z))):
+        log_z[hard] = _forward(_select(chain, hard))[1]
+    return log_z
+
+
+def marginals(chain: Chain) -> Floats:
+    """Return (T, K) p(y_t = k)."""
+    return _expectations(chain, np.empty((0, 0))).marginals
+
+
+def expectations(chain: Chain) -> Expectations:
+    """Return log Z, the marginals and the expected count of each transition, in one pass."""
+    return _expectations(chain, np.zeros_like(chain.transition))
+
+
+def messages(chain: Chain) -> Messages:
+    """Return the messages for which p(y_t) = softmax(forward + unary + backward)[t]."""
+    forward, log_z = _forward(chain)
+    _check_possible(log_z)
+    reverse = np.ascontiguousarray(chain.transition.T)
+    backward, _ = _logspace.messages(
+        chain.unary, reverse, chain.offsets, chain.end, chain.start, True
+    )
+    return Messages(forward, backward)
+
+
+def log_marginals(chain: Chain) -> Floats:
+    """Return (T, K) log p(y_t = k), exact even where the probability underflows."""
+    return _beliefs(chain)[0]
+
+
+def pair_log_marginals(chain: Chain) -> Floats:
+    """Return (T - S, K, K) log p(y_t-1 = i, y_t = j), for each token t that has a predecessor."""
+    return _pairs(chain, messages(chain), pair_rows(chain.offsets))
+
+
+def viterbi(chain: Chain) -> Ints:
+    """Return (T,) the tags of each sequence's most probable path."""
+    tags, scores = _viterbi.viterbi(*_arrays(chain))
+    _check_possible(scores)
+    return tags
+
+
+def sample(chain: Chain, rng: np.random.Generator) -> Ints:
+    """Return (T,) one path per sequence, drawn from p(y)."""
+    ahead = chain.unary + messages(chain).backward
+    uniform = rng.random(len(ahead))
+    return _logspace.sample(ahead, chain.transition, chain.offsets, chain.start, uniform)
+
+
+def entropy(chain: Chain) -> Floats:
+    """Return (S,) -sum_y p(y) log p(y), in nats."""
+    return _logspace.entropy(*_beliefs(chain), chain.transition, chain.offsets)
+
+
+def span_probabilities(
+    chain: Chain, tags: ArrayLike, starts: ArrayLike, stops: ArrayLike
+) -> Floats:
+    """Return p(y[a:b] = tags[a:b]) for each a in `starts` and b in `stops`, rows of the batch."""
+    first, stop = np.array(starts, np.int64, ndmin=1), np.array(stops, np.int64, ndmin=1)
+    if first.shape != stop.shape or first.ndim != 1:
+        raise InputError("starts and stops must be flat and equally long.")
+    inside = ((first >= 0) & (first < stop) & (stop <= len(chain.unary))).all()
+    if not inside or (stop > chain.offsets[np.searchsorted(chain.offsets, first, "right")]).any():
+        raise InputError("each span must be non-empty and lie within one sequence.")
+    path = _as_path(chain, tags)
+    return _logspace.span_probabilities(*_beliefs(chain), chain.transition, path, first, stop)
+
+
+def path_scores(chain: Chain, tags: ArrayLike) -> Floats:
+    """Return (S,) score(y) for the paths given by the (T,) `tags`."""
+    path = _as_path(chain, tags)
+    first, last = chain.offsets[:-1], chain.offsets[1:] - 1
+    entering = chain.transition[np.roll(path, 1), path]
+    entering[first] = chain.start[path[first]]
+    by_token = entering + chain.unary[np.arange(len(path)), path]
+    return np.add.reduceat(by_token, first) + chain.end[path[last]]
+
+
+def log_likelihood(chain: Chain, tags: ArrayLike) -> Floats:
+    """Return (S,) log p(y) for the paths given by the (T,) `tags`."""
+    log_z = log_partition(chain)
+    _check_possible(log_z)
+    return path_scores(chain, tags) - log_z
+
+
+def _expectations(chain: Chain, pair_counts: Floats) -> Expectations:
+    log_z, posterior = _try_scaled(chain, pair_counts)
+    if len(hard := np.flatnonzero(np.isnan(log_z))):
+        part = _select(chain, hard)
+        log_z[hard] = _forward(part)[1]
+        _check_possible(log_z)
+        posterior[token_rows(chain.offsets, hard)] = np.exp(log_marginals(part))
+        if pair_counts.size:
+            both, rows = messages(part), pair_rows(part.offsets)
+            for some in np.array_split(rows, 1 + len(rows) * pair_counts.size // _PAIR_CELLS):
+                pair_counts += np.exp(_pairs(part, both, some)).sum(axis=0)
+    return Expectations(log_z, posterior, pair_counts)
+
+
+def _try_scaled(chain: Chain, pair_counts: Floats) -> tuple[Floats, Floats]:
+    order = np.argsort(np.diff(chain.offsets), kind="stable")
+    posterior = np.empty_like(chain.unary)
+    return _scaled.forward_backward(*_arrays(chain), order, posterior, pair_counts), posterior
+
+
+def _forward(chain: Chain) -> tuple[Floats, Floats]:
+    return _logspace.messages(*_arrays(chain), False)
+
+
+def _beliefs(chain: Chain) -> tuple[Floats, Floats]:
+    """Return the log-marginals, and the score of everything from each token onwards."""
+    forward, backward = messages(chain)
+    ahead = chain.unary + backward
+    return _log_softmax(forward + ahead, (1,)), ahead
+
+
+def _pairs(chain: Chain, both: Messages, rows: Ints) -> Floats:
+    behind = both.forward[rows - 1] + chain.unary[rows - 1]
+    ahead = chain.unary[rows] + both.backward[rows]
+    return _log_softmax(behind[:, :, None] + chain.transition + ahead[:, None, :], (1, 2))
+
+
+def _log_softmax(scores: Floats, axes: tuple[int, ...]) -> Floats:
+    scores -= scores.max(axis=axes, keepdims=True)
+    scores -= np.log(np.exp(scores).sum(axis=axes, keepdims=True))
+    return scores
+
+
+def _arrays(chain: Chain) -> tuple[Floats, Floats, Ints, Floats, Floats]:
+    return chain.unary, chain.transition, chain.offsets, chain.start, chain.end
+
+
+def _select(chain: Chain, sequences: Ints) -> Chain:
+    unary = chain.unary[token_rows(chain.offsets, sequences)]
+    offsets = offsets_from(np.diff(chain.offsets)[sequences])
+    return Chain(unary, chain.transition, offsets, chain.start, chain.end)
+
+
+def _as_path(chain: Chain, tags: ArrayLike) -> Ints:
+    path = np.asarray(tags)
+    n_tokens, n_tags = chain.unary.shape
+    if path.shape != (n_tokens,) or path.dtype.kind not in "iu":
+        raise InputError(f"tags must be {n_tokens} integers, one for each token.")
+    if path.min() < 0 or path.max() >= n_tags:
+        raise InputError(f"tags must lie between 0 and {n_tags - 1}.")
+    return path.astype(np.int32)
+
+
+def _check_possible(totals: Floats) -> None:
+    if len(impossible := np.flatnonzero(totals == -np.inf)):
+        raise InputError(
+            f"every path through sequence {impossible[0]} is forbidden; "
+            "smooth the model, or replace some -inf scores by finite ones."
+        )

@@ -1,0 +1,183 @@
+"""Chain inference against the enumeration of every path."""
+
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose
+from scipy.special import log_softmax, logsumexp, softmax
+
+from seqrisk import chain as inference
+from seqrisk._base.errors import InputError
+from seqrisk.chain import Chain
+
+SCORES = st.one_of(st.floats(-5, 5), st.floats(-5, 5), st.floats(-1000, 1000), st.just(-np.inf))
+
+
+@st.composite
+def chains(draw):
+    n_tags = draw(st.integers(1, 3))
+    offsets = np.cumsum([0, *draw(st.lists(st.integers(1, 4), min_size=1, max_size=3))])
+    elements = draw(st.sampled_from([st.floats(-5, 5), SCORES]))
+    unary, transition, start, end = (
+        draw(arrays(float, shape, elements=elements, fill=st.nothing()))
+        for shape in [(int(offsets[-1]), n_tags), (n_tags, n_tags), n_tags, n_tags]
+    )
+    return Chain(unary, transition, offsets, start, end)
+
+
+def enumerate_paths(chain):
+    """Yield each sequence's rows, all its paths and their scores."""
+    for first, stop in pairwise(chain.offsets):
+        paths = np.array(list(product(range(len(chain.start)), repeat=stop - first)))
+        scores = [
+            chain.start[path[0]]
+            + chain.unary[range(first, stop), path].sum()
+            + sum(chain.transition[pair] for pair in pairwise(path))
+            + chain.end[path[-1]]
+            for path in paths
+        ]
+        yield slice(first, stop), paths, np.array(scores)
+
+
+POSSIBLE = chains().filter(lambda c: all(s.max() > -np.inf for _, _, s in enumerate_paths(c)))
+
+
+def log_mass(scores, chosen):
+    return np.logaddexp.reduce(log_softmax(scores)[chosen])
+
+
+@given(chains())
+def test_log_partition(chain):
+    expected = [np.logaddexp.reduce(scores) for _, _, scores in enumerate_paths(chain)]
+    assert_allclose(inference.log_partition(chain), expected, atol=1e-9)
+
+
+@given(POSSIBLE)
+def test_marginals_and_messages(chain):
+    expected = [
+        [log_mass(scores, column == k) for k in range(len(chain.start))]
+        for _, paths, scores in enumerate_paths(chain)
+        for column in paths.T
+    ]
+    assert_allclose(inference.log_marginals(chain), expected, atol=1e-9)
+    assert_allclose(inference.marginals(chain), np.exp(expected), atol=1e-10)
+    forward, backward = inference.messages(chain)
+    assert_allclose(log_softmax(forward + chain.unary + backward, axis=1), expected, atol=1e-9)
+    assert_allclose(logsumexp([forward, backward], axis=2), 0, atol=1e-9)
+
+
+@given(POSSIBLE)
+def test_pair_marginals(chain):
+    tags = range(len(chain.start))
+    expected = [
+        [[log_mass(scores, (left == i) & (right == j)) for j in tags] for i in tags]
+        for _, paths, scores in enumerate_paths(chain)
+        for left, right in pairwise(paths.T)
+    ]
+    expected = np.reshape(expected, (-1, len(tags), len(tags)))
+    assert_allclose(inference.pair_log_marginals(chain), expected, atol=1e-9)
+    assert_allclose(inference.expectations(chain).pair_counts, np.exp(expected).sum(0), atol=1e-10)
+
+
+@given(POSSIBLE)
+def test_viterbi_and_likelihood(chain):
+    best = inference.viterbi(chain)
+    likelihood = inference.log_likelihood(chain, best)
+    for s, (rows, paths, scores) in enumerate(enumerate_paths(chain)):
+        assert scores[(paths == best[rows]).all(axis=1)][0] == pytest.approx(scores.max(), abs=1e-9)
+        assert likelihood[s] == pytest.approx(log_softmax(scores).max(), abs=1e-9)
+
+
+@given(POSSIBLE)
+def test_entropy(chain):
+    logs = [log_softmax(scores[scores > -np.inf]) for _, _, scores in enumerate_paths(chain)]
+    assert_allclose(inference.entropy(chain), [-np.exp(log) @ log for log in logs], atol=1e-9)
+
+
+@given(POSSIBLE, st.integers(0, 100))
+def test_span_probabilities(chain, seed):
+    tags = np.random.default_rng(seed).integers(len(chain.start), size=len(chain.unary))
+    for rows, paths, scores in enumerate_paths(chain):
+        starts, stops = np.triu_indices(paths.shape[1] + 1, 1)
+        expected = [
+            softmax(scores)[(paths[:, a:b] == tags[rows][a:b]).all(axis=1)].sum()
+            for a, b in zip(starts, stops, strict=True)
+        ]
+        found = inference.span_probabilities(chain, tags, starts + rows.start, stops + rows.start)
+        assert_allclose(found, expected, atol=1e-10)
+
+
+@given(chains())
+def test_a_sequence_with_no_allowed_path_is_refused(chain):
+    assume(any(scores.max() == -np.inf for _, _, scores in enumerate_paths(chain)))
+    for question in (inference.marginals, inference.viterbi, inference.entropy):
+        with pytest.raises(InputError, match="forbidden"):
+            question(chain)
+
+
+def test_samples_follow_the_posterior():
+    rng = np.random.default_rng(0)
+    unary, transition, edges = rng.normal(size=(3, 3, 3))
+    transition[0, 1] = -np.inf
+    [(_, _, scores)] = enumerate_paths(Chain(unary, transition, None, *edges[:2]))
+    copies = Chain(np.tile(unary, (40_000, 1)), transition, np.arange(40_001) * 3, *edges[:2])
+    drawn = inference.sample(copies, rng).reshape(-1, 3) @ [9, 3, 1]
+    shares = np.bincount(drawn, minlength=27) / len(drawn)
+    assert_allclose(shares, softmax(scores), atol=0.008)
+    assert not shares[scores == -np.inf].any()
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_100_000_independent_tokens(size):
+    unary = np.random.default_rng(0).uniform(-size, size, (100_000, 4))
+    chain = Chain(unary, np.zeros((4, 4)))
+    assert inference.log_partition(chain)[0] == pytest.approx(logsumexp(unary, axis=1).sum(), 1e-12)
+    assert_allclose(inference.marginals(chain), softmax(unary, axis=1), atol=1e-12)
+    assert_allclose(inference.log_marginals(chain), log_softmax(unary, axis=1), atol=1e-9)
+    assert (inference.viterbi(chain) == unary.argmax(axis=1)).all()
+
+
+def test_a_path_that_underflows_at_both_ends_can_still_win():
+    unary = np.zeros((500, 2))
+    unary[:, 1] = 10
+    unary[[0, -1], 1] = -1000
+    stay = Chain(unary, [[0, -np.inf], [-np.inf, 0]])
+    assert inference.log_partition(stay)[0] == pytest.approx(unary[:, 1].sum())
+    assert_allclose(inference.marginals(stay)[:, 1], 1)
+
+
+def test_wide_batches_agree_with_the_log_space_kernels():
+    rng = np.random.default_rng(0)
+    offsets = np.cumsum([0, *rng.integers(1, 6, 500)])
+    unary, transition = rng.normal(0, 4, (offsets[-1], 17)), rng.normal(size=(17, 17))
+    transition[:, 3] = np.where(np.arange(17) == 2, 0, -np.inf)
+    unary[::97, 2] = -900  # These sequences, and only these, leave the fast path.
+    chain = Chain(unary, transition, offsets)
+    found = inference.expectations(chain)
+    assert_allclose(found.marginals, np.exp(inference.log_marginals(chain)), atol=1e-12)
+    assert_allclose(found.pair_counts, np.exp(inference.pair_log_marginals(chain)).sum(0))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[0, np.nan]], np.zeros((2, 2))), r"unary\[0, 1\] is nan"),
+        (([[0.0]], [[np.inf]]), r"transition\[0, 0\] is inf"),
+        ((np.zeros((2, 3)), np.zeros((2, 2))), "transition has shape"),
+        ((np.zeros((0, 2)), np.zeros((2, 2))), "not be empty"),
+        ((np.zeros((2, 1)), [[0]], [0, 3]), "run from 0"),
+        ((np.zeros((2, 1)), [[0]], [0, 0, 2]), "cannot be empty"),
+    ],
+)
+def test_bad_scores_are_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Chain(*arguments)
+
+
+def test_a_span_cannot_cross_sequences():
+    with pytest.raises(InputError, match="within one sequence"):
+        inference.span_probabilities(Chain(np.zeros((2, 1)), [[0]], [0, 1, 2]), [0, 0], [0], [2])
