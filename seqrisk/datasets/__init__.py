@@ -1,0 +1,1 @@
+"""Data for examples and benchmarks: generators with a known truth, and loaders."""
