@@ -1,0 +1,120 @@
+"""From the moments of three views to the class prior and each view's conditional means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.types import Floats, Ints
+from seqrisk.moments import least_squares
+from seqrisk.moments.mixture import Mixture
+from seqrisk.moments.power import power_method
+from seqrisk.moments.statistics import Moments, with_constant
+from seqrisk.moments.whitening import Whitener, transform
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class MomentFit:
+    """Three-view parameters, identified up to the order of the K classes."""
+
+    prior: Floats  # (K,) P(y = j)
+    means: tuple[Floats, ...]  # Per view, (D_v, K) M_v[:, j] = E[h_v | y = j]
+    whiteners: tuple[Whitener, ...]
+    count: float  # Of examples.
+    residual: float  # The share of the views' dependence, in norm, that the classes leave over.
+    misfit: float  # N times the squared residual per degree of freedom: about 1 if it is noise.
+    converged: bool
+
+    @property
+    def pi_min(self) -> float:
+        return float(self.prior.min())
+
+    @property
+    def lambda_min(self) -> float:
+        """min_v sigma_K(M_v), with a row of ones added to M_v: the paper's lambda."""
+        return min(_least_singular_value(with_constant(m.T).T) for m in self.means)
+
+    @property
+    def separation(self) -> float:
+        """Lambda without units: the least canonical correlation between a view and the class."""
+        return min(_least_singular_value(f * np.sqrt(self.prior)) for f in self.mixture.factors)
+
+    @property
+    def mixture(self) -> Mixture:
+        """The same parameters in whitened coordinates."""
+        pairs = zip(self.whiteners, self.means, strict=True)
+        return Mixture(self.prior, tuple(w.forward @ with_constant(m.T).T for w, m in pairs))
+
+    def reordered(self, columns: Ints) -> "MomentFit":
+        """Return the fit whose class i is this one's class `columns[i]`."""
+        means = tuple(matrix[:, columns] for matrix in self.means)
+        return replace(self, prior=self.prior[columns], means=means)
+
+
+def decompose(
+    moments: Moments, rank: int, *, refine: bool = True, rng: np.random.Generator | None = None
+) -> MomentFit:
+    """Solve E[g_1 (x) g_2 (x) g_3] = sum_j prior[j] E[g_1 | j] (x) E[g_2 | j] (x) E[g_3 | j].
+
+    Args:
+        moments: of three views, each with at least `rank - 1` coordinates.
+        rank: the number of classes K.
+        refine: if false, stop after the tensor power method. Otherwise that is one start, and
+            the posteriors given to `accumulate` another; the better least-squares fit is kept.
+        rng: for the power method's restarts; seeded with 0 if not given.
+    """
+    _check_rank(moments, rank)
+    whiteners = tuple(Whitener.of(within) for within in moments.within)
+    tensor = transform(moments.cross / moments.count, [w.forward for w in whiteners])
+    mixture, converged = power_method(tensor, rank, rng or np.random.default_rng(0)), True
+    if refine:
+        starts = [mixture, *_guessed(moments, whiteners, rank)]
+        fits = [_descend(tensor, start) for start in starts]
+        mixture, converged = min(fits, key=lambda fit: fit[0].error(tensor))
+    error = mixture.error(tensor)
+    dependence = float(np.square(tensor).sum()) - 1  # Unrelated views leave only the leading 1.
+    ranks = [whitener.rank for whitener in whiteners]
+    freedom = prod(ranks) - rank * (sum(ranks) - 2)
+    return MomentFit(
+        prior=mixture.prior,
+        means=tuple((w.backward @ f)[1:] for w, f in zip(whiteners, mixture.factors, strict=True)),
+        whiteners=whiteners,
+        count=moments.count,
+        residual=float(np.sqrt(error / max(dependence, 1e-12))),
+        misfit=moments.count * error / max(freedom, 1),
+        converged=converged,
+    )
+
+
+def _check_rank(moments: Moments, rank: int) -> None:
+    if rank < 1:
+        raise InputError(f"the number of classes must be at least 1, not {rank}.")
+    if min(moments.cross.shape) < rank:
+        raise InputError(
+            f"a view with {min(moments.cross.shape) - 1} coordinates cannot tell {rank} classes "
+            f"apart; extend every view to at least {rank - 1}."
+        )
+    if moments.count < rank:
+        raise InputError(
+            f"{moments.count:.0f} examples cannot identify {rank} classes; use many more."
+        )
+
+
+def _guessed(moments: Moments, whiteners: Sequence[Whitener], rank: int) -> list[Mixture]:
+    """Return the mixture that takes the posteriors at their word, if they have `rank` classes."""
+    if not moments.guess or moments.guess[0].shape[1] != rank:
+        return []
+    factors = [w.forward @ sums for w, sums in zip(whiteners, moments.guess, strict=True)]
+    counts = np.maximum(moments.guess[0][0], 1)
+    return [Mixture(counts / counts.sum(), Mixture.from_scaled(factors).factors)]
+
+
+def _descend(tensor: Floats, start: Mixture) -> tuple[Mixture, bool]:
+    moved = least_squares.alternate(tensor, start)
+    return least_squares.refine(tensor, min(moved, start, key=lambda m: m.error(tensor)))
+
+
+def _least_singular_value(matrix: Floats) -> float:
+    return float(np.linalg.svd(matrix, compute_uv=False)[-1])
