@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -133,6 +133,14 @@ class Corpus:
 
     def without_tags(self) -> "Corpus":
         return replace(self, tagset=(), tag_ids=None)
+
+    def without_unused_tags(self) -> "Corpus":
+        """Drop from the tag set the tags that no token has."""
+        if self.tag_ids is None:
+            return self
+        used = np.bincount(self.tag_ids + 1, minlength=len(self.tagset) + 1)[1:] > 0
+        table = np.append(np.cumsum(used) - 1, UNLABELLED)
+        return self.with_tags(list(compress(self.tagset, used)), table[self.tag_ids])
 
     def select(self, sentences: Ints | Bools | slice) -> "Corpus":
         """Return the chosen sentences, in the order given."""

@@ -1,0 +1,135 @@
+"""Accuracy and entity precision, recall and F1, as counts that add across batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from seqrisk._base.ragged import sequence_of
+from seqrisk._base.types import Bools, Ints
+from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.schemes import Entities, entities, is_entity_tagset
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Counts:
+    """Each field is a number, or an array with one entry per sentence. A ratio 0 / 0 is 0."""
+
+    tokens: Any = 0  # Labelled and not ignored.
+    correct: Any = 0  # Those whose predicted tag is the gold tag.
+    predicted: Any = 0  # Predicted entities.
+    right: Any = 0  # Those that match a gold entity.
+    gold: Any = 0  # Gold entities.
+    found: Any = 0  # Those that a predicted entity matches; equals `right` for exact matches.
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    @property
+    def accuracy(self) -> Any:
+        return _ratio(self.correct, self.tokens)
+
+    @property
+    def precision(self) -> Any:
+        return _ratio(self.right, self.predicted)
+
+    @property
+    def recall(self) -> Any:
+        return _ratio(self.found, self.gold)
+
+    @property
+    def f1(self) -> Any:
+        return _ratio(2 * self.precision * self.recall, self.precision + self.recall)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Comparison:
+    """Predicted against gold tags in one batch. Other tags than entity tags give no entities."""
+
+    offsets: Ints
+    counted: Bools  # (T,) labelled and not ignored
+    correct: Bools  # (T,) counted and tagged as in the gold
+    predicted: Entities
+    right: Bools  # Per predicted entity.
+    gold: Entities
+    found: Bools  # Per gold entity.
+
+    def total(self) -> Counts:
+        return Counts(
+            int(self.counted.sum()),
+            int(self.correct.sum()),
+            len(self.predicted),
+            int(self.right.sum()),
+            len(self.gold),
+            int(self.found.sum()),
+        )
+
+    def by_sentence(self) -> Counts:
+        """Return counts whose fields are (S,) arrays."""
+        tokens = sequence_of(self.offsets)
+        predicted, gold = self.predicted.sentences(self.offsets), self.gold.sentences(self.offsets)
+        events = (
+            *(tokens[self.counted], tokens[self.correct]),
+            *(predicted, predicted[self.right]),
+            *(gold, gold[self.found]),
+        )
+        return Counts(*(np.bincount(rows, minlength=len(self.offsets) - 1) for rows in events))
+
+    def by_type(self) -> dict[str, Counts]:
+        """Return the entity counts of each type that is predicted or gold."""
+        table = {}
+        for type in sorted({*self.predicted.types, *self.gold.types}):
+            right = self.right[_of_type(self.predicted, type)]
+            found = self.found[_of_type(self.gold, type)]
+            if len(right) or len(found):
+                table[type] = Counts(
+                    0, 0, len(right), int(right.sum()), len(found), int(found.sum())
+                )
+        return table
+
+
+def compare(
+    gold: Corpus, tagset: Sequence[str], predicted: Ints, conventions: Conventions | None = None
+) -> Comparison:
+    """Compare (T,) indices into `tagset` with the corpus's tags.
+
+    Both must have been through the tag map already; `ignore` and `match` are applied here.
+    Predicted entities that start on an unlabelled token are left out.
+    """
+    conventions = conventions or Conventions()
+    gold_ids = gold.tags_in(gold.tagset)
+    counted = ~np.append(conventions.ignored(gold.tagset), True)[gold_ids]
+    correct = counted & (gold.tags_in(tagset) == predicted)
+    if is_entity_tagset(tagset):
+        claimed = conventions.kept(entities(tagset, predicted, gold.offsets))
+        claimed = claimed.select(gold_ids[claimed.start] != UNLABELLED)
+        actual = conventions.kept(entities(gold.tagset, gold_ids, gold.offsets))
+    else:
+        nothing = np.zeros(0, dtype=np.int64)
+        claimed = actual = Entities(nothing, nothing, nothing, ())
+    exact = conventions.match == "exact"
+    right, found = matched(claimed, actual, exact=exact), matched(actual, claimed, exact=exact)
+    return Comparison(gold.offsets, counted, correct, claimed, right, actual, found)
+
+
+def matched(these: Entities, those: Entities, *, exact: bool = True) -> Bools:
+    """Tell for each of `these` whether one of `those`, of its type, equals or else overlaps it."""
+    hit = np.zeros(len(these), dtype=bool)
+    for type in set(these.types) & set(those.types):
+        rows = _of_type(these, type)
+        mine, theirs = these.select(rows), those.select(_of_type(those, type))
+        nearest = np.searchsorted(theirs.end, mine.start, side="right")  # First to end past start.
+        start = np.append(theirs.start, np.iinfo(np.int64).max)[nearest]
+        end = np.append(theirs.end, -1)[nearest]
+        hit[rows] = (start == mine.start) & (end == mine.end) if exact else start < mine.end
+    return hit
+
+
+def _of_type(found: Entities, type: str) -> Bools:
+    return found.type == (found.types.index(type) if type in found.types else -1)
+
+
+def _ratio(above: Any, below: Any) -> Any:
+    return above / (below + (below == 0))
