@@ -64,23 +64,18 @@ def _load(unary: Floats, start: Floats, end: Floats, rows: Ints, emit: Floats) -
     """Set emit = exp(score - the position's best score); return each lane's sum of those bests."""
     length, n_tags, lanes = emit.shape
     total = np.zeros(lanes)
-    best = np.empty(lanes)
+    edge = np.empty(n_tags)
     for t in range(length):
+        for k in range(n_tags):
+            edge[k] = (start[k] if t == 0 else 0.0) + (end[k] if t == length - 1 else 0.0)
         for n in range(lanes):
-            best[n] = -1e300
-            row = np.uint64(rows[n] + t)
+            row, best = np.uint64(rows[n] + t), -1e300
             for k in range(n_tags):
-                emit[t, k, n] = unary[row, k]
-        for k in range(n_tags):
-            edge = (start[k] if t == 0 else 0.0) + (end[k] if t == length - 1 else 0.0)
-            for n in range(lanes):
-                emit[t, k, n] += edge
-                best[n] = emit[t, k, n] if emit[t, k, n] > best[n] else best[n]
-        for k in range(n_tags):
-            for n in range(lanes):
-                emit[t, k, n] -= best[n]
-        for n in range(lanes):
-            total[n] += best[n]
+                score = unary[row, k] + edge[k]
+                best = score if score > best else best
+            for k in range(n_tags):
+                emit[t, k, n] = unary[row, k] + edge[k] - best
+            total[n] += best
     _exponentiate(emit.reshape(-1))
     return total
 

@@ -1,0 +1,153 @@
+"""A linear-chain conditional random field."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from seqrisk._base.archive import Archive
+from seqrisk._base.errors import InputError
+from seqrisk._base.files import replacing
+from seqrisk._base.types import FilePath, Floats
+from seqrisk.chain import Chain
+from seqrisk.chain.scores import as_scores
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.sources import Source
+from seqrisk.taggers import crfsuite_file
+from seqrisk.taggers.attributes import Attributes
+from seqrisk.taggers.chain_model import (
+    MODEL_FORMAT,
+    MODEL_VERSION,
+    ChainModel,
+    check_size,
+    check_tags,
+    training_corpus,
+)
+from seqrisk.taggers.design import Design
+from seqrisk.taggers.features import BUILT_IN, FeatureChoice, Features, resolve_features
+from seqrisk.taggers.items import ItemFeatures
+from seqrisk.taggers.parameters import Parameters
+from seqrisk.taggers.supervised import TRAINERS, Settings
+from seqrisk.taggers.templates import WordFeatures
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CRF(ChainModel):
+    """A token's score for tag k is the sum of its attributes' values times `weights[:, k]`."""
+
+    tags: tuple[str, ...]
+    attributes: Sequence[str]
+    parameters: Parameters
+    features: Features
+    lineage: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_tags(self.tags)
+        shape = (len(self.attributes) + len(self.tags) + 2, len(self.tags))
+        as_scores(self.parameters.array, "weights", shape)
+        if len(self._index) != len(self.attributes):
+            raise InputError("the model names an attribute twice.")
+
+    @classmethod
+    def fit(
+        cls,
+        labelled: Source,
+        features: FeatureChoice = None,
+        *,
+        l1: float = 0.0,
+        l2: float = 0.1,
+        iterations: int = 100,
+        trainer: Literal["seqrisk", "crfsuite"] = "seqrisk",
+        threads: int = 1,
+    ) -> "CRF":
+        """Minimise -log likelihood + l1 |w|_1 + l2 |w|^2; these are CRFsuite's c1 and c2.
+
+        Args:
+            features: "window", "local", "dense", or a function from words to CRFsuite items.
+                By default the corpus's own items or dense columns, and otherwise "window".
+        """
+        settings = Settings(l1, l2, iterations, threads)
+        if trainer not in TRAINERS:
+            raise InputError(f"unknown trainer {trainer!r}; choose {' or '.join(TRAINERS)}.")
+        corpus = training_corpus(labelled)
+        if features is None and corpus.items is None:
+            features = "window" if corpus.dense is None else "dense"
+        extractor, index = resolve_features(features), Attributes(growing=True)
+        design = extractor.design(corpus, index)
+        check_size(len(index), len(corpus.tagset))
+        parameters = TRAINERS[trainer](design, corpus, settings, bool(extractor.local))
+        return cls(corpus.tagset, index.names(), parameters, extractor)
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> "CRF":
+        header, name = archive.header, archive.header["features"]
+        features = BUILT_IN.get(name) or ItemFeatures(str(name), None)
+        parameters = Parameters(archive.arrays["parameters"].astype(np.float64, copy=False))
+        attributes = [str(attribute) for attribute in header["attributes"]]
+        return cls(tuple(header["tags"]), attributes, parameters, features, dict(header["lineage"]))
+
+    @classmethod
+    def from_crfsuite(cls, data: bytes) -> "CRF":
+        tags, attributes, parameters, lineage = crfsuite_file.parse(data)
+        return cls(tags, attributes, parameters, resolve_features(None), lineage)
+
+    def __repr__(self) -> str:
+        return f"<CRF of {len(self.tags)} tags and {len(self.attributes):,} attributes>"
+
+    @property
+    def weights(self) -> Floats:
+        return self.parameters.weights
+
+    @property
+    def transition(self) -> Floats:
+        return self.parameters.transition
+
+    @property
+    def local(self) -> bool | None:
+        return self.features.local
+
+    def with_features(self, features: Features) -> "CRF":
+        """Return the model reading these features, unless they are plainly not its own."""
+        if isinstance(features, WordFeatures):  # A user's function is checked on each batch.
+            features.check_fit(self._index)
+        return replace(self, features=features)
+
+    def design(self, batch: Corpus) -> Design:
+        return self.features.design(batch, self._index)
+
+    def scores(self, batch: Corpus) -> Chain:
+        return self.parameters.chain(self.design(batch), batch.offsets)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model; a path ending in `.crfsuite` gets a file that CRFsuite opens."""
+        if Path(path).suffix != ".crfsuite":
+            super().save(path)
+            return
+        data = crfsuite_file.serialise(self.tags, self.attributes, self.parameters, self.lineage)
+        with replacing(path) as stream:
+            stream.write(data)
+
+    def to_archive(self) -> Archive:
+        header = {
+            "format": MODEL_FORMAT,
+            "version": MODEL_VERSION,
+            "kind": "crf",
+            "tags": list(self.tags),
+            "attributes": list(self.attributes),
+            "features": self.features.name,
+            "lineage": dict(self.lineage),
+        }
+        return Archive(header, {"parameters": self.parameters.array})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the weights and their names, however the feature function is named."""
+        names = {"tags": list(self.tags), "attributes": list(self.attributes)}
+        return Archive(names, {"parameters": self.parameters.array}).digest()
+
+    @cached_property
+    def _index(self) -> Attributes:
+        return Attributes(self.attributes)

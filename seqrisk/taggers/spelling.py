@@ -1,0 +1,61 @@
+"""Guess a word's tag from its shape and suffix, as learned from rare words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from seqrisk._base.types import Floats
+from seqrisk.corpus.corpus import intern
+from seqrisk.taggers.attributes import Attributes
+from seqrisk.taggers.templates import shape
+
+_RARE = 5  # Words seen at most this often resemble the words never seen.
+_LONGEST_SUFFIX = 4
+_LEVELS = _LONGEST_SUFFIX + 2
+_BACK_OFF = 3.0  # Each level starts from the one before, as if from this many words.
+
+
+@dataclass(frozen=True, eq=False)
+class Spelling:
+    """How many rare words had each tag, for ever more specific clues: shape, then suffixes."""
+
+    clues: Sequence[str]
+    counts: Floats  # (clues, K)
+
+    @classmethod
+    def fit(cls, words: Sequence[str], counts: Floats) -> "Spelling":
+        """Learn from (V, K) counts of each word with each tag."""
+        totals = counts.sum(axis=1)
+        rare = np.flatnonzero(totals <= max(_RARE, totals.min()))
+        clues, rows = intern(chain.from_iterable(_clues(words[i]) for i in rare))
+        by_clue = np.zeros((len(clues), counts.shape[1]))
+        np.add.at(by_clue, rows, np.repeat(counts[rare] / totals[rare, None], _LEVELS, axis=0))
+        return cls(clues, by_clue)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """(K,) P(tag) among rare words."""
+        totals = self.counts.sum(axis=0) / _LEVELS + 0.1
+        return totals / totals.sum()
+
+    def posterior(self, words: Sequence[str]) -> Floats:
+        """Return (N, K) P(tag | spelling)."""
+        rows = self._index.rows([clue for word in words for clue in _clues(word)])
+        guess = np.tile(self.prior, (len(words), 1))
+        for level in rows.reshape(-1, _LEVELS).T:
+            guess = _BACK_OFF * guess + self.counts[level] * (level >= 0)[:, None]
+            guess /= guess.sum(axis=1, keepdims=True)
+        return guess
+
+    @cached_property
+    def _index(self) -> Attributes:
+        return Attributes(self.clues)
+
+
+def _clues(word: str) -> list[str]:
+    form, low = shape(word), word.lower()
+    suffixes = [f"{n} {form[:1]} {low[-n:]}" for n in range(1, _LONGEST_SUFFIX + 1)]
+    return [f"first {form[:1]}", f"shape {form}", *suffixes]

@@ -1,0 +1,141 @@
+"""Fit a CRF by minimising  sum log Z(theta) - theta . phi_bar + l1 |theta|_1 + l2 |theta - seed|^2.
+
+With phi_bar counted from labels this is CRFsuite's objective. Adaptation estimates it instead.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from seqrisk._base import progress
+from seqrisk._base.ragged import offsets_from, token_rows
+from seqrisk._base.types import Floats, Ints
+from seqrisk.chain import expectations
+from seqrisk.taggers.design import Design
+from seqrisk.taggers.lbfgs import descend
+from seqrisk.taggers.parameters import Parameters, expected_counts
+
+_BLOCK_TOKENS = 30_000
+_PATIENCE = 5  # Stop once this many steps together have gained less than the tolerance.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sentences:
+    """Sentences whose log Z enters the objective, each `weight` times."""
+
+    design: Design
+    offsets: Ints
+    weight: float = 1.0
+
+
+class Problem:
+    """The objective, as a function of the vector of free parameters.
+
+    Args:
+        parts: the text; a design made before more attributes were added may be narrower.
+        phi_bar: feature totals over all the parts, weighted as they are.
+        seed: where to start, and what the L2 term pulls towards.
+        free: true for each parameter that may move. Those at -inf never do.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Sentences],
+        phi_bar: Parameters,
+        seed: Parameters,
+        free: Parameters,
+        *,
+        l1: float = 0.0,
+        l2: float = 1.0,
+    ) -> None:
+        self._seed, self._l1, self._l2 = seed, l1, l2
+        self._free = free.array.astype(bool) & np.isfinite(seed.array)
+        self._phi_bar, self.initial = phi_bar.array[self._free], seed.array[self._free]
+        position = np.full(self._free.shape, -1, np.int32)
+        position[self._free] = np.arange(len(self.initial))
+        self._blocks = [block for part in parts for block in _blocks(part, seed, position)]
+
+    def smooth(self, x: Floats, pool: ThreadPoolExecutor | None = None) -> tuple[float, Floats]:
+        """Return the objective without its L1 term, and the gradient."""
+        pull = x - self.initial
+        value = self._l2 * float(pull @ pull) - float(x @ self._phi_bar)
+        gradient = 2 * self._l2 * pull - self._phi_bar
+        terms = (pool.map if pool else map)(lambda block: block.log_partition(x), self._blocks)
+        for block, (log_z, expected) in zip(self._blocks, terms, strict=True):
+            value += log_z
+            gradient[block.positions] += expected
+        return value, gradient
+
+    def solve(self, iterations: int = 100, tolerance: float = 1e-4, threads: int = 1) -> Parameters:
+        """Minimise, until `iterations` steps are done or the relative gain is under `tolerance`."""
+        recent: deque[float] = deque([np.inf], maxlen=_PATIENCE + 1)
+        with (
+            threadpool_limits(1),  # Results then do not depend on the number of cores.
+            ThreadPoolExecutor(threads) as pool,
+            progress.task("Training", iterations + 1) as advance,
+        ):
+            steps = descend(
+                lambda x: self.smooth(x, pool if threads > 1 else None),
+                self.initial,
+                self._l1,
+                self._curvature(),
+            )
+            for value, x in islice(steps, iterations + 1):  # noqa: B007
+                advance(1)
+                recent.append(value)
+                if recent[0] - value < tolerance * abs(value):
+                    break
+        array = self._seed.array.copy()
+        array[self._free] = x
+        return Parameters(array)
+
+    def _curvature(self) -> Floats:
+        """Guess the Hessian's diagonal, so that rare and common features learn at one pace."""
+        squares = np.zeros_like(self.initial)
+        for block in self._blocks:
+            squares[block.positions] += block.squares()
+        return 2 * self._l2 + 1e-3 + 0.05 * np.sqrt(squares * (np.abs(self._phi_bar) + 1))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Block:
+    """Sentences of similar length, with only the parameters that they touch."""
+
+    sentences: Sentences
+    seed: Floats  # The rows of the seed's array that are used here.
+    cells: Ints  # Flat indices of the free ones among them,
+    positions: Ints  # and where those are in the free vector.
+
+    def log_partition(self, x: Floats) -> tuple[float, Floats]:
+        design, offsets = self.sentences.design, self.sentences.offsets
+        weight = self.sentences.weight
+        array = self.seed.copy()
+        array.ravel()[self.cells] = x[self.positions]
+        found = expectations(Parameters(array).chain(design, offsets))
+        counts = expected_counts(design, offsets, found.marginals, found.pair_counts)
+        return weight * found.log_partition.sum(), weight * counts.array.ravel()[self.cells]
+
+    def squares(self) -> Floats:
+        offsets, n_tags = self.sentences.offsets, self.seed.shape[1]
+        uniform = np.full((offsets[-1], n_tags), 1 / n_tags)
+        counts = expected_counts(self.sentences.design.squared(), offsets, uniform)
+        return self.sentences.weight * counts.array.ravel()[self.cells]
+
+
+def _blocks(part: Sentences, seed: Parameters, position: Ints) -> Iterator[_Block]:
+    lengths = np.diff(part.offsets)
+    order = np.argsort(lengths, kind="stable")
+    n_blocks = -(-part.offsets[-1] // _BLOCK_TOKENS)
+    share = (np.cumsum(lengths[order]) - 1) * n_blocks // part.offsets[-1]
+    for chosen in np.split(order, np.flatnonzero(np.diff(share)) + 1):
+        design, attributes = part.design.compact(token_rows(part.offsets, chosen))
+        rows = np.append(attributes, np.arange(len(seed.weights), len(seed.array)))
+        positions = position[rows].ravel()
+        cells = np.flatnonzero(positions >= 0)
+        sentences = Sentences(design, offsets_from(lengths[chosen]), part.weight)
+        yield _Block(sentences, seed.array[rows], cells, positions[cells].astype(np.intp))
