@@ -1,1 +1,63 @@
-"""Estimate and improve a tagger's accuracy on text that nobody has labelled."""
+"""Estimate and improve a tagger's accuracy on text that nobody has labelled.
+
+The names below are the public interface, with `seqrisk.chain`, `seqrisk.moments` and
+`seqrisk.twoview`. Each is imported on first use, so that `import seqrisk` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from seqrisk._base.errors import InputError, SeqriskWarning
+from seqrisk._base.version import __version__
+
+if TYPE_CHECKING:
+    from seqrisk.corpus.corpus import Corpus
+    from seqrisk.corpus.sources import read
+    from seqrisk.estimation.annotation import tag
+    from seqrisk.estimation.api import estimate
+    from seqrisk.estimation.result import Result
+    from seqrisk.estimation.scoring import score
+    from seqrisk.taggers.api import train
+    from seqrisk.taggers.crf import CRF
+    from seqrisk.taggers.hmm import HMM
+    from seqrisk.taggers.load import as_tagger as load
+
+_HOMES = {
+    "CRF": "taggers.crf:CRF",
+    "Corpus": "corpus.corpus:Corpus",
+    "HMM": "taggers.hmm:HMM",
+    "Result": "estimation.result:Result",
+    "estimate": "estimation.api:estimate",
+    "load": "taggers.load:as_tagger",
+    "read": "corpus.sources:read",
+    "score": "estimation.scoring:score",
+    "tag": "estimation.annotation:tag",
+    "train": "taggers.api:train",
+}
+
+__all__ = [
+    "CRF",
+    "HMM",
+    "Corpus",
+    "InputError",
+    "Result",
+    "SeqriskWarning",
+    "__version__",
+    "estimate",
+    "load",
+    "read",
+    "score",
+    "tag",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seqrisk' has no attribute {name!r}")
+    module, attribute = _HOMES[name].split(":")
+    return getattr(import_module(f"seqrisk.{module}"), attribute)
+
+
+def __dir__() -> list[str]:
+    return __all__

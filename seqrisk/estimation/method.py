@@ -8,6 +8,7 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.result import Result
+from seqrisk.estimation.sampling import SentenceSums, measured, metric_names
 from seqrisk.taggers.protocol import Tagger, Tagging
 
 
@@ -26,6 +27,18 @@ class Evidence:
     @cached_property
     def dev_tagging(self) -> Tagging | None:
         return None if self.dev is None else self.tagger.run(self.dev.without_tags())
+
+    @cached_property
+    def dev_sums(self) -> SentenceSums | None:
+        if self.dev is None or self.dev_tagging is None:
+            return None
+        return measured(self.dev, self.tagger.tags, self.dev_tagging, self.conventions)
+
+    @property
+    def dev_score(self) -> dict[str, float]:
+        """The metrics measured on dev, if there is one."""
+        sums = self.dev_sums
+        return {} if sums is None else sums.values(metric_names(self.tagger.tags))
 
 
 class Statistics(Protocol):

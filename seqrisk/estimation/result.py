@@ -1,8 +1,11 @@
 """What `estimate` and `score` return. Field names are the JSON keys."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.plain import plain
 
 Trust: TypeAlias = Literal["ok", "caution", "unreliable"]
 TRUST_LEVELS: tuple[Trust, ...] = ("ok", "caution", "unreliable")
@@ -101,6 +104,51 @@ class Result:
         """The name of the metric that matters most: F1 for entities, otherwise accuracy."""
         return "f1" if "f1" in self.metrics else "accuracy"
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints. Tables that the method does not give are left out."""
+        given = {key: value for key, value in plain(self).items() if value or key in _ALWAYS}
+        return {"schema": SCHEMA, **given, "trust": self.trust}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Result":
+        """Open what `to_dict` returned, in this or an earlier release."""
+        try:
+            if stored["schema"] > SCHEMA:
+                raise InputError(f"the result has schema {stored['schema']}; upgrade seqrisk.")
+            values = {f.name: stored[f.name] for f in fields(cls) if f.name in stored}
+            values["metrics"] = {name: Metric(**m) for name, m in stored["metrics"].items()}
+            for key, row in _TABLES.items():
+                values[key] = [row(**cells) for cells in stored.get(key, ())]
+            if "confusion" in stored:
+                values["confusion"] = Confusion(**stored["confusion"])
+            return cls(**values)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"this is not a seqrisk result ({error!r}).") from error
+
+    def __str__(self) -> str:
+        lines = [f"{self.method} on {self.tokens:,} tokens, trust: {self.trust}"]
+        for name, metric in self.metrics.items():
+            bounds = f"{self.level:.0%} interval {metric.low:.3f} to {metric.high:.3f}"
+            dev = f"; dev {self.dev[name]:.3f}" if name in self.dev else ""
+            lines.append(f"  {name:<10}{metric.value:.3f}  ({bounds}{dev})")
+        return "\n".join(lines + [f"{w.code}: {w.message}" for w in self.warnings])
+
+
+_ALWAYS = ("method", "tokens", "metrics", "warnings", "diagnostics")
+_TABLES: dict[str, type] = {
+    "warnings": Caveat,
+    "per_tag": ClassRow,
+    "per_type": ClassRow,
+    "likely_errors": Doubt,
+    "likely_missed": Doubt,
+    "costly_words": WordCost,
+}
+
 
 def least_trust(levels: Iterable[Trust]) -> Trust:
     return max(levels, key=TRUST_LEVELS.index, default=TRUST_LEVELS[0])
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"the level must lie between 0 and 1, such as 0.9; it is {level}.")

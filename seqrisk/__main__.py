@@ -1,0 +1,3 @@
+from seqrisk.cli.main import main
+
+main()

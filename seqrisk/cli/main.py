@@ -1,0 +1,68 @@
+"""The `seqrisk` command: its subcommands, and how errors become exit codes."""
+
+import os
+import signal
+import sys
+import traceback
+import warnings
+from typing import Any
+
+import click
+
+from seqrisk._base import progress
+from seqrisk._base.errors import InputError, SeqriskWarning
+from seqrisk._base.version import __version__
+from seqrisk.cli import demo, estimate, score, tag, train
+from seqrisk.cli.output import note, progress_bar
+
+BAD_INPUT, BUG, INTERRUPTED = 2, 3, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings(), progress.shown_by(progress_bar):
+                warnings.simplefilter("default", SeqriskWarning)
+                warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+                return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except (InputError, OSError) as error:
+            note(f"error: {error}")
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            note("interrupted")
+            ctx.exit(INTERRUPTED)
+        except Exception:
+            note(
+                f"{traceback.format_exc()}\nThis is a bug in seqrisk {__version__}; please report it."
+            )
+            ctx.exit(BUG)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="seqrisk")
+def cli() -> None:
+    """Estimate and improve a tagger's accuracy on text that nobody has labelled.
+
+    Exit codes: 0 success, 1 a failed gate, 2 bad input, 3 a bug.
+    """
+
+
+for _module in (demo, estimate, score, tag, train):
+    cli.add_command(_module.command)
+
+
+def main() -> None:
+    # Work is spread over threads by batch; threads inside BLAS would only compete with them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts are removed.
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    cli(prog_name="seqrisk")

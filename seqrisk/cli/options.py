@@ -1,0 +1,162 @@
+"""Arguments and options that several commands share. Their names are the library's keywords."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class Command(click.Command):
+    """A command that notices `--train old/*.conllu`, expanded by the shell into several files."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = list(args)
+        rest = super().parse_args(ctx, args)
+        if len(ctx.params.get("files") or ()) > 1:
+            for i, argument in enumerate(given):
+                flag, equals, _ = argument.partition("=")
+                after = given[i + (1 if equals else 2) :][:1]
+                if flag in ("--train", "--dev") and after and not after[0].startswith("-"):
+                    ctx.fail(
+                        f"is {after[0]} meant for {flag}, or is it new text? {flag} takes one file, "
+                        f"folder or quoted glob, as in {flag} 'old/*.conllu', and may be repeated. "
+                        "Put the new text's files before the options."
+                    )
+        return rest
+
+
+def bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _listed(ctx: click.Context, param: click.Parameter, values: tuple[Any, ...]) -> Any:
+    return list(values) or None
+
+
+def _tag_map(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    mapping = {}
+    for value in values:
+        if value.endswith(".json"):
+            try:
+                mapping.update(json.loads(Path(value).read_bytes()))
+            except (OSError, ValueError, TypeError, RecursionError) as error:
+                raise click.BadParameter(
+                    f"{value} is not a JSON object of tags: {error}"
+                ) from error
+            continue
+        for pair in value.split(",") if value.count("=") > 1 else [value]:
+            old, _, new = pair.strip().rpartition("=")
+            if not old or not new:
+                raise click.BadParameter(f"{pair!r} is not OLD=NEW, as in GPE=LOC or MISC=O.")
+            mapping[old] = new
+    return mapping
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+files = click.argument(
+    "files", nargs=-1, required=True, type=PATH, metavar="FILE...", callback=_listed
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+details = click.option("--details", is_flag=True, help="Print every table in full.")
+seed = click.option(
+    "--seed", type=click.IntRange(0), default=0, help="For random draws; default 0."
+)
+level = click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.9,
+    help="The intervals' coverage; default 0.9.",
+)
+threads = click.option(
+    "--threads",
+    type=click.IntRange(1),
+    default=lambda: min(_cores(), 4),
+    help="By default one per core, up to 4. Results do not depend on it.",
+)
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."
+)
+
+reading = bundle(
+    click.option(
+        "--column", help="Where the tags are: upos, xpos, a MISC key, a header or a number."
+    ),
+    click.option("--format", help="FILE's format, where name and content do not tell."),
+    click.option("--encoding", help="The files' encoding, where it is not detected."),
+)
+
+model_options = bundle(
+    click.option(
+        "--features",
+        metavar="MODULE:FUNCTION",
+        help="A CRFsuite model's function from a sentence's words to its items.",
+    ),
+    click.option(
+        "--tag-map",
+        multiple=True,
+        callback=_tag_map,
+        metavar="OLD=NEW",
+        help="Rename tags or entity types in model and labels: GPE=LOC,MISC=O or a .json file.",
+    ),
+    click.option(
+        "--ignore-tag",
+        "ignore_tags",
+        multiple=True,
+        metavar="TAG",
+        help="Do not count this tag or type.",
+    ),
+    click.option(
+        "--match",
+        type=click.Choice(["exact", "overlap"]),
+        default="exact",
+        help="When a predicted entity is right; default exact.",
+    ),
+    reading,
+    threads,
+    scheduler,
+)
+
+model_and_text = bundle(click.argument("model", type=click.Path(readable=False)), files)
+
+evidence = bundle(
+    click.option(
+        "--train",
+        multiple=True,
+        type=PATH,
+        callback=_listed,
+        help="Labelled text from the old domain: a file, folder or quoted glob.",
+    ),
+    click.option(
+        "--dev",
+        multiple=True,
+        type=PATH,
+        callback=_listed,
+        help="Labelled text that the tagger was not trained on.",
+    ),
+    click.option(
+        "--encoder",
+        metavar="NAME_OR_FOLDER",
+        help="Give the judge a pretrained encoder, such as Xenova/all-MiniLM-L6-v2.",
+    ),
+    seed,
+)
+
+
+def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[Path]:
+    """Return the files that a command reads, and so must not write."""
+    return [Path(model), *files, *(options.get("train") or ()), *(options.get("dev") or ())]

@@ -1,0 +1,61 @@
+"""Results go to standard output; notes, warnings and progress to standard error."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seqrisk._base.plain import plain
+from seqrisk._base.printable import printable
+from seqrisk._base.progress import Advance
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from seqrisk.estimation.result import Result
+
+
+def note(message: str) -> None:
+    click.echo(printable(message), file=sys.stderr)
+
+
+def print_json(record: Any) -> None:
+    click.echo(json.dumps({"schema": 1, **plain(record)}, indent=2, allow_nan=False))
+
+
+def print_result(result: "Result", as_json: bool, details: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+        return
+    from seqrisk.report import terminal
+
+    terminal.show(*terminal.result_parts(result, details))
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None) -> Iterator[Advance]:
+    """Show a bar while the block runs, but only to a person: a pipe or log file gets nothing."""
+    if not sys.stderr.isatty():
+        yield lambda steps: None
+        return
+    bars = _bars()
+    task = bars.add_task(description, total=total)
+    bars.start()
+    try:
+        yield lambda steps: bars.advance(task, steps)
+    finally:
+        bars.remove_task(task)
+        if not bars.tasks:
+            bars.stop()
+
+
+@cache
+def _bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)

@@ -1,0 +1,46 @@
+"""`seqrisk tag`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seqrisk._base.files import check_output
+from seqrisk.cli import options
+from seqrisk.cli.output import print_json
+
+
+@click.command("tag", cls=options.Command)
+@options.model_and_text
+@click.option("-o", "--output", type=options.PATH, help="Its extension sets the format.")
+@click.option("--confidence", is_flag=True, help="Add each tag's probability of being right.")
+@click.option("--correct", is_flag=True, help="Write the judge's tags instead of the tagger's.")
+@options.evidence
+@options.as_json
+@options.model_options
+def command(
+    model: str,
+    files: list[Path],
+    output: Path | None,
+    confidence: bool,
+    correct: bool,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Tag text.
+
+    The result goes to standard output unless -o names a file. With --json it is JSON Lines.
+    """
+    from seqrisk.corpus.writing import write
+    from seqrisk.estimation.annotation import tagged_batches
+    from seqrisk.estimation.options import Inputs
+
+    if output:
+        check_output(output, options.input_paths(model, files, rest))
+    evidence = Inputs(model, rest).evidence(files, verbatim=True)  # type: ignore[arg-type]
+    batches = tagged_batches(evidence, confidence, correct)
+    write(
+        batches, output, format="jsonl" if as_json and not output else None, column=rest["column"]
+    )
+    if as_json and output:
+        print_json({"output": str(output), "tokens": evidence.text.summary().tokens})

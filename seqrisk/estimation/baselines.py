@@ -1,0 +1,141 @@
+"""The usual label-free estimates: the score on dev, the tagger's confidence, and ATC."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.ragged import sequence_of
+from seqrisk._base.types import Floats, Ints
+from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.estimation.claims import Claims, claims
+from seqrisk.estimation.losses import expected_log_loss, fit_sharpness, sharpened
+from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.result import Caveat, Result
+from seqrisk.estimation.sampling import SentenceSums, metric_names
+from seqrisk.taggers.protocol import Tagging
+
+_ASSUMES = {
+    "dev": "the new text is no harder than dev",
+    "confidence": "the tagger's probabilities are calibrated on the new text",
+    "atc": "the tagger's confidence means the same on the new text as on dev",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class DevScore:
+    """Whatever the new text, report the score on dev."""
+
+    names: tuple[str, ...]
+    sums: SentenceSums
+
+    def measure(self, batch: Corpus, tagging: Tagging) -> int:
+        return batch.n_tokens
+
+    def conclude(self, total: int, level: float) -> Result:
+        metrics = self.sums.metrics(self.names, level)
+        return Result("dev", total, level, "sampling", metrics, [_caveat("dev")])
+
+
+@dataclass(frozen=True, slots=True)
+class Confidence:
+    """Count a tag or entity as right by its probability or, as ATC, if that passes a threshold."""
+
+    tags: tuple[str, ...]
+    conventions: Conventions
+    sharpness: float = 1.0
+    thresholds: tuple[float, float] | None = None  # For tokens and for entities.
+    entity_scale: float = 1.0  # True entities per expected one.
+    dev_variance: Mapping[str, float] = field(default_factory=dict)
+
+    def claims(self, tagging: Tagging, offsets: Ints) -> Claims:
+        calibrated = sharpened(tagging, self.sharpness)
+        return claims(self.tags, tagging.best, calibrated, offsets, self.conventions)
+
+    def measure(self, batch: Corpus, tagging: Tagging) -> SentenceSums:
+        claimed = self.claims(tagging, batch.offsets)
+        tokens, entities = claimed.tokens, claimed.entities
+        if self.thresholds is not None:
+            tokens, entities = tokens >= self.thresholds[0], entities >= self.thresholds[1]
+        sentence, counted = sequence_of(batch.offsets), ~self.conventions.ignored(self.tags)
+        holder = claimed.predicted.sentences(batch.offsets)
+        right = np.bincount(holder, entities, len(batch))
+        counts = Counts(
+            tokens=np.bincount(sentence, counted[tagging.best]),
+            correct=np.bincount(sentence, counted[tagging.best] * tokens),
+            predicted=np.bincount(holder, minlength=len(batch)),
+            right=right,
+            gold=np.bincount(sentence, self.entity_scale * claimed.starts),
+            found=right,
+        )
+        loss = expected_log_loss(tagging, self.sharpness, batch.offsets)
+        return SentenceSums.of(counts, batch.lengths, loss)
+
+    def conclude(self, total: SentenceSums, level: float) -> Result:
+        method = "confidence" if self.thresholds is None else "atc"
+        metrics = total.metrics(metric_names(self.tags), level, self.dev_variance)
+        diagnostics = {"temperature": 1 / self.sharpness, "thresholds": self.thresholds}
+        caveats = [_caveat(method)]
+        return Result(
+            method, total.tokens, level, "sampling", metrics, caveats, diagnostics=diagnostics
+        )
+
+
+def fit_dev(evidence: Evidence) -> DevScore:
+    if evidence.dev_sums is None:
+        raise _needs_dev("dev")
+    return DevScore(metric_names(evidence.tagger.tags), evidence.dev_sums)
+
+
+def fit_confidence(evidence: Evidence) -> Confidence:
+    """Mean confidence, and entropy for the log loss; both temperature-scaled if there is dev."""
+    tags, dev, tagging, sums = (
+        evidence.tagger.tags,
+        evidence.dev,
+        evidence.dev_tagging,
+        evidence.dev_sums,
+    )
+    if dev is None or tagging is None or sums is None:
+        return Confidence(tags, evidence.conventions)
+    sharpness = fit_sharpness(tagging, dev.tags_in(tags), dev.offsets)
+    variance = {name: sums.variance(name) for name in sums.values(metric_names(tags))}
+    return Confidence(tags, evidence.conventions, sharpness, dev_variance=variance)
+
+
+def fit_atc(evidence: Evidence) -> Confidence:
+    """Average thresholded confidence (Garg et al. 2022): exact on dev by construction."""
+    dev, tagging = evidence.dev, evidence.dev_tagging
+    if dev is None or tagging is None:
+        raise _needs_dev("atc")
+    plain = fit_confidence(evidence)
+    claimed = plain.claims(tagging, dev.offsets)
+    compared = compare(dev, plain.tags, tagging.best, evidence.conventions)
+    truth = compared.total()
+    thresholds = (
+        threshold(claimed.tokens[compared.counted], truth.accuracy),
+        threshold(claimed.entities, truth.precision),
+    )
+    scale = (truth.gold + 1) / (float(claimed.starts.sum()) + 1)
+    return replace(plain, thresholds=thresholds, entity_scale=scale)
+
+
+def threshold(scores: Floats, share: float) -> float:
+    """Return the value that this share of the scores reach."""
+    return float(np.quantile(scores, 1 - share)) if len(scores) else 0.5
+
+
+def _caveat(method: str) -> Caveat:
+    return Caveat(
+        "baseline",
+        f"This baseline assumes that {_ASSUMES[method]}. After a shift that is usually "
+        "optimistic, and the interval covers sampling noise only.",
+    )
+
+
+def _needs_dev(method: str) -> InputError:
+    return InputError(
+        f"the method {method} needs --dev: labelled text that the tagger was not trained on."
+    )

@@ -1,0 +1,106 @@
+"""Metrics as ratios of totals, with the uncertainty that comes from sampling sentences."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from seqrisk._base.types import Floats, Ints
+from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.estimation.losses import log_loss
+from seqrisk.estimation.result import Metric
+from seqrisk.taggers.protocol import Tagging
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SentenceSums:
+    """Sums over sentences of a vector, and of its outer square. They add across batches.
+
+    The vector is the six fields of `Counts`, then the log loss and the tokens that it covers.
+    """
+
+    sentences: int
+    tokens: int
+    total: Floats  # (8,)
+    square: Floats  # (8, 8)
+
+    @classmethod
+    def of(cls, counts: Counts, lengths: Ints, loss: Floats | None = None) -> "SentenceSums":
+        """Take one entry per sentence. A sentence whose loss is not finite adds none."""
+        loss = np.full(len(lengths), np.nan) if loss is None else loss
+        covered = np.isfinite(loss)
+        columns = np.broadcast_arrays(
+            *astuple(counts), np.where(covered, loss, 0), covered * lengths
+        )
+        rows = np.column_stack(columns).astype(np.float64)
+        return cls(len(rows), int(lengths.sum()), rows.sum(axis=0), rows.T @ rows)
+
+    def __add__(self, other: "SentenceSums") -> "SentenceSums":
+        return SentenceSums(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def loss_tokens(self) -> int:
+        return int(self.total[7])
+
+    def values(self, names: Sequence[str]) -> dict[str, float]:
+        """Return the named metrics, without `log_loss` if no sentence had one."""
+        return {n: _metric(n, self.total) for n in names if n != "log_loss" or self.loss_tokens}
+
+    def variance(self, name: str) -> float:
+        """Return the variance of a metric across samples of this size, by the delta method."""
+        steps = np.diag(1e-6 * np.abs(self.total) + 1e-12)
+        rises = [_metric(name, self.total + step) - _metric(name, self.total) for step in steps]
+        slope = np.where(self.total != 0, rises / steps.diagonal(), 0)
+        scatter = self.square - np.outer(self.total, self.total) / self.sentences
+        variance = max(0.0, slope @ scatter @ slope) * self.sentences / max(1, self.sentences - 1)
+        return float(variance)
+
+    def metrics(
+        self, names: Sequence[str], level: float, extra: Mapping[str, float] | None = None
+    ) -> dict[str, Metric]:
+        """Return the metrics with intervals, adding the `extra` variance of each."""
+        z, counts, result = NormalDist().inv_cdf((1 + level) / 2), Counts(*self.total[:6]), {}
+        trials = {"accuracy": counts.tokens, "precision": counts.predicted, "recall": counts.gold}
+        for name, value in self.values(names).items():
+            variance = self.variance(name) + (extra or {}).get(name, 0.0)
+            if name == "log_loss":
+                margin = z * variance**0.5
+                result[name] = Metric(value, max(0.0, value - margin), value + margin)
+            else:
+                most = trials.get(name, counts.predicted + counts.gold)
+                size = min(most, value * (1 - value) / variance) if variance > 1e-14 else most
+                result[name] = _wilson(value, size if size > 0 else most, z)
+        return result
+
+
+def measured(
+    gold: Corpus, tags: Sequence[str], tagging: Tagging, conventions: Conventions
+) -> SentenceSums:
+    """Compare a tagger's output with the labels of the same sentences."""
+    counts = compare(gold, tags, tagging.best, conventions).by_sentence()
+    return SentenceSums.of(
+        counts, gold.lengths, log_loss(tagging, gold.tags_in(tags), gold.offsets)
+    )
+
+
+def metric_names(tags: Sequence[str]) -> tuple[str, ...]:
+    """Return the metrics that apply to a tagger with these tags."""
+    return ("f1", "precision", "recall") * is_entity_tagset(tags) + ("accuracy", "log_loss")
+
+
+def _metric(name: str, total: Floats) -> float:
+    if name == "log_loss":
+        return float(total[6] / total[7])
+    return min(1.0, float(getattr(Counts(*total[:6]), name)))
+
+
+def _wilson(share: float, size: float, z: float) -> Metric:
+    """Wilson's interval stays within 0 to 1, and has a width even where nothing went wrong."""
+    centre = (size * share + z**2 / 2) / (size + z**2)
+    margin = z * (size * share * (1 - share) + z**2 / 4) ** 0.5 / (size + z**2)
+    low, high = max(0.0, float(centre - margin)), min(1.0, float(centre + margin))
+    return Metric(share, min(low, share), max(high, share))

@@ -1,0 +1,136 @@
+"""`score`: measure a tagger against labels."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.corpus.sources import Source
+from seqrisk.estimation.losses import log_loss
+from seqrisk.estimation.options import Inputs, Options
+from seqrisk.estimation.provenance import provenance
+from seqrisk.estimation.result import Caveat, ClassRow, Confusion, Result, WordCost, check_level
+from seqrisk.estimation.sampling import SentenceSums, metric_names
+from seqrisk.taggers.protocol import Tagger
+
+_KEPT_MISTAKES = 50_000
+_LISTED_WORDS = 50
+
+
+def score(
+    model: Any, labelled: Source, *, level: float = 0.9, **options: Unpack[Options]
+) -> Result:
+    """Measure a tagger against the labels in `labelled`. Intervals cover sampling noise."""
+    check_level(level)
+    inputs = Inputs(model, options)
+    tagger, text = inputs.tagger, inputs.text(labelled, labelled=True)
+    measure = partial(_measure, tagger, inputs.original.tags, inputs.conventions)
+    # A wrong column should be refused before the whole text has been tagged.
+    first = inputs.conventions.map_corpus(next(text.batches()), inputs.original.tags)
+    inputs.conventions.check(tagger.tags, first)
+    total = text.total(measure, "Scoring")
+    if not total.pairs:
+        raise InputError("no token is left to score: all are unlabelled or have an ignored tag.")
+    confusion = _confusion(tagger.tags, total.pairs)
+    return Result(
+        "score",
+        total.sums.tokens,
+        level,
+        "sampling",
+        total.sums.metrics(metric_names(tagger.tags), level),
+        _caveats(total.sums),
+        per_tag=_per_tag(confusion),
+        per_type=[_row(name, counts) for name, counts in sorted(total.types.items())],
+        confusion=confusion,
+        costly_words=_costly_words(total),
+        provenance=provenance(tagger, text),
+    )
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Tally:
+    sums: SentenceSums
+    types: dict[str, Counts]
+    pairs: Counter[tuple[str, str]]  # gold, predicted
+    mistakes: Counter[tuple[str, str, str]]  # word, gold, predicted
+    words: Counter[str]
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        names = self.types | other.types
+        return _Tally(
+            self.sums + other.sums,
+            {n: self.types.get(n, Counts()) + other.types.get(n, Counts()) for n in names},
+            self.pairs + other.pairs,
+            _bounded(self.mistakes + other.mistakes),
+            _bounded(self.words + other.words),
+        )
+
+
+def _bounded(counter: Counter[Any]) -> Counter[Any]:
+    if len(counter) <= 2 * _KEPT_MISTAKES:
+        return counter
+    return Counter(dict(counter.most_common(_KEPT_MISTAKES)))
+
+
+def _measure(
+    tagger: Tagger, own_tags: tuple[str, ...], conventions: Conventions, batch: Corpus
+) -> _Tally:
+    gold, tags = conventions.map_corpus(batch, own_tags), tagger.tags
+    tagging = tagger.run(batch.without_tags())
+    compared = compare(gold, tags, tagging.best, conventions)
+    loss = log_loss(tagging, gold.tags_in(tags), gold.offsets)
+    rows = np.column_stack([gold.word_ids, gold.tags_in(gold.tagset), tagging.best])
+    pairs = Counter(map(tuple, rows[compared.counted, 1:].tolist()))
+    wrong = rows[compared.counted & ~compared.correct].tolist()
+    return _Tally(
+        SentenceSums.of(compared.by_sentence(), gold.lengths, loss),
+        compared.by_type(),
+        Counter({(gold.tagset[g], tags[p]): n for (g, p), n in pairs.items()}),
+        Counter((gold.vocabulary[w], gold.tagset[g], tags[p]) for w, g, p in wrong),
+        Counter(dict(zip(gold.vocabulary, np.bincount(gold.word_ids).tolist(), strict=True))),
+    )
+
+
+def _confusion(tags: tuple[str, ...], pairs: Counter[tuple[str, str]]) -> Confusion:
+    names = [*tags, *sorted({gold for gold, _ in pairs} - set(tags))]
+    return Confusion(names, [[pairs[gold, predicted] for predicted in names] for gold in names])
+
+
+def _per_tag(confusion: Confusion) -> list[ClassRow]:
+    counts = np.array(confusion.counts)
+    columns = counts.sum(axis=0).tolist(), counts.sum(axis=1).tolist(), counts.diagonal().tolist()
+    return [
+        _row(tag, Counts(0, 0, predicted, right, gold, right))
+        for tag, predicted, gold, right in zip(confusion.tags, *columns, strict=True)
+        if predicted or gold
+    ]
+
+
+def _row(name: str, c: Counts) -> ClassRow:
+    return ClassRow(name, c.predicted, c.gold, c.right, c.precision, c.recall, c.f1)
+
+
+def _costly_words(total: _Tally) -> list[WordCost]:
+    errors: Counter[str] = Counter()
+    commonest: dict[str, tuple[str, str]] = {}
+    for (word, gold, predicted), count in total.mistakes.most_common():
+        errors[word] += count
+        commonest.setdefault(word, (predicted, gold))
+    worst = errors.most_common(_LISTED_WORDS)
+    return [WordCost(w, max(n, total.words[w]), n, *commonest[w]) for w, n in worst]
+
+
+def _caveats(sums: SentenceSums) -> list[Caveat]:
+    if sums.loss_tokens in (0, sums.tokens):
+        return []
+    message = (
+        f"The log loss leaves out sentences with {sums.tokens - sums.loss_tokens:,} tokens, which "
+        "have a missing label, or a tag or transition that the tagger cannot produce."
+    )
+    return [Caveat("log-loss-partial", message, "ok")]
