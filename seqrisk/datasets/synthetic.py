@@ -1,4 +1,4 @@
-"""Sequences that really follow a hidden Markov model, so that the tensor method's conditions hold."""
+"""Sequences that really follow a hidden Markov model: the tensor method's conditions hold."""
 
 from dataclasses import dataclass, replace
 

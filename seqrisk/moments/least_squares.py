@@ -8,12 +8,11 @@ from seqrisk._base.types import Floats
 from seqrisk.moments.mixture import Mixture
 
 _RIDGE = 1e-10
-_SWEEPS = 100
 _TOLERANCE = 1e-5
 _ITERATIONS = 500
 
 
-def alternate(tensor: Floats, start: Mixture) -> Mixture:
+def alternate(tensor: Floats, start: Mixture, sweeps: int = 100) -> Mixture:
     """Alternating least squares: solve for each view's factor in turn, the others held fixed.
 
     It moves far and fast, but nothing in it keeps the prior positive.
@@ -21,7 +20,7 @@ def alternate(tensor: Floats, start: Mixture) -> Mixture:
     factors = [factor * np.cbrt(start.prior) for factor in start.factors]
     unfolded = [np.ascontiguousarray(np.moveaxis(tensor, v, 0)) for v in range(3)]
     ridge = _RIDGE * np.eye(len(start.prior))
-    for _ in range(_SWEEPS):
+    for _ in range(sweeps):
         before = factors[0]
         for v in range(3):
             left, right = (factors[u] for u in range(3) if u != v)

@@ -17,6 +17,7 @@ from seqrisk.moments.conditional import conditional_means
 from seqrisk.moments.decomposition import MomentFit, decompose
 from seqrisk.moments.matching import match
 from seqrisk.moments.statistics import accumulate, as_views, check_size, merge_views
+from seqrisk.moments.summary import summarise
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,6 +33,9 @@ class RiskEstimate:
     fit: MomentFit  # The prior, lambda, pi_min and the residual.
     gap: float  # How much higher the risk is under the second-best naming.
     tau: float  # E[sum_{v, j} f_v(x_v, j)^2]; the error grows with it.
+
+    def __str__(self) -> str:
+        return summarise(f"risk {self.risk:.4g}", self.fit, self.gap)
 
 
 def three_view_risk(
@@ -61,7 +65,7 @@ def three_view_risk(
     means = np.stack([conditional_means(fit, views, v, f) for v, f in enumerate(merged)])
     matching = match(means.sum(axis=0) * fit.prior)
     return RiskEstimate(
-        risk=_mean_normaliser(normaliser, total) - matching.value,
+        risk=mean_normaliser(normaliser, total) - matching.value,
         score_means=means[:, :, matching.columns],
         fit=fit.reordered(matching.columns),
         gap=matching.gap,
@@ -69,7 +73,8 @@ def three_view_risk(
     )
 
 
-def _mean_normaliser(normaliser: ArrayLike | None, total: Floats) -> float:
+def mean_normaliser(normaliser: ArrayLike | None, total: Floats) -> float:
+    """Return E[A]; without a normaliser, that of the log loss of the (N, K) total scores."""
     values = logsumexp(total, axis=1) if normaliser is None else np.asarray(normaliser, float)
     if values.shape not in ((), (len(total),)) or not np.isfinite(values).all():
         raise InputError(

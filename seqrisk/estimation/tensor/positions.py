@@ -1,0 +1,100 @@
+"""A chain's log loss as a sum over positions, each term a three-view loss.
+
+    -log p(y | x) = sum_{t=2..T} l_t - sum_{t=2..T-1} l'_t
+    l_t  = -log p(y_t-1, y_t | x)    views x_1:t-2, x_t-1:t, x_t+1:T
+    l'_t = -log p(y_t | x)           views x_1:t-1, x_t,     x_t+1:T
+
+A sentence of one token has only l'_1, with a plus sign.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqrisk._base.ragged import pair_rows
+from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk.chain import Chain, messages
+
+_UNDERFLOW = 700.0  # A score this far below the best has probability 0 in floating point.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PositionLosses:
+    """The normaliser A and the three views' scores of every l_t and l'_t in a batch.
+
+    l'_t = single_normaliser[t] - past[t, y_t] - local[t, y_t] - future[t, y_t]
+    l_t = pair_normaliser[t] - past[t-1, y_t-1] - future[t, y_t]
+          - (local[t-1, y_t-1] + transition[y_t-1, y_t] + local[t, y_t])
+    """
+
+    past: Floats  # (T, K) the forward message, without the token's own scores
+    local: Floats  # (T, K) the unary scores
+    future: Floats  # (T, K) the backward message; the rows of all three are normalised
+    transition: Floats  # (K, K)
+    single_normaliser: Floats  # (T,)
+    pair_normaliser: Floats  # (T,) 0 for a sentence's first token, which has no l_t
+    first: Bools  # (T,) whether the token starts its sentence
+    last: Bools  # (T,) whether it ends it
+
+    @property
+    def single_weight(self) -> Floats:
+        """(T,) how often l'_t is subtracted: 1 inside, 0 at an edge, -1 for a lone token."""
+        return 1.0 - self.first - self.last
+
+    def pair(self, tags: Ints) -> Floats:
+        """Return (T,) l_t for these tags, and 0 at each sentence's first token."""
+        t = np.flatnonzero(~self.first)
+        before, own = tags[t - 1], tags[t]
+        local = self.local[t - 1, before] + self.transition[before, own] + self.local[t, own]
+        losses = self.pair_normaliser.copy()
+        losses[t] -= self.past[t - 1, before] + local + self.future[t, own]
+        return losses
+
+    def single(self, tags: Ints) -> Floats:
+        """Return (T,) l'_t for these tags."""
+        scores = self.past + self.local + self.future
+        return self.single_normaliser - scores[np.arange(len(tags)), tags]
+
+
+def position_losses(chain: Chain) -> PositionLosses:
+    """Split the chain's log loss into its terms, in O(T K^2)."""
+    past, future = messages(chain)
+    local = log_softmax(chain.unary)
+    single = log_sum(past + local + future)
+    # Summing y_t-1 out of l_t leaves l'_t's normaliser, times what normalising `past[t]` removed.
+    rows, pair = pair_rows(chain.offsets), np.zeros(len(local))
+    leaving = past[rows - 1] + local[rows - 1] + log_sum(chain.transition)
+    pair[rows] = single[rows] + log_sum(leaving)
+    first = np.zeros(len(local), bool)
+    first[chain.offsets[:-1]] = True
+    last = np.roll(first, -1)
+    return PositionLosses(past, local, future, chain.transition, single, pair, first, last)
+
+
+def forbidden(scores: Floats) -> Bools:
+    """Return where a score is -inf, or as good as that, beside the best in its row."""
+    return scores <= scores.max(axis=-1, keepdims=True) - _UNDERFLOW
+
+
+def bounded(scores: Floats) -> Floats:
+    """Raise each forbidden score to the least allowed one in its row.
+
+    Estimated counts are never exactly 0, so they cannot be multiplied by -inf. Any finite value
+    gives the same expectation as long as the forbidden event does not occur.
+    """
+    banned = forbidden(scores)
+    if not banned.any():
+        return scores
+    least = np.where(banned, np.inf, scores).min(axis=-1, keepdims=True)
+    return np.where(banned, np.nan_to_num(least, posinf=0), scores)
+
+
+def log_sum(scores: Floats) -> Floats:
+    """Return each row's logsumexp, several times faster than SciPy's."""
+    top = np.maximum(scores.max(axis=1), -1e300)
+    with np.errstate(divide="ignore"):
+        return top + np.log(np.exp(scores - top[:, None]).sum(axis=1))
+
+
+def log_softmax(scores: Floats) -> Floats:
+    return scores - log_sum(scores)[:, None]

@@ -1,0 +1,89 @@
+"""From the sums and the local view's conditional means M to what labels would have given.
+
+Everything rests on two linear stand-ins for onehot(y_t). One is M^-1 h_t, which reads only the
+token itself and so can be multiplied by anything about its context. The other reads only the
+context and can be multiplied by anything about the token. Both hold at a sentence's edges too.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqrisk._base.types import Floats
+from seqrisk.chain import Chain
+from seqrisk.estimation.tensor.positions import bounded, forbidden
+from seqrisk.estimation.tensor.statistics import Sums
+from seqrisk.moments.matching import Matching, match
+
+_SINGULAR = 1e-4  # Directions this weak hold only noise; the verdict reports them.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Solution:
+    """Estimated totals over the text, with the classes named as tags."""
+
+    matching: Matching
+    from_local: Floats  # (K, K) `from_local @ h_t` is the first stand-in
+    from_context: Floats  # (K, K) `from_context @ r_t` is the second, averaged over the text
+    counts: Floats  # (K,) of each true tag
+    pair_counts: Floats  # (K, K) [previous, next]
+    confusion: Floats  # (K, K) [true, predicted]; noise can make an entry negative
+    pair_loss: float  # The sum of the l_t.
+    single_loss: float  # The sum of the l'_t, as they are subtracted.
+    forbidden: float  # How many true tags and transitions the tagger rules out.
+
+    @property
+    def log_loss(self) -> float:
+        return self.pair_loss - self.single_loss
+
+
+def solve(sums: Sums, local_means: Floats, model: Chain) -> Solution:
+    """Name the columns of M = E[h | y], and estimate the totals.
+
+    Args:
+        model: any chain of the tagger's; only its transition, start and end scores are read.
+    """
+    from_local = np.linalg.pinv(local_means, rtol=_SINGULAR)
+    counts = from_local @ sums.local[0]
+    # sum_t r_t h_t' = C diag(counts) M' for C = E[r | y], so this is C^-1.
+    from_context = counts[:, None] * np.linalg.pinv(sums.context @ from_local.T, rtol=_SINGULAR)
+    matching = match(sums.unary @ from_context.T + sums.messages[0] @ from_local.T)
+    from_local, from_context = from_local[matching.columns], from_context[matching.columns]
+
+    counts, first, last = sums.local @ from_local.T
+    pair_counts = from_local @ sums.neighbours @ from_local.T
+    local_score = np.einsum("jr,jr->j", sums.unary, from_context) / np.maximum(counts, 1)
+    pair_messages, single_messages = np.einsum("pjh,jh->p", sums.messages, from_local)
+    pair_local = local_score @ (2 * counts - first - last)
+    pair_local += np.vdot(pair_counts, bounded(model.transition))
+    single_local = local_score @ (counts - first - last)
+    return Solution(
+        matching=matching,
+        from_local=from_local,
+        from_context=from_context,
+        counts=counts,
+        pair_counts=pair_counts,
+        confusion=_confusion(sums, from_local, from_context, counts),
+        pair_loss=float(sums.normalisers[0] - pair_messages - pair_local),
+        single_loss=float(sums.normalisers[1] - single_messages - single_local),
+        forbidden=float(
+            np.vdot(sums.banned, from_context)
+            + np.vdot(pair_counts, forbidden(model.transition))
+            + first @ forbidden(model.start)
+            + last @ forbidden(model.end)
+        ),
+    )
+
+
+def _confusion(sums: Sums, from_local: Floats, from_context: Floats, counts: Floats) -> Floats:
+    """Given the tag, a token and its context are independent, so tokens can swap contexts.
+
+    Weighting each swap by both stand-ins keeps those where the two tokens have the same true tag.
+    """
+    same_tag = np.einsum("jr,irj->ji", from_context, sums.swaps @ from_local.T)
+    confusion = counts[:, None] * _share(same_tag, same_tag.sum(axis=1, keepdims=True))
+    return _share(confusion, confusion.sum(axis=0)) * sums.predicted
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    return np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)

@@ -1,0 +1,99 @@
+"""Whether to believe an analysis, in words that say what to do if not."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+
+from seqrisk.estimation.result import Caveat
+from seqrisk.estimation.tensor.analysis import Analysis
+
+_SIGNIFICANCE = 0.005
+_SIGNIFICANT_ERRORS = 3.0
+_SPREAD_NATS = 0.1  # A standard error of the log loss that deserves a remark.
+
+
+def verdict(analysis: Analysis, tags: Sequence[str], errors: Mapping[str, float]) -> list[Caveat]:
+    """Return every reason for doubt, given the metrics' bootstrap standard errors."""
+    caveats = [*_dependence(analysis), *_identification(analysis, tags)]
+    if any(caveat.trust == "unreliable" for caveat in caveats):
+        return caveats  # The rest would be symptoms, and their advice wrong.
+    return [*caveats, *_matching(analysis), *_precision(analysis, errors), *_forbidden(analysis)]
+
+
+def _grade(
+    value: float, caution: float, unreliable: float
+) -> Literal["caution", "unreliable"] | None:
+    """Grade a value against two limits, the second lying further in the bad direction."""
+    sign = np.sign(unreliable - caution)
+    if sign * value <= sign * caution:
+        return None
+    return "caution" if sign * value <= sign * unreliable else "unreliable"
+
+
+def _dependence(analysis: Analysis) -> Iterator[Caveat]:
+    """Enough text makes any flaw significant, so it must also be large enough to matter."""
+    p_value, excess = analysis.dependence_p_value, analysis.excess_residual
+    if p_value < _SIGNIFICANCE and (trust := _grade(excess, 0.02, 0.06)):
+        message = (
+            f"The words depend on each other in ways that their tags do not explain: {excess:.0%} "
+            f"of the third moment is left over beyond chance (p = {p_value:.1g}). More text will "
+            "not remove the bias; use another method."
+        )
+        yield Caveat("dependent-views", message, trust)
+    elif trust := _grade(analysis.fit.residual, 0.35, 0.6):
+        message = (
+            f"The decomposition leaves {analysis.fit.residual:.0%} of the third moment "
+            "unexplained, which is too much to check the method's assumption. Give more text."
+        )
+        yield Caveat("large-residual", message, trust)
+
+
+def _identification(analysis: Analysis, tags: Sequence[str]) -> Iterator[Caveat]:
+    fit = analysis.fit
+    if trust := _grade(fit.separation, 0.1, 0.04):
+        message = (
+            f"One of the three views hardly tells some tags apart (lambda {fit.lambda_min:.2g}, "
+            f"separation {fit.separation:.2g}), which magnifies every error. Use another method."
+        )
+        yield Caveat("weak-views", message, trust)
+    if trust := _grade(fit.pi_min * fit.count, 100, 20):
+        message = (
+            f"The tag {tags[int(np.argmin(fit.prior))]} seems to occur only about "
+            f"{fit.pi_min * fit.count:.0f} times inside sentences, too few to identify it. "
+            "Give more text, or a model without that tag."
+        )
+        yield Caveat("rare-tag", message, trust)
+
+
+def _matching(analysis: Analysis) -> Iterator[Caveat]:
+    if trust := _grade(analysis.renamed, 0.05, 0.3):
+        message = (
+            f"In {analysis.renamed:.0%} of resamples the classes found in the text match the tags "
+            "differently, so some may be swapped. Give more text, or label a small sample."
+        )
+        yield Caveat("ambiguous-matching", message, trust)
+
+
+def _precision(analysis: Analysis, errors: Mapping[str, float]) -> Iterator[Caveat]:
+    trust = _grade(errors["accuracy"], 0.015, 0.04)
+    if trust or errors["log_loss"] > _SPREAD_NATS:
+        message = (
+            f"Resampling the sentences moves the accuracy by {100 * errors['accuracy']:.1f} points "
+            f"and the log loss by {errors['log_loss']:.2f} nats. Four times the text halves that."
+        )
+        yield Caveat("wide-spread", message, trust or "caution")
+    if trust := _grade(analysis.groups, 20, 5):
+        message = f"The intervals rest on only {analysis.groups} groups of sentences. Give more."
+        yield Caveat("few-sentences", message, trust)
+
+
+def _forbidden(analysis: Analysis) -> Iterator[Caveat]:
+    count = analysis.solution.forbidden
+    if count > _SIGNIFICANT_ERRORS * np.std([r.solution.forbidden for r in analysis.replicates]):
+        message = (
+            f"About {count:,.0f} true tags or transitions are ones that the model forbids, so its "
+            "real log loss is infinite; the figure counts them as the least likely allowed ones. "
+            "Smooth the model."
+        )
+        yield Caveat("forbidden-tags", message)

@@ -1,0 +1,33 @@
+"""The bounded features of each token's views, which are what is decomposed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqrisk._base.types import Floats
+from seqrisk.chain import Chain, messages
+from seqrisk.estimation.tensor.positions import log_softmax
+
+_COLD = 1e6  # At this inverse temperature, a sum over paths is the best path's score.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Views:
+    """(T, K) distributions over a token's tag, each from one part of its sentence."""
+
+    past: Floats
+    local: Floats
+    future: Floats
+    context: Floats  # From the past and the future together.
+
+    @classmethod
+    def of(cls, chain: Chain) -> "Views":
+        forward, backward = messages(chain)
+        local, context = log_softmax(chain.unary + chain.start), log_softmax(forward + backward)
+        return cls(np.exp(forward), np.exp(local), np.exp(backward), np.exp(context))
+
+
+def best_path_context(chain: Chain) -> Floats:
+    """Return (T, K) scores c, free of x_t, such that Viterbi's tag is argmax(unary + c)[t]."""
+    forward, backward = messages(chain.scaled(_COLD))
+    return (forward + backward) / _COLD
