@@ -1,4 +1,4 @@
-"""Ragged batches: concatenated rows, and offsets such that sequence s is offsets[s]:offsets[s+1]."""
+"""Ragged batches: concatenated rows, of which sequence s has offsets[s]:offsets[s + 1]."""
 
 from collections.abc import Sequence
 

@@ -47,7 +47,7 @@ def command(seed: int, as_json: bool) -> None:
         for name, value in accuracy.items()
     ]
     terminal.show(
-        "A tagger was trained on generated text. It now meets a new domain, with the labels hidden.",
+        "A tagger trained on generated text meets a new domain, whose labels are hidden.",
         *terminal.result_parts(estimate),
         "Now the labels are revealed.",
         terminal.table(["", "accuracy>", "off by>"], rows),

@@ -40,9 +40,7 @@ class _Commands(click.Group):
             note("interrupted")
             ctx.exit(INTERRUPTED)
         except Exception:
-            note(
-                f"{traceback.format_exc()}\nThis is a bug in seqrisk {__version__}; please report it."
-            )
+            note(f"{traceback.format_exc()}\nPlease report this bug in seqrisk {__version__}.")
             ctx.exit(BUG)
 
 

@@ -25,9 +25,9 @@ class Command(click.Command):
                 after = given[i + (1 if equals else 2) :][:1]
                 if flag in ("--train", "--dev") and after and not after[0].startswith("-"):
                     ctx.fail(
-                        f"is {after[0]} meant for {flag}, or is it new text? {flag} takes one file, "
-                        f"folder or quoted glob, as in {flag} 'old/*.conllu', and may be repeated. "
-                        "Put the new text's files before the options."
+                        f"is {after[0]} meant for {flag}, or is it new text? {flag} takes one "
+                        f"file, folder or quoted glob, as in {flag} 'old/*.conllu', and may be "
+                        "repeated. Put the new text's files before the options."
                     )
         return rest
 

@@ -72,7 +72,7 @@ def serialise(
     parameters: Parameters,
     lineage: Mapping[str, Any],
 ) -> bytes:
-    """Return a file's bytes. Like CRFsuite, leave out zero weights and attributes with no others."""
+    """Return a file's bytes. Like CRFsuite, leave out zero weights and unused attributes."""
     if parameters.start.any() or parameters.end.any():
         raise InputError(
             "this model has start and end scores, which a .crfsuite file cannot hold; "
@@ -106,7 +106,7 @@ def serialise(
 
 
 def _references(name: bytes, bounds: Ints, spare: int, at: int) -> bytes:
-    """List features bounds[i]:bounds[i + 1] for each source i, after a directory of file offsets."""
+    """List features bounds[i]:bounds[i + 1] for each source i, after a directory of offsets."""
     count = len(bounds) - 1 + spare
     directory: list[int] = []
     lists: list[int] = []

@@ -1,0 +1,85 @@
+"""The trainer against finite differences, CRFsuite's optimum and planted weights."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import approx_fprime
+
+from seqrisk import CRF, Corpus, InputError, chain
+from seqrisk.taggers import training
+from seqrisk.taggers.attributes import Attributes
+from seqrisk.taggers.chain_model import training_corpus
+from seqrisk.taggers.features import BUILT_IN
+from seqrisk.taggers.supervised import Settings, labelled_problem
+from tests import toy
+
+TRAIN = toy.corpus(150)
+
+
+def objective(model, corpus, l1, l2):
+    weights = model.parameters.array
+    fit = chain.log_likelihood(model.scores(corpus), corpus.tags_in(model.tags)).sum()
+    return -fit + l1 * np.abs(weights).sum() + l2 * np.square(weights).sum()
+
+
+def test_the_gradient_matches_finite_differences(monkeypatch):
+    monkeypatch.setattr(training, "_BLOCK_TOKENS", 10)
+    corpus = training_corpus(toy.corpus(6))
+    design = BUILT_IN["window"].design(corpus, Attributes(growing=True))
+    problem = labelled_problem(design, corpus, Settings(0, 0.3, 1, 1), edges=True)
+    x = np.random.default_rng(0).normal(0, 0.5, len(problem.initial))
+    expected = approx_fprime(x, lambda point: problem.smooth(point)[0], 1e-6)
+    assert_allclose(problem.smooth(x)[1], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("l1", "l2"), [(0, 1), (0.3, 0.1)])
+def test_both_trainers_reach_one_optimum(l1, l2):
+    ours, peer = (
+        CRF.fit(TRAIN, l1=l1, l2=l2, iterations=500, trainer=name)
+        for name in ("seqrisk", "crfsuite")
+    )
+    assert objective(ours, TRAIN, l1, l2) == pytest.approx(objective(peer, TRAIN, l1, l2), rel=1e-3)
+    assert np.mean(ours.weights == 0) == pytest.approx(np.mean(peer.weights == 0), abs=0.02)
+
+
+def test_threads_do_not_change_the_model(monkeypatch):
+    monkeypatch.setattr(training, "_BLOCK_TOKENS", 100)
+    one, two = (CRF.fit(TRAIN, iterations=10, threads=n) for n in (1, 2))
+    assert one.fingerprint == two.fingerprint
+
+
+@pytest.mark.parametrize("trainer", ["seqrisk", "crfsuite"])
+def test_dense_training_recovers_planted_weights(trainer):
+    rng = np.random.default_rng(0)
+    weights, transition = rng.normal(size=(2, 3, 3))
+    rows = rng.normal(-0.5, 1, (1500, 6, 3))  # Negative totals, which CRFsuite drops by default.
+    truth = chain.Chain(rows.reshape(-1, 3) @ weights, transition, np.arange(1501) * 6)
+    tags = chain.sample(truth, rng).astype(str).reshape(-1, 6).tolist()
+    corpus = Corpus.from_arrays(list(rows), tags)
+    model = CRF.fit(corpus, l2=0.01, trainer=trainer)
+    centred = model.weights[:3] - model.weights[:3].mean(axis=1, keepdims=True)
+    assert_allclose(centred, weights - weights.mean(axis=1, keepdims=True), atol=0.1)
+    assert np.abs(model.run(corpus).probabilities - chain.marginals(truth)).mean() < 0.02
+
+
+@pytest.mark.parametrize("name", ["window", "local"])
+def test_features_by_word_type_equal_features_by_token(name):
+    model, text = CRF.fit(TRAIN, name, iterations=5), [*TRAIN, ["Unseen", "42"], ["x"]]
+    by_token = CRF.fit(TRAIN, name, iterations=5).with_features(
+        CRF.fit(TRAIN, BUILT_IN[name].items, iterations=1).features
+    )
+    assert_allclose(np.vstack(model.marginals(text)), np.vstack(by_token.marginals(text)))
+
+
+def test_window_features_are_the_reference_ones(shared):
+    spec = importlib.util.spec_from_file_location("reference", shared / "reference/features.py")
+    spec.loader.exec_module(reference := importlib.util.module_from_spec(spec))
+    words = ["İstanbul's", "COVID-19", "٣٤", "a", "x²", "!!!", "A.b.C.d.e"]
+    assert BUILT_IN["window"].items(words) == reference.window(words)
+
+
+def test_too_many_tags_are_refused():
+    with pytest.raises(InputError, match="2,001 tags"):
+        CRF.fit([(["word"], [f"tag{i}"]) for i in range(2001)])
