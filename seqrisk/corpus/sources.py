@@ -1,71 +1,160 @@
 """Turn whatever the user has (files, lists, generators) into a `Corpus` or a streamed `Text`."""
 
-import lzma
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from os import PathLike
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict, Unpack
 
 from seqrisk._base.errors import InputError
-from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.text import Text
+from seqrisk.corpus import checks, files, objects
+from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.formats import registry
+from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.text import Shard, Text, rebatch
+from seqrisk.corpus.tokenizer import Tokenizer
 
-Source: TypeAlias = Any
+Source: TypeAlias = Corpus | Text | PathLike[str] | Iterable[Any]
+"""A corpus or text; a `Path` or several (file, folder, glob, or `-` for standard input); or
+sentences, each a word list, a `(words, tags)` pair or a list of `(word, tag)` pairs."""
 
-
-def read(source: Source, *, column: str | None = None, format: str | None = None) -> Corpus:
-    """Load a source into memory, with its tags if it has any."""
-    if isinstance(source, Corpus):
-        return source
-    if isinstance(source, Text):
-        return Corpus.join(list(source.batches()))
-    if isinstance(source, str):
-        raise InputError("a string is ambiguous: use Path(...) or Corpus.from_texts([...]).")
-    rows = [source] if isinstance(source, PathLike) else list(source)
-    if not rows:
-        raise InputError("the text is empty.")
-    if isinstance(rows[0], PathLike):
-        return Corpus.join([_read_file(Path(path), column) for path in rows])
-    if isinstance(rows[0][0], str):
-        return Corpus.from_sentences(rows)
-    if isinstance(rows[0], list) and isinstance(rows[0][0], tuple):
-        rows = [tuple(zip(*row, strict=True)) for row in rows]
-    return Corpus.from_sentences([row[0] for row in rows], [row[1] for row in rows])
+_CHECKED_AT_ONCE = 4 << 20  # Files of at most this many bytes are parsed when they are opened.
 
 
-def as_labelled(source: Source, *, column: str | None = None, format: str | None = None) -> Corpus:
-    """Load a source that must have tags."""
-    corpus = read(source, column=column, format=format)
-    if corpus.tag_ids is None:
-        raise InputError("this text has no tags.")
-    return corpus
+class Reading(TypedDict, total=False):
+    """How to read files. Ordinary ones need none of this."""
+
+    column: str | None  # The tags' column or key: "xpos", "misc:NER", "ner_tags", "3".
+    format: str | None  # conllu, conll, csv, jsonl, json, spacy, text or tokens.
+    encoding: str | None
+    tokenizer: Tokenizer | None  # For raw text.
+    tag_names: Sequence[str] | None  # For tags stored as integers.
+
+
+def read(source: Source, **reading: Unpack[Reading]) -> Corpus:
+    """Load a source into memory, with whatever tags it has."""
+    corpus = _load(source, Options("optional", **reading))
+    return corpus if corpus.tagset else corpus.without_tags()
+
+
+def as_labelled(source: Source, **reading: Unpack[Reading]) -> Corpus:
+    """Load a source in which every token has a tag."""
+    return _load(source, Options("required", **reading))
 
 
 def open_text(
     source: Source,
     *,
     labelled: bool = False,
-    column: str | None = None,
-    format: str | None = None,
-    threads: int = 1,
+    verbatim: bool = False,
+    threads: int | None = None,
     scheduler: Any = None,
+    **reading: Unpack[Reading],
 ) -> Text:
-    """Open a source for streaming."""
-    if labelled:
-        return Text.of(as_labelled(source, column=column, format=format))
-    return Text.of(read(source, format=format).without_tags())
+    """Open a source to be read in bounded batches, any number of times.
+
+    Args:
+        labelled: Every token must have a tag. Otherwise tags are never looked at.
+        verbatim: Keep the lines of CoNLL-U files, so that `write` changes only the tags.
+        threads: How many batches to work on at once. By default 1, or what a `Text` has.
+        scheduler: A Dask client or a scheduler's address, to work on a cluster instead.
+    """
+    options = Options("required" if labelled else "unread", verbatim=verbatim, **reading)
+    text = stream(source, options)
+    if threads is not None or scheduler is not None:
+        threads = text.threads if threads is None else threads
+        text = replace(text, threads=threads, scheduler=scheduler or text.scheduler)
+    sizes = [shard.size for shard in text.shards if isinstance(shard, files.FileShard)]
+    if sizes and sum(sizes) <= _CHECKED_AT_ONCE:
+        for _ in text.batches():  # Faults show before any long work, and the batches are kept.
+            pass
+    return text
 
 
-def _read_file(path: Path, column: str | None) -> Corpus:
-    data = path.read_bytes()
-    text = (lzma.decompress(data) if path.suffix == ".xz" else data).decode()
-    blocks = [
-        [line.split("\t") for line in b.split("\n") if "\t" in line] for b in text.split("\n\n")
-    ]
-    word, tag = 0, -1
-    if ".conllu" in path.suffixes:
-        blocks = [[row for row in block if row[0].isdigit()] for block in blocks]
-        word, tag = 1, 4 if (column or "").lower() == "xpos" else 3
-    blocks = [block for block in blocks if block]
-    return Corpus.from_sentences(
-        [[row[word] for row in b] for b in blocks], [[row[tag] for row in b] for b in blocks]
-    )
+def stream(source: Source, options: Options) -> Text:
+    """Open a source without reading more of it than must be."""
+    if options.format:
+        registry.named(options.format)
+    if isinstance(source, Corpus):
+        return Text.of(_with_wanted_tags(_not_empty(source), options))
+    if isinstance(source, Text):
+        return replace(source, shards=[_rewrapped(shard, options) for shard in source.shards])
+    rows = _rows(source)
+    first = list(islice(rows, 1))
+    if not first:
+        raise InputError("there are no sentences. A generator can be read only once.")
+    if isinstance(first[0], PathLike):
+        paths = [*first, *rows]
+        if not all(isinstance(path, PathLike) for path in paths):
+            raise InputError("files and other things are mixed; give each file as a Path.")
+        name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} and the other files"
+        return Text(files.shards(paths, options), name="standard input" if name == "-" else name)
+    batches = rebatch(objects.corpora(chain(first, rows), tags=options.tags != "unread"))
+    if isinstance(source, Sequence):
+        return Text([partial(iter, list(_batches(lambda: batches, options)))])
+    return Text([objects.SpooledShard(_batches(lambda: batches, options))])
+
+
+def _load(source: Source, options: Options) -> Corpus:
+    if isinstance(source, Corpus):
+        return _with_wanted_tags(_not_empty(source), options)
+    corpus = Corpus.join(list(stream(source, options).batches()))
+    checks.check_tag_count(len(corpus.tagset))
+    return corpus
+
+
+def _rows(source: Any) -> Iterator[Any]:
+    if isinstance(source, PathLike):
+        return iter([source])
+    if isinstance(source, str | bytes):
+        raise InputError(checks.AMBIGUOUS_STRING)
+    if (
+        isinstance(source, Mapping)
+        or hasattr(source, "columns")
+        or not isinstance(source, Iterable)
+    ):
+        raise InputError(
+            f"cannot read sentences from a {type(source).__name__}; pass a Path, a Corpus, word "
+            "lists, or zip(word_lists, tag_lists)."
+        )
+    return iter(source)
+
+
+def _not_empty(corpus: Corpus) -> Corpus:
+    if not len(corpus):
+        raise InputError("the corpus has no sentences.")
+    return corpus
+
+
+def _rewrapped(shard: Shard, options: Options) -> Shard:
+    """Return an open text's shard, with or without its tags as is wanted now."""
+    if isinstance(shard, files.FileShard):
+        is_kept = options.tags == "optional"
+        verbatim = shard.options.verbatim or options.verbatim
+        tags = shard.options.tags if is_kept else options.tags
+        return replace(shard, options=replace(shard.options, tags=tags, verbatim=verbatim))
+    return partial(_batches, shard, options)
+
+
+def _batches(shard: Shard, options: Options) -> Iterator[Corpus]:
+    done = 0
+    for batch in shard():
+        yield _with_wanted_tags(batch, options, done)
+        done += len(batch)
+
+
+def _with_wanted_tags(corpus: Corpus, options: Options, done: int = 0) -> Corpus:
+    if options.tags == "unread":
+        return corpus.without_tags()
+    if options.tags == "required":
+        if corpus.tag_ids is None:
+            raise InputError(
+                "this text has no tags, and labelled text is needed here; pass (words, tags) "
+                "pairs, or a labelled file."
+            )
+        if corpus.tag_ids.min() == UNLABELLED:
+            sentence = int(corpus.offsets.searchsorted(corpus.tag_ids.argmin(), side="right")) - 1
+            cause = "a word has no tag, and labelled text is needed here; tag it."
+            raise checks.SentenceError(done + sentence, cause)
+    return corpus

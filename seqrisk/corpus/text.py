@@ -1,19 +1,46 @@
 """Text of any size, read one bounded batch at a time, as often as needed."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import TypeAlias, TypeVar
+from itertools import groupby
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from seqrisk.corpus.corpus import Corpus
+from seqrisk._base import progress
+from seqrisk._base.errors import InputError
+from seqrisk._base.types import Keys
+from seqrisk.corpus import parallel
+from seqrisk.corpus.corpus import Corpus, mix
+from seqrisk.corpus.summary import Summary
 
 BATCH_TOKENS = 50_000
+KEPT_BYTES = 64 << 20  # A text that takes no more than about this is parsed only once.
+_LARGEST_MAPPED_SHARD = 256 << 20  # A worker holds a whole shard's results.
 
 R = TypeVar("R")
 Shard: TypeAlias = Callable[[], Iterator[Corpus]]
+_Result: TypeAlias = tuple[int, int, R]  # The shard's index, the tokens read, and the value.
+
+
+class SizedShard:
+    """A shard that knows about how many bytes it holds, and whether other machines can read it."""
+
+    __slots__ = ()
+    size: int
+
+    @property
+    def portable(self) -> bool:
+        raise NotImplementedError
+
+
+@dataclass(slots=True)
+class _Memory:
+    batches: list[tuple[int, Corpus]] | None = None
+    tokens: int | None = None
+    summary: Summary | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,26 +48,158 @@ class Text:
     """Shards that yield the same batches on every pass, however the work is spread."""
 
     shards: Sequence[Shard]
+    threads: int = 1
+    scheduler: Any = None  # A Dask client, or a scheduler's address.
+    name: str = "the text"
+    _memory: _Memory = field(default_factory=_Memory, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.threads, int | np.integer) or self.threads < 1:
+            raise InputError(f"threads must be a whole number from 1 up, not {self.threads!r}.")
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Text":
         return cls([partial(corpus.batches, BATCH_TOKENS)])
 
     def batches(self) -> Iterator[Corpus]:
-        for shard in self.shards:
-            yield from shard()
+        """Yield the batches in order, read in this process."""
+        return (batch for _, batch in self._numbered_batches())
 
     def map(self, function: Callable[[Corpus], R], description: str = "Reading") -> Iterator[R]:
         """Yield `function(batch)` in order. It must be picklable and safe to run in threads."""
-        return map(function, self.batches())
+        return (value for _, _, value in self._results(function, description, add=False))
 
     def total(self, function: Callable[[Corpus], R], description: str = "Reading") -> R:
-        """Add up `function(batch)` over the batches, in order."""
-        return reduce(operator.add, self.map(function, description))
+        """Add up `function(batch)`: in order within each shard, and then over the shards.
+
+        The order is the same on threads and clusters, so even rounding errors are.
+        """
+        shards = groupby(self._results(function, description, add=True), operator.itemgetter(0))
+        return _sum(_sum(value for _, _, value in results) for _, results in shards)
+
+    def summary(self) -> Summary:
+        """Return the text's size and content hash, which the first call takes a pass to find."""
+        if self._memory.summary is None:
+            self._memory.summary = self.total(Summary.of, "Counting")
+        return self._memory.summary
 
     def sample(self, tokens: int, seed: int = 0) -> Corpus:
-        """Return all the text if it has at most `tokens` tokens, else random sentences of it."""
-        corpus = Corpus.join(list(self.batches()))
-        order = np.random.default_rng(seed).permutation(len(corpus))
+        """Return all the text if it has at most `tokens` tokens, else random sentences of it.
+
+        Every sentence draws a lot, and the lowest lots are taken until they reach `tokens`. A pass
+        keeps only the lots below a bound, so memory is in proportion to the sample.
+        """
+        available = self.summary().tokens
+        if available <= tokens:
+            return Corpus.join(list(self.batches()))
+        share = (1.1 * tokens + 1000) / available
+        while True:
+            drawn = list(self.map(partial(_draw, share, seed), "Sampling"))
+            if sum(corpus.n_tokens for corpus, _ in drawn) >= tokens:
+                break
+            share *= 2
+        corpus = Corpus.join([corpus for corpus, _ in drawn])
+        order = np.argsort(np.concatenate([lots for _, lots in drawn]), kind="stable")
         before = np.cumsum(corpus.lengths[order]) - corpus.lengths[order]
         return corpus.select(np.sort(order[before < tokens]))
+
+    def _numbered_batches(self) -> Iterator[tuple[int, Corpus]]:
+        if self._memory.batches is not None:
+            yield from self._memory.batches
+            return
+        kept, size = [], 0
+        for index, shard in enumerate(self.shards):
+            for batch in shard():
+                size += _footprint(batch)
+                kept.append((index, batch))
+                if size > KEPT_BYTES:
+                    kept.clear()
+                yield index, batch
+        if not size:
+            raise self._empty()
+        self._memory.batches = kept or None
+
+    def _results(
+        self, function: Callable[[Corpus], R], description: str, *, add: bool
+    ) -> Iterator[_Result[R]]:
+        if self.scheduler is None:
+            apply = partial(_apply, function)
+            results = parallel.on_threads(apply, self._numbered_batches(), self.threads)
+        else:
+            work = partial(_apply_to_shard, function, add)
+            lists = parallel.on_cluster(work, self._tasks(add=add), self.scheduler)
+            results = (result for found in lists for result in found)
+        tokens = 0
+        with progress.task(description, self._memory.tokens) as advance:
+            for result in results:
+                tokens += result[1]
+                advance(result[1])
+                yield result
+        if not tokens:
+            raise self._empty()
+        self._memory.tokens = tokens
+
+    def _tasks(self, *, add: bool) -> Iterator[tuple[int, Shard]]:
+        """Yield the shards that workers can read, and the others' batches one by one."""
+        for index, shard in enumerate(self.shards):
+            is_file = isinstance(shard, SizedShard) and shard.portable
+            if is_file and (add or getattr(shard, "size") <= _LARGEST_MAPPED_SHARD):  # noqa: B009
+                yield index, shard
+            else:
+                yield from ((index, partial(iter, [batch])) for batch in shard())
+
+    def _empty(self) -> InputError:
+        return InputError(f"{self.name}: there are no sentences in it; check that it is complete.")
+
+
+def rebatch(blocks: Iterable[Corpus]) -> Iterator[Corpus]:
+    """Yield the batches of the joined blocks, so that none depends on how a file was read."""
+    held, tokens = [], 0
+    for block in blocks:
+        held.append(block)
+        tokens += block.n_tokens
+        if tokens >= BATCH_TOKENS:
+            *full, last = Corpus.join(held).batches(BATCH_TOKENS)
+            is_full = last.n_tokens >= BATCH_TOKENS
+            yield from [*full, last] if is_full else full
+            held, tokens = ([], 0) if is_full else ([last], last.n_tokens)
+    if held:
+        yield Corpus.join(held)
+
+
+def _sum(values: Iterable[R]) -> R:
+    return reduce(operator.add, values)
+
+
+def _apply(function: Callable[[Corpus], R], numbered: tuple[int, Corpus]) -> _Result[R]:
+    index, batch = numbered
+    return index, batch.n_tokens, function(batch)
+
+
+def _apply_to_shard(
+    function: Callable[[Corpus], R], add: bool, numbered: tuple[int, Shard]
+) -> list[_Result[R]]:
+    index, shard = numbered
+    results: list[_Result[R]] = []
+    for batch in shard():
+        tokens, value = batch.n_tokens, function(batch)
+        if add and results:
+            _, earlier, total = results.pop()
+            tokens, value = earlier + tokens, _sum([total, value])
+        results.append((index, tokens, value))
+    return results
+
+
+def _draw(share: float, seed: int, batch: Corpus) -> tuple[Corpus, Keys]:
+    """Return the sentences whose lots are in the lowest `share`, and those lots."""
+    # Seeded by the words, the lots are the same wherever and whenever the batch is read.
+    rng = np.random.default_rng([seed % 2**64, int(mix(batch.keys).sum())])
+    lots = rng.integers(2**63, size=len(batch), dtype=np.uint64)
+    chosen = lots <= int(min(share, 1) * 2**63)
+    return batch.select(chosen), lots[chosen]
+
+
+def _footprint(batch: Corpus) -> int:
+    """Return about how many bytes a batch takes."""
+    arrays = sum(array.nbytes for array in (batch.dense, batch.probabilities) if array is not None)
+    return arrays + 30 * batch.n_tokens + sum(map(len, batch.conllu or ()))

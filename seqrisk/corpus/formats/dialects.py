@@ -1,0 +1,109 @@
+"""Read CSV and TSV as spreadsheets and scripts really write them; write cells that stay text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from seqrisk._base.types import FilePath
+from seqrisk.corpus.formats.decoding import File, after_last_line
+from seqrisk.corpus.limits import MAX_LINE_BYTES
+
+_SEPARATORS = "\t,;|"
+_SNIFFED_ROWS = 200
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')  # Excel's way to name the separator.
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_LONE_QUOTE = re.compile(r'(?:^|\t)"(?:\t|$)', re.MULTILINE)
+_FORMULA = re.compile(r"'*[=+\-@\t\r].", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    separator: str
+    quoted: bool = True  # In a bare TSV file, a quotation mark is a character like any other.
+
+    @classmethod
+    def of(cls, head: str) -> "Dialect":
+        """Choose the separator that cuts the most rows into one same number of cells."""
+        if named := _SEPARATOR_LINE.match(head):
+            candidates = [cls(named[1] if named[1] in _SEPARATORS else ",")]
+        else:
+            candidates = [cls(separator) for separator in _SEPARATORS]
+        best = max(candidates, key=lambda dialect: dialect.agreement(head))
+        if best.separator == "\t" and not _has_quoted_cells(head):
+            return cls("\t", quoted=False)
+        return best if best.agreement(head) else cls(",")
+
+    def agreement(self, head: str) -> int:
+        bare = Dialect(self.separator, quoted=self.separator != "\t")
+        widths = Counter(len(row) for row in bare.first_rows(head) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    def first_rows(self, head: str) -> list[list[str]]:
+        rows = self._reader(io.StringIO(head), strict=False)
+        return [self._cells(row) for row in islice(rows, _SNIFFED_ROWS)]
+
+    def rows(self, file: File) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row's first line number and its cells, without the spaces around them."""
+        blocks = file.blocks(after_last_line)
+        lines = (line for _, block in blocks for line in io.StringIO(block.decode()))
+        reader = self._reader(lines, strict=True)
+        line = 1
+        try:
+            for row in reader:
+                yield line, self._cells(row)
+                line = reader.line_num + 1
+        except csv.Error as error:
+            message = f'the quotation marks do not pair up ({error}); write a lone " as """".'
+            raise file.error(line, message) from error
+
+    def _reader(self, lines: Iterable[str], *, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        return csv.reader(
+            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=strict
+        )
+
+    def _cells(self, row: list[str]) -> list[str]:
+        if not self.quoted:
+            row = [unquoted(cell) if '""' in cell and cell != '""' else cell for cell in row]
+        return [_unguarded(cell) if cell[:1] == "'" else cell.rstrip(" ") for cell in row]
+
+
+def read_table(path: FilePath, encoding: str | None = None) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and cells of each row that is not empty, in any dialect and encoding.
+
+    The apostrophe that `guarded` adds is taken off again.
+    """
+    file = File(Path(path), str(path), encoding)
+    head = file.head()
+    rows = Dialect.of(head).rows(file)
+    return (row for row in islice(rows, bool(_SEPARATOR_LINE.match(head)), None) if any(row[1]))
+
+
+def guarded(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def unquoted(cell: str) -> str:
+    match = _QUOTED.fullmatch(cell)
+    return match[1].replace('""', '"') if match else cell
+
+
+def _unguarded(cell: str) -> str:
+    return (cell[1:] if _FORMULA.match(cell) else cell).rstrip(" ")
+
+
+def _has_quoted_cells(head: str) -> bool:
+    if not re.search(r'(?:^|\t)"', head, re.MULTILINE) or _LONE_QUOTE.search(head):
+        return False
+    try:
+        list(islice(Dialect("\t")._reader(io.StringIO(head), strict=True), _SNIFFED_ROWS))
+    except csv.Error:
+        return False
+    return True

@@ -1,0 +1,98 @@
+"""spaCy's DocBin, the `.spacy` file."""
+
+import zlib
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.extras import require
+from seqrisk.corpus.corpus import NO_TAG, Corpus
+from seqrisk.corpus.formats import cells, records
+from seqrisk.corpus.formats.decoding import CHUNK_BYTES, File
+from seqrisk.corpus.formats.options import FileName, Options
+from seqrisk.corpus.formats.records import Record
+from seqrisk.corpus.schemes import is_entity_tagset, recode
+
+_COLUMNS = {"ner": "ENT_IOB", "ents": "ENT_IOB", "upos": "POS", "pos": "POS"}
+_COLUMNS |= {"xpos": "TAG", "tag": "TAG"}
+
+
+def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
+    spacy = require("spacy", "spacy")
+    if options.tags != "unread" and (options.column or "ner").lower() not in _COLUMNS:
+        raise file.error(None, f"there is no column {options.column!r}; choose ner, upos or xpos.")
+    data = file.whole(file.raw())
+    try:
+        file.whole(_inflated(data))
+        docs = list(spacy.tokens.DocBin().from_bytes(data).get_docs(spacy.vocab.Vocab()))
+        attribute = None if options.tags == "unread" else _attribute(docs, options.column)
+        sentences = [s for i, doc in enumerate(docs, 1) for s in _records(doc, i, attribute, file)]
+    except InputError:
+        raise
+    except Exception as error:  # msgpack, NumPy and spaCy each have their own ways to fail.
+        message = f"this is damaged or is not a spaCy DocBin ({error!s:.80}); create it again."
+        raise file.error(None, message) from error
+    return records.corpora(sentences, file, options)
+
+
+def _inflated(data: bytes) -> Iterator[bytes]:
+    """spaCy inflates without a bound, so the size is measured first."""
+    inflater = zlib.decompressobj()
+    while chunk := inflater.decompress(data, 16 * CHUNK_BYTES):
+        data = inflater.unconsumed_tail
+        yield chunk
+
+
+def _attribute(docs: list[Any], column: str | None) -> str:
+    if column:
+        return _COLUMNS[column.lower()]
+    if any(doc.ents for doc in docs):
+        return "ENT_IOB"
+    return next((a for a in ("POS", "TAG") if any(d.has_annotation(a) for d in docs)), "ENT_IOB")
+
+
+def _records(doc: Any, number: int, attribute: str | None, file: File) -> Iterator[Record]:
+    """Yield a document's sentences. Its number stands in for a line number."""
+    words, spaces = [token.text for token in doc], [bool(token.whitespace_) for token in doc]
+    tags = [_tag(token, attribute) for token in doc]
+    starts = [token.i for token in doc if token.i == 0 or token.is_sent_start]
+    fields = {"document": FileName(f"{file.name}#{number}")}
+    for start, stop in pairwise([*starts, len(doc)]):
+        rows = slice(start, stop)
+        chosen = tags[rows] if attribute else None
+        yield Record(number, words[rows], tags=chosen, spaces=spaces[rows], fields=fields)
+
+
+def _tag(token: Any, attribute: str | None) -> str:
+    if attribute == "ENT_IOB":
+        return f"{token.ent_iob_}-{token.ent_type_}" if token.ent_type_ else token.ent_iob_
+    return token.pos_ if attribute == "POS" else token.tag_
+
+
+class Writer(cells.Writer):
+    """Writes a Doc per sentence. A DocBin cannot be streamed, so all are held to the end."""
+
+    def __init__(self, column: str | None = None) -> None:
+        super().__init__(column)
+        self.spacy = require("spacy", "spacy")
+        self.docs, self.vocab = self.spacy.tokens.DocBin(), self.spacy.vocab.Vocab()
+
+    def render(self, batch: Corpus) -> bytes:
+        argument = "tags"
+        if is_entity_tagset(batch.tagset):
+            batch, argument = recode(batch, "bio"), "ents"
+        elif self.column not in ("xpos", "tag") and {*batch.tagset} <= {
+            *self.spacy.parts_of_speech.IDS
+        }:
+            argument = "pos"
+        nothing = [None] * len(batch)
+        spaces = nothing if batch.spaces is None else batch.split(batch.spaces.tolist())
+        tags = batch.tags() if batch.tagset else nothing
+        for words, spacing, row in zip(batch, spaces, tags, strict=True):
+            labels = {argument: ["" if tag == NO_TAG else tag for tag in row]} if row else {}
+            self.docs.add(self.spacy.tokens.Doc(self.vocab, words, spacing, **labels))
+        return b""
+
+    def close(self) -> bytes:
+        return self.docs.to_bytes()

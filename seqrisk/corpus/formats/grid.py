@@ -1,0 +1,196 @@
+"""Cut a block of lines into cells in bulk, making a string only once per distinct value."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqrisk._base.kernel import kernel
+from seqrisk._base.ragged import offsets_from
+from seqrisk._base.types import Bools, Ints
+from seqrisk.corpus.formats.decoding import File
+from seqrisk.corpus.formats.options import FileName
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Column: TypeAlias = tuple[Sequence[str], Ints]  # Distinct values, and an index into them per row.
+
+_TAB, _NEWLINE, _SPACE = 9, 10, 32
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Grid:
+    """L lines of C cells in all. Blank cells at a line's end are dropped."""
+
+    data: bytes
+    starts: Ints  # (C,) each cell's first byte, after any spaces
+    ends: Ints  # (C,)
+    first_cells: Ints  # (L + 1,) line l has the cells first_cells[l]:first_cells[l + 1]
+    line_starts: Ints  # (L + 1,)
+
+    @classmethod
+    def of(cls, block: bytes, *, on_spaces: bool = False) -> "Grid":
+        """Cut at tabs, or at runs of spaces and tabs. The last line is always a blank one."""
+        if not block.endswith(b"\n\n"):
+            block += b"\n" if block.endswith(b"\n") else b"\n\n"
+        return cls(block, *_scan(np.frombuffer(block, np.uint8), on_spaces))
+
+    @property
+    def widths(self) -> Ints:
+        return np.diff(self.first_cells)
+
+    def line(self, index: int) -> str:
+        return self.data[self.line_starts[index] : self.line_starts[index + 1] - 1].decode()
+
+    def starting_with(self, prefix: bytes) -> Bools:
+        """Return (L,) whether each line starts with these bytes."""
+        data, starts = np.frombuffer(self.data, np.uint8), self.line_starts[:-1]
+        found = data[starts] == prefix[0]
+        for shift, byte in enumerate(prefix[1:], 1):
+            found[found] = data[starts[found] + shift] == byte
+        return found
+
+    def spans(self, lines: Ints, column: int) -> tuple[Ints, Ints]:
+        """Return the bytes of one cell of each line: an empty span where the line is too short."""
+        cells = self.first_cells[lines] + column
+        present = cells < self.first_cells[lines + 1]
+        cells = np.where(present, cells, 0)
+        return self.starts[cells], np.where(present, self.ends[cells], self.starts[cells])
+
+    def column(self, lines: Ints, column: int) -> Column:
+        data = np.frombuffer(self.data, np.uint8)
+        ids, distinct = _intern(data, *self.spans(lines, column))
+        return distinct.tobytes().decode().split("\n")[:-1], ids
+
+
+def per_value(column: Column, function: Callable[[str], Any], dtype: Any) -> NDArray[Any]:
+    """Return `function` of each row's value."""
+    values, ids = column
+    return np.array(list(map(function, values)), dtype=dtype)[ids]
+
+
+def sentence_offsets(words: Ints, breaks: Bools) -> Ints:
+    """Return (S + 1,) offsets, given the (T,) lines that are words and (L,) which lines break."""
+    group = np.cumsum(breaks)[words]
+    return np.concatenate([[0], np.flatnonzero(np.diff(group)) + 1, [len(words)]])
+
+
+def splice(data: bytes, starts: Ints, ends: Ints, values: Column) -> bytes:
+    """Replace the spans, which are in order and apart, by each one's value."""
+    encoded = [value.encode("utf-8", "backslashreplace") for value in values[0]]
+    bounds = offsets_from(list(map(len, encoded))) + len(data)
+    spans = np.empty((2 * len(starts) + 1, 2), dtype=np.int64)
+    spans[::2, 0], spans[::2, 1] = np.append(0, ends), np.append(starts, len(data))
+    spans[1::2, 0], spans[1::2, 1] = bounds[values[1]], bounds[values[1] + 1]
+    return _gather(np.frombuffer(b"".join([data, *encoded]), np.uint8), spans).tobytes()
+
+
+class Documents:
+    """Follows the lines that open documents, from block to block."""
+
+    def __init__(self, file: File) -> None:
+        self.file, self.count = file, 0
+        self.current: str = FileName(file.name)
+
+    def of(self, grid: Grid, openings: Ints, sentences: Ints) -> list[str]:
+        """Name the document of the sentences that start on these lines."""
+        names = [self.current, *(self._name(grid.line(line)) for line in openings.tolist())]
+        self.current = names[-1]
+        return [names[i] for i in np.searchsorted(openings, sentences).tolist()]
+
+    def _name(self, line: str) -> str:
+        self.count += 1
+        if named := re.match(r"#[^=]*=\s*(\S.*)", line):
+            return named[1].strip()
+        part = f"@{self.file.start}" if self.file.start else ""
+        return f"{self.file.name}{part}#{self.count}"
+
+
+@kernel
+def _scan(data: Bytes, on_spaces: bool) -> tuple[Ints, Ints, Ints, Ints]:
+    highest = _SPACE if on_spaces else _NEWLINE
+    n_cuts = n_lines = 0
+    for i in range(len(data)):
+        n_cuts += data[i] <= highest
+        n_lines += data[i] == _NEWLINE
+    cuts = np.empty(n_cuts + 1, np.int32)
+    n_cuts = 0
+    for i in range(len(data)):  # Without a branch, which would be mispredicted at every cell.
+        cuts[n_cuts] = i
+        n_cuts += data[i] <= highest
+
+    starts, ends = np.zeros(n_cuts, np.int32), np.zeros(n_cuts, np.int32)
+    first_cells, line_starts = np.zeros(n_lines + 1, np.int64), np.zeros(n_lines + 1, np.int64)
+    start = cell = filled = line = 0
+    for cut in cuts[:n_cuts]:
+        if data[cut] != _NEWLINE and data[cut] != _TAB and data[cut] != _SPACE:
+            continue
+        left, right = start, np.int64(cut)
+        while left < right and data[left] == _SPACE:
+            left += 1
+        while left < right and data[right - 1] == _SPACE:
+            right -= 1
+        if left < right:
+            starts[cell], ends[cell] = left, right
+            cell = filled = cell + 1
+        elif not on_spaces:
+            starts[cell], ends[cell] = start, cut
+            cell += 1
+        start = cut + 1
+        if data[cut] == _NEWLINE:
+            cell = filled
+            line += 1
+            first_cells[line], line_starts[line] = cell, start
+    return starts, ends, first_cells, line_starts
+
+
+@kernel
+def _intern(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Bytes]:
+    # Open addressing on FNV-1a. `pool` holds the distinct values, each followed by a newline.
+    bits = 4
+    while 1 << bits < 2 * len(starts):
+        bits += 1
+    slots = np.full(1 << bits, -1, np.int32)
+    ids = np.empty(len(starts), np.int32)
+    bounds = np.zeros(len(starts) + 1, np.int64)
+    pool = np.empty(len(data) + len(starts), np.uint8)
+    n_values = 0
+    for row in range(len(starts)):
+        start, length = starts[row], ends[row] - starts[row]
+        code = 0x811C9DC5
+        for i in range(length):
+            code = ((code ^ int(data[start + i])) * 0x01000193) & 0xFFFFFFFF
+        slot = (code ^ (code >> 15)) & (len(slots) - 1)
+        while slots[slot] >= 0:
+            known, same = bounds[slots[slot]], 0
+            if bounds[slots[slot] + 1] - known == length + 1:
+                while same < length and pool[known + same] == data[start + same]:
+                    same += 1
+                if same == length:
+                    break
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] < 0:
+            slots[slot], end = n_values, bounds[n_values]
+            for i in range(length):
+                pool[end + i] = data[start + i]
+            pool[end + length] = _NEWLINE
+            n_values += 1
+            bounds[n_values] = end + length + 1
+        ids[row] = slots[slot]
+    return ids, pool[: bounds[n_values]]
+
+
+@kernel
+def _gather(data: Bytes, spans: Ints) -> Bytes:
+    size = 0
+    for span in range(len(spans)):
+        size += spans[span, 1] - spans[span, 0]
+    gathered = np.empty(size, np.uint8)
+    size = 0
+    for span in range(len(spans)):
+        for i in range(spans[span, 0], spans[span, 1]):
+            gathered[size] = data[i]
+            size += 1
+    return gathered

@@ -1,0 +1,43 @@
+"""The names that people give to CSV columns and JSON keys, each list in order of preference."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+WORD = ("tokens", "token", "words", "word", "form", "wordform")
+TEXT = ("text", "sentence", "content", "body")
+TAG = (
+    *("tags", "tag", "nertags", "nertag", "ner", "labels", "label", "bio", "iob", "ne", "entity"),
+    *("upos", "postags", "postag", "pos", "xpos", "predictions", "prediction", "predicted"),
+)
+SPANS = ("spans", "entities", "ents", "labels", "label")
+SENTENCE = (
+    "sentenceid",
+    "sentid",
+    "sentenceidx",
+    "sentenceno",
+    "sentencenumber",
+    "sentence",
+    "sent",
+)
+DOCUMENT = ("document", "documentid", "docid", "doc")
+CONFIDENCE = ("confidences", "confidence", "scores", "score")
+PROBABILITIES = ("probabilities", "probs", "marginals")
+TAG_NAMES = ("tagnames", "labelnames", "nertagsnames", "postagsnames", "names", "id2label")
+SIDECARS = ("dataset_info.json", "dataset_infos.json", "label.json", "labels.json", "labels.txt")
+
+
+@lru_cache(maxsize=1024)
+def plain(name: str) -> str:
+    """Return `sentenceid` for `Sentence ID` and `sentence_id`."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def find(names: Iterable[str], wanted: Sequence[str]) -> str | None:
+    """Return the name that comes first in `wanted`."""
+    present = {plain(name): name for name in reversed(list(names))}
+    return next((present[name] for name in wanted if name in present), None)
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:30]) for name in list(names)[:12])

@@ -1,0 +1,235 @@
+"""CSV and TSV whose header names the columns: a token per row, or a sentence or text per row."""
+
+import ast
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.formats import cells, names, records
+from seqrisk.corpus.formats.decoding import File
+from seqrisk.corpus.formats.dialects import Dialect, guarded
+from seqrisk.corpus.formats.mappings import Parser
+from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.formats.records import Record
+from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS
+
+Rows = Iterator[tuple[int, list[str]]]
+
+_TITLE_ROWS = 20  # The header may come after this many other rows.
+_ABOUT_TOKENS = (*names.WORD, *names.TAG, *names.CONFIDENCE, "lemma", "chunk", "chunktags", "")
+_KNOWN = frozenset((*names.TAG, *names.SENTENCE, *names.DOCUMENT, "id"))
+_LIST = re.compile(r"""\[\s*(?:['"\d\[({].*)?\]""", re.DOTALL)
+_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d+""")
+_TAG_LIKE = re.compile(r"[A-Z][A-Z$+-]*|[BIESLU]-.+|\W+")
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    names: Sequence[str]
+    skip: int  # The rows up to and including the header.
+
+    @classmethod
+    def find(cls, rows: Sequence[Sequence[str]], *, strict: bool = False) -> "Header | None":
+        """Find a row that names a column of words or text; if strict, and of something else."""
+        widest = max(map(_width, rows[:_TITLE_ROWS]), default=0)
+        for index, row in enumerate(rows[:_TITLE_ROWS]):
+            name = names.find(row, names.WORD + names.TEXT)
+            others = any(names.plain(cell) in _KNOWN for cell in row if cell != name)
+            if name and (others or not strict) and (_width(row) > 1 or widest == 1 or index == 0):
+                return cls(row, index + 1)
+            if _width(row) == widest > 1 and any(map(_TAG_LIKE.fullmatch, row[1:])):
+                break  # The data has begun: further down, "word" is a word.
+        return None
+
+    def index(self, wanted: Sequence[str]) -> int | None:
+        name = names.find(self.names, wanted)
+        return None if name is None else self.names.index(name)
+
+
+def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
+    dialect = Dialect.of(head)
+    first_rows = dialect.first_rows(head)
+    header = Header.find(first_rows) or _assumed_header(first_rows, file)
+    rows = _padded(islice(dialect.rows(file), header.skip, None), header, file)
+    word = header.index(names.WORD)
+    words = [row[word] for row in first_rows[header.skip :] if word is not None and word < len(row)]
+    words = list(filter(None, words))
+    is_listed = all(_LIST.fullmatch(w) for w in words) or all(w.count(" ") > 1 for w in words)
+    if word is None or (words and is_listed and header.index(names.SENTENCE[:-2]) is None):
+        return records.corpora(_by_sentence(rows, header, file, options), file, options)
+    return records.corpora(_by_token(rows, header, word, file, options), file, options)
+
+
+def names_text(row: Sequence[str]) -> bool:
+    """Tell whether a first row is a header by its column of texts, whatever the others are."""
+    return bool(names.find(row, names.TEXT)) and not any(map(_TAG_LIKE.fullmatch, row))
+
+
+def _width(row: Sequence[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
+
+
+def _assumed_header(rows: Sequence[Sequence[str]], file: File) -> Header:
+    filled = [row for row in rows if any(row)]
+    if filled and max(map(_width, filled)) == 2 and _TAG_LIKE.fullmatch([*filled[0], ""][1]):
+        return Header(["word", "tag"], 0)
+    raise file.error(
+        None,
+        f"no column is called word, token or text (the first row has "
+        f"{names.listed(filled[0]) if filled else 'nothing'}); add a header, or rename a column.",
+    )
+
+
+def _padded(rows: Rows, header: Header, file: File) -> Rows:
+    width = len(header.names)
+    for line, row in rows:
+        if len(row) != width:
+            if any(row[width:]):
+                raise file.error(
+                    line,
+                    f"this row has {len(row)} cells, but there are {width} columns; put cells that "
+                    "contain the separator in quotation marks.",
+                )
+            row = row[:width] + [""] * (width - len(row))
+        yield line, row
+
+
+def _tag_column(header: Header, file: File, options: Options) -> int | None:
+    if options.tags == "unread":
+        return None
+    if not options.column:
+        return header.index(names.TAG)
+    numbers = {str(i + 1): i for i in range(len(header.names))}
+    tag = numbers.get(options.column, header.index([names.plain(options.column)]))
+    if tag is None:
+        message = (
+            f"there is no column {options.column!r}; choose from {names.listed(header.names)}."
+        )
+        raise file.error(None, message)
+    return tag
+
+
+def _by_token(
+    rows: Rows, header: Header, word: int, file: File, options: Options
+) -> Iterator[Record]:
+    tag = _tag_column(header, file, options)
+    confidence = None if tag is None else header.index(names.CONFIDENCE)
+    fields = {
+        name: i
+        for i, name in enumerate(header.names)
+        if names.plain(name) not in _ABOUT_TOKENS and i != tag
+    }
+    for lines, sentence in _sentences(rows, header):
+        columns = list(zip(*sentence, strict=True))
+        if "" in columns[word]:
+            empty = lines[columns[word].index("")]
+            raise file.error(empty, "a word is empty; fill it in or delete the row.")
+        yield Record(
+            lines[0],
+            columns[word],
+            tags=None if tag is None else columns[tag],
+            confidences=None
+            if confidence is None
+            else [*map(cells.as_confidence, columns[confidence])],
+            lines=lines,
+            fields={name: sentence[0][i] for name, i in fields.items()},
+        )
+
+
+def _sentences(rows: Rows, header: Header) -> Iterator[tuple[list[int], list[list[str]]]]:
+    """A sentence ends where its name changes; without a column of names, at an empty row."""
+    sentence, document = header.index(names.SENTENCE), header.index(names.DOCUMENT)
+    markers = [i for i in (sentence, document) if i is not None]
+    current = dict.fromkeys(markers, "")
+    lines: list[int] = []
+    held: list[list[str]] = []
+    for line, row in rows:
+        is_filled = any(row)
+        ends = not is_filled and (sentence is None or not current[sentence])
+        for i in markers if is_filled else ():
+            if row[i] and row[i] != current[i]:
+                current[i], ends = row[i], True
+            row[i] = current[i]
+        if held and (ends or len(held) > MAX_SENTENCE_TOKENS):
+            yield lines, held
+            lines, held = [], []
+        if is_filled:
+            lines.append(line)
+            held.append(row)
+    if held:
+        yield lines, held
+
+
+def _by_sentence(rows: Rows, header: Header, file: File, options: Options) -> Iterator[Record]:
+    parser = Parser(file, options)
+    tag = _tag_column(header, file, options)
+    word, text = header.index(names.WORD), header.index(names.TEXT)
+    lists = [i for i in {word, tag, header.index(names.SPANS)} if i is not None]
+    if options.tags == "unread":
+        lists = [i for i in lists if i == word]
+    for line, row in rows:
+        value: list[Any] = list(row)
+        for i in lists:
+            value[i] = _as_list(row[i])
+        words = value[word if word is not None else text or 0]
+        words = words.split() if isinstance(words, str) else words
+        if tag is not None and isinstance(value[tag], str) and " " in value[tag]:
+            value[tag] = value[tag].split()
+        elif tag is not None and len(words) == 1 and isinstance(value[tag], str) and value[tag]:
+            value[tag] = [value[tag]]
+        if any(row):
+            yield parser.record({n: v for n, v in zip(header.names, value, strict=True) if n}, line)
+
+
+def _as_list(cell: str) -> Any:
+    """Read a list as pandas, NumPy or JSON writes it into a cell; leave other text alone."""
+    if not _LIST.fullmatch(cell):
+        return cell
+    try:
+        if cell[1:].lstrip()[0] in "[({":
+            return [[*item] if isinstance(item, tuple) else item for item in ast.literal_eval(cell)]
+        items = _LIST_ITEM.findall(cell)  # NumPy puts no commas between them.
+        return [
+            item[1:-1] if item[0] in "'\"" and "\\" not in item else ast.literal_eval(item)
+            for item in items
+        ]
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return cell
+
+
+class Writer(cells.Writer):
+    """Writes a token per row, with the number of its sentence and the first batch's fields."""
+
+    fields: Sequence[str] | None = None
+    sentences = 0
+
+    def render(self, batch: Corpus) -> bytes:
+        numbers = np.arange(len(batch)) + self.sentences + 1
+        self.sentences += len(batch)
+        words = [word if word.strip(" ") else "_" for word in cells.one_line(batch.vocabulary)]
+        columns = {
+            "sentence_id": np.repeat(numbers, batch.lengths),
+            "word": cells.spread(words, batch.word_ids, guarded),
+            "tag": cells.spread(*cells.tags_of(batch), guarded),
+        }
+        if batch.confidences is not None:
+            columns["confidence"] = cells.spread(*cells.decimals(batch.confidences))
+        header: Iterable[Sequence[str]] = []
+        if self.fields is None:
+            taken = (*_ABOUT_TOKENS, "sentenceid")
+            self.fields = [n for n in cells.own_fields(batch) if names.plain(n) not in taken]
+            header = [[*columns, *map(guarded, self.fields)]]
+        owners = np.repeat(np.arange(len(batch)), batch.lengths)
+        for name in self.fields:
+            columns[name] = cells.spread(batch.fields.get(name, [""] * len(batch)), owners, guarded)
+        text = io.StringIO()
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        csv.writer(text).writerows(chain(header, rows))
+        return text.getvalue().encode("utf-8", "backslashreplace")

@@ -1,0 +1,103 @@
+"""Read sentences that are already in Python: word lists, (words, tags) pairs and NLTK's pairs."""
+
+import pickle
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from itertools import islice
+from typing import Any
+
+from seqrisk._base.errors import InputError
+from seqrisk.corpus import checks
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.formats import names
+
+_SENTENCES_AT_ONCE = 5_000
+_SPOOL_MEMORY = 64 << 20
+_SHAPES = (
+    "a list of words, a (words, tags) pair, or a list of (word, tag) pairs, like all the others. "
+    "For separate lists of sentences and of tags, pass zip(sentences, tags)."
+)
+
+
+def corpora(sentences: Iterable[Any], *, tags: bool) -> Iterator[Corpus]:
+    """Yield bounded corpora. Unless `tags` is set, tags are not looked at."""
+    rows, done, unpack = iter(sentences), 0, None
+    while group := list(islice(rows, _SENTENCES_AT_ONCE)):
+        unpack = unpack or _unpacker(group)
+        try:
+            words, labels = zip(
+                *(_unpacked(unpack, row, i) for i, row in enumerate(group)), strict=True
+            )
+            has_tags = tags and any(row is not None for row in labels)
+            yield Corpus.from_sentences(words, labels if has_tags else None)
+        except checks.SentenceError as error:
+            raise checks.SentenceError(done + error.index, error.cause) from None
+        done += len(group)
+
+
+class SpooledShard:
+    """Batches from a source that can be read only once, kept in memory or else on disk."""
+
+    def __init__(self, batches: Iterable[Corpus]) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_SPOOL_MEMORY)  # noqa: SIM115
+        self._lock = threading.Lock()
+        self._starts = []
+        for batch in batches:
+            self._starts.append(self._file.tell())
+            pickle.dump(batch, self._file)
+
+    def __call__(self) -> Iterator[Corpus]:
+        for start in self._starts:
+            with self._lock:
+                self._file.seek(start)
+                batch = pickle.load(self._file)  # Our own bytes, in a file that has no name.
+            yield batch
+
+    def __del__(self) -> None:
+        self._file.close()
+
+
+def _unpacker(rows: Sequence[Any]) -> Callable[[Any], tuple[Any, Any]]:
+    """Decide the sentences' shape from the first of them."""
+    if any(isinstance(row, str | bytes) for row in rows):
+        raise InputError(checks.AMBIGUOUS_STRING)
+    if isinstance(rows[0], Mapping):
+        return _from_mapping
+    filled = [row for row in rows if _is_list(row) and len(row)]
+    if not filled or not _is_list(first := next(iter(filled[0]))):
+        return _from_words
+    # Two-token sentences alone could be either; then a tuple inside a list is NLTK's.
+    is_nltk = isinstance(filled[0], list) and isinstance(first, tuple) and len(first) <= 3
+    return _from_pair if not is_nltk and len(filled[0]) == 2 else _from_tokens
+
+
+def _unpacked(unpack: Callable[[Any], tuple[Any, Any]], row: Any, index: int) -> tuple[Any, Any]:
+    try:
+        return unpack(row)
+    except (TypeError, ValueError, LookupError):
+        raise checks.SentenceError(index, f"{row!r:.60} should be {_SHAPES}") from None
+
+
+def _from_words(row: Any) -> tuple[Any, Any]:
+    return row, None
+
+
+def _from_pair(row: Any) -> tuple[Any, Any]:
+    words, tags = row
+    return words, tags
+
+
+def _from_tokens(row: Any) -> tuple[Any, Any]:
+    """Read (word, tag) pairs, or NLTK's (word, part of speech, entity tag) triples."""
+    if not all(isinstance(token, tuple | list) and 2 <= len(token) <= 3 for token in row):
+        raise ValueError
+    return [token[0] for token in row], [token[-1] for token in row]
+
+
+def _from_mapping(row: Any) -> tuple[Any, Any]:
+    return row[names.find(row, names.WORD)], row.get(names.find(row, names.TAG))
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str | bytes | Mapping)

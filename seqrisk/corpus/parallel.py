@@ -1,0 +1,92 @@
+"""Run calls on threads or on a Dask cluster, a bounded number at a time, with results in order."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.extras import require
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 300
+
+
+def on_threads(function: Callable[[A], R], arguments: Iterable[A], threads: int) -> Iterator[R]:
+    if threads == 1:
+        yield from map(function, arguments)
+        return
+    with ThreadPoolExecutor(threads, "seqrisk") as pool:
+        yield from _in_order((pool.submit(function, a) for a in arguments), 2 * threads)
+
+
+def on_cluster(function: Callable[[A], R], arguments: Iterable[A], scheduler: Any) -> Iterator[R]:
+    """Map over a Dask client, cluster or scheduler address. Each worker gets `function` once."""
+    with _client(scheduler) as client:
+        cloudpickle = require("cloudpickle", "dask")
+        try:
+            payload = cloudpickle.dumps(function)
+        except Exception as error:  # Any object can raise anything while it is pickled.
+            raise InputError(
+                f"the tagger cannot be sent to the cluster ({error}); use threads instead."
+            ) from error
+        # A task and not scattered data, so that Dask can remake it when a worker dies.
+        shipped = _submit(client, cloudpickle.loads, payload)
+        # Pickling them here keeps Dask from taking the arguments apart in search of other tasks.
+        tasks = (_submit(client, _call, shipped, cloudpickle.dumps(a)) for a in arguments)
+        yield from _in_order(tasks, 2 * sum(client.nthreads().values()) + 2)
+
+
+def _call(function: Callable[[Any], R], argument: bytes) -> R:
+    return function(require("cloudpickle", "dask").loads(argument))
+
+
+def _submit(client: Any, *call: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(*call, pure=False)
+
+
+def _in_order(futures: Iterable[Any], window: int) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    try:
+        for future in futures:
+            pending.append(future)
+            if len(pending) >= window:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+@contextmanager
+def _client(scheduler: Any) -> Iterator[Any]:
+    distributed = require("distributed", "dask")
+    is_ours = not isinstance(scheduler, distributed.Client)
+    try:
+        client = scheduler
+        if is_ours:
+            client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"cannot reach a Dask scheduler at {scheduler} ({error}); start one with "
+            "`dask scheduler`, and give the address that it prints."
+        ) from error
+    try:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                "the Dask cluster has no workers; run `dask worker ADDRESS`."
+            ) from error
+        yield client
+    finally:
+        if is_ours:
+            client.close()

@@ -1,0 +1,112 @@
+"""Split raw text into sentences and words, much as the Universal Dependencies treebanks do."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import chain
+from typing import TypeAlias
+
+import numpy as np
+
+from seqrisk._base.ragged import offsets_from, token_rows
+from seqrisk._base.types import Bools, Ints
+from seqrisk.corpus.corpus import Corpus, intern
+
+Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
+"""Cuts a run of characters that holds no white space into words."""
+
+LONGEST_SENTENCE = 500  # Tokens. Text without punctuation is cut here.
+
+_ABBREVIATIONS = (
+    "Mr|Mrs|Ms|Dr|Prof|Sr|Jr|St|Mt|Gen|Gov|Sen|Rep|Rev|Col|Lt|Sgt|Capt|Inc|Corp|Ltd|Co|Bros|Ave"
+    "|Jan|Feb|Aug|Sept|Oct|Nov|Dec|Fig|Vol|Mme|Mlle|Sra|Sig|Dott|Nr|vs|etc|cf|pp|approx|bzw|usw"
+)
+_PREFIXES = "e|re|co|non|anti|pre|post|ex|mid|semi|multi|sub|un|inter|pro|vice|counter"
+_ELIDED = "l|d|c|j|m|n|s|t|qu|un|dell|dall|nell|sull|all|quest|quell|jusqu|lorsqu|puisqu"
+_CLITIC = re.compile(r"(.+?)(n['’]t|['’](?:s|m|d|re|ve|ll))", re.IGNORECASE)
+_FUSED = {"cannot": 3, "gonna": 3, "wanna": 3, "gotta": 3, "dont": 2, "didnt": 3, "doesnt": 4}
+_STOP = re.compile(r"[.!?…‼؟۔।॥։።。！？]+")
+_UNSPACED_STOPS = "。！？"
+_CLOSERS = frozenset("\"'’”»)]}」』）") | {"''"}
+
+
+def tokenize(texts: Iterable[str], tokenizer: Tokenizer | None = None) -> tuple[Corpus, Ints]:
+    """Return the sentences of all texts, with their spacing, and (S,) the text of each.
+
+    A line break always ends a sentence. Each distinct run of characters is cut only once.
+    """
+    lines = [(i, line.split()) for i, text in enumerate(texts) for line in text.splitlines()]
+    runs, run_ids = intern(chain.from_iterable(line for _, line in lines))
+    pieces = [[word for word in (tokenizer or split_run)(run) if word] or [run] for run in runs]
+    vocabulary, piece_ids = intern(chain.from_iterable(pieces))
+    bounds = offsets_from([len(words) for words in pieces])
+    word_ids = piece_ids[token_rows(bounds, run_ids)]
+
+    run_offsets = offsets_from(np.diff(bounds)[run_ids])
+    line_offsets = run_offsets[offsets_from([len(line) for _, line in lines])]
+    spaces = np.zeros(len(word_ids), dtype=bool)
+    spaces[run_offsets[1:] - 1] = True
+    offsets = np.union1d(line_offsets, _sentence_ends(vocabulary, word_ids, spaces))
+    for long in np.flatnonzero(np.diff(offsets) > LONGEST_SENTENCE)[::-1].tolist():
+        cuts = np.arange(offsets[long], offsets[long + 1], LONGEST_SENTENCE)[1:]
+        offsets = np.insert(offsets, long + 1, cuts)
+    line_of = np.searchsorted(line_offsets, offsets[:-1], side="right") - 1
+    text_of = np.array([i for i, _ in lines], dtype=np.int64)[line_of]
+    return Corpus(vocabulary, word_ids, offsets, spaces=spaces), text_of
+
+
+def split_run(run: str) -> list[str]:
+    """The built-in `Tokenizer`. The words, joined, give the run back."""
+    if run.isascii() and run.isalpha() and run.lower() not in _FUSED:
+        return [run]
+    return [piece for word in _pattern().findall(run) for piece in _split_clitic(word)]
+
+
+def _split_clitic(word: str) -> Sequence[str]:
+    if cut := _FUSED.get(word.lower()):
+        return word[:cut], word[cut:]
+    match = _CLITIC.fullmatch(word) if len(word) < 40 and "/" not in word else None
+    return (*_split_clitic(match[1]), match[2]) if match else (word,)
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    # Python's \w leaves out combining marks, without which Hindi or Thai words fall apart.
+    marks = "".join(c for c in map(chr, range(0x300, 0x10000)) if unicodedata.category(c)[0] == "M")
+    han = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+    letter = rf"(?:[^\W{han}]|[{marks}\u00ad\u200c\u200d])"
+    # Every repetition that can fail is bounded, so that the time is linear in any input.
+    alternatives = (
+        r"(?i:https?://|ftp://|www\.)[!#-;=?-~]{0,2000}[A-Za-z0-9/=#]",
+        r"[A-Za-z0-9][\w.+-]{0,63}+@[\w-]{1,63}+(?:\.[\w-]+)+",
+        r"(?:[A-Za-z0-9-]{1,63}+\.){1,4}(?:com|org|net|edu|gov|io|html?|pdf|docx?|xlsx?)\b",
+        rf"[@#](?=[^\W\d]){letter}+",
+        r"(?:[:;=][-']?[()DPp]+|<3)(?!\w)",
+        rf"(?:[^\W\d_{han}]\.){{2,}}|(?:{_ABBREVIATIONS}|[A-HJ-Z])\.(?!\.)",
+        r"\d+(?:(?:[.,:/]\d+)+|(?:-\d+){2,})",
+        rf"(?i:{_ELIDED})['’](?=[^\W\d])(?!(?i:s|m|d|re|ve|ll|t)\b)",
+        rf"(?:(?i:{_PREFIXES})-(?=\w))?{letter}+(?:['’&]{letter}+)*",
+        r"['’](?i:s|m|d|re|ve|ll)\b",
+        r"[\U0001f1e6-\U0001f1ff]{2}",
+        r"[.!?]+|-+|\*+|=+|''|``|<+|>+",
+        rf"\S(?:[{marks}\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]|\u200d\S)*",
+    )
+    return re.compile("|".join(alternatives))
+
+
+def _sentence_ends(vocabulary: Sequence[str], word_ids: Ints, spaces: Bools) -> Ints:
+    def holds(test: Callable[[str], object]) -> Bools:
+        return np.array([bool(test(word)) for word in vocabulary], dtype=bool)[word_ids]
+
+    stop, closer = holds(_STOP.fullmatch), holds(_CLOSERS.__contains__)
+    stops = np.flatnonzero(stop)
+    # A sentence takes in the quotation marks, brackets and further stops attached to its stop.
+    attached = np.append((stop | closer)[1:] & ~spaces[:-1], False)[: len(stop)]
+    free = np.flatnonzero(~attached)
+    last = free[np.searchsorted(free, stops)]
+    is_break = spaces[last] | holds(lambda word: word[-1] in _UNSPACED_STOPS)[stops]
+    # A lower-case word may follow a plain stop in casual text, but not a quotation or an ellipsis.
+    weak = closer[last] | holds(lambda word: word == "…" or word.startswith(".."))[stops]
+    goes_on = weak & np.append(holds(lambda word: word[0].islower()), False)[last + 1]
+    return last[is_break & ~goes_on] + 1

@@ -1,0 +1,131 @@
+"""Write batches to a file or to standard output, and convert between formats."""
+
+import bz2
+import gzip
+import lzma
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, Unpack
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.files import check_output, replacing
+from seqrisk._base.types import FilePath
+from seqrisk.corpus import files
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.formats import registry
+from seqrisk.corpus.formats.decoding import format_suffix
+from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.schemes import Scheme, recode
+from seqrisk.corpus.sources import Reading, Source, stream
+from seqrisk.corpus.summary import Summary
+
+_COMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),  # No name or time: reproducible.
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb", preset=2),
+}
+_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
+
+
+def write(
+    batches: Corpus | Iterable[Corpus],
+    path: FilePath | None = None,
+    format: str | None = None,
+    *,
+    column: str | None = None,
+) -> int:
+    """Write the batches as they come, and return their number of tokens.
+
+    The file appears only when it is complete. None or `-` is standard output, where the default
+    is CoNLL-U for batches that hold CoNLL-U lines, and a column file otherwise.
+
+    Args:
+        format: By default from the extension, which `.gz`, `.bz2` or `.xz` may follow.
+        column: Where CoNLL-U gets the tags: by default `upos`, or `misc:NER` for entities.
+    """
+    path = None if str(path) == "-" else path
+    format = output_format(path, format)
+    remaining = iter([batches] if isinstance(batches, Corpus) else batches)
+    remaining = (batch for batch in remaining if len(batch))
+    tokens = 0
+    with _sink(path) as put:
+        first = next(remaining, None)
+        if first is None:
+            raise InputError("there are no sentences to write.")
+        writer = registry.named(format or _default_format(first, path)).writer(column)
+        for batch in chain([first], remaining):
+            put(writer.render(batch))
+            tokens += batch.n_tokens
+        put(writer.close())
+    return tokens
+
+
+def output_format(path: FilePath | None, format: str | None = None) -> str | None:
+    """Return the format for this output, or None if the text will decide. Refuse unknown ones."""
+    if format:
+        registry.named(format)
+        return format
+    suffix = "" if path is None else format_suffix(str(path))
+    if suffix and suffix not in registry.BY_SUFFIX:
+        raise InputError(
+            f"{path}: cannot tell the format from {suffix!r}; end the name in .conllu, .conll, "
+            ".tsv, .csv, .jsonl, .json or .spacy."
+        )
+    return None if suffix in ("", ".txt") else registry.BY_SUFFIX[suffix]
+
+
+def convert(
+    source: Source, out: FilePath | None, scheme: Scheme | None = None, **reading: Unpack[Reading]
+) -> Summary:
+    """Write `source` in the format of `out`, with its tags as they are or in another scheme."""
+    text = stream(source, Options("optional", verbatim=True, **reading))
+    if out is not None and str(out) != "-":
+        shards = [shard for shard in text.shards if isinstance(shard, files.FileShard)]
+        check_output(out, [file.path for shard in shards for file in shard.files])
+    summaries = []
+
+    def converted(batch: Corpus) -> Corpus:
+        summaries.append(Summary.of(batch))
+        if scheme:
+            return replace(recode(batch, scheme), confidences=batch.confidences)
+        return batch
+
+    write(text.map(converted, "Converting"), out)
+    return sum(summaries, Summary())
+
+
+def _default_format(first: Corpus, path: FilePath | None) -> str:
+    if first.conllu is not None:
+        return "conllu"
+    if first.dense is not None:
+        return "jsonl"
+    is_prose = path is not None and format_suffix(str(path)) == ".txt" and not first.tagset
+    return "text" if is_prose else "conll"
+
+
+@contextmanager
+def _sink(path: FilePath | None) -> Iterator[Callable[[bytes], object]]:
+    if path is None:
+        sys.stdout.flush()
+        yield _print
+        sys.stdout.flush()
+        return
+    check_output(path)
+    compress = _COMPRESSORS.get(Path(path).suffix.lower(), nullcontext)
+    with replacing(path) as file, compress(file) as output:
+        yield output.write
+
+
+def _print(data: bytes) -> None:
+    if sys.stdout.isatty():  # A terminal would obey control codes in the text.
+        data = _CONTROL.sub(lambda code: b"\\x%02x" % code[0][-1], data)
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.write(data)
+    else:
+        sys.stdout.write(data.decode())
