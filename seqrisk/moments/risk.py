@@ -13,6 +13,7 @@ from scipy.special import logsumexp, softmax
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats
+from seqrisk.moments.calibration import calibrated_views, standardised_views
 from seqrisk.moments.conditional import conditional_means
 from seqrisk.moments.decomposition import MomentFit, decompose
 from seqrisk.moments.matching import match
@@ -52,7 +53,7 @@ def three_view_risk(
         scores: three or more arrays (N, K) of f_v(x_v, j). More than three are merged.
         normaliser: (N,) A(x), or a constant. By default logsumexp_j sum_v f_v: the log loss.
         features: three arrays (N, D_v) to decompose, each a function of its (merged) view alone.
-            By default the softmax of each view's scores, which is bounded.
+            By default each view's scores, turned into calibrated probabilities.
         refine: if false, use the tensor power method alone.
         rng: for the power method's restarts.
     """
@@ -60,7 +61,7 @@ def three_view_risk(
     n_classes = merged[0].shape[1]
     check_size([n_classes] * 3)
     total = np.sum(merged, axis=0)
-    views = [softmax(f, axis=1) for f in merged] if features is None else as_views(features)
+    views = as_views(features) if features is not None else _default_views(merged, refine, rng)
     fit = decompose(accumulate(views, softmax(total, axis=1)), n_classes, refine=refine, rng=rng)
     means = np.stack([conditional_means(fit, views, v, f) for v, f in enumerate(merged)])
     matching = match(means.sum(axis=0) * fit.prior)
@@ -71,6 +72,12 @@ def three_view_risk(
         gap=matching.gap,
         tau=float(np.square(merged).sum() / len(total)),
     )
+
+
+def _default_views(
+    scores: list[Floats], refine: bool, rng: np.random.Generator | None
+) -> list[Floats]:
+    return calibrated_views(scores, rng) if refine else standardised_views(scores)
 
 
 def mean_normaliser(normaliser: ArrayLike | None, total: Floats) -> float:

@@ -8,6 +8,7 @@ A sentence of one token has only l'_1, with a plus sign.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from seqrisk.chain import Chain, messages
 _UNDERFLOW = 700.0  # A score this far below the best has probability 0 in floating point.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class PositionLosses:
     """The normaliser A and the three views' scores of every l_t and l'_t in a batch.
 
@@ -36,7 +37,7 @@ class PositionLosses:
     first: Bools  # (T,) whether the token starts its sentence
     last: Bools  # (T,) whether it ends it
 
-    @property
+    @cached_property
     def single_weight(self) -> Floats:
         """(T,) how often l'_t is subtracted: 1 inside, 0 at an edge, -1 for a lone token."""
         return 1.0 - self.first - self.last

@@ -1,24 +1,19 @@
 """Checks that need no decomposition, and tell quickly when the tensor method cannot be trusted."""
 
-import numpy as np
-
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat
-from seqrisk.estimation.tensor.positions import log_softmax
-from seqrisk.estimation.tensor.views import Views
-from seqrisk.moments.statistics import with_constant
-from seqrisk.moments.whitening import Whitener
+from seqrisk.estimation.tensor import probes
 from seqrisk.taggers.protocol import Tagger
 
 MAX_TAGS = 50
 SAMPLE_TOKENS = 50_000
 _TOKENS_PER_TAG = 500
 _LEAST_CORRELATION = 0.01
+_ASSOCIATION_LIMITS = (0.1, 0.2)  # For caution, and for unreliable.
 
 _LEAKING = Caveat(
     "leaking-features",
@@ -42,7 +37,7 @@ def screen(evidence: Evidence) -> Caveat | None:
     try:
         sample, chain = draw_sample(evidence)
     except NotApplicable as error:
-        return Caveat("not-applicable", str(error).capitalize(), "unreliable")
+        return Caveat("not-applicable", f"Not applicable: {error}", "unreliable")
     return next(iter(sample_caveats(sample, chain)), None)
 
 
@@ -78,7 +73,15 @@ def tagger_caveats(tagger: Tagger) -> list[Caveat]:
 
 
 def sample_caveats(sample: Corpus, chain: Chain) -> list[Caveat]:
-    caveats = [_LEAKING] if _scores_vary_within_words(sample, chain) else []
+    caveats = [_LEAKING] if probes.scores_vary_within_words(sample, chain) else []
+    association = probes.unexplained_association(sample, chain)
+    if association > _ASSOCIATION_LIMITS[0]:
+        message = (
+            "Neighbouring words depend on each other in ways that their tags cannot explain "
+            f"(association {association:.2g}), as is usual in natural language. Use another method."
+        )
+        strong = association > _ASSOCIATION_LIMITS[1]
+        caveats.append(Caveat("dependent-words", message, "unreliable" if strong else "caution"))
     n_tags = len(chain.transition)
     if sample.n_tokens < _TOKENS_PER_TAG * n_tags:
         message = (
@@ -87,36 +90,10 @@ def sample_caveats(sample: Corpus, chain: Chain) -> list[Caveat]:
         )
         very_few = 5 * sample.n_tokens < _TOKENS_PER_TAG * n_tags
         caveats.append(Caveat("few-tokens", message, "unreliable" if very_few else "caution"))
-    if (correlation := context_correlation(chain)) < _LEAST_CORRELATION:
+    if (correlation := probes.context_correlation(chain)) < _LEAST_CORRELATION:
         message = (
             f"Some tags cannot be told apart by their neighbours (least correlation "
-            f"{correlation:.2g}), as is usual in natural language. Use another method."
+            f"{correlation:.2g}). Use another method."
         )
         caveats.append(Caveat("weak-context", message, "unreliable"))
     return caveats
-
-
-def context_correlation(chain: Chain) -> float:
-    """Return the K-th canonical correlation between the tagger's local and context views.
-
-    It is at most the product of what each view says about the tags, along its worst direction.
-    """
-    views = Views.of(chain)
-    local, context = _whitened(views.local), _whitened(views.context)
-    return float(np.linalg.svd(local.T @ context / len(local), compute_uv=False)[-2])
-
-
-def _whitened(view: Floats) -> Floats:
-    extended = with_constant(view)
-    return extended @ Whitener.of(extended.T @ extended).forward.T
-
-
-def _scores_vary_within_words(sample: Corpus, chain: Chain) -> bool:
-    """Whether one word gets different scores in different places, sentence edges aside."""
-    if sample.dense is not None:
-        return False
-    edges = np.append(chain.offsets[:-1], chain.offsets[1:] - 1)
-    words = np.delete(sample.word_ids, edges)
-    local = np.exp(log_softmax(np.delete(chain.unary, edges, axis=0)))
-    _, example, inverse = np.unique(words, return_index=True, return_inverse=True)
-    return not np.allclose(local, local[example[inverse]], atol=1e-3)

@@ -24,7 +24,6 @@ class Solution:
 
     matching: Matching
     from_local: Floats  # (K, K) `from_local @ h_t` is the first stand-in
-    from_context: Floats  # (K, K) `from_context @ r_t` is the second, averaged over the text
     counts: Floats  # (K,) of each true tag
     pair_counts: Floats  # (K, K) [previous, next]
     confusion: Floats  # (K, K) [true, predicted]; noise can make an entry negative
@@ -44,9 +43,7 @@ def solve(sums: Sums, local_means: Floats, model: Chain) -> Solution:
         model: any chain of the tagger's; only its transition, start and end scores are read.
     """
     from_local = np.linalg.pinv(local_means, rtol=_SINGULAR)
-    counts = from_local @ sums.local[0]
-    # sum_t r_t h_t' = C diag(counts) M' for C = E[r | y], so this is C^-1.
-    from_context = counts[:, None] * np.linalg.pinv(sums.context @ from_local.T, rtol=_SINGULAR)
+    from_context = context_map(sums.context @ from_local.T)
     matching = match(sums.unary @ from_context.T + sums.messages[0] @ from_local.T)
     from_local, from_context = from_local[matching.columns], from_context[matching.columns]
 
@@ -60,7 +57,6 @@ def solve(sums: Sums, local_means: Floats, model: Chain) -> Solution:
     return Solution(
         matching=matching,
         from_local=from_local,
-        from_context=from_context,
         counts=counts,
         pair_counts=pair_counts,
         confusion=_confusion(sums, from_local, from_context, counts),
@@ -73,6 +69,11 @@ def solve(sums: Sums, local_means: Floats, model: Chain) -> Solution:
             + last @ forbidden(model.end)
         ),
     )
+
+
+def context_map(by_tag: Floats) -> Floats:
+    """Return C^-1 for C = E[r | y], given the (K, K) totals of r for each tag, C diag(counts)."""
+    return by_tag.sum(axis=0)[:, None] * np.linalg.pinv(by_tag, rtol=_SINGULAR)
 
 
 def _confusion(sums: Sums, from_local: Floats, from_context: Floats, counts: Floats) -> Floats:

@@ -74,7 +74,7 @@ class _Batch:
         views, losses = self._views, self._losses
         local, context = views.local[rows], views.context[rows]
         first, last = losses.first[rows], losses.last[rows]
-        weight = 1.0 - first - last
+        weight = losses.single_weight[rows]
         past, future = bounded(losses.past[rows]), bounded(losses.future[rows])
         pair_scores = past * ~last[:, None] + future * ~first[:, None]
         moments = self._moments(rows[weight == 1])
