@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from seqrisk.corpus.sources import read
     from seqrisk.estimation.annotation import tag
     from seqrisk.estimation.api import estimate
+    from seqrisk.estimation.labels import sample
     from seqrisk.estimation.result import Result
     from seqrisk.estimation.scoring import score
     from seqrisk.taggers.api import train
@@ -30,6 +31,7 @@ _HOMES = {
     "estimate": "estimation.api:estimate",
     "load": "taggers.load:as_tagger",
     "read": "corpus.sources:read",
+    "sample": "estimation.labels:sample",
     "score": "estimation.scoring:score",
     "tag": "estimation.annotation:tag",
     "train": "taggers.api:train",
@@ -46,6 +48,7 @@ __all__ = [
     "estimate",
     "load",
     "read",
+    "sample",
     "score",
     "tag",
     "train",

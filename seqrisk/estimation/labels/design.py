@@ -1,0 +1,48 @@
+"""Which items to label: unequal probabilities that are known exactly, within a budget of tokens.
+
+This is priority sampling (Duffield, Lund and Thorup 2007). Each item draws the key u / priority
+with u uniform, and the smallest keys are taken while the budget lasts. If the first key left out is
+tau, an item's probability is min(1, priority * tau). One pass and the budget's memory suffice.
+"""
+
+import numpy as np
+
+from seqrisk._base.types import Floats, Ints
+from seqrisk.corpus.metrics import Counts
+
+# The share of the mean doubt that every token is given, however sure the judge is of it.
+FLOOR = 0.1
+
+
+def doubts(expected: Floats, entities: bool) -> Floats:
+    """Return (T,) the variance that each token adds to the headline metric, up to a factor.
+
+    Args:
+        expected: (T, 6) each token's expected contribution to the fields of `Counts`.
+    """
+    counts = Counts(*expected.T)
+    if not entities:
+        return _variance(counts.correct)
+    # A wrong entity moves F1 about twice as far as a missed one.
+    return 4 * _variance(counts.right) + _variance(counts.gold)
+
+
+def priorities(doubt: Floats, cost: Ints, mean_doubt: float) -> Floats:
+    """Return (N,) sqrt(variance / cost), Neyman's allocation, from each item's doubt and tokens."""
+    return np.sqrt(doubt / cost + FLOOR * mean_doubt + 1e-9)
+
+
+def smallest_within(keys: Floats, cost: Ints, budget: int) -> tuple[Ints, float]:
+    """Return the items with the smallest keys that fit the budget, and the next key or infinity."""
+    ahead = np.argpartition(keys, budget)[: budget + 1] if budget < len(keys) else np.argsort(keys)
+    order = ahead[np.argsort(keys[ahead])]
+    taken = int(np.searchsorted(np.cumsum(cost[order]), budget, side="right"))
+    return order[:taken], float(keys[order[taken]]) if taken < len(order) else np.inf
+
+
+def probabilities(priority: Floats, threshold: float) -> Floats:
+    return np.minimum(1, priority * threshold)
+
+
+def _variance(probability: Floats) -> Floats:
+    return np.maximum(probability * (1 - probability), 0)

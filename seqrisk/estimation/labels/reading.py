@@ -1,0 +1,102 @@
+"""Open whatever `--labels` names: filled-in requests, Label Studio exports or a labelled corpus."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk.corpus import files, sources
+from seqrisk.corpus.formats.decoding import File
+from seqrisk.estimation.labels import answered, label_studio, plain, sheets
+from seqrisk.estimation.labels.codes import PATTERN, Answer
+from seqrisk.estimation.labels.given import Labels
+from seqrisk.estimation.labels.lookup import look_up
+from seqrisk.estimation.method import Evidence
+
+_OUR_HEADER = re.compile(r"^(?=.*\bitem\b)(?=.*\btag\b).*\b(?:suggested|probability)\b", re.I)
+
+
+def read(
+    source: sources.Source,
+    evidence: Evidence,
+    column: str | None = None,
+    encoding: str | None = None,
+) -> Labels:
+    """Read labels for sentences of `evidence.text`. One request may be split over several files."""
+    requests: dict[int, list[Answer]] = defaultdict(list)
+    names: dict[int, dict[str, None]] = defaultdict(dict)
+    rest, rest_name = source, "the labels"
+    if paths := _paths(source):
+        opened = {path: _as_request(path, encoding) for path in paths}
+        for file in filter(None, opened.values()):
+            for answer in _answers(file, evidence.tagger.tags):
+                requests[answer.code.request].append(answer)
+                names[answer.code.request][file.name] = None
+        rest = [path for path, file in opened.items() if file is None]
+        rest_name = ", ".join(map(str, rest))
+    corpus = None if paths and not rest else sources.read(rest, column=column, encoding=encoding)
+
+    wanted = {answer.code.sentence for answers in requests.values() for answer in answers}
+    wanted.update(() if corpus is None else corpus.keys.tolist())
+    found = look_up(evidence.text, np.fromiter(wanted, np.uint64))
+    parts = [
+        answered.part_of(", ".join(names[request]), requests[request], found, evidence)
+        for request in sorted(requests)
+    ]
+    if corpus is not None:
+        parts.append(plain.part_of(rest_name, corpus, found, evidence))
+    return Labels(parts)
+
+
+def check_unanswered(path: Path) -> None:
+    """Refuse to write over a request that someone has begun to fill in."""
+    try:
+        file = _as_request(path, None)
+        is_begun = file is not None and any(answer.tag for answer in _answers(file, ()))
+    except InputError:  # An edited request, or some file that is not ours.
+        is_begun = True
+    if is_begun:
+        raise InputError(f"{path} may hold answers, which would be lost; choose another name.")
+
+
+def _paths(source: sources.Source) -> list[Path]:
+    named = [source] if isinstance(source, PathLike) else source
+    if isinstance(named, Sequence) and named and all(isinstance(p, PathLike) for p in named):
+        return files.expand(named)
+    return []
+
+
+def _as_request(path: Path, encoding: str | None) -> File | None:
+    """Return the file if it holds a request, which must never pass for a plain random sample."""
+    file = File(path, str(path), encoding)
+    if not path.is_file():
+        return None
+    try:
+        head = file.head()
+        for _ in file.chunks(quiet=True) if PATTERN.search(head) else ():
+            pass
+    except InputError:  # Codes are ASCII and words are not needed, so any code page will do.
+        file = replace(file, encoding="latin-1")
+        head = file.head()
+    if PATTERN.search(head):
+        return file
+    if _OUR_HEADER.match(head[:200]):
+        raise file.error(
+            None,
+            "the request has no codes, and so no probabilities. Restore the column 'code'; "
+            "running the same `seqrisk sample` command again gives the same rows.",
+        )
+    return None
+
+
+def _answers(file: File, tags: Sequence[str]) -> Iterable[Answer]:
+    is_json = file.head().lstrip()[:1] in ("[", "{")
+    answers = list(label_studio.read(file, tags) if is_json else sheets.read(file))
+    if not answers:
+        raise file.error(None, "there are no rows under the header; move it to the top.")
+    return answers

@@ -1,0 +1,156 @@
+"""`sample`: draw a request from a text of any size."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from seqrisk._base.errors import InputError, warn
+from seqrisk._base.ragged import sequence_of
+from seqrisk._base.types import Floats, Ints
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.corpus.sources import Source
+from seqrisk.estimation.labels import design
+from seqrisk.estimation.labels.checks import FEW_ITEMS
+from seqrisk.estimation.labels.codes import Code, fingerprint
+from seqrisk.estimation.labels.forecast import Forecaster
+from seqrisk.estimation.labels.items import Item
+from seqrisk.estimation.labels.lookup import check_words
+from seqrisk.estimation.labels.request import Request
+from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.options import Inputs, Options
+
+_PILOT_TOKENS = 10_000
+
+
+def sample(
+    model: Any,
+    text: Source,
+    *,
+    budget: int,
+    unit: Literal["sentence", "token"] = "sentence",
+    suggest: bool = True,
+    **options: Unpack[Options],
+) -> Request:
+    """Choose what is most worth labelling. `.save("to_label.csv")` writes the file to fill in.
+
+    Args:
+        model: anything that `seqrisk.load` accepts.
+        text: a `Corpus`, one or more `Path`s, or an iterable of word lists.
+        budget: the most tokens to ask for.
+        unit: whole sentences, or single tokens in context, which need fewer labels but cannot
+            measure entities.
+        suggest: show the tagger's tags beside the empty answers.
+        **options: `features`, `train`, `dev` and the others of `Options`.
+    """
+    if not isinstance(budget, int | np.integer) or budget < 1:
+        raise InputError(f"the budget is a whole number of tokens, such as 500; it is {budget!r}.")
+    if unit not in ("sentence", "token"):
+        raise InputError(f"the unit must be 'sentence' or 'token', not {unit!r}.")
+    evidence = Inputs(model, options).evidence(text)
+    if unit == "token" and is_entity_tagset(evidence.tagger.tags):
+        raise InputError("single tokens cannot tell whether an entity is right; sample sentences.")
+    request = draw(evidence, _forecaster(evidence), int(budget), unit == "token")
+    if suggest:
+        return request
+    return replace(request, items=[replace(item, suggested=None) for item in request.items])
+
+
+def draw(evidence: Evidence, forecaster: Forecaster, budget: int, single: bool) -> Request:
+    """Draw in one pass, after a pilot that sets the floor on the probabilities."""
+    pilot = evidence.text.sample(_PILOT_TOKENS, evidence.seed)
+    check_words(pilot)
+    mean_doubt = float(_doubted(forecaster, pilot)[1].mean())
+    # Requests that differ in any of these are independent, and so can be combined.
+    settings = repr((int(evidence.seed), budget, single, evidence.tagger.fingerprint))
+    name = int.from_bytes(hashlib.blake2b(settings.encode(), digest_size=4).digest())
+    rng = np.random.default_rng(name)
+
+    pool, text, longest = _Pool(budget), 0, 1
+    for batch, doubt in evidence.text.map(partial(_doubted, forecaster), "Choosing"):
+        starts = np.arange(batch.n_tokens) if single else batch.offsets[:-1]
+        cost = np.diff(starts, append=batch.n_tokens)
+        priority = design.priorities(np.add.reduceat(doubt, starts), cost, mean_doubt)
+        pool.offer(batch, starts, cost, priority, rng.random(len(cost)) / priority)
+        text, longest = fingerprint(batch, text), max(longest, int(cost.max()))
+    _check_size(len(pool.kept), budget, longest, pool.threshold)
+
+    items = []
+    for place, index in enumerate(rng.permutation(len(pool.kept)).tolist()):
+        c = pool.kept[index]
+        probability = float(design.probabilities(np.array(c.priority), pool.threshold))
+        code = Code(name, text, len(pool.kept), place, c.sentence, c.position, single, probability)
+        items.append(Item(code, c.words, c.suggested))
+    return Request(items, evidence.tagger.tags)
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    key: float
+    cost: int
+    priority: float
+    sentence: int
+    position: int
+    words: list[str]
+    suggested: list[str]
+
+
+class _Pool:
+    """The items with the smallest keys so far that fit the budget, and the next key."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget, self.threshold = budget, np.inf
+        self.kept: list[_Candidate] = []
+
+    def offer(
+        self, batch: Corpus, starts: Ints, cost: Ints, priority: Floats, keys: Floats
+    ) -> None:
+        new, old = np.flatnonzero(keys < self.threshold), len(self.kept)
+        taken, threshold = design.smallest_within(
+            np.append([c.key for c in self.kept], keys[new]),
+            np.append([c.cost for c in self.kept], cost[new]),
+            self.budget,
+        )
+        self.threshold = min(self.threshold, threshold)
+        entering = new[taken[taken >= old] - old]
+        sentences = sequence_of(batch.offsets)[starts[entering]]
+        distinct = np.unique(sentences)
+        chosen = batch.select(distinct)
+        shown = dict(zip(distinct.tolist(), zip(chosen, chosen.tags(), strict=True), strict=True))
+        self.kept = [self.kept[i] for i in taken[taken < old]]
+        for i, s in zip(entering.tolist(), sentences.tolist(), strict=True):
+            where = int(batch.keys[s]), int(starts[i] - batch.offsets[s])
+            self.kept.append(_Candidate(keys[i], cost[i], priority[i], *where, *shown[s]))
+        self.kept.sort(key=lambda candidate: candidate.key)
+
+
+def _forecaster(evidence: Evidence) -> Forecaster:
+    if evidence.train is None and evidence.dev is None:
+        warn("without --train or --dev there is no judge, so the same width takes more labels.")
+        return Forecaster(evidence.tagger, None, evidence.conventions)
+    from seqrisk.estimation import judge
+
+    return Forecaster(evidence.tagger, judge.fit(evidence), evidence.conventions)
+
+
+def _doubted(forecaster: Forecaster, batch: Corpus) -> tuple[Corpus, Floats]:
+    tags = forecaster.tagger.tags
+    best, expected = forecaster(batch)
+    return batch.with_tags(tags, best), design.doubts(expected, is_entity_tagset(tags))
+
+
+def _check_size(items: int, budget: int, longest: int, threshold: float) -> None:
+    if longest > budget:
+        raise InputError(
+            f"the text has a sentence of {longest:,} tokens, which a budget of {budget:,} could "
+            "never include. Raise the budget, split the sentence, or use --unit token."
+        )
+    if threshold == np.inf:
+        warn("the budget covers the whole text, so all of it is asked for.")
+    elif items < FEW_ITEMS:
+        warn(
+            f"the request has only {items} items, too few for a useful interval; raise the budget."
+        )
