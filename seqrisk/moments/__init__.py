@@ -1,21 +1,53 @@
 """Arrays in, arrays out: risk and learning from three conditionally independent views."""
 
-from seqrisk.moments.conditional import conditional_means, stand_in
+from seqrisk.moments.calibration import calibrated_views
+from seqrisk.moments.classifiers import view_scores
+from seqrisk.moments.conditional import conditional_means
 from seqrisk.moments.decomposition import MomentFit, decompose
-from seqrisk.moments.matching import Matching, match
+from seqrisk.moments.gradients import Objective, learn_by_gradients
+from seqrisk.moments.hinge import hinge_risk
+from seqrisk.moments.linear import LinearFit, LinearModel, learn_linear
+from seqrisk.moments.mediator import (
+    MediatedRisk,
+    RankChoice,
+    choose_rank,
+    extend_views,
+    mediated_risk,
+)
+from seqrisk.moments.networks import ViewNetworks
+from seqrisk.moments.products import ProductRisk, exponential_risk, product_risk
 from seqrisk.moments.risk import RiskEstimate, three_view_risk
-from seqrisk.moments.statistics import Moments, accumulate, merge_views
+from seqrisk.moments.statistics import Moments, accumulate
+from seqrisk.moments.targets import Targets, estimate_targets
+from seqrisk.moments.voters import VoterEstimate, dawid_skene
 
 __all__ = [
-    "Matching",
+    "LinearFit",
+    "LinearModel",
+    "MediatedRisk",
     "MomentFit",
     "Moments",
+    "Objective",
+    "ProductRisk",
+    "RankChoice",
     "RiskEstimate",
+    "Targets",
+    "ViewNetworks",
+    "VoterEstimate",
     "accumulate",
+    "calibrated_views",
+    "choose_rank",
     "conditional_means",
+    "dawid_skene",
     "decompose",
-    "match",
-    "merge_views",
-    "stand_in",
+    "estimate_targets",
+    "exponential_risk",
+    "extend_views",
+    "hinge_risk",
+    "learn_by_gradients",
+    "learn_linear",
+    "mediated_risk",
+    "product_risk",
     "three_view_risk",
+    "view_scores",
 ]

@@ -41,15 +41,15 @@ class SoftmaxRisk:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Restrained:
-    """R(theta) + pull / 2 |W - anchor|^2 over |W| <= radius, W being theta without its bias.
+    """R(theta) + pull / 2 |theta - anchor|^2 over |W| <= radius, W being theta[1:].
 
     The free variable U stands for W = radius sin(|U| / radius) U / |U|. That map is smooth and
     covers exactly the ball, so an unconstrained solver finds the constrained minimum.
     """
 
     risk: SoftmaxRisk
-    anchor: Floats  # (D, K)
-    pull: float
+    anchor: Floats  # (D + 1, K)
+    pull: float | Floats  # One number, or (D + 1, 1) one for each row.
     radius: float = np.inf
 
     def minimise(self, start: Floats, iterations: int) -> Floats:
@@ -64,9 +64,10 @@ class Restrained:
         bias, free = np.split(vector.reshape(self.risk.phi_bar.shape), [1])
         length = max(float(np.linalg.norm(free)), 1e-12)
         shrink = np.sinc(length / self.radius / np.pi)
-        value, gradient = self.risk(np.vstack([bias, shrink * free]))
-        moved = shrink * free - self.anchor
-        slope = gradient[1:] + self.pull * moved
-        radial = (np.cos(length / self.radius) - shrink) * np.vdot(free, slope) / length**2
-        gradient[1:] = shrink * slope + radial * free
-        return value + self.pull / 2 * float(np.vdot(moved, moved)), gradient.ravel()
+        theta = np.vstack([bias, shrink * free])
+        value, gradient = self.risk(theta)
+        force = self.pull * (theta - self.anchor)
+        gradient += force
+        radial = (np.cos(length / self.radius) - shrink) * np.vdot(free, gradient[1:]) / length**2
+        gradient[1:] = shrink * gradient[1:] + radial * free
+        return value + float(np.vdot(force, theta - self.anchor)) / 2, gradient.ravel()

@@ -75,5 +75,5 @@ def _posterior(inputs: Floats, rows: Ints, targets: Floats) -> Floats:
     white = inputs @ Whitener.of(inputs.T @ inputs).forward.T
     phi_bar = white[rows].T @ targets / len(rows)
     risk = SoftmaxRisk(white[rows, 1:], np.zeros(len(phi_bar) - 1), phi_bar)
-    problem = Restrained(risk, np.zeros_like(phi_bar[1:]), _RIDGE)
+    problem = Restrained(risk, np.zeros_like(phi_bar), _RIDGE)
     return softmax(white @ problem.minimise(phi_bar * targets.shape[1], _ITERATIONS), axis=1)

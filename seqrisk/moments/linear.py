@@ -5,12 +5,13 @@ labels, and it does not depend on theta: estimate it once, and what remains is c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.special import logsumexp
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats, Ints
@@ -20,7 +21,7 @@ from seqrisk.moments.risk import RiskEstimate
 from seqrisk.moments.targets import estimate_targets
 
 _HELD_OUT = 0.2
-_PULLS = 4.0 ** np.arange(1, -10, -1)  # Times the inputs' mean variance.
+_PULLS = 4.0 ** np.arange(2, -10, -1)  # Times the inputs' mean variance.
 _SEARCH_ITERATIONS = 20
 _ITERATIONS = 100
 
@@ -75,8 +76,8 @@ def learn_linear(
         seed: a model that is better than chance on every class.
         inputs: (N, D) unlabelled examples, dense or sparse.
         views: three or more sets of columns that partition them, independent given the label.
-        pull: by default the one with the least estimated risk on a held-out fifth of the rows.
-            The noisier the moments are, the closer that keeps the model to the seed.
+        pull: by default it is loosened while the estimated risk on a held-out fifth of the rows
+            clearly falls. The noisier the moments, the closer the model stays to the seed.
         radius: a bound on the norm. The paper's method is `pull=0, radius=10`.
         rng: for the held-out rows and the power method; seeded with 0 if not given.
     """
@@ -86,55 +87,84 @@ def learn_linear(
     columns = split_columns(views, matrix.shape[1])
     scores = [matrix[:, c] @ seed.weights[c] + seed.bias / len(columns) for c in columns]
     targets = estimate_targets(scores, rng=rng)
-    examples = _Examples(matrix, np.asarray(matrix.mean(axis=0)).ravel(), columns, targets.weights)
-    theta = np.vstack([seed.bias + examples.centre @ seed.weights, seed.weights])
-    if pull is None:
-        pull, theta = _choose_pull(examples, theta, rng)
-    risk = examples.risk(slice(None))
-    theta[1:] /= max(1, np.linalg.norm(theta[1:]) / radius)
-    theta = Restrained(risk, seed.weights, pull, radius).minimise(theta, _ITERATIONS)
-    model = LinearModel(theta[1:], theta[0] - examples.centre @ theta[1:])
-    phi_bar = risk.phi_bar[1:] + np.outer(examples.centre, risk.phi_bar[0])
+    problem = _Problem.of(seed, matrix, columns, targets.weights)
+    pull, start = _choose_pull(problem, rng) if pull is None else (pull, problem.anchor.copy())
+    start[1:] /= max(1, np.linalg.norm(start[1:]) / radius)
+    risk = problem.risk()
+    theta = Restrained(risk, problem.anchor, pull * problem.stiffness, radius).minimise(
+        start, _ITERATIONS
+    )
+    model = LinearModel(theta[1:], theta[0] - problem.centre @ theta[1:])
+    phi_bar = risk.phi_bar[1:] + np.outer(problem.centre, risk.phi_bar[0])
     return LinearFit(model, pull, phi_bar, targets.seed)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Examples:
+class _Problem:
+    """Examples and their targets, in the coordinates theta = (mean score, weights)."""
+
     inputs: Matrix
-    centre: Floats
     columns: Sequence[Ints]
     targets: Sequence[Floats]
+    centre: Floats  # (D,) the columns' means
+    variance: float  # Their mean variance.
+    anchor: Floats  # (D + 1, K) the seed
 
-    def risk(self, rows: Ints | slice) -> SoftmaxRisk:
-        """Return the estimated risk over these rows, as a function of theta."""
-        inputs, targets = self.inputs[rows], [weights[rows] for weights in self.targets]
-        phi_bar = np.empty((len(self.centre) + 1, targets[0].shape[1]))
-        phi_bar[0] = np.mean(targets, axis=(0, 1))
-        for columns, weights in zip(self.columns, targets, strict=True):
-            sums = inputs[:, columns].T @ weights - np.outer(self.centre[columns], weights.sum(0))
-            phi_bar[columns + 1] = sums / len(weights)
-        return SoftmaxRisk(inputs, self.centre, phi_bar)
+    @classmethod
+    def of(
+        cls, seed: LinearModel, inputs: Matrix, columns: Sequence[Ints], targets: Sequence[Floats]
+    ) -> "_Problem":
+        centre = np.asarray(inputs.mean(axis=0, dtype=np.float64)).ravel()
+        if sparse.issparse(inputs):
+            variance = inputs.power(2).mean() - np.square(centre).mean()
+        else:
+            variance = inputs.var(axis=0).mean()
+        anchor = np.vstack([seed.bias + centre @ seed.weights, seed.weights])
+        return cls(inputs, columns, targets, centre, max(float(variance), 1e-12), anchor)
 
-    def variance(self) -> float:
-        """Return the mean variance of the columns."""
-        squares = self.inputs.power(2) if sparse.issparse(self.inputs) else np.square(self.inputs)
-        return float(squares.mean() - np.square(self.centre).mean())
+    @property
+    def stiffness(self) -> Floats:
+        """(D + 1, 1) The mean score is held like the weight of a column as large as all x."""
+        return np.vstack([1 / (self.variance * len(self.centre)), np.ones((len(self.centre), 1))])
+
+    def select(self, rows: Ints) -> "_Problem":
+        return replace(self, inputs=self.inputs[rows], targets=[t[rows] for t in self.targets])
+
+    def risk(self) -> SoftmaxRisk:
+        phi_bar = np.empty_like(self.anchor)
+        phi_bar[0] = np.mean(self.targets, axis=(0, 1))
+        for view, weights in zip(self.columns, self.targets, strict=True):
+            sums = self.inputs[:, view].T @ weights - np.outer(self.centre[view], weights.sum(0))
+            phi_bar[view + 1] = sums / len(weights)
+        return SoftmaxRisk(self.inputs, self.centre, phi_bar)
+
+    def losses(self, theta: Floats) -> Floats:
+        """Return (N,) each example's term of the estimated risk."""
+        scores = np.array(
+            [self.inputs[:, c] @ theta[c + 1] - self.centre[c] @ theta[c + 1] for c in self.columns]
+        )
+        scores += theta[0] / len(self.columns)
+        return logsumexp(scores.sum(axis=0), axis=1) - (scores * self.targets).sum(axis=(0, 2))
 
 
-def _choose_pull(
-    examples: _Examples, seed: Floats, rng: np.random.Generator
-) -> tuple[float, Floats]:
-    """Loosen the pull for as long as the held-out estimate of the risk falls."""
-    order = rng.permutation(examples.inputs.shape[0])
-    held_out, kept = (examples.risk(r) for r in np.split(order, [int(len(order) * _HELD_OUT) + 1]))
-    least, chosen, best = np.inf, 0.0, seed
-    for pull in _PULLS * examples.variance():
-        theta = Restrained(kept, seed[1:], pull).minimise(best, _SEARCH_ITERATIONS)
-        risk, _ = held_out(theta)
-        if risk > least:
+def _choose_pull(problem: _Problem, rng: np.random.Generator) -> tuple[float, Floats]:
+    """Loosen the pull for as long as the held-out risk falls by more than its standard error.
+
+    A fall below 0 does not count. No log loss is negative, so that can only be the moments' error,
+    which ever larger weights would multiply without limit.
+    """
+    order = rng.permutation(problem.inputs.shape[0])
+    held_out, kept = map(problem.select, np.split(order, [int(len(order) * _HELD_OUT) + 1]))
+    risk, pulls = kept.risk(), _PULLS * problem.variance
+    chosen, best, before = pulls[0], problem.anchor.copy(), held_out.losses(problem.anchor)
+    for pull in pulls[1:]:
+        restrained = Restrained(risk, problem.anchor, pull * problem.stiffness)
+        theta = restrained.minimise(best, _SEARCH_ITERATIONS)
+        after = held_out.losses(theta)
+        if before.mean() - max(after.mean(), 0) <= (before - after).std() / np.sqrt(len(after)):
             break
-        least, chosen, best = risk, float(pull), theta
-    return chosen, best
+        chosen, best, before = pull, theta, after
+    return float(chosen), best
 
 
 def _check(seed: LinearModel, inputs: Matrix, pull: float | None, radius: float) -> None:

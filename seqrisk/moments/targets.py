@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seqrisk._base.errors import warn
 from seqrisk._base.types import Floats, Ints
 from seqrisk.moments.calibration import balanced, calibrated_views
 from seqrisk.moments.conditional import stand_in
 from seqrisk.moments.decomposition import MomentFit
 from seqrisk.moments.risk import RiskEstimate, three_view_risk
 from seqrisk.moments.statistics import merge_views, with_constant
+
+_LEAST_EVIDENCE = 30  # N pi_min separation^2: about what the rarest class's examples are worth.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,6 +42,12 @@ def estimate_targets(
     merged = merge_views(seed_scores)
     views = calibrated_views(merged, rng)
     seed = three_view_risk(merged, features=views, rng=rng)
+    if seed.fit.count * seed.fit.pi_min * seed.fit.separation**2 < _LEAST_EVIDENCE:
+        warn(
+            f"{seed.fit.count:.0f} examples hardly identify the classes (separation "
+            f"{seed.fit.separation:.2g}, rarest class {seed.fit.pi_min:.2g}), so learning may do "
+            "harm; use more examples or a better seed."
+        )
     weights = [_steadier_stand_in(seed.fit, views, v) for v in range(3)]
     return Targets(tuple(weights[group] for group in view_groups(len(seed_scores))), seed)
 
