@@ -15,9 +15,13 @@ if TYPE_CHECKING:
     from seqrisk.corpus.sources import read
     from seqrisk.estimation.annotation import tag
     from seqrisk.estimation.api import estimate
+    from seqrisk.estimation.gates import Gate
     from seqrisk.estimation.labels import sample
+    from seqrisk.estimation.ranking import Ranking, compare
     from seqrisk.estimation.result import Result
     from seqrisk.estimation.scoring import score
+    from seqrisk.report.history import append_history, read_history
+    from seqrisk.report.page import to_html
     from seqrisk.taggers.api import train
     from seqrisk.taggers.crf import CRF
     from seqrisk.taggers.hmm import HMM
@@ -26,14 +30,20 @@ if TYPE_CHECKING:
 _HOMES = {
     "CRF": "taggers.crf:CRF",
     "Corpus": "corpus.corpus:Corpus",
+    "Gate": "estimation.gates:Gate",
     "HMM": "taggers.hmm:HMM",
+    "Ranking": "estimation.ranking:Ranking",
     "Result": "estimation.result:Result",
+    "append_history": "report.history:append_history",
+    "compare": "estimation.ranking:compare",
     "estimate": "estimation.api:estimate",
     "load": "taggers.load:as_tagger",
     "read": "corpus.sources:read",
+    "read_history": "report.history:read_history",
     "sample": "estimation.labels:sample",
     "score": "estimation.scoring:score",
     "tag": "estimation.annotation:tag",
+    "to_html": "report.page:to_html",
     "train": "taggers.api:train",
 }
 
@@ -41,16 +51,22 @@ __all__ = [
     "CRF",
     "HMM",
     "Corpus",
+    "Gate",
     "InputError",
+    "Ranking",
     "Result",
     "SeqriskWarning",
     "__version__",
+    "append_history",
+    "compare",
     "estimate",
     "load",
     "read",
+    "read_history",
     "sample",
     "score",
     "tag",
+    "to_html",
     "train",
 ]
 

@@ -6,27 +6,55 @@ from typing import Any
 import click
 
 import seqrisk
-from seqrisk.cli import options
-from seqrisk.cli.output import print_result
+from seqrisk.cli import options, reporting
 
-
-@click.command("estimate", cls=options.Command)
-@options.model_and_text
-@options.evidence
-@click.option(
+method = click.option(
     "--method",
     type=click.Choice(["auto", "judge", "tensor", "atc", "confidence", "dev"]),
     default="auto",
     help="By default, the best one for this tagger and text.",
 )
+
+
+@click.command("estimate", cls=options.Command)
+@options.model_and_text
+@options.evidence
+@method
 @options.level
+@click.option(
+    "--labels",
+    multiple=True,
+    type=options.PATH,
+    help="A labelled sample of the text, such as a filled-in file from `seqrisk sample`.",
+)
+@click.option(
+    "--width",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="With --labels: say how many more would narrow the interval to this, such as 0.02.",
+)
+@click.option("--by", metavar="file|document|FIELD", help="Also estimate each of these.")
+@click.option(
+    "--chunk", type=click.IntRange(1), metavar="TOKENS", help="Also estimate each run of so many."
+)
+@click.option("--save-estimator", type=options.PATH, help="Keep the fitted method in this file.")
+@click.option("--estimator", type=options.PATH, help="Use a saved one, without --train or --dev.")
+@reporting.fail_under
+@reporting.fail_drop
+@reporting.require_trust
+@reporting.history
+@reporting.html
 @options.details
 @options.as_json
 @options.model_options
-def command(model: str, files: list[Path], details: bool, as_json: bool, **rest: Any) -> None:
+def command(model: str, files: list[Path], labels: tuple[Path, ...], **rest: Any) -> None:
     """Say how good a tagger is on unlabelled text.
 
     MODEL is a seqrisk model, a CRFsuite file (with --features), spacy:NAME, hf:NAME or
     predictions:FILE. Any labels in FILE are never read.
     """
-    print_result(seqrisk.estimate(model, files, **rest), as_json, details)
+    rules = {name: rest.pop(name) for name in ("fail_under", "fail_drop", "require_trust")}
+    gate = seqrisk.Gate(**rules)
+    outputs = reporting.Outputs.take(model, files, rest)
+    inputs = [*options.input_paths(model, files, rest), *labels, *filter(None, [rest["estimator"]])]
+    outputs.check(inputs, rest["save_estimator"])
+    outputs.deliver(seqrisk.estimate(model, files, labels=list(labels) or None, gate=gate, **rest))

@@ -1,6 +1,7 @@
 """Results go to standard output; notes, warnings and progress to standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 
 def note(message: str) -> None:
     click.echo(printable(message), file=sys.stderr)
+
+
+def silence_stdout() -> None:
+    """After a broken pipe, keep the flush at exit from failing on it again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def print_json(record: Any) -> None:

@@ -1,29 +1,27 @@
-"""`estimate`: fit a method, run it over the text, and record where the result came from."""
+"""`estimate`: open the inputs, fit or reopen a method, run it over the text, and apply the gate."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from importlib import import_module
 from typing import Any, Unpack
 
 from seqrisk._base.errors import InputError
-from seqrisk.corpus.corpus import Corpus
+from seqrisk._base.files import check_output
+from seqrisk._base.types import FilePath
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.method import Estimator, Evidence
+from seqrisk.estimation.fitted import Fitted, check_method, fit
+from seqrisk.estimation.gates import Gate
 from seqrisk.estimation.options import Inputs, Options
-from seqrisk.estimation.provenance import provenance
 from seqrisk.estimation.result import Result, check_level
-from seqrisk.taggers.protocol import Tagger
+from seqrisk.estimation.sampling import metric_names
+from seqrisk.estimation.saved import Saved, save
+from seqrisk.estimation.slices import Slicing
 
-# Module and function of each method, imported on use.
-_METHODS = {
-    "judge": ("judge", "fit"),
-    "tensor": ("tensor", "fit"),
-    "atc": ("baselines", "fit_atc"),
-    "confidence": ("baselines", "fit_confidence"),
-    "dev": ("baselines", "fit_dev"),
-}
+_INCOMPATIBLE = [
+    ("by", "chunk"),
+    ("labels", "by"),
+    ("labels", "chunk"),
+    ("estimator", "save-estimator"),
+    ("estimator", "method"),
+]
 
 
 def estimate(
@@ -32,6 +30,13 @@ def estimate(
     *,
     method: str = "auto",
     level: float = 0.9,
+    by: str | None = None,
+    chunk: int | None = None,
+    labels: Source | None = None,
+    width: float | None = None,
+    estimator: FilePath | None = None,
+    save_estimator: FilePath | None = None,
+    gate: Gate | None = None,
     **options: Unpack[Options],
 ) -> Result:
     """Estimate how good a tagger is on `text`, without reading any labels found there.
@@ -41,40 +46,60 @@ def estimate(
         text: a `Corpus`, one or more `Path`s, or an iterable of word lists.
         method: "auto", "judge", "tensor", "atc", "confidence" or "dev".
         level: the intervals' coverage.
+        by: also estimate each "file", each "document", or each value of this field.
+        chunk: also estimate each run of about this many tokens.
+        labels: a labelled sample of the text, which makes the interval statistically valid.
+        width: with `labels`, say how many more would narrow the interval to this width.
+        estimator: a file that `save_estimator` wrote, in place of `train` and `dev`.
+        save_estimator: where to keep the fitted method, for later texts.
+        gate: rules that the result is checked against; see its `passed`.
         **options: `features`, `train`, `dev` and the others of `Options`.
     """
     check_level(level)
-    evidence = Inputs(model, options).evidence(text)
-    return fit(evidence, method).apply(evidence.tagger, evidence.text, level)
+    check_method(method)
+    chosen = {"by": by, "chunk": chunk, "labels": labels, "width": width, "estimator": estimator}
+    chosen |= {"save-estimator": save_estimator, "method": None if method == "auto" else method}
+    _check_combination({name for name, value in chosen.items() if value is not None})
+    if save_estimator is not None:
+        check_output(save_estimator)
 
+    inputs, saved = Inputs(model, options), None if estimator is None else Saved.open(estimator)
+    if saved:
+        inputs = saved.inputs(inputs)
+    if gate:
+        metrics = ["accuracy"] if method == "tensor" else metric_names(inputs.tagger.tags)
+        gate.check_applies(metrics, bool(saved.dev) if saved else options.get("dev") is not None)
+    evidence = inputs.evidence(text)
+    evidence.text.summary()  # An empty or broken text is refused before anything is fitted.
+    slicing = _slicing(evidence.text, by, chunk)
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Fitted:
-    """An estimator, with what each of its results repeats."""
+    def prepare() -> Fitted:
+        fitted = saved.fitted(evidence) if saved else fit(evidence, method)
+        if save_estimator is not None:
+            save(save_estimator, fitted, inputs)
+        return fitted
 
-    estimator: Estimator[Any]
-    reason: str
-    dev: Mapping[str, float]
-    seed: int
+    if labels is not None:
+        from seqrisk.estimation.labels import estimate as from_labels
 
-    def measure(self, tagger: Tagger, batch: Corpus) -> Any:
-        return self.estimator.measure(batch, tagger.run(batch))
-
-    def conclude(self, total: Any, level: float) -> Result:
-        return replace(self.estimator.conclude(total, level), reason=self.reason, dev=self.dev)
-
-    def apply(self, tagger: Tagger, text: Text, level: float) -> Result:
-        result = self.conclude(text.total(partial(self.measure, tagger), "Estimating"), level)
-        return replace(result, provenance=provenance(tagger, text, self.seed))
-
-
-def fit(evidence: Evidence, method: str = "auto") -> Fitted:
-    if method == "auto":
-        estimator, reason = import_module("seqrisk.estimation.auto").choose(evidence)
-    elif method in _METHODS:
-        module, function = _METHODS[method]
-        fitter = getattr(import_module(f"seqrisk.estimation.{module}"), function)
-        estimator, reason = fitter(evidence), ""
+        reading = {"column": options.get("column"), "encoding": options.get("encoding")}
+        result = from_labels(evidence, labels, prepare, level=level, width=width, **reading)
+    elif slicing:
+        result = slicing.estimate(prepare(), evidence.tagger, level)
     else:
-        raise InputError(f"unknown method {method!r}; choose from auto, {', '.join(_METHODS)}.")
-    return Fitted(estimator, reason, evidence.dev_score, evidence.seed)
+        result = prepare().apply(evidence.tagger, evidence.text, level)
+    return gate.apply(result) if gate else result
+
+
+def _check_combination(given: set[str]) -> None:
+    for first, second in _INCOMPATIBLE:
+        if {first, second} <= given:
+            raise InputError(f"--{first} and --{second} do not go together; leave one out.")
+    if "width" in given and "labels" not in given:
+        raise InputError("--width says how many more labels are needed, so it needs --labels.")
+
+
+def _slicing(text: Text, by: str | None, chunk: int | None) -> Slicing | None:
+    if by is not None:
+        return Slicing.by_field(text, by)
+    return None if chunk is None else Slicing.by_chunk(text, chunk)

@@ -75,6 +75,26 @@ class WordCost:
 
 
 @dataclass(frozen=True, slots=True)
+class Slice:
+    """One file, document, chunk or value of a field, estimated on its own."""
+
+    name: str
+    tokens: int
+    metrics: Mapping[str, Metric]
+    trust: Trust
+    warnings: Sequence[str]  # Their codes.
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """How one rule of a gate came out."""
+
+    rule: str  # As on the command line, such as "fail-under accuracy=0.9".
+    passed: bool
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """How good a tagger is on a text, and how far to trust that."""
 
@@ -92,12 +112,20 @@ class Result:
     likely_errors: Sequence[Doubt] = ()
     likely_missed: Sequence[Doubt] = ()
     costly_words: Sequence[WordCost] = ()
+    sliced_by: str = ""  # "chunk", or the name of a field.
+    slices: Sequence[Slice] = ()  # In the order of the text.
+    checks: Sequence[Check] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     diagnostics: Mapping[str, Any] = field(default_factory=dict)  # Free to change.
 
     @property
     def trust(self) -> Trust:
         return least_trust(warning.trust for warning in self.warnings)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the gate, if there was one, let the result through."""
+        return all(check.passed for check in self.checks)
 
     @property
     def headline(self) -> str:
@@ -107,7 +135,8 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints. Tables that the method does not give are left out."""
         given = {key: value for key, value in plain(self).items() if value or key in _ALWAYS}
-        return {"schema": SCHEMA, **given, "trust": self.trust}
+        verdict = {"passed": self.passed} if self.checks else {}
+        return {"schema": SCHEMA, **given, "trust": self.trust, **verdict}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":
@@ -116,7 +145,10 @@ class Result:
             if stored["schema"] > SCHEMA:
                 raise InputError(f"the result has schema {stored['schema']}; upgrade seqrisk.")
             values = {f.name: stored[f.name] for f in fields(cls) if f.name in stored}
-            values["metrics"] = {name: Metric(**m) for name, m in stored["metrics"].items()}
+            values["metrics"] = _metrics(stored)
+            values["slices"] = [
+                Slice(**{**cells, "metrics": _metrics(cells)}) for cells in stored.get("slices", ())
+            ]
             for key, row in _TABLES.items():
                 values[key] = [row(**cells) for cells in stored.get(key, ())]
             if "confusion" in stored:
@@ -131,7 +163,9 @@ class Result:
             bounds = f"{self.level:.0%} interval {metric.low:.3f} to {metric.high:.3f}"
             dev = f"; dev {self.dev[name]:.3f}" if name in self.dev else ""
             lines.append(f"  {name:<10}{metric.value:.3f}  ({bounds}{dev})")
-        return "\n".join(lines + [f"{w.code}: {w.message}" for w in self.warnings])
+        lines += [f"{warning.code}: {warning.message}" for warning in self.warnings]
+        lines += [f"gate failed: {check.message}" for check in self.checks if not check.passed]
+        return "\n".join(lines)
 
 
 _ALWAYS = ("method", "tokens", "metrics", "warnings", "diagnostics")
@@ -142,7 +176,12 @@ _TABLES: dict[str, type] = {
     "likely_errors": Doubt,
     "likely_missed": Doubt,
     "costly_words": WordCost,
+    "checks": Check,
 }
+
+
+def _metrics(stored: Mapping[str, Any]) -> dict[str, Metric]:
+    return {name: Metric(**bounds) for name, bounds in stored["metrics"].items()}
 
 
 def least_trust(levels: Iterable[Trust]) -> Trust:

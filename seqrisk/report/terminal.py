@@ -1,19 +1,24 @@
 """Results as text for a terminal. Everything that came from a user's files is printed literally."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from seqrisk._base.printable import printable
-from seqrisk.estimation.result import Doubt, Result
+from seqrisk.estimation.ranking import Ranking
+from seqrisk.estimation.result import Caveat, ClassRow, Doubt, Metric, Result
+from seqrisk.report import wording
+from seqrisk.report.charts import Axis
+from seqrisk.report.wording import metric_name, number
 
 _ROWS = 5
+_SLICES = 40
+_BAR = 14
 _CONTEXT = 5
 _TRUST_COLOURS = {"ok": "green", "caution": "yellow", "unreliable": "red"}
-_NAMES = {"f1": "entity F1", "log_loss": "log loss"}
 
 
 def show(*parts: RenderableType) -> None:
@@ -25,99 +30,152 @@ def show(*parts: RenderableType) -> None:
         for part in parts:
             console.print(part, end="\n")
             console.print()
-    print("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")))
+    print("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")), flush=True)
 
 
 def result_parts(result: Result, details: bool = False) -> Iterator[RenderableType]:
     """The headline, the verdict and the first rows of the main tables; all, with `details`."""
-    measured, rows = result.method == "score", None if details else _ROWS
+    measured = result.method == "score"
     source = "Measured" if measured else f"Estimated by {result.method}"
     yield Text(f"{source} on {result.tokens:,} tokens", style="bold")
     yield _metrics(result)
     if not measured or result.warnings:
         yield _verdict(result)
-    if classes := result.per_type or (result.per_tag if details else ()):
-        yield table(
-            [
-                "type" if result.per_type else "tag",
-                "predicted>",
-                "true>",
-                "precision>",
-                "recall>",
-                "F1>",
-            ],
-            (
-                [c.name, f"{c.predicted:,.0f}", f"{c.actual:,.0f}"]
-                + [f"{share:.1%}" for share in (c.precision, c.recall, c.f1)]
-                for c in classes
-            ),
-        )
-    if measured and (pairs := _disagreements(result)[: 30 if details else _ROWS]):
-        yield table(["labelled", "tagged", "tokens>"], ([a, b, f"{n:,.0f}"] for n, a, b in pairs))
-    if words := result.costly_words[:rows]:
-        yield table(
-            ["costliest words", "seen>", "errors>", "tagged", "labelled" if measured else "likely"],
-            ([w.word, f"{w.count:,}", f"{w.errors:,.0f}", w.predicted, w.suggested] for w in words),
-        )
-    for title, doubts in (
-        ("likely errors", result.likely_errors),
-        ("likely missed", result.likely_missed),
-    ):
-        if details and doubts:
-            yield table(
-                [title, "tagged", "likely", "doubt>"],
-                (
-                    [_in_context(d), d.predicted, d.suggested, f"{d.probability:.0%}"]
-                    for d in doubts
-                ),
-            )
+    if result.slices:
+        yield from _slices(result, len(result.slices) if details else _SLICES)
+    if details or not result.slices:
+        yield from _breakdown(result, details)
+    if result.checks:
+        outcome = ("passed", "bold green") if result.passed else ("failed", "bold red")
+        lines = (Text(f"{'pass' if c.passed else 'FAIL'}: {c.message}") for c in result.checks)
+        yield _listing(Text.assemble("Gate: ", outcome), lines)
+
+
+def ranking_parts(ranking: Ranking) -> Iterator[RenderableType]:
+    name, best = ranking.metric, ranking.results[ranking.best]
+    yield Text(f"Estimated {metric_name(name)} on {best.tokens:,} tokens", style="bold")
+    yield table(
+        ["tagger", "estimate>", _interval(best), "on dev>", "method", "trust"],
+        (
+            [model, *_figures(name, r.metrics), _on_dev(name, r), r.method, r.trust]
+            for model, r in ranking.results.items()
+        ),
+    )
+    notes = (
+        _warning(warning, f"{models}: " * bool(models))
+        for warning, models in wording.shared_warnings(ranking)
+    )
+    yield _listing(Text(printable(f"Best: {ranking.best}. {wording.lead(ranking)}")), notes)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> RenderableType:
     """A plain table. A header that ends in `>` right-aligns its column."""
     grid = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
     for header in headers:
-        grid.add_column(header.rstrip(">"), justify="right" if header[-1:] == ">" else "left")
+        right = header.endswith(">")
+        grid.add_column(header.rstrip(">"), justify="right" if right else "left", overflow="fold")
     for row in rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
     return grid
 
 
-def number(metric: str, value: float) -> str:
-    return f"{value:.3f}" if metric == "log_loss" else f"{value:.1%}"
-
-
 def _metrics(result: Result) -> RenderableType:
-    headers = [
-        "",
-        "value>" if result.method == "score" else "estimate>",
-        f"{result.level:.0%} interval>",
-    ]
+    headers = ["", "value>" if result.method == "score" else "estimate>", _interval(result)]
     rows = [
-        [
-            _NAMES.get(name, name),
-            number(name, m.value),
-            f"{number(name, m.low)} to {number(name, m.high)}",
-        ]
-        + [number(name, result.dev[name]) if name in result.dev else ""] * bool(result.dev)
-        for name, m in result.metrics.items()
+        [metric_name(name), *_figures(name, result.metrics)]
+        + [_on_dev(name, result)] * bool(result.dev)
+        for name in result.metrics
     ]
     return table(headers + ["on dev>"] * bool(result.dev), rows)
 
 
+def _interval(result: Result) -> str:
+    return f"{100 * result.level:g}% interval>"
+
+
+def _figures(name: str, metrics: Mapping[str, Metric]) -> list[str]:
+    if name not in metrics:
+        return ["", ""]
+    return [number(name, metrics[name].value), wording.bounds(name, metrics[name])]
+
+
+def _on_dev(name: str, result: Result) -> str:
+    return number(name, result.dev[name]) if name in result.dev else ""
+
+
 def _verdict(result: Result) -> RenderableType:
-    notes = Table.grid(padding=(0, 1))
-    for warning in result.warnings:
-        notes.add_row("-", Text(f"{printable(warning.message)} [{warning.code}]"))
-    if result.reason:
-        notes.add_row("-", Text(printable(result.reason), style="dim"))
-    verdict = Table.grid()
-    verdict.add_row(
-        Text.assemble("Trust: ", (result.trust, f"bold {_TRUST_COLOURS[result.trust]}"))
+    notes = [_warning(warning) for warning in result.warnings]
+    notes += [Text(printable(result.reason), style="dim")] * bool(result.reason)
+    trust = (result.trust, f"bold {_TRUST_COLOURS[result.trust]}")
+    return _listing(Text.assemble("Trust: ", trust), notes)
+
+
+def _warning(warning: Caveat, prefix: str = "") -> Text:
+    return Text(printable(f"{prefix}{warning.message} [{warning.code}]"))
+
+
+def _listing(title: Text, items: Iterable[Text]) -> RenderableType:
+    bullets = Table.grid(padding=(0, 1))
+    for item in items:
+        bullets.add_row("-", item)
+    return Group(title, Padding(bullets, (0, 0, 0, 2))) if bullets.row_count else title
+
+
+def _slices(result: Result, most: int) -> Iterator[RenderableType]:
+    name, listed = result.headline, wording.listed_slices(result, most)
+    values = [s.metrics[name].value for s in result.slices if name in s.metrics]
+    axis = Axis.around([*values, result.metrics[name].value])
+
+    def plot(metrics: Mapping[str, Metric]) -> str:
+        filled = round(_BAR * axis.at(metrics[name].value) / 100) if name in metrics else 0
+        return "#" * filled + "." * (_BAR - filled)
+
+    scale = f"{axis.ticks[0][1]} to {axis.ticks[-1][1]}"
+    by = printable(result.sliced_by)
+    yield table(
+        [by, "tokens>", f"{metric_name(name)}>", _interval(result), scale, "trust"],
+        (
+            [s.name, f"{s.tokens:,}", *_figures(name, s.metrics), plot(s.metrics), s.trust]
+            for s in listed
+        ),
     )
-    if notes.row_count:
-        verdict.add_row(Padding(notes, (0, 0, 0, 2)))
-    return verdict
+    if len(listed) < len(result.slices):
+        yield f"These are the lowest {len(listed)} of {len(result.slices):,}; --details lists all."
+
+
+def _breakdown(result: Result, details: bool) -> Iterator[RenderableType]:
+    measured = result.method == "score"
+    if result.per_type:
+        yield _classes("type", result.per_type)
+    elif details and result.per_tag:
+        yield _classes("tag", result.per_tag)
+    if measured and (pairs := _disagreements(result)[: 30 if details else _ROWS]):
+        yield table(["labelled", "tagged", "tokens>"], ([a, b, f"{n:,.0f}"] for n, a, b in pairs))
+    if words := result.costly_words[: None if details else _ROWS]:
+        yield table(
+            ["costliest words", "seen>", "errors>", "tagged", "labelled" if measured else "likely"],
+            ([w.word, f"{w.count:,}", f"{w.errors:,.0f}", w.predicted, w.suggested] for w in words),
+        )
+    if details and result.likely_errors:
+        yield _doubts("likely errors", result.likely_errors)
+    if details and result.likely_missed:
+        yield _doubts("likely missed", result.likely_missed)
+
+
+def _classes(kind: str, rows: Sequence[ClassRow]) -> RenderableType:
+    return table(
+        [kind, "predicted>", "true>", "precision>", "recall>", "F1>"],
+        (
+            [row.name, f"{row.predicted:,.0f}", f"{row.actual:,.0f}"]
+            + [f"{share:.1%}" for share in (row.precision, row.recall, row.f1)]
+            for row in rows
+        ),
+    )
+
+
+def _doubts(title: str, doubts: Sequence[Doubt]) -> RenderableType:
+    rows = ([_in_context(d), d.predicted, d.suggested, f"{d.probability:.0%}"] for d in doubts)
+    return table([title, "tagged", "likely", "doubt>"], rows)
 
 
 def _disagreements(result: Result) -> list[tuple[float, str, str]]:

@@ -1,0 +1,122 @@
+"""The options that gate, log and render a result, and what they do once it exists."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import seqrisk
+from seqrisk._base.errors import InputError
+from seqrisk._base.files import check_output, write_text
+from seqrisk.cli import options
+from seqrisk.cli.output import note, print_result, silence_stdout
+
+if TYPE_CHECKING:
+    from seqrisk.estimation.result import Result
+
+GATE_FAILED = 1
+
+
+def _limits(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, float]:
+    limits: dict[str, float] = {}
+    for pair in (pair for value in given for pair in value.split(",")):
+        name, _, value = pair.partition("=")
+        name = name.strip().lower()
+        if name in limits:
+            raise click.BadParameter(f"{name} is given twice.")
+        try:
+            limits[name] = float(value)
+        except ValueError:
+            example = "0.9" if param.name == "fail_under" else "0.05"
+            raise click.BadParameter(
+                f"{pair!r} is not METRIC=VALUE, as in accuracy={example} or f1={example}."
+            ) from None
+    return limits
+
+
+def _limit_option(flag: str, help: str) -> Any:
+    return click.option(flag, multiple=True, callback=_limits, metavar="METRIC=VALUE", help=help)
+
+
+html = click.option("--html", type=options.PATH, help="Also write a self-contained page.")
+history = click.option(
+    "--history", type=options.PATH, help="Append the figures to this log, which the page plots."
+)
+fail_under = _limit_option("--fail-under", "Exit 1 if a metric is lower, as in accuracy=0.9.")
+fail_drop = _limit_option("--fail-drop", "Exit 1 if a metric is further below dev, as in f1=0.05.")
+require_trust = click.option(
+    "--require-trust",
+    type=click.Choice(["ok", "caution"]),
+    is_flag=False,
+    flag_value="ok",
+    help="Exit 1 if the trust is lower; on its own it means ok.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Outputs:
+    """Where the result for this model and these files goes."""
+
+    model: str
+    files: Sequence[Path]
+    as_json: bool
+    details: bool
+    html: Path | None
+    history: Path | None
+
+    @classmethod
+    def take(cls, model: str, files: Sequence[Path], given: dict[str, Any]) -> "Outputs":
+        """Remove these options from a command's keywords, leaving the library's."""
+        return cls(model, files, *map(given.pop, ("as_json", "details", "html", "history")))
+
+    def check(self, inputs: Sequence[Path], *more: Path | None) -> None:
+        """Refuse, before any work, outputs that cannot be written or that would destroy a file."""
+        check_outputs([self.html, self.history, *more], inputs)
+        if self.history:
+            from seqrisk.report.history import check_history
+
+            check_history(self.history)
+
+    def deliver(self, result: "Result") -> None:
+        """Write every output, and only then exit if the gate failed."""
+        text = text_name(self.files)
+        if self.history:
+            seqrisk.append_history(self.history, result, name=text)
+        if self.html:
+            runs = seqrisk.read_history(self.history) if self.history else []
+            page = seqrisk.to_html(result, model=model_name(self.model), text=text, history=runs)
+            write_text(self.html, page)
+        for check in result.checks:
+            if not check.passed:
+                note(f"gate failed: {check.message}")
+        try:
+            print_result(result, self.as_json, self.details)
+        except BrokenPipeError:  # A reader that leaves early must not turn a failure into a pass.
+            if result.passed:
+                raise
+            silence_stdout()
+        if not result.passed:
+            click.get_current_context().exit(GATE_FAILED)
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    wanted = [path for path in outputs if path]
+    for first, second in combinations(wanted, 2):
+        if first.resolve() == second.resolve():
+            raise InputError(f"{first} is named for two outputs; give each a file of its own.")
+    for path in wanted:
+        check_output(path, inputs)
+
+
+def text_name(files: Sequence[Path]) -> str:
+    """Name the text without its folders, since pages and histories get passed around."""
+    if len(files) > 1:
+        return f"{len(files):,} files"
+    return "standard input" if str(files[0]) == "-" else files[0].resolve().name
+
+
+def model_name(model: str) -> str:
+    return Path(model).name if Path(model).exists() else model

@@ -1,0 +1,67 @@
+"""Fit a method by name, and run it over a text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from seqrisk._base.errors import InputError
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.text import Text
+from seqrisk.estimation.method import Estimator, Evidence
+from seqrisk.estimation.provenance import provenance
+from seqrisk.estimation.result import Result
+from seqrisk.taggers.protocol import Tagger
+
+# Module and function of each method, imported on use.
+_METHODS = {
+    "judge": ("judge", "fit"),
+    "tensor": ("tensor", "fit"),
+    "atc": ("baselines", "fit_atc"),
+    "confidence": ("baselines", "fit_confidence"),
+    "dev": ("baselines", "fit_dev"),
+}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fitted:
+    """An estimator, with what each of its results repeats."""
+
+    estimator: Estimator[Any]
+    reason: str
+    dev: Mapping[str, float]
+    seed: int
+
+    def measure(self, tagger: Tagger, batch: Corpus) -> Any:
+        return self.estimator.measure(batch, tagger.run(batch))
+
+    def conclude(self, total: Any, tagger: Tagger, text: Text, level: float) -> Result:
+        result = self.estimator.conclude(total, level)
+        origin = provenance(tagger, text, self.seed)
+        return replace(result, reason=self.reason, dev=self.dev, provenance=origin)
+
+    def apply(self, tagger: Tagger, text: Text, level: float) -> Result:
+        total = text.total(partial(self.measure, tagger), "Estimating")
+        return self.conclude(total, tagger, text, level)
+
+
+def fit(evidence: Evidence, method: str = "auto") -> Fitted:
+    check_method(method)
+    if method == "auto":
+        estimator, reason = import_module("seqrisk.estimation.auto").choose(evidence)
+    else:
+        module, function = _METHODS[method]
+        fitter = getattr(import_module(f"seqrisk.estimation.{module}"), function)
+        estimator, reason = fitter(evidence), ""
+    return Fitted(estimator, reason, evidence.dev_score, evidence.seed)
+
+
+def fit_each(evidences: Sequence[Evidence], method: str = "auto") -> list[Fitted]:
+    """Fit for several taggers. Those that share their labelled text share one judge's training."""
+    return [fit(evidence, method) for evidence in evidences]
+
+
+def check_method(method: str) -> None:
+    if method != "auto" and method not in _METHODS:
+        raise InputError(f"unknown method {method!r}; choose from auto, {', '.join(_METHODS)}.")

@@ -1,0 +1,86 @@
+"""Rules that turn a result into a pass or a failure."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from seqrisk._base.errors import InputError
+from seqrisk.estimation.result import TRUST_LEVELS, Check, Result
+
+_SHARES = ("accuracy", "f1", "precision", "recall")
+_ROUNDING = 1e-12  # So that 0.93 - 0.9 is not a drop of more than 0.03.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Gate:
+    """What a result must meet. An `unreliable` result passes no gate, whatever its numbers.
+
+    Values are shares from 0 to 1, and are compared with the point estimate.
+    """
+
+    fail_under: Mapping[str, float] = field(default_factory=dict)  # The least of each metric.
+    fail_drop: Mapping[str, float] = field(default_factory=dict)  # The most it may lie below dev.
+    require_trust: Literal["ok", "caution"] | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in self.fail_under.items():
+            _check_rule("fail-under", name, value, allowed=0 <= value <= 1)
+        for name, value in self.fail_drop.items():
+            _check_rule("fail-drop", name, value, allowed=0 <= value < 1)
+        if self.require_trust not in ("ok", "caution", None):
+            raise InputError(f"the trust to require is ok or caution, not {self.require_trust!r}.")
+
+    def check_applies(self, metrics: Collection[str], has_dev: bool) -> None:
+        """Refuse rules that a result with these metrics could not answer."""
+        if absent := {*self.fail_under, *self.fail_drop} - set(metrics):
+            usable = ", ".join(name for name in _SHARES if name in metrics)
+            raise InputError(
+                f"cannot gate on {min(absent)}: this tagger and method give only {usable}."
+            )
+        if self.fail_drop and not has_dev:
+            raise InputError("--fail-drop compares with the score on dev, so it needs --dev.")
+
+    def apply(self, result: Result) -> Result:
+        """Return the result with its `checks`, from which `passed` follows."""
+        self.check_applies(result.metrics, all(name in result.dev for name in self.fail_drop))
+        return replace(result, checks=tuple(self._checks(result)))
+
+    def _checks(self, result: Result) -> Iterator[Check]:
+        for name, least in self.fail_under.items():
+            yield _floor(name, result.metrics[name].value, least)
+        for name, most in self.fail_drop.items():
+            yield _drop(name, result.metrics[name].value, result.dev[name], most)
+        gated = self.fail_under or self.fail_drop
+        if self.require_trust or (gated and result.trust == "unreliable"):
+            yield _trust(result, self.require_trust or "caution")
+
+
+def _check_rule(flag: str, name: str, value: float, allowed: bool) -> None:
+    if name not in _SHARES:
+        raise InputError(f"--{flag} cannot take {name!r}; choose from {', '.join(_SHARES)}.")
+    if not allowed:
+        example = value / 100 if 1 <= value < 100 else 0.9 if flag == "fail-under" else 0.05
+        raise InputError(
+            f"--{flag} {name}={value:g} is out of range: give a share between 0 and 1, "
+            f"such as {name}={example:g}."
+        )
+
+
+def _floor(name: str, value: float, least: float) -> Check:
+    passed = value >= least - _ROUNDING
+    relation = "at least" if passed else "under"
+    message = f"{name} is {value:.2%}, which is {relation} {100 * least:g}%."
+    return Check(f"fail-under {name}={least:g}", passed, message)
+
+
+def _drop(name: str, value: float, dev: float, most: float) -> Check:
+    passed = dev - value <= most + _ROUNDING
+    change = f"{100 * abs(dev - value):.2f} points {'below' if value < dev else 'above'} dev"
+    message = f"{name} is {change}; it may drop by {100 * most:g}."
+    return Check(f"fail-drop {name}={most:g}", passed, message)
+
+
+def _trust(result: Result, least: Literal["ok", "caution"]) -> Check:
+    passed = TRUST_LEVELS.index(result.trust) <= TRUST_LEVELS.index(least)
+    needed = "ok" if least == "ok" else "ok or caution"
+    return Check(f"require-trust {least}", passed, f"trust is {result.trust}; it must be {needed}.")

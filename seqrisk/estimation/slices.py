@@ -1,0 +1,134 @@
+"""Estimate each file, document, chunk or value of a field with one fitted estimator.
+
+A first pass counts every slice's tokens. In the second, a slice is reduced to its row of the
+table as soon as its last token has been measured, so only unfinished slices take memory.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.text import Text
+from seqrisk.estimation.fitted import Fitted
+from seqrisk.estimation.result import Result, Slice
+from seqrisk.taggers.protocol import Tagger
+
+MAX_SLICES = 10_000
+_CHUNK, _NO_VALUE = "chunk", "(none)"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Slicing:
+    """A text, the field that divides it, and the tokens that each value has."""
+
+    text: Text
+    field: str
+    sizes: Mapping[str, int]  # In order of first appearance.
+
+    @classmethod
+    def by_field(cls, text: Text, field: str) -> "Slicing":
+        sizes: Counter[str] = Counter()
+        known: dict[str, None] = {}
+        for found, fields in text.map(partial(_survey, field), "Finding slices"):
+            sizes.update(found)
+            known |= dict.fromkeys(fields)
+            if len(sizes) > MAX_SLICES:
+                raise InputError(
+                    f"--by {field} gives more than the limit of {MAX_SLICES:,} slices; choose "
+                    "another field, or use --chunk."
+                )
+        if field not in known:
+            listed = f"its fields are {', '.join(list(known)[:20])}" if known else "it has none"
+            raise InputError(f"the text has no field {field!r} to slice by; {listed}.")
+        return cls(text, field, sizes)
+
+    @classmethod
+    def by_chunk(cls, text: Text, tokens: int) -> "Slicing":
+        if tokens < 1:
+            raise InputError(f"a chunk needs at least one token, not {tokens}.")
+        if (least := -(-text.summary().tokens // MAX_SLICES)) > tokens:
+            raise InputError(
+                f"--chunk {tokens} gives more than the limit of {MAX_SLICES:,} slices; for this "
+                f"text, give at least {least}."
+            )
+        return cls.by_field(replace(text, shards=[partial(_chunked, text, tokens)]), _CHUNK)
+
+    def estimate(self, fitted: Fitted, tagger: Tagger, level: float) -> Result:
+        """Return the result for the whole text, with its `slices`."""
+        meter = _Meter(fitted, tagger, self.field, self.sizes, level)
+        total, rows = None, {}
+        pending: dict[str, _Part] = {}
+        for whole, finished, unfinished in self.text.map(meter, "Estimating"):
+            total = whole if total is None else total + whole
+            rows |= finished
+            for name, part in unfinished.items():
+                pending[name] = pending[name] + part if name in pending else part
+                if pending[name].tokens == self.sizes[name]:
+                    rows[name] = meter.row(name, pending.pop(name))
+        result = fitted.conclude(total, tagger, self.text, level)
+        return replace(result, sliced_by=self.field, slices=[rows[name] for name in self.sizes])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Part:
+    tokens: int
+    statistics: Any
+
+    def __add__(self, other: "_Part") -> "_Part":
+        return _Part(self.tokens + other.tokens, self.statistics + other.statistics)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Meter:
+    fitted: Fitted
+    tagger: Tagger
+    field: str
+    sizes: Mapping[str, int]
+    level: float
+
+    def __call__(self, batch: Corpus) -> tuple[Any, dict[str, Slice], dict[str, _Part]]:
+        """Return a batch's statistics, the rows of slices wholly in it, and parts of the others."""
+        whole, finished, unfinished = None, {}, {}
+        names, ids = intern(_values(batch, self.field))
+        for index, name in enumerate(names):
+            piece = batch.select(ids == index)
+            part = _Part(piece.n_tokens, self.fitted.measure(self.tagger, piece))
+            whole = part.statistics if whole is None else whole + part.statistics
+            if part.tokens == self.sizes[name]:
+                finished[name] = self.row(name, part)
+            else:
+                unfinished[name] = part
+        return whole, finished, unfinished
+
+    def row(self, name: str, part: _Part) -> Slice:
+        try:
+            result = self.fitted.estimator.conclude(part.statistics, self.level)
+        except InputError:  # One slice that is too small for the method must not stop the rest.
+            return Slice(name, part.tokens, {}, "unreliable", ["few-tokens"])
+        codes = [warning.code for warning in result.warnings]
+        return Slice(name, part.tokens, result.metrics, result.trust, codes)
+
+
+def _values(batch: Corpus, field: str) -> Sequence[str]:
+    return [str(value) or _NO_VALUE for value in batch.fields.get(field, [""] * len(batch))]
+
+
+def _survey(field: str, batch: Corpus) -> tuple[dict[str, int], list[str]]:
+    names, ids = intern(_values(batch, field))
+    tokens = np.bincount(ids, batch.lengths).astype(int).tolist()
+    return dict(zip(names, tokens, strict=True)), list(batch.fields)
+
+
+def _chunked(text: Text, tokens: int) -> Iterator[Corpus]:
+    """Number the chunks from 1. A sentence belongs to the chunk in which it starts."""
+    before = 0
+    for batch in text.batches():
+        numbers = (before + batch.offsets[:-1]) // tokens + 1
+        yield replace(batch, fields={**batch.fields, _CHUNK: list(map(str, numbers.tolist()))})
+        before += batch.n_tokens

@@ -1,0 +1,128 @@
+"""A log of results, one JSON line per run. It holds figures only, never the text's words."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from seqrisk._base.errors import InputError, warn
+from seqrisk._base.types import FilePath
+from seqrisk.estimation.result import Result
+
+FORMAT, VERSION = "seqrisk-history", 1
+_KEPT = (
+    "schema",
+    "method",
+    "tokens",
+    "level",
+    "interval",
+    "metrics",
+    "dev",
+    "checks",
+    "provenance",
+)
+_LONGEST_LINE = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One line of a history. Its result has no tables, and its warnings no messages."""
+
+    time: datetime
+    name: str
+    result: Result
+
+
+def append_history(
+    path: FilePath, result: Result, *, name: str = "", time: datetime | None = None
+) -> None:
+    """Add a line to the history at `path`, whole or not at all. Earlier lines are not touched.
+
+    Args:
+        name: what the text is called on the page, such as its file's name.
+        time: when the text was seen; by default, now.
+    """
+    check_history(path)
+    line = json.dumps(_record(result, name, time or datetime.now(UTC)), allow_nan=False)
+    try:
+        _append(Path(path), line.encode() + b"\n")
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror or error}.") from error
+
+
+def read_history(path: FilePath) -> list[Run]:
+    """Return the runs in the order of their lines. A damaged line is skipped, with a warning."""
+    check_history(path)
+    runs, damaged = [], []
+    for number, line in _lines(path):
+        try:
+            runs.append(_run(json.loads(line)))
+        except _Newer:
+            raise InputError(f"{path}:{number}: a newer seqrisk wrote this; upgrade.") from None
+        except (ValueError, LookupError, TypeError, RecursionError):
+            damaged.append(number)
+    if damaged:
+        more = f", like {len(damaged) - 1:,} more," if damaged[1:] else ""
+        warn(f"{path}: line {damaged[0]} is damaged and{more} was skipped.")
+    return runs
+
+
+def check_history(path: FilePath) -> None:
+    """Refuse a file that exists and is something else than a history."""
+    if not Path(path).exists():
+        return
+    if not Path(path).is_file():
+        raise InputError(f"{path} is not a regular file, as a history must be.")
+    _, first = next(_lines(path), (0, b""))
+    if first and f'"{FORMAT}"'.encode() not in first:
+        raise InputError(f"{path} is not a seqrisk history; name a new file to start one.")
+
+
+class _Newer(Exception):
+    """A line is of a later version of the format."""
+
+
+def _record(result: Result, name: str, time: datetime) -> dict[str, Any]:
+    full = result.to_dict()
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "time": time.astimezone(UTC).isoformat(timespec="seconds"),
+        "name": name,
+        **{key: full[key] for key in (*_KEPT, "trust", "passed") if key in full},
+        # A message may quote the text.
+        "warnings": [{"code": w.code, "trust": w.trust} for w in result.warnings],
+    }
+
+
+def _run(record: dict[str, Any]) -> Run:
+    if record["version"] > VERSION:
+        raise _Newer
+    warnings = [{"message": "", **warning} for warning in record["warnings"]]
+    result = Result.from_dict({**record, "warnings": warnings})
+    return Run(datetime.fromisoformat(record["time"]), str(record["name"]), result)
+
+
+def _lines(path: FilePath) -> Iterator[tuple[int, bytes]]:
+    try:
+        with Path(path).open("rb") as stream:
+            lines = iter(lambda: stream.readline(_LONGEST_LINE), b"")
+            yield from ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    except OSError as error:
+        raise InputError(f"{path}: cannot read: {error.strerror or error}.") from error
+
+
+def _append(path: Path, line: bytes) -> None:
+    """One write in append mode, so that jobs which share the file lose no lines."""
+    with path.open("a+b", buffering=0) as stream:
+        if stream.seek(0, os.SEEK_END):
+            stream.seek(-1, os.SEEK_END)
+            line = line if stream.read(1) == b"\n" else b"\n" + line
+        written = stream.write(line)
+        if written < len(line):
+            stream.truncate(stream.tell() - written)
+            raise OSError("the disk is full")
+        os.fsync(stream.fileno())

@@ -1,0 +1,138 @@
+"""A result as one HTML page that needs no other file and makes no request."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from seqrisk._base.plain import plain
+from seqrisk._base.printable import printable
+from seqrisk._base.version import __version__
+from seqrisk.estimation.ranking import Ranking
+from seqrisk.estimation.result import Result
+from seqrisk.report import wording
+from seqrisk.report.charts import Axis, HeatMap, Point, Series
+from seqrisk.report.history import Run
+
+# What keeps the page small, whatever the text: rows of a table, runs plotted, words on each side
+# of a doubt, and characters of a word.
+_LIMITS = {"ROWS": 200, "CONTEXT": 20}
+_PLOTTED_RUNS = 1000
+_WORD_CHARACTERS = 60
+
+
+def to_html(
+    result: Result | Ranking, *, model: str = "", text: str = "", history: Sequence[Run] = ()
+) -> str:
+    """Return a self-contained page for what `estimate`, `score` or `compare` returned.
+
+    Args:
+        model: what to call the tagger.
+        text: what to call the text.
+        history: runs to plot, from `read_history`.
+    """
+    if isinstance(result, Ranking):
+        return _render("ranking.html", ranking=result, text=text, axis=_ranking_axis(result))
+    runs = [run for run in history if result.headline in run.result.metrics][-_PLOTTED_RUNS:]
+    return _render(
+        "result.html",
+        result=result,
+        model=model,
+        text=text,
+        runs=runs,
+        axis=_axis([result], result.headline),
+        slice_series=_slice_series(result),
+        run_series=_run_series(runs, result),
+        heat=result.confusion and HeatMap.of(result.confusion),
+    )
+
+
+def _axis(results: Sequence[Result], name: str) -> Axis:
+    metrics = [result.metrics[name] for result in results]
+    devs = [result.dev[name] for result in results if name in result.dev]
+    return Axis.around([*(m.low for m in metrics), *(m.high for m in metrics), *devs])
+
+
+def _ranking_axis(ranking: Ranking) -> Axis:
+    return _axis(list(ranking.results.values()), ranking.metric)
+
+
+def _slice_series(result: Result) -> Series | None:
+    name = result.headline
+    points = [Point(s.name, s.metrics[name], s.trust) for s in result.slices if name in s.metrics]
+    joined = result.sliced_by == "chunk"
+    return Series.of(points, result.dev.get(name), joined) if points else None
+
+
+def _run_series(runs: Sequence[Run], result: Result) -> Series | None:
+    name, one_day = result.headline, len({run.time.date() for run in runs}) == 1
+    points = [
+        Point(
+            f"{run.time:%H:%M}" if one_day else f"{run.time:%Y-%m-%d}",
+            run.result.metrics[name],
+            run.result.trust if run.result.passed else "failed",
+            run.name,
+        )
+        for run in runs
+    ]
+    return Series.of(points, result.dev.get(name), joined=True) if points else None
+
+
+def _render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("seqrisk.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style, script = _asset("page.css"), _asset("page.js")
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    environment.globals |= {"style": style, "script": script, "policy": policy, **_LIMITS}
+    environment.globals |= {"version": __version__, "wording": wording}
+    environment.filters |= {
+        "percent": "{:.1%}".format,
+        "whole": "{:,.0f}".format,
+        "short": _short,
+        "sentence": lambda text: text[:1].upper() + text[1:],
+        "diagnostic": _diagnostic,
+    }
+    return environment
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files("seqrisk.report") / "templates" / name).read_text("utf-8"))
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _visible(value: Any) -> Any:
+    """Spell out control characters, so that a token cannot reverse the text around it."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _short(text: str, characters: int = _WORD_CHARACTERS) -> str:
+    return text if len(text) <= characters else text[: characters - 1] + "…"
+
+
+def _diagnostic(value: Any) -> str:
+    rounded = json.loads(json.dumps(plain(value)), parse_float=lambda x: float(f"{float(x):.4g}"))
+    shown = rounded if isinstance(rounded, str) else json.dumps(rounded, ensure_ascii=False)
+    return _short(shown, 500)
