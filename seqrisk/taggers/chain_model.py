@@ -1,17 +1,18 @@
 """What our CRF and HMM have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from seqrisk._base.archive import MAX_BYTES, Archive, write_archive
-from seqrisk._base.errors import InputError, warn
+from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath, Floats
 from seqrisk.chain import Chain
-from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source, as_labelled, open_text
+from seqrisk.corpus.text import Text
 from seqrisk.taggers.protocol import ChainTagging
 
 MODEL_FORMAT = "seqrisk model"
@@ -33,17 +34,15 @@ class ChainModel(ABC):
     def run(self, batch: Corpus) -> ChainTagging:
         return ChainTagging(self.scores(batch))
 
-    def predict(self, text: Source) -> list[list[str]]:
+    def predict(self, text: Source, *, threads: int = 1) -> list[list[str]]:
         """Return each sentence's most probable tags."""
-        names, predicted = np.array(self.tags, dtype=object), []
-        for batch in self._batches(text):
-            predicted += batch.split(names[self.run(batch).best].tolist())
-        return predicted
+        batches = self._open(text, threads).map(self._predict, "Tagging")
+        return [tags for batch in batches for tags in batch]
 
-    def marginals(self, text: Source) -> list[Floats]:
+    def marginals(self, text: Source, *, threads: int = 1) -> list[Floats]:
         """Return a (length, K) array of tag probabilities per sentence, in the order of `tags`."""
-        batches = self._batches(text)
-        return [rows for batch in batches for rows in batch.split(self.run(batch).probabilities)]
+        batches = self._open(text, threads).map(self._marginals, "Tagging")
+        return [rows for batch in batches for rows in batch]
 
     def save(self, path: FilePath) -> None:
         """Write the model to one pickle-free file, which `seqrisk.load` opens."""
@@ -53,8 +52,14 @@ class ChainModel(ABC):
     def fingerprint(self) -> str:
         return self.to_archive().digest()
 
-    def _batches(self, text: Source) -> Iterator[Corpus]:
-        return open_text(text).batches()
+    def _open(self, text: Source, threads: int) -> Text:
+        return open_text(text, threads=threads)
+
+    def _predict(self, batch: Corpus) -> list[list[str]]:
+        return batch.split(np.array(self.tags, dtype=object)[self.run(batch).best].tolist())
+
+    def _marginals(self, batch: Corpus) -> list[Floats]:
+        return batch.split(self.run(batch).probabilities)
 
 
 def check_tags(tags: Sequence[str]) -> None:
@@ -78,14 +83,8 @@ def check_size(n_rows: int, n_tags: int) -> None:
 
 
 def training_corpus(labelled: Source) -> Corpus:
-    """Load text to train on: its fully labelled sentences, with the tags that occur, sorted."""
+    """Load text to train on, with just the tags that occur, sorted."""
     corpus = as_labelled(labelled)
-    gaps = np.logical_or.reduceat(corpus.tags_in(()) == UNLABELLED, corpus.offsets[:-1])
-    if gaps.all():
-        raise InputError("no training sentence has a tag on every token.")
-    if gaps.any():
-        warn(f"{gaps.sum():,} training sentences have tokens without a tag and were left out.")
-        corpus = corpus.select(~gaps)
     tags = sorted(corpus.tagset[i] for i in np.unique(corpus.tags_in(corpus.tagset)))
     check_tags(tags)
     return corpus.with_tags(tags, corpus.tags_in(tags))

@@ -16,6 +16,7 @@ from seqrisk.chain import Chain
 from seqrisk.chain.scores import as_scores
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source
+from seqrisk.corpus.text import Text
 from seqrisk.taggers import crfsuite_file
 from seqrisk.taggers.attributes import Attributes
 from seqrisk.taggers.chain_model import (
@@ -147,6 +148,22 @@ class CRF(ChainModel):
         """A hash of the weights and their names, however the feature function is named."""
         names = {"tags": list(self.tags), "attributes": list(self.attributes)}
         return Archive(names, {"parameters": self.parameters.array}).digest()
+
+    def _open(self, text: Source, threads: int) -> Text:
+        """Like sklearn-crfsuite, also take sentences that are lists of feature dicts."""
+        first = text[0] if isinstance(text, list) and text else None
+        if (
+            isinstance(text, list)
+            and isinstance(first, list)
+            and first
+            and isinstance(first[0], dict)
+        ):
+            text = Corpus.from_sentences([["_"] * len(items) for items in text], items=text)
+            if not isinstance(self.features, ItemFeatures):
+                raise InputError(
+                    f"this CRF makes its own {self.features.name} features; give it words."
+                )
+        return super()._open(text, threads)
 
     @cached_property
     def _index(self) -> Attributes:

@@ -10,6 +10,7 @@ from seqrisk._base.types import Floats
 
 Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 _MEMORY = 8
+_LONGEST_STEP = 10.0  # In any one coordinate.
 
 
 def descend(
@@ -29,7 +30,8 @@ def descend(
         if l1:  # Stay in one orthant, where the L1 term is linear.
             orthant = np.sign(x - (x == 0) * slope)
             direction *= (x != 0) | (direction * slope < 0)
-        for step in 0.5 ** np.arange(30):
+        longest = _LONGEST_STEP if history else 1.0
+        for step in 0.5 ** np.arange(30) / max(1.0, np.abs(direction).max(initial=0) / longest):
             trial = x + step * direction
             if l1:
                 trial *= trial * orthant > 0

@@ -4,19 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import offsets_from
+from seqrisk._base.strings import Strings
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.attributes import Attributes
 from seqrisk.taggers.design import Design, sparse_rows
 
-_REMEMBERED_WORDS = 300_000
+_SHAPE_LENGTH = 6
 _OWN = 7  # How many of a word's attributes describe its own token; the rest, its neighbours.
 _EDGES = ["-1edge", "1edge"]
 
@@ -70,32 +70,39 @@ class WordFeatures:
             )
 
     def _attribute_rows(self, words: Sequence[str], attributes: Attributes) -> Ints:
-        if len(attributes.by_word) > _REMEMBERED_WORDS:
-            attributes.by_word = {}  # Not `clear`: another thread may be reading the old one.
-        known = attributes.by_word
-        if new := [word for word in words if word not in known]:
-            names = (_names(word)[:_OWN] for word in new) if self.local else map(_names, new)
-            rows = attributes.rows(list(chain.from_iterable(names)))
-            known.update(zip(new, rows.view(f"V{rows.nbytes // len(new)}").tolist(), strict=True))
-        packed = b"".join(map(known.__getitem__, words))
-        return np.frombuffer(packed, np.int32).reshape(len(words), -1)
+        count = _OWN if self.local else None
+        if attributes.growing:
+            names = [name for word in words for name in _names(word)[:count]]
+            return attributes.rows(names).reshape(len(words), -1)
+        pieces = _pieces(words)[:count]
+        return np.column_stack([attributes.by_hash.find(p.hashes(kind)) for kind, p in pieces])
 
 
 def _names(word: str) -> list[str]:
     low, form = word.lower(), shape(word)
-    return [
-        "b",
-        "w=" + low,
-        "s3=" + low[-3:],
-        "s2=" + low[-2:],
-        "s1=" + low[-1:],
-        "p2=" + low[:2],
-        "sh=" + form,
-        "-1w=" + low,
-        "-1sh=" + form,
-        "1w=" + low,
-        "1sh=" + form,
-    ]
+    own = ["b", "w=" + low, "s3=" + low[-3:], "s2=" + low[-2:], "s1=" + low[-1:], "p2=" + low[:2]]
+    return [*own, "sh=" + form, "-1w=" + low, "-1sh=" + form, "1w=" + low, "1sh=" + form]
+
+
+def _pieces(words: Sequence[str]) -> list[tuple[str, Strings]]:
+    """`_names` for all the words at once, each name in two pieces that are never joined."""
+    low, form = Strings.of(list(map(str.lower, words))), _shapes(Strings.of(words))
+    suffixes = [(f"s{length}=", low.tail(length)) for length in (3, 2, 1)]
+    own = [("b", low.head(0)), ("w=", low), *suffixes, ("p2=", low.head(2)), ("sh=", form)]
+    return [*own, ("-1w=", low), ("-1sh=", form), ("1w=", low), ("1sh=", form)]
+
+
+def _shapes(words: Strings) -> Strings:
+    """`shape` for all the words at once."""
+    classes = _ASCII_CLASSES[np.minimum(words.codes, 127)]
+    others = np.flatnonzero(words.codes > 127)
+    classes[others] = [ord(_CLASSES[code]) for code in words.codes[others].tolist()]
+    kept = (classes != np.roll(classes, 1)) | (classes == ord("\n"))
+    kept[words.starts] = True
+    before = np.append(0, np.cumsum(kept))
+    codes = classes[kept]
+    codes.flags.writeable = False  # As from `Strings.of`, so that kernels compile only once.
+    return Strings(codes, before[words.starts], before[words.stops]).head(_SHAPE_LENGTH)
 
 
 class _CharacterClasses(dict[int, str]):
@@ -106,6 +113,7 @@ class _CharacterClasses(dict[int, str]):
 
 
 _CLASSES = _CharacterClasses()
+_ASCII_CLASSES = np.array([ord(_CLASSES[code]) for code in range(128)], np.uint32)
 
 
 def shape(word: str) -> str:
@@ -115,4 +123,4 @@ def shape(word: str) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def _collapse(classes: str) -> str:
-    return re.sub(r"(.)\1+", r"\1", classes)[:6]
+    return re.sub(r"(.)\1+", r"\1", classes)[:_SHAPE_LENGTH]

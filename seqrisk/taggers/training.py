@@ -99,7 +99,7 @@ class Problem:
         squares = np.zeros_like(self.initial)
         for block in self._blocks:
             squares[block.positions] += block.squares()
-        return 2 * self._l2 + 1e-3 + 0.05 * np.sqrt(squares * (np.abs(self._phi_bar) + 1))
+        return 2 * self._l2 + 1e-3 + 0.1 * (squares * (np.abs(self._phi_bar) + 1)) ** 0.375
 
 
 @dataclass(frozen=True, slots=True, eq=False)

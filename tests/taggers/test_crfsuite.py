@@ -61,6 +61,7 @@ def test_the_model_that_usaddress_ships():
 def test_ready_made_items_replace_the_function(peer):
     text = Corpus.from_sentences(TEST, items=[toy.features(words) for words in TEST])
     assert seqrisk.load(peer).predict(text) == seqrisk.load(peer, toy.features).predict(TEST)
+    assert seqrisk.load(peer).predict(list(text.items)) == peer.predict(text.items).tolist()
 
 
 def test_rewriting_a_file_changes_no_byte(peer, tmp_path):

@@ -4,6 +4,8 @@ import importlib.util
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
@@ -64,13 +66,13 @@ def test_dense_training_recovers_planted_weights(trainer):
     assert np.abs(model.run(corpus).probabilities - chain.marginals(truth)).mean() < 0.02
 
 
-@pytest.mark.parametrize("name", ["window", "local"])
-def test_features_by_word_type_equal_features_by_token(name):
-    model, text = CRF.fit(TRAIN, name, iterations=5), [*TRAIN, ["Unseen", "42"], ["x"]]
-    by_token = CRF.fit(TRAIN, name, iterations=5).with_features(
-        CRF.fit(TRAIN, BUILT_IN[name].items, iterations=1).features
-    )
-    assert_allclose(np.vstack(model.marginals(text)), np.vstack(by_token.marginals(text)))
+@given(st.lists(st.text(min_size=1), min_size=1), st.sampled_from(["window", "local"]))
+@example(["İS", "ΟΔΟΣ", "a\0b", "\n\n", "aA1-aA1-", "x²٣"], "window")
+def test_hashed_features_by_word_type_equal_named_ones_by_token(words, name):
+    items = BUILT_IN[name].items(words)
+    names = sorted({name for item in items for name in item})[::2]
+    design = BUILT_IN[name].design(Corpus.from_sentences([words]), Attributes(names))
+    assert design.matrix().toarray().tolist() == [[name in i for name in names] for i in items]
 
 
 def test_window_features_are_the_reference_ones(shared):
