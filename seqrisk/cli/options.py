@@ -107,6 +107,20 @@ model_options = bundle(
         help="A CRFsuite model's function from a sentence's words to its items.",
     ),
     click.option(
+        "--component",
+        metavar="NAME",
+        help="What tags in spacy:NAME: tagger, morphologizer, ner, pos or ents.",
+    ),
+    click.option(
+        "--prediction-column", metavar="COLUMN", help="Where predictions:FILE holds its tags."
+    ),
+    click.option(
+        "--tags", metavar="TAG,TAG", help="All tags that a function or predictions:FILE can give."
+    ),
+    click.option(
+        "--allow-pickle", is_flag=True, help="Open a pickled MODEL, running any code in it."
+    ),
+    click.option(
         "--tag-map",
         multiple=True,
         callback=_tag_map,
@@ -159,4 +173,9 @@ evidence = bundle(
 
 def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[Path]:
     """Return the files that a command reads, and so must not write."""
-    return [Path(model), *files, *(options.get("train") or ()), *(options.get("dev") or ())]
+    from seqrisk.corpus.files import expand
+    from seqrisk.taggers.adapters.predictions import prediction_paths
+
+    stored = model.removeprefix("predictions:")
+    models = [Path(model)] if stored == model else expand(prediction_paths(stored))
+    return [*models, *files, *(options.get("train") or ()), *(options.get("dev") or ())]

@@ -1,9 +1,9 @@
 """The keyword options that all the top-level functions share, and what they open."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.conventions import Conventions
@@ -11,13 +11,16 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
+from seqrisk.taggers.adapters.function import FunctionTagger
 from seqrisk.taggers.features import FeatureChoice
-from seqrisk.taggers.load import as_tagger
+from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
 
-class Options(TypedDict, total=False):
+class Options(Loading, total=False):
+    """With those of `Loading`: `component`, `tags`, `column`, `encoding` and more."""
+
     features: FeatureChoice  # A CRFsuite model's function from words to items.
     train: Source | None  # Labelled text from the old domain.
     dev: Source | None  # Labelled text that the tagger was not trained on.
@@ -26,9 +29,7 @@ class Options(TypedDict, total=False):
     tag_map: Mapping[str, str] | None  # Renames tags or entity types, of tagger and labels alike.
     ignore_tags: Iterable[str]
     match: Literal["exact", "overlap"]
-    column: str | None  # Where labelled files hold their tags.
     format: str | None  # Of the text's files, where it cannot be told from name and content.
-    encoding: str | None
     threads: int
     scheduler: Any  # A Dask client, or its scheduler's address.
 
@@ -39,6 +40,7 @@ class Inputs:
 
     model: Any
     options: Options
+    _texts: list[Text] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         if unknown := set(self.options) - set(Options.__annotations__):
@@ -57,8 +59,11 @@ class Inputs:
 
     @cached_property
     def original(self) -> Tagger:
-        """The tagger with its own tags."""
-        return as_tagger(self.model, self.options.get("features"))
+        """The tagger with its own tags. A bare function's are those it gives on the open texts."""
+        if not isinstance(self._loaded, FunctionTagger) or self._loaded.tags:
+            return self._loaded
+        dev = [] if self._dev is None else [Text.of(self._dev)]
+        return self._loaded.surveyed([*self._texts, *dev])
 
     @cached_property
     def tagger(self) -> Tagger:
@@ -66,26 +71,49 @@ class Inputs:
 
     def text(self, source: Source, **how: Any) -> Text:
         chosen = self._given("column", "format", "encoding", "threads", "scheduler")
-        return open_text(source, **chosen, **how)
+        tokenizer = getattr(self._loaded, "tokenizer", None)
+        self._texts.append(open_text(source, tokenizer=tokenizer, **chosen, **how))
+        return self._texts[-1]
 
     def labelled(self, source: Source, name: str) -> Corpus:
-        corpus = as_labelled(source, **self._given("column", "encoding"))
-        corpus = self.conventions.map_corpus(corpus, self.original.tags)
-        self.conventions.check(self.tagger.tags, corpus, name)
+        """Read labelled text into the tagger's scheme and mapped tags, and check that it fits."""
+        corpus = self.conventions.map_corpus(self._read(source), self.original.tags)
+        self.check(corpus, name)
         return corpus
+
+    def check(self, mapped_gold: Corpus, name: str = "the labels") -> None:
+        """Refuse labels of another tag set, adding what the adapter knows of remedies."""
+        try:
+            self.conventions.check(self.tagger.tags, mapped_gold, name)
+        except InputError as error:
+            raise InputError(f"{error} {getattr(self.original, 'advice', '')}".strip()) from None
 
     def evidence(self, source: Source, **how: Any) -> Evidence:
         """Gather what a method may see: the source's labels are never read."""
-        tagger, train, dev = self.tagger, self.options.get("train"), self.options.get("dev")
+        text, train, dev = self.text(source, **how), self.options.get("train"), self._dev
         return Evidence(
-            tagger,
-            self.text(source, **how),
+            self.tagger,
+            text,
             None if train is None else self.labelled(train, "the training text"),
             None if dev is None else self.labelled(dev, "the dev text"),
             self.conventions,
             self.options.get("encoder"),
             self.options.get("seed", 0),
         )
+
+    @cached_property
+    def _loaded(self) -> Tagger:
+        loading = self._given(*Loading.__annotations__)
+        return as_tagger(self.model, self.options.get("features"), **loading)
+
+    @cached_property
+    def _dev(self) -> Corpus | None:
+        dev = self.options.get("dev")
+        return None if dev is None else self._read(dev)
+
+    def _read(self, source: Source) -> Corpus:
+        tokenizer = getattr(self._loaded, "tokenizer", None)
+        return as_labelled(source, tokenizer=tokenizer, **self._given("column", "encoding"))
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := self.options.get(name)) is not None}

@@ -1,50 +1,165 @@
 """Turn whatever a user calls their model into a `Tagger`."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from seqrisk._base.archive import MAX_BYTES, reading_archive
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers import crfsuite_file
-from seqrisk.taggers.chain_model import MODEL_FORMAT, MODEL_VERSION
+from seqrisk.taggers.adapters import (
+    function,
+    hmmlearn,
+    nltk,
+    predictions,
+    pytorch_crf,
+    sklearn_crfsuite,
+    spacy,
+    transformers,
+)
+from seqrisk.taggers.adapters.foreign import calling
+from seqrisk.taggers.chain_model import MODEL_FORMAT, MODEL_VERSION, check_tags
 from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.features import FeatureChoice, resolve_features
+from seqrisk.taggers.features import FeatureChoice, import_function, resolve_features
 from seqrisk.taggers.hmm import HMM
 from seqrisk.taggers.protocol import Tagger
 
+_PREFIXES = {
+    "spacy": "spacy:en_core_web_sm",
+    "hf": "hf:dslim/bert-base-NER",
+    "predictions": "predictions:tagged.jsonl",
+    "python": "python:MODULE:FUNCTION",
+}
+_PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 
-def as_tagger(model: Any, features: FeatureChoice = None) -> Tagger:
-    """Open a model file, or wrap a model in memory.
+
+class Loading(TypedDict, total=False):
+    """What some kinds of model need to be told."""
+
+    component: str | None  # Of a spaCy pipeline: "tagger", "morphologizer", "ner", "pos", "ents".
+    tags: Sequence[str] | None  # For a model that does not name its own, in the model's order.
+    vocabulary: Sequence[str] | Mapping[str, int] | None  # The words behind hmmlearn's symbols.
+    prediction_column: str | None  # Where the files of `predictions:` hold their tags.
+    column: str | None  # Where labelled files hold theirs; also serves CoNLL-U predictions.
+    allow_pickle: bool  # Opening a pickle runs whatever code it holds.
+    encoding: str | None  # Of text files, where it is not detected.
+
+
+def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Loading]) -> Tagger:
+    """Open a model, or wrap one that is in memory.
 
     Args:
-        model: a seqrisk or CRFsuite file, a seqrisk model, or a fitted `sklearn_crfsuite.CRF`.
-        features: for a CRF that does not hold its features, the function from a sentence's words
-            to its CRFsuite items.
+        model: a seqrisk or CRFsuite file; `spacy:NAME`, `hf:NAME`, `predictions:FILE` or
+            `python:MODULE:NAME`; a model of seqrisk, sklearn-crfsuite, spaCy, transformers, NLTK,
+            hmmlearn or pytorch-crf; a function from words to tags; or a tagged `Corpus`.
+        features: the function from a sentence's words to its CRFsuite items, for a CRF that does
+            not hold it, or to its emissions, for pytorch-crf.
+        **loading: `component`, `tags` and the others of `Loading`.
     """
-    tagger = _open(model) if isinstance(model, str | os.PathLike) else _wrap(model)
-    if features is None:
+    if unknown := set(loading) - set(Loading.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if (tags := loading.get("tags")) is not None:
+        loading["tags"] = tags = list(tags) if not isinstance(tags, str) else tags.split(",")
+        check_tags(tags)
+    if isinstance(model, str | os.PathLike):
+        model = _open(model, loading)
+    tagger = _wrap(model, features, loading)
+    if loading.get("component") and not isinstance(tagger, spacy.SpacyTagger):
+        raise InputError("only a spaCy pipeline has components; leave out --component.")
+    if tags and set(tags) != set(tagger.tags):
+        raise InputError("this model names its own tags; leave out --tags, or use --tag-map.")
+    if features is None or isinstance(tagger, pytorch_crf.PytorchCRF):
         return tagger
     if not isinstance(tagger, CRF):
         raise InputError("only a CRF takes a feature function; leave out `features`.")
     return tagger.with_features(resolve_features(features))
 
 
-def _open(path: FilePath) -> CRF | HMM:
+def _open(model: FilePath, loading: Loading) -> Any:
+    prefix, colon, name = os.fspath(model).partition(":")
+    if not isinstance(model, str) or not colon or prefix not in _PREFIXES:
+        return _open_file(model, loading.get("allow_pickle", False))
+    if not name or (prefix == "python" and ":" not in name):
+        raise InputError(f"{model} is incomplete; write it like {_PREFIXES[prefix]}.")
+    if prefix == "spacy":
+        return spacy.open_spacy(name, loading.get("component"))
+    if prefix == "hf":
+        return transformers.open_transformers(name)
+    if prefix == "python":
+        return import_function(name)
+    output = predictions.read_predictions(
+        name, loading.get("prediction_column"), loading.get("column"), loading.get("encoding")
+    )
+    return predictions.from_corpus(output, loading.get("tags"), name)
+
+
+def _wrap(model: Any, features: FeatureChoice, loading: Loading) -> Tagger:
+    """Tell a model's library by its classes, which imports nothing."""
+    model = getattr(model, "best_estimator_", model)  # One of scikit-learn's searches.
+    libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    tags = loading.get("tags")
+    if isinstance(model, Corpus):
+        return predictions.from_corpus(model, tags)
+    if isinstance(model, Tagger):
+        return model
+    if "sklearn_crfsuite" in libraries:
+        return sklearn_crfsuite.from_sklearn_crfsuite(model)
+    if "spacy" in libraries:
+        return spacy.from_spacy(model, loading.get("component"))
+    if "transformers" in libraries:
+        return transformers.from_pipeline(model)
+    if "torchcrf" in libraries:
+        emissions = import_function(features) if isinstance(features, str) else features
+        return pytorch_crf.from_pytorch_crf(model, tags, emissions)
+    if "hmmlearn" in libraries:
+        return hmmlearn.from_hmmlearn(model, tags, loading.get("vocabulary"))
+    if "nltk" in libraries and hasattr(model, "tag"):
+        return nltk.from_nltk(model, tags)
+    if callable(model) and not isinstance(model, type):
+        return function.from_function(model, tags)
+    raise InputError(
+        f"cannot use a {type(model).__name__} as a tagger; pass a function from a sentence's "
+        "words to its tags."
+    )
+
+
+def _open_file(path: FilePath, allow_pickle: bool) -> Any:
+    if Path(path).is_dir():
+        raise InputError(
+            f"{path} is a folder; write spacy:{path} or hf:{path} if it holds a model."
+        )
     try:
         with Path(path).open("rb") as stream:
             magic = stream.read(4)
     except OSError as error:
-        raise InputError(f"{path}: cannot read the model: {error.strerror}.") from error
+        raise InputError(
+            f"{path}: cannot read the model: {error.strerror}. Another library's model needs a "
+            f"prefix: {', '.join(_PREFIXES.values())}."
+        ) from error
     if magic == crfsuite_file.MAGIC:
         return _open_crfsuite(path)
-    if not magic.startswith(b"PK"):
-        found = "is not a seqrisk or CRFsuite model" if magic else "is empty"
-        raise InputError(f"{path} {found}; `seqrisk train` makes a model from labelled text.")
-    with reading_archive(path, MODEL_FORMAT, MODEL_VERSION) as archive:
-        kinds: dict[str, type[CRF | HMM]] = {"crf": CRF, "hmm": HMM}
-        return kinds[archive.header["kind"]].from_archive(archive)
+    if magic.startswith(b"PK"):
+        with reading_archive(path, MODEL_FORMAT, MODEL_VERSION) as archive:
+            kinds: dict[str, type[CRF | HMM]] = {"crf": CRF, "hmm": HMM}
+            return kinds[archive.header["kind"]].from_archive(archive)
+    if allow_pickle:
+        import joblib  # It also reads plain pickles.
+
+        with calling(f"{path}: cannot unpickle it"):
+            return joblib.load(path)
+    if magic.startswith(b"\x80") or (magic and _PICKLE_SUFFIXES & set(Path(path).suffixes)):
+        raise InputError(
+            f"{path} is a pickle, and opening one runs whatever code it holds. If you trust it, "
+            "add --allow-pickle (allow_pickle=True in Python)."
+        )
+    found = "is not a seqrisk or CRFsuite model" if magic else "is empty"
+    raise InputError(
+        f"{path} {found}; `seqrisk train` makes a model from labelled text, and "
+        f"predictions:{path} reads a tagger's stored output."
+    )
 
 
 def _open_crfsuite(path: FilePath) -> CRF:
@@ -54,13 +169,3 @@ def _open_crfsuite(path: FilePath) -> CRF:
         return CRF.from_crfsuite(Path(path).read_bytes())
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def _wrap(model: Any) -> Tagger:
-    if isinstance(model, Tagger):
-        return model
-    if hasattr(model, "modelfile"):  # sklearn-crfsuite keeps its model in a file.
-        if model.modelfile.name is None:
-            raise InputError("this sklearn_crfsuite.CRF has not been fitted.")
-        return _open(model.modelfile.name)
-    raise InputError(f"cannot use a {type(model).__name__} as a tagger.")

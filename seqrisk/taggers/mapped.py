@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from seqrisk._base.types import Ints
+from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.protocol import PlainTagging, Span, Tagger, Tagging
+from seqrisk.taggers.protocol import Span, Tagger, Tagging
 
 
 def mapped(tagger: Tagger, conventions: Conventions) -> Tagger:
@@ -40,18 +41,35 @@ class MappedTagger:
 
     def run(self, batch: Corpus) -> Tagging:
         tagging = self.inner.run(batch)
-        if len(self.tags) == len(self.table) and tagging.spans is None:
-            return tagging
-        probabilities = tagging.probabilities
-        if probabilities is not None:
-            probabilities = probabilities @ np.eye(len(self.tags))[self.table]
-        spans = None if tagging.spans is None else self._renamed(tagging.spans)
-        return PlainTagging(self.table[tagging.best], probabilities, spans)
+        only_renamed = len(self.tags) == len(self.table)
+        return tagging if only_renamed and tagging.chain is not None else _Mapped(self, tagging)
 
-    def _renamed(self, spans: Mapping[Span, float]) -> dict[Span, float]:
+
+@dataclass(frozen=True, eq=False)
+class _Mapped:
+    """Asks the inner output only for what is asked of it, since a beam search is slow."""
+
+    tagger: MappedTagger
+    inner: Tagging
+    chain: None = None
+
+    @cached_property
+    def best(self) -> Ints:
+        return self.tagger.table[self.inner.best]
+
+    @cached_property
+    def probabilities(self) -> Floats | None:
+        if self.inner.probabilities is None:
+            return None
+        return self.inner.probabilities @ np.eye(len(self.tagger.tags))[self.tagger.table]
+
+    @cached_property
+    def spans(self) -> Mapping[Span, float] | None:
+        if self.inner.spans is None:
+            return None
         merged: dict[Span, float] = {}
-        for (start, end, type), probability in spans.items():
-            if (tag := self.conventions.rename(f"B-{type}")) != "O":
+        for (start, end, type), probability in self.inner.spans.items():
+            if (tag := self.tagger.conventions.rename(f"B-{type}")) != "O":
                 span = start, end, tag.removeprefix("B-")
                 merged[span] = min(1.0, merged.get(span, 0.0) + probability)
         return merged

@@ -1,0 +1,71 @@
+"""What all adapters share: calling code that is not ours, and hashing what it computes with."""
+
+import hashlib
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from seqrisk._base.errors import InputError
+
+# Tokenizers and users' functions keep state, so only one thread at a time runs foreign code.
+# Being global, the lock does not stand in the way of pickling an adapter.
+_LOCK = threading.RLock()
+
+
+class Adapter:
+    """A tagger that seqrisk did not make, and so has no record of adapting."""
+
+    @property
+    def lineage(self) -> Mapping[str, Any]:
+        return {}
+
+
+@contextmanager
+def calling(failure: str, remedy: str = "") -> Iterator[None]:
+    """Run foreign code alone, and report whatever it raises as `failure (cause); remedy.`"""
+    try:
+        with _LOCK:
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+        raise InputError(f"{failure} ({cause}){remedy and '; '}{remedy}.") from error
+
+
+def digest(parts: Iterable[Any]) -> str:
+    """Hash strings, bytes and C-contiguous arrays."""
+    total = hashlib.sha256()
+    for part in parts:
+        data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
+        total.update(hashlib.sha256(data).digest())
+    return total.hexdigest()
+
+
+def torch_parts(module: Any) -> Iterator[Any]:
+    """Yield the names and bytes of a PyTorch module's weights, for `digest`."""
+    import torch
+
+    for name, tensor in module.state_dict().items():
+        yield name
+        if isinstance(tensor, torch.Tensor) and not tensor.is_quantized:
+            yield tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
+        else:
+            yield repr(tensor)
+
+
+@contextmanager
+def evaluating(*modules: Any) -> Iterator[None]:
+    """Switch off gradients and dropout, and afterwards leave the modules as they were."""
+    import torch
+
+    modes = [(inner, inner.training) for module in modules for inner in module.modules()]
+    try:
+        for module in modules:
+            module.eval()
+        with torch.no_grad():
+            yield
+    finally:
+        for inner, mode in modes:
+            inner.training = mode

@@ -1,0 +1,118 @@
+"""No model at all: a tagger's stored output, looked up by sentence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from seqrisk._base.errors import InputError, warn
+from seqrisk._base.types import Ints, Keys
+from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
+from seqrisk.corpus.files import expand
+from seqrisk.corpus.sources import read
+from seqrisk.taggers.adapters.foreign import Adapter
+from seqrisk.taggers.adapters.outputs import as_tagging, completed, excerpt
+from seqrisk.taggers.protocol import PlainTagging
+
+_NAME_FIELD = "tagger"
+
+
+def prediction_paths(names: str) -> list[Path]:
+    """Return the files, folders or globs in `FILE,FILE`. A name that exists is never split."""
+    return [Path(name) for name in ([names] if Path(names).exists() else names.split(",")) if name]
+
+
+def read_predictions(
+    names: str, column: str | None, gold_column: str | None, encoding: str | None
+) -> Corpus:
+    """Read stored output in any corpus format.
+
+    CoNLL-U's columns have fixed meanings, so there the labels' column is the default. Elsewhere
+    it would pass off the gold column of a `word gold predicted` file as predictions.
+    """
+    parts, kinds = [], {}
+    for path in expand(prediction_paths(names)):
+        default = gold_column if ".conllu" in path.suffixes else None
+        parts.append(read(path, column=column or default, encoding=encoding))
+        _check_tagged(parts[-1], str(path))
+        kinds[_kind(parts[-1])] = path
+    if len(kinds) > 1:
+        found = ", but ".join(f"{path} has {kind}" for kind, path in kinds.items())
+        raise InputError(f"{found}; store the same kind of prediction for all texts.")
+    return Corpus.join(parts)
+
+
+def from_corpus(
+    output: Corpus, tags: Sequence[str] | None = None, name: str = "the corpus"
+) -> "Predictions":
+    """Take a tagged corpus as a tagger's output."""
+    _check_tagged(output, name)
+    keys, first, inverse = np.unique(output.keys, return_index=True, return_inverse=True)
+    tagged = output.hash_sentences(mix(output.tags_in(output.tagset).astype(np.uint64) + 1))
+    if differing := np.sum(tagged != tagged[first][inverse]):
+        warn(
+            f"{name}: {differing:,} sentences repeat an earlier one with other tags; the first "
+            "tags are used for all copies."
+        )
+    models = sorted(set(output.fields.get(_NAME_FIELD, ())) - {""})
+    fingerprint = ":".join(["predictions", _kind(output), *models])
+    confidences = output.confidences if _kind(output) == "confidences" else None
+    stored = replace(output, fields={}, confidences=confidences)
+    known = tuple(tags) if tags else completed(output.tagset)
+    return Predictions(name, known, fingerprint, stored, keys, first)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Predictions(Adapter):
+    """Each night's file is new while its tagger is the same, so the fingerprint is not of content.
+
+    It holds the kind of output, and whatever the records say under the key `tagger`.
+    """
+
+    name: str
+    tags: tuple[str, ...]
+    fingerprint: str
+    stored: Corpus
+    keys: Keys  # The distinct sentences' keys, sorted.
+    sentences: Ints  # Where each key first occurs.
+    advice = "For the predictions' column there is --prediction-column."
+
+    def run(self, batch: Corpus) -> PlainTagging:
+        at = np.searchsorted(self.keys, batch.keys) % len(self.keys)
+        if len(missing := np.flatnonzero(self.keys[at] != batch.keys)):
+            raise self._lacking(batch, missing)
+        return as_tagging(self.stored.select(self.sentences[at]), self.tags, self.name)
+
+    def over_tags(self, tags: Sequence[str]) -> "Predictions":
+        """Return the same predictions as indices into `tags`, those of an earlier night."""
+        return replace(self, tags=tuple(tags))
+
+    def _lacking(self, batch: Corpus, missing: Ints) -> InputError:
+        origin = f" of {batch.fields['file'][missing[0]]}" if "file" in batch.fields else ""
+        return InputError(
+            f"{self.name} has no prediction for the sentence {excerpt(batch.words(missing[0]))}"
+            f"{origin} ({len(missing):,} of these {len(batch):,} are missing). Predictions must "
+            "cover the new text and the dev text, with the same words and sentence breaks: name "
+            "both as predictions:NEW,DEV, and give NEW itself as the text."
+        )
+
+
+def _kind(output: Corpus) -> str:
+    if output.probabilities is not None:
+        return "probabilities"
+    is_hard = output.confidences is None or np.isnan(output.confidences).all()
+    return "tags" if is_hard else "confidences"
+
+
+def _check_tagged(output: Corpus, name: str) -> None:
+    if output.tag_ids is None:
+        raise InputError(
+            f"{name} holds no predicted tags; say where they are with --prediction-column."
+        )
+    if len(gaps := np.flatnonzero(output.tag_ids == UNLABELLED)):
+        sentence = int(np.searchsorted(output.offsets, gaps[0], side="right")) - 1
+        raise InputError(
+            f"{name}: sentence {sentence + 1}, {excerpt(output.words(sentence))}, has a word "
+            "without a predicted tag; every word needs one."
+        )

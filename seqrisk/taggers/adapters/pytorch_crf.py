@@ -1,0 +1,65 @@
+"""A `torchcrf.CRF` layer on top of the user's own network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.types import Floats
+from seqrisk.chain import Chain
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.taggers.adapters.foreign import Adapter, calling, digest, evaluating
+from seqrisk.taggers.adapters.outputs import excerpt
+from seqrisk.taggers.adapters.state import state_digest
+from seqrisk.taggers.protocol import ChainTagging
+
+_CONTRACT = "features= must take one sentence's words and return its (words, tags) emissions"
+
+
+def from_pytorch_crf(
+    layer: Any, tags: Sequence[str] | None, emissions: Callable[[list[str]], Any] | None
+) -> "PytorchCRF":
+    """Copy the layer's transitions. `emissions` runs the network beneath it."""
+    if emissions is None:
+        raise InputError(f"a pytorch-crf layer holds only transitions; {_CONTRACT}.")
+    if tags is None or len(tags) != layer.num_tags:
+        raise InputError(f"name the layer's {layer.num_tags} tags, in order, with tags=[...].")
+    tables = layer.transitions, layer.start_transitions, layer.end_transitions
+    transition, start, end = map(_as_array, tables)
+    fingerprint = digest([*tags, transition, start, end, state_digest(emissions)])
+    return PytorchCRF(tuple(tags), emissions, transition, start, end, fingerprint)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PytorchCRF(Adapter):
+    tags: tuple[str, ...]
+    emissions: Callable[[list[str]], Any]
+    transition: Floats
+    start: Floats
+    end: Floats
+    fingerprint: str
+
+    def run(self, batch: Corpus) -> ChainTagging:
+        unary = np.concatenate([self._unary(words) for words in batch])
+        return ChainTagging(Chain(unary, self.transition, batch.offsets, self.start, self.end))
+
+    def _unary(self, words: list[str]) -> Floats:
+        import torch
+
+        owner = getattr(self.emissions, "__self__", self.emissions)
+        networks = [owner] if isinstance(owner, torch.nn.Module) else []
+        with calling(f"the network failed on {excerpt(words)}", _CONTRACT), evaluating(*networks):
+            scores = _as_array(torch.as_tensor(self.emissions(words)))
+        n, k = len(words), len(self.tags)
+        if scores.shape not in ((n, k), (n, 1, k), (1, n, k)):  # A batch of one is welcome.
+            raise InputError(
+                f"the emissions for {excerpt(words)} have shape {scores.shape}, not {(n, k)}; "
+                f"{_CONTRACT}."
+            )
+        return scores.reshape(n, k)
+
+
+def _as_array(tensor: Any) -> Floats:
+    return tensor.detach().cpu().double().numpy().copy()
