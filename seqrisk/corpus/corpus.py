@@ -2,10 +2,11 @@
 
 import hashlib
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, compress, pairwise
+from itertools import chain, compress, count, pairwise
 from typing import Any
 
 import numpy as np
@@ -239,9 +240,9 @@ _NOTHING_ABOUT_TAGS: dict[str, Any] = dict.fromkeys(_ABOUT_TAGS)
 
 def intern(strings: Iterable[str]) -> tuple[list[str], Ints]:
     """Return the distinct strings in order of appearance, and each string's index among them."""
-    column = list(strings)
-    index = {string: i for i, string in enumerate(dict.fromkeys(column))}
-    return list(index), np.fromiter(map(index.__getitem__, column), np.int32, len(column))
+    index: dict[str, int] = defaultdict(count().__next__)
+    ids = np.fromiter(map(index.__getitem__, strings), np.int32)
+    return list(index), ids
 
 
 def hash_strings(strings: Iterable[str]) -> Keys:
@@ -263,9 +264,11 @@ def _intern_strings(rows: Sequence[Sequence[Any]], what: str) -> tuple[list[str]
         names, ids = intern(chain.from_iterable(rows))
     except TypeError:
         raise checks.not_a_string(rows, what) from None
+    if set(map(type, names)) <= {str} and "" not in names:
+        return names, ids
     if not all(checks.is_valid(name, what) for name in names):
         raise checks.not_a_string(rows, what)
-    return [name and str(name) for name in names], ids
+    return [name and str(name) for name in names], ids  # NumPy's strings become plain ones.
 
 
 def _keep(names: Sequence[str], ids: Ints, kept: Bools) -> tuple[list[str], Ints]:

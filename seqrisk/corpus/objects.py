@@ -4,7 +4,7 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from seqrisk._base.errors import InputError
@@ -21,8 +21,13 @@ _SHAPES = (
 
 
 def corpora(sentences: Iterable[Any], *, tags: bool) -> Iterator[Corpus]:
-    """Yield bounded corpora. Unless `tags` is set, tags are not looked at."""
-    rows, done, unpack = iter(sentences), 0, None
+    """Yield corpora from sentences or other corpora. Unless `tags` is set, none is looked at."""
+    for is_corpus, run in groupby(sentences, lambda row: isinstance(row, Corpus)):
+        yield from (filter(len, run) if is_corpus else _from_rows(run, tags))  # noqa: B031
+
+
+def _from_rows(rows: Iterator[Any], tags: bool) -> Iterator[Corpus]:
+    done, unpack = 0, None
     while group := list(islice(rows, _SENTENCES_AT_ONCE)):
         unpack = unpack or _unpacker(group)
         try:

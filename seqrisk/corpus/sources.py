@@ -90,10 +90,11 @@ def stream(source: Source, options: Options) -> Text:
             raise InputError("files and other things are mixed; give each file as a Path.")
         name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} and the other files"
         return Text(files.shards(paths, options), name="standard input" if name == "-" else name)
-    batches = rebatch(objects.corpora(chain(first, rows), tags=options.tags != "unread"))
+    blocks = objects.corpora(chain(first, rows), tags=options.tags != "unread")
+    batches = rebatch(_batches(lambda: blocks, options))
     if isinstance(source, Sequence):
-        return Text([partial(iter, list(_batches(lambda: batches, options)))])
-    return Text([objects.SpooledShard(_batches(lambda: batches, options))])
+        return Text([partial(iter, list(batches))])
+    return Text([objects.SpooledShard(batches)])
 
 
 def _load(source: Source, options: Options) -> Corpus:
@@ -118,6 +119,9 @@ def _rows(source: Any) -> Iterator[Any]:
             f"cannot read sentences from a {type(source).__name__}; pass a Path, a Corpus, word "
             "lists, or zip(word_lists, tag_lists)."
         )
+    match source:
+        case tuple([[list(), *_], [list(), *_]]):
+            raise InputError("for separate lists of sentences and of tags, pass zip(words, tags).")
     return iter(source)
 
 

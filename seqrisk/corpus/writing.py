@@ -23,7 +23,6 @@ from seqrisk.corpus.formats.decoding import format_suffix
 from seqrisk.corpus.formats.options import Options
 from seqrisk.corpus.schemes import Scheme, recode
 from seqrisk.corpus.sources import Reading, Source, stream
-from seqrisk.corpus.summary import Summary
 
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),  # No name or time: reproducible.
@@ -43,7 +42,7 @@ def write(
     """Write the batches as they come, and return their number of tokens.
 
     The file appears only when it is complete. None or `-` is standard output, where the default
-    is CoNLL-U for batches that hold CoNLL-U lines, and a column file otherwise.
+    is the input's format if that was CoNLL-U, JSON or CSV, and a column file otherwise.
 
     Args:
         format: By default from the extension, which `.gz`, `.bz2` or `.xz` may follow.
@@ -82,29 +81,38 @@ def output_format(path: FilePath | None, format: str | None = None) -> str | Non
 
 def convert(
     source: Source, out: FilePath | None, scheme: Scheme | None = None, **reading: Unpack[Reading]
-) -> Summary:
-    """Write `source` in the format of `out`, with its tags as they are or in another scheme."""
+) -> int:
+    """Write `source` in the format of `out`, with its tags as they are or in another scheme.
+
+    Return the number of tokens.
+    """
     text = stream(source, Options("optional", verbatim=True, **reading))
     if out is not None and str(out) != "-":
         shards = [shard for shard in text.shards if isinstance(shard, files.FileShard)]
         check_output(out, [file.path for shard in shards for file in shard.files])
-    summaries = []
+    format = output_format(out)
+    batches = text.map(partial(_recoded, scheme), "Converting")
+    first = next(batches)
+    batches = chain([first], batches)
+    if first.conllu is None or format not in (None, "conllu"):
+        return write(batches, out)
+    if not scheme:  # The lines already hold the tags.
+        batches = (batch.without_tags() for batch in batches)
+    return write(batches, out, column=reading.get("column"))
 
-    def converted(batch: Corpus) -> Corpus:
-        summaries.append(Summary.of(batch))
-        if scheme:
-            return replace(recode(batch, scheme), confidences=batch.confidences)
-        return batch
 
-    write(text.map(converted, "Converting"), out)
-    return sum(summaries, Summary())
+def _recoded(scheme: Scheme | None, batch: Corpus) -> Corpus:
+    return replace(recode(batch, scheme), confidences=batch.confidences) if scheme else batch
 
 
 def _default_format(first: Corpus, path: FilePath | None) -> str:
     if first.conllu is not None:
         return "conllu"
-    if first.dense is not None:
+    read_as = registry.BY_SUFFIX.get(format_suffix(first.fields.get("file", [""])[0]))
+    if first.dense is not None or (path is None and read_as in ("jsonl", "json")):
         return "jsonl"
+    if path is None and read_as == "csv":
+        return "csv"
     is_prose = path is not None and format_suffix(str(path)) == ".txt" and not first.tagset
     return "text" if is_prose else "conll"
 

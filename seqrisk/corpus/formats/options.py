@@ -42,7 +42,9 @@ def finish(corpus: Corpus, file: File, options: Options, lines: Ints) -> Corpus:
             lines[corpus.offsets[corpus.lengths.argmax()]],
             f"this sentence is past the limit of {MAX_SENTENCE_TOKENS:,} tokens; split it.",
         )
-    vocabulary, word_ids = renamed(corpus.vocabulary, corpus.word_ids, tidy)
+    vocabulary, word_ids = corpus.vocabulary, corpus.word_ids
+    if tidy(all_words := "\n".join(vocabulary)) != all_words:
+        vocabulary, word_ids = renamed(vocabulary, word_ids, tidy)
     if "" in vocabulary:
         empty = np.argmax(word_ids == vocabulary.index(""))
         raise file.error(lines[empty], "a word is empty; fill it in or delete it.")

@@ -17,7 +17,7 @@ from seqrisk.corpus.formats.spans import Span, to_tags
 from seqrisk.corpus.limits import MAX_TAGS
 from seqrisk.corpus.tokenizer import tokenize
 
-_GROUP_TOKENS = 20_000
+_GROUP_TOKENS = 50_000
 _GROUP_NUMBERS = 1_000_000
 
 
@@ -85,7 +85,7 @@ def _from_words(group: Sequence[Record]) -> Corpus:
 
     corpus = Corpus.from_sentences(sentences)
     if spaces := column("spaces", True):
-        corpus = replace(corpus, spaces=np.fromiter(map(bool, chain(*spaces)), bool))
+        corpus = replace(corpus, spaces=np.fromiter(map(bool, chain.from_iterable(spaces)), bool))
     if dense := column("dense", []):
         corpus = replace(corpus, dense=np.concatenate(checks.as_feature_arrays(dense)))
     if tags := column("tags", NO_TAG):

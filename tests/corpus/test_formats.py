@@ -1,0 +1,240 @@
+import json
+
+import numpy as np
+import pytest
+
+from seqrisk._base.errors import InputError, SeqriskWarning
+from seqrisk.corpus.formats import decoding
+from seqrisk.corpus.formats.dialects import guarded, read_table
+from seqrisk.corpus.schemes import entities
+from seqrisk.corpus.sources import as_labelled, open_text, read
+from tests.corpus.helpers import conllu, shown
+
+ADA = "Ada/B-PER ran/O | Yes/O"
+SAME_SENTENCES = {
+    "tabs.conll": "Ada\tB-PER\nran\tO\n\nYes\tO\n",
+    "spaces.conll": "Ada  NNP B-PER \nran VBD O\n \n\t\nYes UH\tO",
+    "docstart.conll": "-DOCSTART- -X- O\nAda NNP B-PER\nran VBD O\n-DOCSTART- -X- O\nYes UH O\n",
+    "comments.conll": "# sent_id = 1\nAda a b B-PER\nran a b O\n\n# a remark here now\nYes a b O\n",
+    "numbered.iob2": "# text = Ada ran\n1\tAda\tB-PER\t-\tx\n2\tran\tO\t-\t-\n\n1\tYes\tO\t-\t-\n",
+    "tag_first.bio": "B-PER\tAda\nO\tran\n\nO\tYes\n",
+    "padded.tsv": " Ada \t B-PER\t\nran\tO\t\n\t\t\nYes\tO\t\n",
+    "quoted.tsv": '"Ada"\t"B-PER"\n"ran"\t"O"\n\n"Yes"\t"O"\n',
+    "header.tsv": "Label\tToken\nB-PER\tAda\nO\tran\n\nO\tYes\n",
+    "header.conll": "word tag\nAda B-PER\nran O\n\nYes O\n",
+    "commas.tsv": "Ada,B-PER\nran,O\n\nYes,O\n",
+    "columns.txt": "Ada B-PER\nran O\n\nYes O\n",
+    "no_extension": "Ada\tB-PER\nran\tO\n\nYes\tO\n",
+    "first_row.csv": "Sentence #,Word,POS,Tag\ns1,Ada,N,B-PER\n,ran,V,O\n,,,\ns2,Yes,X,O\n",
+    "every_row.CSV": "tag;word;sentence_id\nB-PER;Ada;1\n\nO;ran;1\nO;Yes;2\n",
+    "title.csv": "sep=;\nExport of Monday\n\nword; tag;\nAda; B-PER;\nran; O;\n;;\nYes; O;\n",
+    "pandas.csv": ",tokens,tags\n0,\"['Ada', 'ran']\",\"['B-PER', 'O']\"\n1,['Yes'],['O']\n",
+    "numpy.csv": "tokens,ner_tags\n['Ada' 'ran'],['B-PER' 'O']\n['Yes'],['O']\n",
+    "spaced.csv": "text,labels\nAda ran,B-PER O\nYes,O\n",
+    "plain.jsonl": '{"tokens": ["Ada", "ran"], "tags": ["B-PER", "O"]}\n\n'
+    '{"tokens": [], "tags": []}\n{"tags": ["O"], "tokens": ["Yes"]}',
+    "array.json": '[\n {"words": ["Ada", "ran"],\n "ner": ["B-PER", "O"]},\n'
+    ' {"words": ["Yes"], "ner": ["O"]}\n]',
+    "named.jsonl": '{"tokens": ["Ada", "ran"], "ner_tags": [1, 0], "tag_names": ["O", "B-PER"]}\n'
+    '{"tokens": ["Yes"], "ner_tags": [0], "tag_names": ["O", "B-PER"]}\n',
+    "spans.jsonl": '{"text": "Ada ran", "spans": [{"start": 0, "end": 3, "label": "PER"}]}\n'
+    '{"text": "Yes"}\n',
+    "doccano.jsonl": '{"text": "Ada ran", "label": [[0, 3, "PER"]]}\n{"text": "Yes", "label": []}',
+    "prodigy.jsonl": '{"text": "Ada ran", "tokens": [{"text": "Ada"}, {"text": "ran"}], '
+    '"spans": [{"start": 0, "end": 3, "label": "PER"}]}\n{"text": "Yes", "spans": []}',
+    "spacy.json": '[["Ada ran", {"entities": [[0, 3, "PER"]]}], ["Yes", {"entities": []}]]',
+    "misc.conllu": conllu("1 Ada _ _ name=B-PER", "2 ran", "", "1 Yes"),
+    "pasted.conllu": conllu("# a b", "1 Ada B-PER", "2 ran O", "", "1 Yes O").replace("\t", "  "),
+    "plus.conllup": "# global.columns = ID FORM NE\n1\tAda\tB-PER\n2\tran\tO\n\n1\tYes\tO\n",
+}
+
+
+@pytest.mark.parametrize("name", SAME_SENTENCES)
+def test_every_layout_reads_without_options(save, name):
+    path = save(name, SAME_SENTENCES[name])
+    assert shown(as_labelled(path)) == ADA
+    assert shown(open_text(path).sample(100)) == "Ada ran | Yes"
+
+
+@pytest.mark.parametrize("name", ["tabs.conll", "first_row.csv", "plain.jsonl", "misc.conllu"])
+def test_content_tells_the_format_when_the_name_does_not(save, name):
+    assert shown(read(save("data", SAME_SENTENCES[name]))) == ADA
+
+
+@pytest.mark.parametrize("name", SAME_SENTENCES)
+def test_chunk_boundaries_change_nothing(save, monkeypatch, name):
+    monkeypatch.setattr(decoding, "CHUNK_BYTES", 7)
+    assert shown(read(save(name, SAME_SENTENCES[name].replace("\n", "\r\n")))) == ADA
+
+
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+def test_the_shared_inputs_read_as_expected(shared):
+    for name, expected in json.loads((shared / "inputs/expected.json").read_text()).items():
+        if "error_mentions" in expected:
+            with pytest.raises(InputError, match=expected["error_mentions"][0]):
+                read(shared / "inputs" / name)
+            continue
+        corpus = read(shared / "inputs" / name)
+        assert shown(corpus) == " | ".join(
+            " ".join(map("/".join, s)) for s in expected["sentences"]
+        )
+        found = entities(corpus.tagset, corpus.tag_ids, corpus.offsets).tolist()
+        first = corpus.offsets
+        assert found == [
+            (first[s] + a, first[s] + b, t) for s, a, b, t in expected.get("entities", [])
+        ]
+
+
+def test_hash_signs_and_spaces_belong_to_tokens(save):
+    path = save("a.tsv", "#tag\tX\n# 1\tX\n\n#\tX\nNew York\tX\n\xa0\tX\n\"\tX\n''\tX\n\"\tX\n")
+    assert list(read(path)) == [["#tag", "# 1"], ["#", "New York", "\xa0", '"', "''", '"']]
+    assert shown(read(save("b.conll", "# O\n#1 O\n"))) == "#/O #1/O"
+
+
+def test_a_word_called_word_is_no_header(save):
+    assert shown(read(save("a.conll", "word\tNOUN\ntext\tNOUN\n"))) == "word/NOUN text/NOUN"
+    assert shown(read(save("b.conll", "text\tNN\nid\tNN\n"))) == "text/NN id/NN"
+
+
+def test_conllu_columns_spacing_and_documents(save):
+    rows = ["# newdoc id = d1", "1-2 can't _ _ SpaceAfter=No", "1 ca AUX MD", "2 n't PART RB"]
+    rows += ["2.1 go VERB VB", "3 _ PUNCT . NER=B-X", "", "# newdoc", "1-2 del", "1 di ADP E"]
+    path = save("a.conllu", conllu(*rows, "2 il DET RD"))
+    corpus = read(path)
+    assert shown(corpus) == "ca/AUX n't/PART _/PUNCT | di/ADP il/DET"
+    assert corpus.spaces.tolist() == [False, False, True, True, True]
+    assert corpus.fields == {"file": [str(path)] * 2, "document": ["d1", f"{path}#2"]}
+    assert read(path, column="XPOS").tags()[0] == ["MD", "RB", "."]
+    for column in ("misc", "misc:NER", "NER"):
+        assert read(path, column=column).tags() == [["O", "O", "B-X"], ["O", "O"]]
+
+
+def test_a_column_is_chosen_by_number_or_name(save):
+    assert read(save("a.conll", "Ada NNP B-PER\n"), column="2").tagset == ("NNP",)
+    assert read(save("a.csv", "word,POS,tag\nAda,NNP,O\n"), column="pos").tagset == ("NNP",)
+    record = '{"tokens": ["a"], "tags": ["O"], "mine": ["X"]}'
+    assert read(save("a.jsonl", record), column="mine").tagset == ("X",)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("dataset_info.json", '{"features": {"ner_tags": {"feature": {"names": ["O", "B-PER"]}}}}'),
+        ("label.json", '{"B-PER": 1, "O": 0}'),
+        ("labels.txt", "O\nB-PER\n"),
+    ],
+)
+def test_integer_tags_take_their_names_from_the_folder(save, name, content):
+    path = save("train.jsonl", '{"tokens": ["Ada", "ran"], "ner_tags": [1, 0]}')
+    assert read(path, tag_names=["a", "b"]).tags() == [["b", "a"]]
+    save(name, content)
+    assert shown(read(path.parent)) == "Ada/B-PER ran/O"
+
+
+def test_a_span_inside_a_word_covers_the_word(save):
+    path = save("a.jsonl", '{"text": "See Oslofjord. Go!", "entities": [[4, 8, "LOC"]]}')
+    with pytest.warns(SeqriskWarning, match="inside a word"):
+        assert shown(read(path)) == "See/O Oslofjord/B-LOC ./O | Go/O !/O"
+
+
+def test_scalar_fields_features_and_stored_probabilities(save):
+    first = {"genre": "mail", "doc_id": 7, "meta": {}, "features": [[1, 2]]}
+    second = {"features": [[3, 4.5]], "tag_names": ["B", "A"], "probabilities": [[0.1, 0.9]]}
+    first |= {"probabilities": [{"A": 0.2, "B": 0.8}], "tags": ["A"], "confidences": [0.2]}
+    corpus = read(save("a.jsonl", f"{json.dumps(first)}\n{json.dumps(second)}"))
+    assert (corpus.fields["genre"], corpus.fields["document"]) == (["mail", ""], ["7", ""])
+    assert corpus.dense.tolist() == [[1, 2], [3, 4.5]]
+    assert corpus.tags() == [["A"], ["A"]]
+    assert corpus.probabilities_in(["A", "B", "C"]).tolist() == [[0.2, 0.8, 0], [0.9, 0.1, 0]]
+    np.testing.assert_equal(corpus.confidences, [0.2, np.nan])
+
+
+def test_a_csv_of_texts_is_tokenized_and_keeps_its_fields(save):
+    corpus = read(save("a.csv", 'Genre,Text,label\nmail,"Hi, Al. It\'s me",1\nchat,"a\nb",0\n'))
+    assert shown(corpus) == "Hi , Al . | It 's me | a | b"
+    assert corpus.fields["Genre"] == ["mail", "mail", "chat", "chat"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Go home\nStay here\nThank you\n", "Hello, world\nYes, please\n", "[Note] A b\n", "text"],
+)
+def test_short_lines_of_prose_are_not_columns(save, text):
+    assert "".join(word for words in read(save("a.txt", text)) for word in words) == "".join(
+        text.split()
+    )
+
+
+def test_wrapped_prose_is_joined_but_a_line_otherwise_ends_a_sentence(save):
+    line = "and the rain kept falling on the hills and the town below them\n"
+    assert len(read(save("wrapped.txt", line * 6 + "all day.\n\nThe end"))) == 2
+    assert len(read(save("lines.txt", (line + "no\n") * 6))) == 12
+    assert shown(read(save("a.tok", "can't  go. Now\n"))) == "can't go. Now"
+
+
+BAD_LABELS = {
+    "a.conll": "Ada\tO\nran\n\nYes\tO\n",
+    "b.conll": "Ada O\nran O x\n\nYes O\n",
+    "a.conllu": conllu("1 Ada X", "2 ran", "", "1 Yes X"),
+    "a.csv": "word,tag\nAda\nran,\n,\nYes,O\n",
+    "a.jsonl": '\n{"tokens": ["Ada", "ran"], "tags": ["O"]}\n{"tokens": ["Yes"]}',
+    "b.jsonl": '\n{"tokens": ["Ada", "ran"], "tags": [0, 1]}\n{"tokens": ["Yes"], "tags": 3}',
+    "c.jsonl": '\n{"text": "Ada ran", "spans": [[0, 99, "X"]]}\n{"text": "Yes"}',
+    "d.jsonl": '\n{"text": "Ada ran", "spans": [[0, 3, "X"], [2, 7, "Y"]]}\n{"text": "Yes"}',
+}
+
+
+@pytest.mark.parametrize("name", BAD_LABELS)
+def test_bad_labels_matter_only_where_labels_are_wanted(save, name):
+    path = save(name, BAD_LABELS[name])
+    assert shown(open_text(path).sample(100)) == "Ada ran | Yes"
+    with pytest.raises(InputError, match=rf"{name}, line 2: "):
+        open_text(path, labelled=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.conllu", conllu("1 a X") + "2\tb\t_\tX", "line 2: expected an ID and 9 more"),
+        ("a.conllu", conllu("1 a X", "1 b X"), "line 2: the IDs start again"),
+        ("a.conll", "a\tX\n\tX\n", "line 2: a word is empty"),
+        ("a.conll", "```\na X\n```\n", "code fence"),
+        ("a.conll", "a b\na b c\na b c d\na b c d e\n", "--format text"),
+        ("a.csv", "foo,bar\na,b\n", "no column is called word.*'foo', 'bar'"),
+        ("a.csv", "word,tag\n1,200,O\n", "line 2: this row has 3 cells"),
+        ("a.csv", 'word,tag\na,O\n",O\nb,O\n', "line 3: the quotation marks"),
+        ("a.csv", "word,tag\n", "no sentences"),
+        ("a.jsonl", '{"tokens": ["a"]}\n{"tokens": ["b"', "line 2: this is not valid JSON"),
+        ("a.jsonl", '{"toks": ["a"]}', "line 1: .*the keys here are 'toks'"),
+        ("a.jsonl", '{"tokens": ["a"]}\n{"tokens": ["a", 3]}', "line 2: each word must be"),
+        ("a.jsonl", '{"features": [[NaN]]}', "line 1: features must be finite"),
+        ("a.jsonl", '{"tokens": ["a"], "probs": [{"X": -3.2}]}', "line 1: .*softmax"),
+        ("a.jsonl", '{"tokens": ["a"], "x": ' + "[" * 10**5, "limit of 100 levels"),
+        ("a.json", '[{"tokens": ["a"]},', "cut short"),
+        ("a.conll", "".join(f"a\tT{i}\n" for i in range(5001)), "limit of 5,000"),
+        ("a.txt", " \n", "no sentences"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_faults_are_named(save, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(save(name, content))
+
+
+def test_a_sentence_or_line_past_the_limit_is_refused_before_it_is_held(save, monkeypatch):
+    monkeypatch.setattr(decoding, "MAX_LINE_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="line 3: the line or sentence here is past the limit"):
+        read(save("a.conll", "a\tX\n\n" + "b\tX\n" * 600_000))
+
+
+def test_a_lone_misspelt_tag_draws_a_warning(save):
+    with pytest.warns(SeqriskWarning, match="line 3: the tag 'o' looks like a slip for 'O'"):
+        read(save("a.conll", "a O\nb O\nc o\n"))
+
+
+def test_any_table_gives_its_cells_and_guarded_text_comes_back(save):
+    cells = ["=1+1", "'=1", "-", "@me", "'s"]
+    assert [guarded(cell)[0] for cell in cells] == ["'", "'", "-", "'", "'"]
+    row = ";".join(map(guarded, cells))
+    path = save("a.csv", f"sep=;\r\n{row}\r\n;;\r\n{row}".encode("utf-16"))
+    assert list(read_table(path)) == [(2, cells), (4, cells)]
