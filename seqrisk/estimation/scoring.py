@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, warn
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
@@ -29,15 +29,17 @@ def score(
     """Measure a tagger against the labels in `labelled`. Intervals cover sampling noise."""
     check_level(level)
     inputs = Inputs(model, options)
-    tagger, text = inputs.tagger, inputs.text(labelled, labelled=True)
+    text, tagger = inputs.text(labelled, labelled=True), inputs.tagger
     measure = partial(_measure, tagger, inputs.original.tags, inputs.conventions)
     # A wrong column should be refused before the whole text has been tagged.
     first = inputs.conventions.map_corpus(next(text.batches()), inputs.original.tags)
-    inputs.conventions.check(tagger.tags, first)
+    inputs.check(first)
     total = text.total(measure, "Scoring")
     if not total.pairs:
         raise InputError("no token is left to score: all are unlabelled or have an ignored tag.")
     confusion = _confusion(tagger.tags, total.pairs)
+    if late := sorted(set(confusion.tags) - {*tagger.tags, *first.tagset}):
+        warn(f"the tagger never predicts {' '.join(late)}; tokens so labelled count as errors.")
     return Result(
         "score",
         total.sums.tokens,

@@ -78,17 +78,20 @@ def resolve_features(choice: FeatureChoice) -> Features:
 
 
 def import_function(spec: str) -> Callable[..., Any]:
-    """Import `MODULE:FUNCTION`, looking in the working directory first."""
+    if not callable(function := import_object(spec)):
+        raise InputError(f"{spec} is not a function.")
+    return function
+
+
+def import_object(spec: str) -> Any:
+    """Import `MODULE:NAME`, looking in the working directory first."""
     module, _, name = spec.rpartition(":")
     if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
         sys.path.insert(0, here)
     try:
-        function = attrgetter(name)(import_module(module.removesuffix(".py").replace("/", ".")))
+        return attrgetter(name)(import_module(module.removesuffix(".py").replace("/", ".")))
     except Exception as error:  # Importing runs the user's code, which may raise anything.
         raise InputError(
             f"cannot import {spec} ({type(error).__name__}: {error}); MODULE is looked for in "
             "the working directory and among the installed packages."
         ) from error
-    if not callable(function):
-        raise InputError(f"{spec} is not a function.")
-    return function
