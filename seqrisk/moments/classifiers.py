@@ -75,5 +75,6 @@ def _scores(classifier: Any, table: Any) -> Floats:
             logs = classifier.predict_log_proba(table)
         else:
             logs = np.log(classifier.predict_proba(table))
-    logs = np.nan_to_num(logs.astype(np.float64), nan=np.nan, neginf=np.log(_LEAST_PROBABILITY))
+    floor = logs.min(where=np.isfinite(logs), initial=np.log(_LEAST_PROBABILITY))
+    logs = np.maximum(logs, floor, dtype=np.float64)  # A probability of 0 needs a finite score.
     return logs - logs.mean(axis=1, keepdims=True)

@@ -30,7 +30,7 @@ def as_matrix(inputs: ArrayLike) -> Matrix:
 def split_columns(views: Sequence[Columns], n_columns: int) -> list[Ints]:
     """Return each view's column indices, checking that every column is in exactly one view."""
     try:
-        indices = [np.arange(n_columns)[view] for view in views]
+        indices: list[Ints] = [np.arange(n_columns)[view] for view in views]
     except (IndexError, TypeError) as error:
         raise InputError(f"views must select among the {n_columns} columns: {error}.") from error
     if len(indices) < 3 or any(view.ndim != 1 or not view.size for view in indices):

@@ -13,11 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.twoview.posteriors import as_prior, combine_views, correct_prior
 
 Matrix: TypeAlias = Any  # A dense or CSR (N, D) array.
-Columns: TypeAlias = slice | ArrayLike
+Columns: TypeAlias = slice | Sequence[int] | Ints | Bools
 
 UNLABELLED = -1
 
@@ -98,9 +98,10 @@ class ViewClassifier(ClassifierMixin, BaseEstimator, ABC):
 
 def two_views(views: Sequence[Columns] | None, n_features: int) -> list[Ints]:
     """Return the column indices of two views, by default the left and the right half."""
-    columns = np.arange(n_features)
+    middle = (n_features + 1) // 2
+    selections = (slice(middle), slice(middle, None)) if views is None else views
     try:
-        indices = np.array_split(columns, 2) if views is None else [columns[v] for v in views]  # type: ignore[index]
+        indices: list[Ints] = [np.arange(n_features)[view] for view in selections]
     except (IndexError, TypeError) as error:
         raise InputError(f"views must select among X's {n_features} columns: {error}.") from error
     if len(indices) != 2 or any(view.ndim != 1 or not view.size for view in indices):

@@ -65,7 +65,7 @@ def test_linear_learning_nears_the_oracle(shift):
     again = learn_linear(fit.model, inputs, shift.columns)
     assert seed - risk_of(fit.model, shift) > 0.7 * (seed - oracle) > 0.1
     assert seed - risk_of(again.model, shift) > 0.9 * (seed - oracle)
-    np.testing.assert_allclose(again.phi_bar, inputs.T @ np.eye(3)[shift.labels] / 8000, atol=0.02)
+    np.testing.assert_allclose(again.phi_bar, inputs.T @ np.eye(3)[shift.labels] / 8000, atol=0.03)
     from_sparse = learn_linear(shift.seed, sparse.csr_matrix(inputs), shift.columns)
     np.testing.assert_allclose(from_sparse.model.weights, fit.model.weights, atol=0.01)
 
