@@ -138,6 +138,12 @@ class Result:
         verdict = {"passed": self.passed} if self.checks else {}
         return {"schema": SCHEMA, **given, "trust": self.trust, **verdict}
 
+    def to_pandas(self, table: str = "metrics") -> Any:
+        """Return a table as a data frame: "metrics", "per_tag", "confusion" or another field."""
+        from seqrisk.estimation.frames import to_pandas  # It builds on this class.
+
+        return to_pandas(self, table)
+
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":
         """Open what `to_dict` returned, in this or an earlier release."""

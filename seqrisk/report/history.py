@@ -102,7 +102,10 @@ def _run(record: dict[str, Any]) -> Run:
     if record["version"] > VERSION:
         raise _Newer
     warnings = [{"message": "", **warning} for warning in record["warnings"]]
-    result = Result.from_dict({**record, "warnings": warnings})
+    result = Result.from_dict({**record, "warnings": warnings, "tokens": int(record["tokens"])})
+    metric = result.metrics[result.headline]
+    if not 0 <= metric.low <= metric.high <= 1 or not 0 <= metric.value <= 1:
+        raise ValueError("the figures are not shares")
     return Run(datetime.fromisoformat(record["time"]), str(record["name"]), result)
 
 

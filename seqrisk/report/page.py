@@ -64,8 +64,8 @@ def _ranking_axis(ranking: Ranking) -> Axis:
 
 
 def _slice_series(result: Result) -> Series | None:
-    name = result.headline
-    points = [Point(s.name, s.metrics[name], s.trust) for s in result.slices if name in s.metrics]
+    name, slices = result.headline, wording.named_slices(result)
+    points = [Point(s.name, s.metrics[name], s.trust) for s in slices if name in s.metrics]
     joined = result.sliced_by == "chunk"
     return Series.of(points, result.dev.get(name), joined) if points else None
 

@@ -1,7 +1,8 @@
 """Names, numbers and plain sentences about a result, shared by the terminal and the page."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from seqrisk.estimation.ranking import Ranking
 from seqrisk.estimation.result import Caveat, ClassRow, Metric, Result, Slice, Trust
@@ -14,6 +15,12 @@ _METHODS = {
     "atc": "how often the tagger's confidence passes a threshold set on dev",
     "confidence": "the tagger's own confidence",
     "dev": "the score on dev alone",
+}
+_INTERVALS = {
+    "empirical": "The interval rests on the errors that this method made on other kinds of text.",
+    "sampling": "The interval covers the luck of which sentences were drawn, and nothing else.",
+    "bootstrap": "The interval comes from resampling the sentences.",
+    "prediction-powered": "The interval rests on the labels, and holds however the text changed.",
 }
 _BASELINES = ("atc", "confidence", "dev")
 _VERDICTS: dict[Trust, tuple[str, str]] = {
@@ -32,30 +39,23 @@ class Step:
     commands: tuple[str, ...]
 
 
+_GIVEN = "MODEL FILE --train TRAIN --dev DEV"
 _GIVE_EVIDENCE = Step(
     "Give seqrisk the tagger's labelled text",
-    "With it, the judge replaces this baseline and shows where the errors are.",
-    ("seqrisk estimate MODEL FILE --train TRAIN --dev DEV",),
-)
-_LABEL = Step(
-    "Confirm it with a few labels",
-    "A few hundred chosen tokens give an interval that holds whatever has changed in the text.",
-    (
-        "seqrisk sample MODEL FILE --train TRAIN --dev DEV --budget 500 -o sample.csv",
-        "seqrisk estimate MODEL FILE --train TRAIN --dev DEV --labels sample.csv",
-    ),
+    "With it, a judge replaces this baseline and shows where the errors are.",
+    (f"seqrisk estimate {_GIVEN} --method judge",),
 )
 _ADAPT = Step(
     "Adapt the tagger to this text",
-    "It does worse here than on dev. Adapting needs no new labels.",
-    ("seqrisk adapt MODEL FILE --train TRAIN --dev DEV -o ADAPTED",),
+    "It has lost ground here, and adapting needs no new labels.",
+    (f"seqrisk adapt {_GIVEN} -o ADAPTED",),
 )
 _WATCH = Step(
     "Keep watching",
     "Save the estimator once, and every new batch can be checked without labels.",
     (
-        "seqrisk estimate MODEL FILE --train TRAIN --dev DEV --save-estimator watch.seqrisk",
-        "seqrisk estimate MODEL BATCH --estimator watch.seqrisk --history runs.jsonl",
+        f"seqrisk estimate {_GIVEN} --save-estimator SAVED",
+        "seqrisk estimate MODEL BATCH --estimator SAVED --history runs.jsonl",
     ),
 )
 
@@ -80,6 +80,10 @@ def basis(result: Result) -> str:
     return f"Estimated for {result.tokens:,} tokens, from {source}."
 
 
+def interval_basis(result: Result) -> str:
+    return _INTERVALS.get(result.interval, "")
+
+
 def verdict(result: Result) -> tuple[str, str]:
     """Return the level of trust in plain words, and what it means."""
     if result.method == "score" and result.trust == "ok":
@@ -98,18 +102,27 @@ def against_dev(result: Result) -> str:
     return f"{100 * abs(dev - metric.value):.1f} points {side} dev"
 
 
-def _has_dropped(result: Result) -> bool:
-    return result.dev.get(result.headline, 0) > result.metrics[result.headline].high
-
-
 def next_steps(result: Result) -> list[Step]:
     """Return what to do about this result, the most pressing first."""
+    label = _labelling(3000 if result.headline == "f1" else 500)
     if result.method in _BASELINES:
-        return [_GIVE_EVIDENCE, _LABEL]
+        return [_GIVE_EVIDENCE, label]
     if result.trust == "unreliable":
-        return [_LABEL]
+        return [label]
     doubtful = result.trust != "ok" and result.method not in ("labels", "score")
-    return [_LABEL] * doubtful + [_ADAPT] * _has_dropped(result) or [_WATCH]
+    dropped = result.dev.get(result.headline, 0) > result.metrics[result.headline].high
+    return [label] * doubtful + [_ADAPT] * (dropped or not result.passed) or [_WATCH]
+
+
+def _labelling(budget: int) -> Step:
+    return Step(
+        "Confirm it with a few labels",
+        "Fill in a small sample, and the interval holds whatever has changed in the text.",
+        (
+            f"seqrisk sample {_GIVEN} --budget {budget} -o ask.csv",
+            f"seqrisk estimate {_GIVEN} --labels ask.csv",
+        ),
+    )
 
 
 def by_errors(rows: Sequence[ClassRow]) -> list[ClassRow]:
@@ -117,11 +130,21 @@ def by_errors(rows: Sequence[ClassRow]) -> list[ClassRow]:
     return sorted(rows, key=lambda row: 2 * row.correct - row.predicted - row.actual)
 
 
+def named_slices(result: Result) -> Sequence[Slice]:
+    """Return the slices, without the folder that all files have in common."""
+    if result.sliced_by not in ("file", "document"):
+        return result.slices
+    names = [s.name for s in result.slices]
+    shared = os.path.commonprefix(names)  # noqa: RUF071 (cut back to a whole folder below)
+    return [replace(s, name=s.name[shared.rfind(os.sep) + 1 :]) for s in result.slices]
+
+
 def listed_slices(result: Result, most: int) -> Sequence[Slice]:
     """Return all the slices in order or, if there are more than `most`, the lowest."""
-    if len(result.slices) <= most:
-        return result.slices
-    rated = [s for s in result.slices if result.headline in s.metrics]
+    slices = named_slices(result)
+    if len(slices) <= most:
+        return slices
+    rated = [s for s in slices if result.headline in s.metrics]
     return sorted(rated, key=lambda s: s.metrics[result.headline].value)[:most]
 
 

@@ -1,0 +1,102 @@
+import math
+from pathlib import Path
+
+import pytest
+
+import seqrisk
+from seqrisk import Gate, InputError
+from tests.report.samples import bare
+
+
+@pytest.mark.parametrize(
+    ("rules", "value", "trust", "passed"),
+    [
+        ({"fail_under": {"accuracy": 0.9}}, 0.9, "caution", True),
+        ({"fail_under": {"accuracy": 0.9}}, 0.8999, "ok", False),
+        ({"fail_under": {"accuracy": 0.9}}, 0.99, "unreliable", False),
+        ({"fail_drop": {"accuracy": 0.03}}, 0.9, "ok", True),
+        ({"fail_drop": {"accuracy": 0.03}}, 0.8999, "ok", False),
+        ({"fail_drop": {"accuracy": 0.03}}, 0.99, "ok", True),
+        ({"fail_drop": {"accuracy": 0.03}}, 0.99, "unreliable", False),
+        ({"require_trust": "ok"}, 0.1, "ok", True),
+        ({"require_trust": "ok"}, 0.99, "caution", False),
+        ({"require_trust": "caution"}, 0.99, "caution", True),
+        ({"require_trust": "caution"}, 0.99, "unreliable", False),
+        ({}, 0.1, "unreliable", True),
+    ],
+)
+def test_outcome(rules, value, trust, passed):
+    assert Gate(**rules).apply(bare(value, trust, dev={"accuracy": 0.93})).passed is passed
+
+
+def test_a_figure_that_is_not_a_number_fails():
+    assert not Gate(fail_under={"accuracy": 0.5}).apply(bare(math.nan)).passed
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--fail-under accuracy=90", "such as accuracy=0.9"),
+        ("--fail-under accuracy=nan", "out of range"),
+        ("--fail-under accuracy=90%", "METRIC=VALUE"),
+        ("--fail-under 0.9", "METRIC=VALUE"),
+        ("--fail-under acc=0.9", "choose from accuracy"),
+        ("--fail-under log_loss=0.5", "choose from accuracy"),
+        ("--fail-under accuracy=0.9 --fail-under accuracy=0.1", "twice"),
+        ("--fail-under f1=0.5", "only accuracy"),
+        ("--fail-drop accuracy=1", "such as accuracy=0.01"),
+        ("--fail-drop accuracy=-0.05", "out of range"),
+        ("--fail-drop accuracy=0.05", "needs --dev"),
+        ("--require-trust unreliable", "caution"),
+        ("--width 0.02", "needs --labels"),
+        ("--by file --chunk 100", "do not go together"),
+        ("--html nowhere/page.html", "does not exist"),
+        ("--html model", "also an input"),
+        ("--html out --history out", "two outputs"),
+        ("--history calm.conll", "not a seqrisk history"),
+    ],
+)
+def test_bad_flags_are_refused_before_the_text_is_opened(run, flags, message):
+    ran = run(f"estimate model missing.conll {flags}")
+    assert ran.code == 2
+    assert message in ran.err
+
+
+def test_a_failed_gate_exits_1_and_still_writes_everything(run):
+    ran = run(
+        "estimate model noisy.conll --dev dev.conll --method atc --fail-drop accuracy=0.05 --json "
+        "--html page.html --history runs.jsonl --save-estimator saved"
+    )
+    assert ran.code == 1
+    assert ran.json["passed"] is False
+    assert "gate failed: accuracy is" in ran.err
+    assert "The gate failed" in Path("page.html").read_text("utf-8")
+    assert [r.result.passed for r in seqrisk.read_history("runs.jsonl")] == [False]
+    assert run("estimate model calm.conll --estimator saved --fail-drop accuracy=0.05").code == 0
+
+
+def test_require_trust_alone_means_ok(run):
+    line = "estimate model calm.conll --method confidence --require-trust"
+    assert (run(line).code, run(f"{line} caution").code) == (1, 0)
+
+
+def test_score_is_gated_too(run):
+    assert run("score model calm.conll --fail-under accuracy=0.8").code == 0
+    assert "Gate: failed" in run("score model noisy.conll --fail-under accuracy=0.8").out
+    assert run("score model calm.conll --fail-under f1=0.8").code == 2
+
+
+@pytest.mark.parametrize("content", ["", "\n \n", "# only = a comment\n"])
+def test_an_empty_batch_is_bad_input_and_leaves_no_trace(run, content):
+    Path("empty.conllu").write_text(content)
+    ran = run(
+        "estimate model empty.conllu --dev dev.conll --method dev --fail-under accuracy=0.1 "
+        "--history runs.jsonl --html page.html --save-estimator saved"
+    )
+    assert ran.code == 2
+    assert not any(Path(name).exists() for name in ("runs.jsonl", "page.html", "saved"))
+
+
+def test_the_library_refuses_an_unknown_level_of_trust():
+    with pytest.raises(InputError, match="ok or caution"):
+        Gate(require_trust="high")

@@ -1,0 +1,99 @@
+import json
+import weakref
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import seqrisk
+from seqrisk import InputError
+from seqrisk.corpus.text import Text
+from seqrisk.estimation import slices
+from seqrisk.estimation.fitted import Fitted
+from tests import toy
+from tests.report.samples import bare
+
+
+def in_small_batches(corpus):
+    return Text([partial(corpus.batches, 150)])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_interleaved_values_equal_their_own_estimates(model, dev, threads):
+    corpus = toy.corpus(200, seed=5, noise=0.3)
+    desks = np.random.default_rng(0).choice(["sport", "arts", ""], len(corpus))
+    desks[17] = "once"
+    text = in_small_batches(replace(corpus, fields={"desk": desks.tolist()}))
+    estimate = partial(seqrisk.estimate, model, dev=dev, method="atc")
+
+    result = estimate(text, by="desk", threads=threads)
+
+    assert [s.name for s in result.slices] == [d or "(none)" for d in dict.fromkeys(desks)]
+    for found, desk in zip(result.slices, dict.fromkeys(desks), strict=True):
+        alone = estimate(corpus.select(desks == desk))
+        assert found.tokens == alone.tokens
+        assert found.metrics["accuracy"].value == pytest.approx(alone.metrics["accuracy"].value)
+        assert found.metrics["accuracy"].low == pytest.approx(alone.metrics["accuracy"].low)
+    whole = estimate(corpus)
+    assert result.metrics["accuracy"].value == pytest.approx(whole.metrics["accuracy"].value)
+    assert result.provenance == whole.provenance
+
+
+def test_chunks_run_across_batches_and_keep_sentences_whole(model):
+    corpus, expected, position = toy.corpus(200, seed=5), {}, 0
+    for sentence in corpus:
+        name = str(position // 100 + 1)
+        expected[name] = expected.get(name, 0) + len(sentence)
+        position += len(sentence)
+    result = seqrisk.estimate(model, in_small_batches(corpus), method="confidence", chunk=100)
+    assert [(s.name, s.tokens) for s in result.slices] == list(expected.items())
+
+
+def test_finished_slices_release_their_statistics(model):
+    alive, most = weakref.WeakSet(), []
+
+    class Counted:
+        def __init__(self):
+            alive.add(self)
+            most.append(len(alive))
+
+        def __add__(self, other):
+            return Counted()
+
+        def measure(self, batch, tagging):
+            return Counted()
+
+        def conclude(self, total, level):
+            return bare()
+
+    slicing = slices.Slicing.by_chunk(in_small_batches(toy.corpus(500).without_tags()), 10)
+    assert len(slicing.estimate(Fitted(Counted(), "", {}, 0), model, 0.9).slices) > 150
+    assert max(most) < 15
+
+
+def test_too_many_slices_are_refused(model, dev, monkeypatch):
+    monkeypatch.setattr(slices, "MAX_SLICES", 20)
+    with pytest.raises(InputError, match=f"give at least {-(-dev.n_tokens // 20)}"):
+        seqrisk.estimate(model, dev, chunk=5)
+    with pytest.raises(InputError, match="limit of 20 slices"):
+        seqrisk.estimate(model, replace(dev, fields={"id": list(map(str, range(300)))}), by="id")
+
+
+def test_by_file_with_one_judge_tells_the_files_apart(run):
+    line = "estimate model calm.conll noisy.conll --train train.conll --dev dev.conll"
+    calm, noisy = run(f"{line} --method judge --by file --json").json["slices"]
+    assert (calm["name"], noisy["name"]) == ("calm.conll", "noisy.conll")
+    assert noisy["metrics"]["accuracy"]["value"] < calm["metrics"]["accuracy"]["value"] - 0.05
+
+
+def test_by_a_field_of_jsonl(run):
+    rows = [{"tokens": ["the", "dogs"], "day": day} for day in ("mon", "tue", "mon")]
+    Path("new.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    line = "estimate model new.jsonl --method confidence --by"
+    printed = [row.split()[:2] for row in run(f"{line} day").out.splitlines()]
+    assert printed[-3:] == [["day", "tokens"], ["mon", "4"], ["tue", "2"]]
+    refused = run(f"{line} date")
+    assert refused.code == 2
+    assert "its fields are file, document, day" in refused.err
