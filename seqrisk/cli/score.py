@@ -27,6 +27,10 @@ def command(model: str, files: list[Path], fail_under: dict[str, float], **rest:
     outputs = reporting.Outputs.take(model, files, rest)
     outputs.check(options.input_paths(model, files, rest))
     level = rest.pop("level")
+    if not fail_under:
+        outputs.deliver(seqrisk.score(model, files, level=level, **rest))
+        return
     inputs = Inputs(model, rest)  # type: ignore[arg-type]
+    text = inputs.text(files, labelled=True)
     gate.check_applies(metric_names(inputs.tagger.tags), has_dev=False)
-    outputs.deliver(gate.apply(seqrisk.score(inputs.original, files, level=level, **rest)))
+    outputs.deliver(gate.apply(seqrisk.score(inputs.original, text, level=level, **rest)))

@@ -66,10 +66,10 @@ def estimate(
     inputs, saved = Inputs(model, options), None if estimator is None else Saved.open(estimator)
     if saved:
         inputs = saved.inputs(inputs)
-    if gate:
-        metrics = ["accuracy"] if method == "tensor" else metric_names(inputs.tagger.tags)
-        gate.check_applies(metrics, bool(saved.dev) if saved else options.get("dev") is not None)
     evidence = inputs.evidence(text)
+    if gate:
+        metrics = ["accuracy"] if method == "tensor" else metric_names(evidence.tagger.tags)
+        gate.check_applies(metrics, has_dev=bool(saved.dev if saved else evidence.dev))
     evidence.text.summary()  # An empty or broken text is refused before anything is fitted.
     slicing = _slicing(evidence.text, by, chunk)
 

@@ -7,13 +7,15 @@ from os import PathLike
 from typing import Any, Unpack
 
 from seqrisk._base.errors import InputError
+from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source, as_labelled
 from seqrisk.estimation.fitted import check_method, fit_each
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.result import SCHEMA, Result, check_level
-from seqrisk.estimation.sampling import metric_names
 from seqrisk.taggers.items import ItemFeatures
+from seqrisk.taggers.load import Loading, as_tagger
+from seqrisk.taggers.protocol import Tagger
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,17 +60,16 @@ def compare(
     """
     check_level(level)
     check_method(method)
-    inputs = {name: _inputs(model, options) for name, model in _named(models).items()}
-    headlines = {metric_names(each.tagger.tags)[0] for each in inputs.values()}
-    if len(headlines) > 1:
+    named = _named(models)
+    evidences = _evidence([_opened(model, options) for model in named.values()], text, options)
+    if len({is_entity_tagset(evidence.tagger.tags) for evidence in evidences}) > 1:
         raise InputError("some of these taggers find entities and some do not; compare one kind.")
-    evidences = _shared_evidence(list(inputs.values()), text)
     results = [
         fitted.apply(evidence.tagger, evidence.text, level)
         for fitted, evidence in zip(fit_each(evidences, method), evidences, strict=True)
     ]
-    metric = headlines.pop() if all("f1" in r.metrics for r in results) else "accuracy"
-    ranked = sorted(zip(inputs, results, strict=True), key=lambda p: -p[1].metrics[metric].value)
+    metric = "f1" if all("f1" in r.metrics for r in results) else "accuracy"
+    ranked = sorted(zip(named, results, strict=True), key=lambda p: -p[1].metrics[metric].value)
     return Ranking(metric, dict(ranked))
 
 
@@ -86,28 +87,31 @@ def _named(models: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any]:
     return dict(zip(names, models, strict=True))
 
 
-def _inputs(model: Any, options: Options) -> Inputs:
-    tagger = Inputs(model, options | {"features": None}).original
+def _opened(model: Any, options: Options) -> Tagger:
+    """Open a model with those of the options that its kind needs."""
+    loading: Any = {name: options.get(name) for name in Loading.__annotations__}
+    if not str(model).startswith("spacy:") and not hasattr(model, "pipe_names"):
+        loading["component"] = None
+    tagger = as_tagger(model, **loading)
     features = getattr(tagger, "features", None)
-    lacks_features = isinstance(features, ItemFeatures) and features.function is None
-    return Inputs(tagger, options if lacks_features else options | {"features": None})
+    if isinstance(features, ItemFeatures) and features.function is None:
+        return as_tagger(tagger, options.get("features"))
+    return tagger
 
 
-def _shared_evidence(inputs: Sequence[Inputs], source: Source) -> list[Evidence]:
+def _evidence(taggers: Sequence[Tagger], source: Source, options: Options) -> list[Evidence]:
     """Read everything once. Taggers with the same tags share labelled text, and so a judge."""
-    text, options = inputs[0].text(source), inputs[0].options
-    text.summary()  # An empty or broken text is refused before anything is fitted.
+    options = options | {"features": None, "component": None, "tags": None}
     read = partial(as_labelled, column=options.get("column"), encoding=options.get("encoding"))
-    train, dev = options.get("train"), options.get("dev")
-    labelled: Options = {
-        "train": None if train is None else read(train),
-        "dev": None if dev is None else read(dev),
-    }
-    by_tags: dict[frozenset[str], Evidence] = {}
+    for name in ("train", "dev"):
+        if (labelled := options.get(name)) is not None:
+            options[name] = read(labelled)
+    text = Inputs(taggers[0], options).text(source)
+    text.summary()  # An empty or broken text is refused before anything is fitted.
+    first: dict[frozenset[str], Evidence] = {}
     evidences = []
-    for each in inputs:
-        tags = frozenset(each.original.tags)
-        if tags not in by_tags:
-            by_tags[tags] = Inputs(each.original, each.options | labelled).evidence(text)
-        evidences.append(replace(by_tags[tags], tagger=each.tagger))
+    for tagger in taggers:
+        own = Inputs(tagger, options).evidence(text)
+        shared = first.setdefault(frozenset(own.tagger.tags), own)
+        evidences.append(replace(own, text=text, train=shared.train, dev=shared.dev))
     return evidences

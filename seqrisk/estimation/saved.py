@@ -89,12 +89,12 @@ class Saved:
                 "Leave them out, and the saved ones apply."
             )
         options = given.options | {"tag_map": own.tag_map, "ignore_tags": own.ignore}
-        options |= {"match": own.match, "seed": self.seed, "features": None}
+        options |= {"match": own.match, "seed": self.seed, "features": None, "tags": None}
         return Inputs(self._matching(given.original), options)
 
     def _matching(self, tagger: Tagger) -> Tagger:
-        if hasattr(tagger, "over_tags"):  # Stored predictions: a new file is no new tagger.
-            return tagger.over_tags(self.tags)
+        if hasattr(tagger, "over_tags"):  # It knows only the tags that it gave on this text.
+            tagger = tagger.over_tags(self.tags)
         if (tagger.fingerprint, tuple(tagger.tags)) != (self.fingerprint, self.tags):
             cause = "another tagger, or the tagger has changed since"
         elif not _same_scores(_probe(tagger), self.probe):

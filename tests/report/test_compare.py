@@ -54,3 +54,13 @@ def test_refusals(model, dev):
         seqrisk.compare([model], dev)
     with pytest.raises(InputError, match="given twice"):
         seqrisk.compare(["a", "a"], dev)
+
+
+def test_stored_predictions_and_functions_compete_with_models(run, model, dev):
+    def lookup(words):
+        return [next(tag for tag, known in toy.WORDS.items() if word in known) for word in words]
+
+    run("tag model dev.conll -o stored.jsonl")
+    models = {"lookup": lookup, "stored": "predictions:stored.jsonl", "model": model}
+    ranking = seqrisk.compare(models, dev, dev=dev, method="dev")
+    assert list(ranking.results) == ["stored", "model", "lookup"]

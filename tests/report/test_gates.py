@@ -56,8 +56,9 @@ def test_a_figure_that_is_not_a_number_fails():
         ("--history calm.conll", "not a seqrisk history"),
     ],
 )
-def test_bad_flags_are_refused_before_the_text_is_opened(run, flags, message):
-    ran = run(f"estimate model missing.conll {flags}")
+def test_bad_flags_are_refused_before_any_work(run, monkeypatch, flags, message):
+    monkeypatch.setattr(seqrisk.CRF, "run", lambda *_: pytest.fail("the tagger ran"))
+    ran = run(f"estimate model noisy.conll {flags}")
     assert ran.code == 2
     assert message in ran.err
 

@@ -70,3 +70,24 @@ def test_a_changed_feature_function_is_a_changed_tagger(tmp_path, train, dev):
     assert seqrisk.estimate(model, dev, features=toy.features, estimator=file) == first
     with pytest.raises(InputError, match="another feature function"):
         seqrisk.estimate(model, dev, features=lowered, estimator=file)
+
+
+@pytest.mark.parametrize("method", ["judge", "atc"])
+def test_stored_predictions_may_be_new_each_night(run, method):
+    Path("night.txt").write_text("dogs watch\nwalks\n" * 20)
+    for name in ("dev.conll", "calm.conll", "night.txt"):
+        run(f"tag model {name} --confidence -o {Path(name).stem}.jsonl")
+    fitting = f"--train train.conll --dev dev.conll --method {method} --save-estimator saved"
+    assert run(f"estimate predictions:calm.jsonl,dev.jsonl calm.jsonl {fitting}").code == 0
+
+    ran = run("estimate predictions:night.jsonl night.jsonl --estimator saved --json")
+    assert (ran.json["method"], ran.json["tokens"]) == (method, 60)
+
+
+def test_a_bare_function_keeps_the_tags_that_it_was_saved_with(tmp_path, dev):
+    def lookup(words):
+        return [next(tag for tag, known in toy.WORDS.items() if word in known) for word in words]
+
+    first = seqrisk.estimate(lookup, dev, dev=dev, method="dev", save_estimator=tmp_path / "saved")
+    again = seqrisk.estimate(lookup, [["the", "dogs"]], estimator=tmp_path / "saved")
+    assert again.metrics == first.metrics
