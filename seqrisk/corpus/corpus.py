@@ -228,7 +228,7 @@ class Corpus:
         start = 0
         while start < len(self):
             stop = int(np.searchsorted(self.offsets, self.offsets[start] + max(tokens, 1)))
-            yield self if start == 0 and stop > len(self) else self.select(slice(start, stop))
+            yield self if start == 0 and stop >= len(self) else self.select(slice(start, stop))
             start = stop
 
     def _columns(self, names: Sequence[str]) -> dict[str, Any]:

@@ -4,15 +4,17 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from itertools import groupby, islice
+from itertools import chain, islice
 from typing import Any
 
 from seqrisk._base.errors import InputError
-from seqrisk.corpus import checks
+from seqrisk.corpus import checks, text
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import names
 
-_SENTENCES_AT_ONCE = 5_000
+Unpacker = Callable[[Any], tuple[Any, Any]]
+
+_ROWS_TO_TELL_SHAPE = 10
 _SPOOL_MEMORY = 64 << 20
 _SHAPES = (
     "a list of words, a (words, tags) pair, or a list of (word, tag) pairs, like all the others. "
@@ -20,25 +22,39 @@ _SHAPES = (
 )
 
 
-def corpora(sentences: Iterable[Any], *, tags: bool) -> Iterator[Corpus]:
-    """Yield corpora from sentences or other corpora. Unless `tags` is set, none is looked at."""
-    for is_corpus, run in groupby(sentences, lambda row: isinstance(row, Corpus)):
-        yield from (filter(len, run) if is_corpus else _from_rows(run, tags))  # noqa: B031
-
-
-def _from_rows(rows: Iterator[Any], tags: bool) -> Iterator[Corpus]:
-    done, unpack = 0, None
-    while group := list(islice(rows, _SENTENCES_AT_ONCE)):
-        unpack = unpack or _unpacker(group)
+def batches(sentences: Iterable[Any], *, tags: bool) -> Iterator[Corpus]:
+    """Yield the batches of some sentences or corpora. Unless `tags` is set, none is looked at."""
+    rows = iter(sentences)
+    first = list(islice(rows, _ROWS_TO_TELL_SHAPE))
+    if all(isinstance(row, Corpus) for row in first):
+        yield from text.rebatch(filter(len, chain(first, rows)))
+        return
+    done = 0
+    for words, labels in _groups(chain(first, rows), _unpacker(first)):
+        has_tags = tags and any(row is not None for row in labels)
         try:
-            words, labels = zip(
-                *(_unpacked(unpack, row, i) for i, row in enumerate(group)), strict=True
-            )
-            has_tags = tags and any(row is not None for row in labels)
             yield Corpus.from_sentences(words, labels if has_tags else None)
         except checks.SentenceError as error:
             raise checks.SentenceError(done + error.index, error.cause) from None
-        done += len(group)
+        done += len(words)
+
+
+def _groups(rows: Iterable[Any], unpack: Unpacker | None) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Yield words and tags, cut where `Corpus.batches` would cut."""
+    words, labels, room = [], [], text.BATCH_TOKENS
+    for index, row in enumerate(rows):
+        try:
+            sentence, tags = unpack(row) if unpack else (row, None)
+            room -= len(sentence)
+        except (TypeError, ValueError, LookupError):
+            raise checks.SentenceError(index, f"{row!r:.60} should be {_SHAPES}") from None
+        words.append(sentence)
+        labels.append(tags)
+        if room <= 0:
+            yield words, labels
+            words, labels, room = [], [], text.BATCH_TOKENS
+    if words:
+        yield words, labels
 
 
 class SpooledShard:
@@ -63,29 +79,18 @@ class SpooledShard:
         self._file.close()
 
 
-def _unpacker(rows: Sequence[Any]) -> Callable[[Any], tuple[Any, Any]]:
-    """Decide the sentences' shape from the first of them."""
+def _unpacker(rows: Sequence[Any]) -> Unpacker | None:
+    """Decide the sentences' shape from the first of them. Word lists need no unpacking."""
     if any(isinstance(row, str | bytes) for row in rows):
         raise InputError(checks.AMBIGUOUS_STRING)
     if isinstance(rows[0], Mapping):
         return _from_mapping
     filled = [row for row in rows if _is_list(row) and len(row)]
     if not filled or not _is_list(first := next(iter(filled[0]))):
-        return _from_words
+        return None
     # Two-token sentences alone could be either; then a tuple inside a list is NLTK's.
     is_nltk = isinstance(filled[0], list) and isinstance(first, tuple) and len(first) <= 3
     return _from_pair if not is_nltk and len(filled[0]) == 2 else _from_tokens
-
-
-def _unpacked(unpack: Callable[[Any], tuple[Any, Any]], row: Any, index: int) -> tuple[Any, Any]:
-    try:
-        return unpack(row)
-    except (TypeError, ValueError, LookupError):
-        raise checks.SentenceError(index, f"{row!r:.60} should be {_SHAPES}") from None
-
-
-def _from_words(row: Any) -> tuple[Any, Any]:
-    return row, None
 
 
 def _from_pair(row: Any) -> tuple[Any, Any]:

@@ -12,14 +12,14 @@ from seqrisk.corpus import checks, files, objects
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.formats import registry
 from seqrisk.corpus.formats.options import Options
-from seqrisk.corpus.text import Shard, Text, rebatch
+from seqrisk.corpus.text import Shard, Text
 from seqrisk.corpus.tokenizer import Tokenizer
 
 Source: TypeAlias = Corpus | Text | PathLike[str] | Iterable[Any]
 """A corpus or text; a `Path` or several (file, folder, glob, or `-` for standard input); or
 sentences, each a word list, a `(words, tags)` pair or a list of `(word, tag)` pairs."""
 
-_CHECKED_AT_ONCE = 4 << 20  # Files of at most this many bytes are parsed when they are opened.
+_SMALL_BYTES, _SMALL_SENTENCES = 4 << 20, 10_000  # Parsed as soon as they are opened.
 
 
 class Reading(TypedDict, total=False):
@@ -65,8 +65,7 @@ def open_text(
     if threads is not None or scheduler is not None:
         threads = text.threads if threads is None else threads
         text = replace(text, threads=threads, scheduler=scheduler or text.scheduler)
-    sizes = [shard.size for shard in text.shards if isinstance(shard, files.FileShard)]
-    if sizes and sum(sizes) <= _CHECKED_AT_ONCE:
+    if _is_small(source, text):
         for _ in text.batches():  # Faults show before any long work, and the batches are kept.
             pass
     return text
@@ -90,11 +89,17 @@ def stream(source: Source, options: Options) -> Text:
             raise InputError("files and other things are mixed; give each file as a Path.")
         name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} and the other files"
         return Text(files.shards(paths, options), name="standard input" if name == "-" else name)
-    blocks = objects.corpora(chain(first, rows), tags=options.tags != "unread")
-    batches = rebatch(_batches(lambda: blocks, options))
-    if isinstance(source, Sequence):
-        return Text([partial(iter, list(batches))])
-    return Text([objects.SpooledShard(batches)])
+    sentences = source if isinstance(source, Sequence) else chain(first, rows)
+    unchecked = partial(objects.batches, sentences, tags=options.tags != "unread")
+    shard = partial(_batches, unchecked, options)
+    return Text([shard if isinstance(source, Sequence) else objects.SpooledShard(shard())])
+
+
+def _is_small(source: Source, text: Text) -> bool:
+    sizes = [shard.size for shard in text.shards if isinstance(shard, files.FileShard)]
+    if sizes:
+        return sum(sizes) <= _SMALL_BYTES
+    return isinstance(source, Sequence) and len(source) <= _SMALL_SENTENCES
 
 
 def _load(source: Source, options: Options) -> Corpus:

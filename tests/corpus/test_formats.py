@@ -18,6 +18,10 @@ SAME_SENTENCES = {
     "comments.conll": "# sent_id = 1\nAda a b B-PER\nran a b O\n\n# a remark here now\nYes a b O\n",
     "numbered.iob2": "# text = Ada ran\n1\tAda\tB-PER\t-\tx\n2\tran\tO\t-\t-\n\n1\tYes\tO\t-\t-\n",
     "tag_first.bio": "B-PER\tAda\nO\tran\n\nO\tYes\n",
+    "narrow.conllu": "0\tAda\tB-PER\n1\tran\tO\n\n0\tYes\tO\n",
+    "ragged.iob2": "1\tAda\tB-PER\t-\tx\n2\tran\tO\n\n1\tYes\tO\n",
+    "lemmas.tsv": "Ada\tB-PER\tAda\nran\tO\trun\n\nYes\tO\tyes\n",
+    "floats.jsonl": '{"text": "Ada ran\\nYes", "ents": [[0.0, "3", "PER"]]}',
     "padded.tsv": " Ada \t B-PER\t\nran\tO\t\n\t\t\nYes\tO\t\n",
     "quoted.tsv": '"Ada"\t"B-PER"\n"ran"\t"O"\n\n"Yes"\t"O"\n',
     "header.tsv": "Label\tToken\nB-PER\tAda\nO\tran\n\nO\tYes\n",
@@ -157,7 +161,13 @@ def test_a_csv_of_texts_is_tokenized_and_keeps_its_fields(save):
 
 @pytest.mark.parametrize(
     "text",
-    ["Go home\nStay here\nThank you\n", "Hello, world\nYes, please\n", "[Note] A b\n", "text"],
+    [
+        "Go home\nStay here\nThank you\n",
+        "Hello, world\nYes, please\n",
+        "[Note] A b\n",
+        "I love NYC",
+        "text",
+    ],
 )
 def test_short_lines_of_prose_are_not_columns(save, text):
     assert "".join(word for words in read(save("a.txt", text)) for word in words) == "".join(
@@ -225,6 +235,11 @@ def test_a_sentence_or_line_past_the_limit_is_refused_before_it_is_held(save, mo
     monkeypatch.setattr(decoding, "MAX_LINE_BYTES", 1 << 20)
     with pytest.raises(InputError, match="line 3: the line or sentence here is past the limit"):
         read(save("a.conll", "a\tX\n\n" + "b\tX\n" * 600_000))
+
+
+def test_a_possible_title_draws_a_warning(save):
+    with pytest.warns(SeqriskWarning, match="title"):
+        open_text(save("a.tsv", "Export\n\n" + "a\tX\n" * 5))
 
 
 def test_a_lone_misspelt_tag_draws_a_warning(save):

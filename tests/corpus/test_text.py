@@ -185,6 +185,6 @@ def test_a_worker_dying_midway_changes_nothing(client, large_files):
 
 @pytest.mark.slow
 def test_a_workers_input_error_reaches_the_caller(client, save, monkeypatch):
-    monkeypatch.setattr("seqrisk.corpus.sources._CHECKED_AT_ONCE", 0)
+    monkeypatch.setattr("seqrisk.corpus.sources._SMALL_BYTES", 0)
     with pytest.raises(InputError, match="line 2: 'b' has no tag"):
         open_text(save("a.conll", "a\tX\nb\n"), labelled=True, scheduler=client).summary()

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seqrisk._base.types import Bools
+from seqrisk._base.errors import warn
+from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import cells, names
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line
@@ -34,6 +35,7 @@ class Layout:
     confidence: int | None = None
     header: tuple[str, ...] = ()
     quoted: bool = False  # Saved by a spreadsheet.
+    title: bool = False  # The first line alone has one cell.
     regularity: float = 1.0  # The share of lines that have this width or only a word.
 
     @classmethod
@@ -46,8 +48,9 @@ class Layout:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         width, count = widths.most_common(1)[0] if widths else (1, 0)
         regularity = 1 - (widths.total() - count) / max(len(rows), 1)
-        layout = cls(on_spaces, width, regularity=regularity)
-        rows = [row for row in rows if len(row) == width]
+        title = count == len(rows) - 1 > 3 and len(rows[0]) == 1
+        layout = cls(on_spaces, width, title=title, regularity=regularity)
+        rows = [row[:width] for row in rows if len(row) >= width]
         if width == 1:
             return layout
         if (word := names.find(rows[0], names.WORD)) and (tag := names.find(rows[0], names.TAG)):
@@ -62,15 +65,16 @@ class Layout:
         has_confidence = self.width > 2 and all(map(_CONFIDENCE.fullmatch, columns[-1]))
         confidence = left.pop() if has_confidence and set(columns[-1]) != {"_"} else None
         numbered = _is_numbering(columns[0]) and (len(left) > 2 or len(set(columns[1])) > 3)
-        entity = [i for i in left if _has_entities(columns[i])]
         if numbered:
             left.pop(0)
-        elif entity == [0] and len(left) == 2 and len(set(columns[1])) > len(set(columns[0])):
+        elif len(left) == 2 and _is_reversed(columns[0], columns[1]):
             left.reverse()
         word = left.pop(0)
         filled = [i for i in left if not set(columns[i]) <= {"_", "-"}] or left
         # Numbered files, such as Universal NER's, put notes and nested entities after the tag.
         outer = [i for i in left if is_entity_tagset(list(set(columns[i]))) and numbered]
+        if len(filled) > 1 and are_tags(columns[filled[-2]]):
+            filled = filled[:-1] if _are_notes(columns[filled[-1]], columns[word]) else filled
         tag = outer[0] if outer else filled[-1] if filled else None
         return replace(self, word=word, tag=tag, confidence=confidence)
 
@@ -85,11 +89,13 @@ class Layout:
 
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     layout = Layout.of(head)
-    if layout.regularity < 0.6:
+    if layout.regularity < 0.6 and layout.on_spaces:
         message = "the lines differ in their number of columns; for prose, give --format text."
         raise file.error(None, message)
     if options.column and options.tags != "unread":
         layout = layout.choose(options.column, file)
+    if layout.title and options.tags != "required" and not file.start:
+        warn(f"{file.name}: only the first line has no tag. If it is a title, delete it.")
     documents = Documents(file)
     for line, block in file.blocks(after_last_blank_line):
         grid = Grid.of(block, on_spaces=layout.on_spaces)
@@ -106,13 +112,7 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
         vocabulary, word_ids = _unquoted(grid.column(words, layout.word), layout)
         corpus = Corpus(vocabulary, word_ids, offsets, fields=fields)
         if options.tags != "unread" and layout.tag is not None:
-            widths = grid.widths[words]
-            if len(bad := words[(widths != layout.width) & (widths > layout.word + 1)]):
-                raise file.error(
-                    line + bad[0],
-                    f"{grid.line(bad[0])[:60]!r} has {grid.widths[bad[0]]} columns where other "
-                    f"lines have {layout.width}; mend it, and use tabs if words contain spaces.",
-                )
+            _check_widths(grid, words, layout, file, line)
             corpus = corpus.with_tags(*_unquoted(grid.column(words, layout.tag), layout))
             if layout.confidence:
                 numbers = _unquoted(grid.column(words, layout.confidence), layout)
@@ -144,9 +144,27 @@ def split(line: str, on_spaces: bool) -> list[str]:
     return [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
 
 
+def are_tags(column: Sequence[str]) -> bool:
+    """Tell whether nearly all cells are spelt as tags usually are."""
+    spelt = sum(bool(names.TAG_SPELLING.fullmatch(cell)) for cell in column)
+    return spelt >= 0.9 * len(column) and any(map(str.isalpha, "".join(column)))
+
+
 def _is_token(line: str) -> bool:
     is_comment = line.startswith("#") and "\t" not in line and line.strip().count(" ") > 1
     return bool(line.strip(" \t")) and not is_comment and not line.startswith(DOCSTART)
+
+
+def _check_widths(grid: Grid, words: Ints, layout: Layout, file: File, line: int) -> None:
+    if layout.word == 1 and not layout.on_spaces:
+        return  # Numbered files may have notes on only some lines.
+    widths = grid.widths[words]
+    if len(bad := words[(widths != layout.width) & (widths > layout.word + 1)]):
+        raise file.error(
+            line + bad[0],
+            f"{grid.line(bad[0])[:60]!r} has {grid.widths[bad[0]]} columns where other lines "
+            f"have {layout.width}; mend it, and use tabs if words contain spaces.",
+        )
 
 
 def _comments(grid: Grid, layout: Layout) -> Bools:
@@ -171,8 +189,17 @@ def _is_numbering(column: Sequence[str]) -> bool:
     return bool(numbers[0] <= 1 < len(numbers) and counts_on.all())
 
 
-def _has_entities(column: Sequence[str]) -> bool:
-    return is_entity_tagset(list(set(column))) and any("-" in tag for tag in column)
+def _is_reversed(first: Sequence[str], second: Sequence[str]) -> bool:
+    varies = 1 < len(set(first)) < len(set(second))
+    return varies and are_tags(first) and not are_tags(second)
+
+
+def _are_notes(column: Sequence[str], words: Sequence[str]) -> bool:
+    """Tell lemmas and remarks from tags: they are about as varied as words, or hardly vary."""
+    counts = Counter(column)
+    if are_tags(column) or "O" in counts or "o" in counts:
+        return False
+    return len(counts) > 0.7 * len(set(words)) or max(counts.values()) >= 0.8 * len(column)
 
 
 def _is_quoted(all_cells: Sequence[str]) -> bool:

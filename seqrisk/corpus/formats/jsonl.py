@@ -38,7 +38,7 @@ def is_by_line(head: str) -> bool:
 def _lines(file: File) -> Iterator[tuple[int, Any]]:
     for first, block in file.blocks(after_last_line):
         for line, text in enumerate(block.decode().split("\n"), first):
-            if (text := text.strip()) and not text.startswith("//"):
+            if text := text.strip():
                 _check_depth(text, file, line)
                 value, end = _decode(text, 0, file, line)
                 if text[end:] not in ("", ","):

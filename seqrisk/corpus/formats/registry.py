@@ -10,6 +10,7 @@ from seqrisk.corpus.formats import cells, columns, conllu, docbin, jsonl, plain,
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import Dialect
 from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.schemes import is_entity_tagset
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,6 @@ BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in form
 _CONLLU_ROW = re.compile(r"^\d+(?:\t[^\t\n]+){9}[ \t]*$|\A\s*# *global\.columns", re.MULTILINE)
 _JSON = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"|\[\s*(?:\[\s*)?"[^"\n]*"\s*[,\]])')
 _FENCE = re.compile(r"\s*```\w*\n")
-_TAG = re.compile(r"[A-Z][A-Z$+-]*|[BIESLUM][-_].+|_|[01]\.\d+|[^\w\s]+")
 
 
 def named(format: str) -> Format:
@@ -63,9 +63,18 @@ def recognise(file: File, options: Options) -> tuple[str, str]:
     if format == "spacy":
         return format, ""
     head = file.head()
+    if format == "conllu" and not options.format and _is_narrow(head):
+        return "conll", head  # Some entity corpora use this extension for three columns.
     if options.format or format not in (None, "text", "conll"):
         return format or "", head
     return _by_content(head, is_columns=format == "conll"), head
+
+
+def _is_narrow(head: str) -> bool:
+    if _CONLLU_ROW.search(head) or head.count("\n") < 3:
+        return False
+    layout = columns.Layout.of(head)
+    return 2 <= layout.width <= 5 and layout.regularity == 1
 
 
 def _by_content(head: str, *, is_columns: bool) -> str:
@@ -100,6 +109,7 @@ def _has_columns(head: str) -> bool:
         return has_breaks and not any(" " in word for word in words)
     if not layout.on_spaces:
         return sum(" " in tag for tag in tags) <= len(tags) / 10 and len(tags) > len(rows) / 2
-    look_like_tags = sum(bool(_TAG.fullmatch(tag)) for tag in tags) >= 0.9 * len(rows)
-    has_letters = any(re.search(r"\w", tag) for tag in tags)
-    return (look_like_tags and has_letters) or (has_breaks and len(set(tags)) < len(tags) / 3)
+    if len(rows) < 3 and not is_entity_tagset(tags):
+        return False  # "I love NYC" is a sentence.
+    are_few = has_breaks and len(set(tags)) < len(tags) / 3
+    return len(tags) >= 0.9 * len(rows) and (columns.are_tags(tags) or are_few)

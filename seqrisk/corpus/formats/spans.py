@@ -1,5 +1,6 @@
 """Turn entities given as character spans into BIO tags."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -25,13 +26,18 @@ def parse(values: Any) -> list[Span]:
         if isinstance(value, dict):
             parts = [next((value[key] for key in keys if key in value), None) for keys in _KEYS]
         match parts:
-            case [int(start), int(end), str(label) | [str(label)], *_] if label:
-                spans.append((start, end, label))
+            case [start, end, str(label) | [str(label)], *_] if label and _are_whole(start, end):
+                spans.append((int(float(start)), int(float(end)), label))
             case _:
                 raise ValueError(
                     f'{value!r:.60} is no span; write {{"start": 0, "end": 4, "label": "LOC"}}.'
                 )
     return sorted(set(spans))
+
+
+def _are_whole(*numbers: Any) -> bool:
+    """Accept 4, and also the 4.0 and "4" that passing through a data frame leaves."""
+    return all(re.fullmatch(r"-?[0-9]{1,15}(\.0)?", str(number)) for number in numbers)
 
 
 def locate(text: str, words: Sequence[str]) -> tuple[list[int], list[int]]:

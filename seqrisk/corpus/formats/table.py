@@ -27,7 +27,6 @@ _ABOUT_TOKENS = (*names.WORD, *names.TAG, *names.CONFIDENCE, "lemma", "chunk", "
 _KNOWN = frozenset((*names.TAG, *names.SENTENCE, *names.DOCUMENT, "id"))
 _LIST = re.compile(r"""\[\s*(?:['"\d\[({].*)?\]""", re.DOTALL)
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d+""")
-_TAG_LIKE = re.compile(r"[A-Z][A-Z$+-]*|[BIESLU]-.+|\W+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +43,7 @@ class Header:
             others = any(names.plain(cell) in _KNOWN for cell in row if cell != name)
             if name and (others or not strict) and (_width(row) > 1 or widest == 1 or index == 0):
                 return cls(row, index + 1)
-            if _width(row) == widest > 1 and any(map(_TAG_LIKE.fullmatch, row[1:])):
+            if _width(row) == widest > 1 and any(map(names.TAG_SPELLING.fullmatch, row[1:])):
                 break  # The data has begun: further down, "word" is a word.
         return None
 
@@ -69,7 +68,7 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
 
 def names_text(row: Sequence[str]) -> bool:
     """Tell whether a first row is a header by its column of texts, whatever the others are."""
-    return bool(names.find(row, names.TEXT)) and not any(map(_TAG_LIKE.fullmatch, row))
+    return bool(names.find(row, names.TEXT)) and not any(map(names.TAG_SPELLING.fullmatch, row))
 
 
 def _width(row: Sequence[str]) -> int:
@@ -78,7 +77,11 @@ def _width(row: Sequence[str]) -> int:
 
 def _assumed_header(rows: Sequence[Sequence[str]], file: File) -> Header:
     filled = [row for row in rows if any(row)]
-    if filled and max(map(_width, filled)) == 2 and _TAG_LIKE.fullmatch([*filled[0], ""][1]):
+    if (
+        filled
+        and max(map(_width, filled)) == 2
+        and names.TAG_SPELLING.fullmatch([*filled[0], ""][1])
+    ):
         return Header(["word", "tag"], 0)
     raise file.error(
         None,

@@ -1,0 +1,165 @@
+import hashlib
+import io
+import json
+import lzma
+import tarfile
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from seqrisk._base.errors import InputError, SeqriskWarning
+from seqrisk.cli.corpora import command
+from seqrisk.datasets import corpora
+from seqrisk.datasets.corpora import PublicCorpus, catalogue, choose, fetch
+from seqrisk.datasets.recipes import Recipe, content_hash, entity_file
+
+ENTITIES = (
+    "-DOCSTART- -X- O\n\nAda N I-person\nLund N I-person\n# S O\nOslo N I-LOC\nMay N I-DATE\n\n"
+    "Yes U O\n"
+)
+BUILT_ENTITIES = "Ada\tB-PER\nLund\tI-PER\n#\tO\nOslo\tB-LOC\nMay\tO\n\nYes\tO\n\n"
+
+
+def document(id):
+    return (
+        f"# newdoc id = {id}\n# note = x\n# text = {id}\n"
+        f"1\t{id}\tlemma\tX\tFW\tA=b\t0\troot\t_\tB=c|SpaceAfter=No\n"
+        "1.1\te\te\tX\tFW\t_\t_\t_\t1:dep\t_\n\n"
+    )
+
+
+def built_document(id):
+    return f"# newdoc id = {id}\n# text = {id}\n1\t{id}\t_\tX\tFW\t_\t_\t_\t_\tSpaceAfter=No\n\n"
+
+
+def entry(name, files, outputs, **rest):
+    return PublicCorpus(name, "Toy", "seqrisk", "CC0", "owner/toy", "c0", files, outputs, **rest)
+
+
+NER = entry(
+    "ner/toy",
+    {"data/a.txt": hashlib.sha256(ENTITIES.encode()).hexdigest()},
+    {"a.conll.xz": Recipe(["data/a.txt"], content_hash(BUILT_ENTITIES))},
+    types={"person": "PER"},
+)
+LISTED, FIFTH = built_document("d3") + built_document("d1"), built_document("d4")
+POS = entry(
+    "pos/toy",
+    {},
+    {
+        "listed.conllu.xz": Recipe(["src/*.conllu"], content_hash(LISTED), listed_in="dev.conllu"),
+        "fifth.conllu.xz": Recipe(["src/*"], content_hash(FIFTH), fifths=[4], unit="document"),
+    },
+)
+
+
+class Quiet(SimpleHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def served(tmp_path):
+    """The toy repository's folder on the server."""
+    root = tmp_path / "served/owner/toy"
+    (root / "raw/c0/data").mkdir(parents=True)
+    (root / "raw/c0/data/a.txt").write_bytes(ENTITIES.encode())
+    (root / "archive").mkdir()
+    members = {f"src/{i}.conllu": document(f"d{i}") for i in reversed(range(6))}
+    members["dev.conllu"] = document("d3") + document("d1")
+    with tarfile.open(root / "archive/c0.tar.gz", "w:gz") as archive:
+        for name, text in members.items():
+            member = tarfile.TarInfo(f"toy-c0/{name}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return root
+
+
+@pytest.fixture
+def mirror(served, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), partial(Quiet, directory=served.parents[1])) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def text_of(path):
+    return lzma.decompress(path.read_bytes()).decode()
+
+
+def test_files_are_fetched_built_and_not_fetched_again(tmp_path, served, mirror):
+    assert fetch(NER, tmp_path, mirror)
+    assert text_of(tmp_path / "ner/toy/a.conll.xz") == BUILT_ENTITIES
+    assert "CC0" in (tmp_path / "ner/toy/LICENCE.txt").read_text()
+    assert json.loads((tmp_path / "shifts.json").read_text())
+    (served / "raw/c0/data/a.txt").unlink()
+    assert not fetch(NER, tmp_path, mirror)
+    (tmp_path / "ner/toy/a.conll.xz").write_text("damaged")
+    with pytest.raises(InputError, match=r"cannot download .*404"):
+        fetch(NER, tmp_path, mirror)
+
+
+def test_an_archive_is_split_by_list_and_by_fifths(tmp_path, mirror):
+    fetch(POS, tmp_path, mirror)
+    assert text_of(tmp_path / "pos/toy/listed.conllu.xz") == LISTED
+    assert text_of(tmp_path / "pos/toy/fifth.conllu.xz") == FIFTH
+
+
+def test_changed_or_damaged_downloads_are_refused(tmp_path, served, mirror):
+    (served / "raw/c0/data/a.txt").write_text(ENTITIES.replace("Ada", "Eve"))
+    with pytest.raises(InputError, match="has the SHA-256"):
+        fetch(NER, tmp_path, mirror)
+    with pytest.raises(InputError, match="was not saved"):
+        fetch(replace(POS, outputs={"a.xz": Recipe(["src/*"], "0")}), tmp_path, mirror)
+    archive = served / "archive/c0.tar.gz"
+    archive.write_bytes(archive.read_bytes()[:150])
+    with pytest.raises(InputError, match="damaged"):
+        fetch(POS, tmp_path, mirror)
+    assert not list(tmp_path.rglob("*.xz"))
+
+
+def test_a_build_that_differs_despite_right_sources_is_a_warning(tmp_path, mirror):
+    with pytest.warns(SeqriskWarning, match="differs"):
+        fetch(replace(NER, types={}), tmp_path, mirror)
+
+
+def test_documents_are_chosen_by_prefix_from_ragged_files():
+    text = "# newdoc id = w1\n1\ta\tO\n\n# newdoc id = n1\n1\tb\tB-ORG\t-\tx\n2\tc\tO\n"
+    built = entity_file(Recipe(["f"], "", documents="n"), {"f": text}, (1, 2), {})
+    assert built == "-DOCSTART-\tO\n\nb\tB-ORG\nc\tO\n\n"
+
+
+def test_the_manifest_builds_every_file_of_the_shifts():
+    built = {f"{corpus.name}/{name}" for corpus in catalogue() for name in corpus.outputs}
+    shifts = json.loads((Path(corpora.__file__).parent / "shifts.json").read_text())
+    assert {
+        path for s in shifts for part in ("train", "dev", "targets") for path in s[part]
+    } <= built
+    for corpus in catalogue():
+        sources = {path for recipe in corpus.outputs.values() for path in recipe.sources}
+        assert not corpus.files or sources == set(corpus.files)
+
+
+def test_the_manifests_hashes_are_those_of_the_benchmark_files(shared):
+    assert all(corpus.is_in(shared / "corpora") for corpus in choose(["en_pud", "en_atis"]))
+
+
+def test_corpora_are_chosen_by_any_part_of_their_name():
+    assert [corpus.name for corpus in choose(["en_ewt"])] == ["pos/en_ewt", "ner/en_ewt"]
+    with pytest.raises(InputError, match="no corpus 'ewt'"):
+        choose(["ewt"])
+
+
+def test_the_commands_show_licences(tmp_path, mirror, monkeypatch):
+    assert "CC BY-NC-SA 4.0" in CliRunner().invoke(command, ["list"]).output
+    monkeypatch.setattr(corpora, "catalogue", lambda: [NER, POS])
+    arguments = ["fetch", "ner", "-o", str(tmp_path), "--mirror", mirror]
+    assert "CC0" in CliRunner().invoke(command, arguments).output
+    (record,) = json.loads(CliRunner().invoke(command, [*arguments, "--json"]).output)["corpora"]
+    assert (record["name"], record["downloaded"]) == ("ner/toy", False)
