@@ -1,12 +1,52 @@
-"""Choose the method for the user, and say why."""
+"""Choose the method for the user, and say why.
 
-from typing import Any
+The tensor method is exact where its conditions hold, so it goes first if it passes its own
+diagnostics. Otherwise the judge reads the words. Without words, only the baselines are left.
+"""
 
-from seqrisk.estimation import baselines
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from seqrisk._base.errors import InputError
+from seqrisk.estimation import baselines, judge, tensor
 from seqrisk.estimation.method import Estimator, Evidence
 
+Choice: TypeAlias = tuple[Estimator[Any], str]
 
-def choose(evidence: Evidence) -> tuple[Estimator[Any], str]:
-    if evidence.dev is None:
-        return baselines.fit_confidence(evidence), "Without --dev, only confidence is left."
-    return baselines.fit_atc(evidence), "ATC is the most accurate baseline."
+_CHECKED_TOKENS = 200_000
+
+
+def choose(evidence: Evidence) -> Choice:
+    return choose_each([evidence])[0]
+
+
+def choose_each(evidences: Sequence[Evidence]) -> list[Choice]:
+    """Choose for several taggers or texts at once, training one judge for all that can share it."""
+    choices: dict[int, Choice] = {}
+    for_judge: dict[int, str] = {}
+    for i, evidence in enumerate(evidences):
+        outcome = _try_tensor(evidence)
+        if not isinstance(outcome, str):
+            choices[i] = outcome, "The text passes the tensor method's diagnostics."
+        elif judge.has_words(next(evidence.text.batches())):
+            for_judge[i] = f"The judge suits real text. Not the tensor method: {outcome}"
+        else:
+            reason = f"The judge needs words. Not the tensor method: {outcome}"
+            fit = baselines.fit_confidence if evidence.dev is None else baselines.fit_atc
+            choices[i] = fit(evidence), reason
+    judges = judge.fit_each([evidences[i] for i in for_judge])
+    choices.update(zip(for_judge, zip(judges, for_judge.values(), strict=True), strict=True))
+    return [choices[i] for i in range(len(evidences))]
+
+
+def _try_tensor(evidence: Evidence) -> Estimator[Any] | str:
+    """Return the tensor estimator if its verdict is ok, and otherwise what speaks against it."""
+    if (caveat := tensor.screen(evidence)) is not None:
+        return caveat.message
+    sample = evidence.text.sample(_CHECKED_TOKENS, evidence.seed)
+    try:
+        estimator = tensor.fit(evidence)
+        result = estimator.conclude(estimator.measure(sample, evidence.tagger.run(sample)), 0.9)
+    except InputError as error:
+        return str(error)
+    return next((caveat.message for caveat in result.warnings if caveat.trust != "ok"), estimator)

@@ -1,0 +1,114 @@
+"""Domain shifts from a shifts file, and the taggers that the benchmarks train on them.
+
+The file is a JSON list of sources: {"name", "task", "train", "dev", "targets"}, the last three
+being lists of labelled files relative to it. An optional "column" names the tags, such as "xpos".
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.sources import as_labelled
+from seqrisk.taggers.crf import CRF
+from seqrisk.taggers.hmm import HMM
+from seqrisk.taggers.load import as_tagger
+from seqrisk.taggers.protocol import Tagger
+from seqrisk.taggers.templates import shape
+
+CRFSUITE = {"crfsuite-l1": {"c1": 0.1, "c2": 0.1}, "crfsuite-l2": {"c1": 0.0, "c2": 1.0}}
+KINDS = (*CRFSUITE, "crf", "hmm")
+
+
+@dataclass(frozen=True)
+class Source:
+    """An old domain and its new ones. Files are read when first needed."""
+
+    name: str
+    task: str  # "pos" or "ner"
+    root: Path
+    files: dict[str, list[str]]
+    column: str | None = None
+
+    @cached_property
+    def train(self) -> Corpus:
+        return self._read(self.files["train"])
+
+    @cached_property
+    def dev(self) -> Corpus:
+        return self._read(self.files["dev"])
+
+    @cached_property
+    def targets(self) -> dict[str, Corpus]:
+        """The labelled new texts, under names such as en_gum/fiction."""
+        return {_short(file): self._read([file]) for file in self.files["targets"]}
+
+    def _read(self, files: list[str]) -> Corpus:
+        return as_labelled([self.root / file for file in files], column=self.column)
+
+
+def load_sources(path: Path) -> list[Source]:
+    return [
+        Source(
+            entry["name"],
+            entry["task"],
+            Path(path).parent,
+            {part: entry[part] for part in ("train", "dev", "targets")},
+            entry.get("column"),
+        )
+        for entry in json.loads(Path(path).read_text(encoding="utf-8"))
+    ]
+
+
+def tagger(source: Source, kind: str, cache: Path) -> Tagger:
+    """Return the source's tagger of one of `KINDS`, training it unless it is cached."""
+    suffix = "crfsuite" if kind in CRFSUITE else "seqrisk"
+    path = Path(cache) / f"{source.name}-{_digest(source.train)}.{kind}.{suffix}"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if kind in CRFSUITE:
+            _train_crfsuite(source.train, CRFSUITE[kind], path)
+        else:
+            {"crf": CRF, "hmm": HMM}[kind].fit(source.train).save(path)
+    return as_tagger(path, "window" if kind in CRFSUITE else None)
+
+
+def window_items(words: list[str]) -> list[list[str]]:
+    """The built-in "window" features, as CRFsuite takes them."""
+    items = []
+    for i, word in enumerate(words):
+        low = word.lower()
+        item = ["b", f"w={low}", f"s3={low[-3:]}", f"s2={low[-2:]}", f"s1={low[-1:]}"]
+        item += [f"p2={low[:2]}", f"sh={shape(word)}"]
+        for step in (-1, 1):
+            if 0 <= i + step < len(words):
+                item += [f"{step}w={words[i + step].lower()}", f"{step}sh={shape(words[i + step])}"]
+            else:
+                item.append(f"{step}edge")
+        items.append(item)
+    return items
+
+
+def _train_crfsuite(train: Corpus, penalties: dict[str, float], path: Path) -> None:
+    import pycrfsuite
+
+    trainer = pycrfsuite.Trainer(verbose=False)
+    for words, tags in zip(train, train.tags(), strict=True):
+        trainer.append(window_items(words), tags)
+    trainer.set_params({**penalties, "max_iterations": 60, "feature.possible_transitions": True})
+    draft = path.with_suffix(".part")
+    trainer.train(str(draft))
+    draft.replace(path)
+
+
+def _digest(train: Corpus) -> str:
+    tags = train.tags_in(sorted(train.tagset)).astype(np.int32)
+    return hashlib.sha256(train.keys.tobytes() + tags.tobytes()).hexdigest()[:8]
+
+
+def _short(file: str) -> str:
+    return "/".join(Path(file).parts[-2:]).partition(".con")[0]

@@ -1,0 +1,127 @@
+"""Turn labelled text into practice for reading text from elsewhere.
+
+Each fifth of the text is described by a lexicon of the other four, so its words are as unfamiliar
+as a new text's. It also comes in lower case and with erratic capitals, and words are hidden.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from seqrisk._base.ragged import offsets_from, sequence_of, token_rows
+from seqrisk._base.types import Floats32, Ints, Keys
+from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.estimation.judge import features
+from seqrisk.estimation.judge.features import BLANK, EDGE, RESERVED, Words
+from seqrisk.estimation.judge.lexicon import Lexicon
+from seqrisk.estimation.judge.spelling import Spelling
+from seqrisk.estimation.judge.tally import pairs
+
+FOLDS = 5
+CASINGS = (0.8, 0.12, 0.08)  # Shares of sentences as written, in lower case, and erratic.
+STRANGERS = 0.3  # Share of words shown as if never labelled.
+BLANKS = 0.1  # Share of tokens to be tagged from their context alone.
+BATCH_TOKENS = 200
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Batch:
+    windows: Ints  # (T, 5)
+    extra: Floats32  # (T, E)
+    tags: Ints  # (T,)
+    offsets: Ints
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Lessons:
+    text: Corpus
+    words: Words  # The reserved rows, each casing's and fold's words, then those as strangers.
+    windows: Ints  # (casings, T, 5)
+    style: Floats32  # (casings, T, E)
+    vectors: Floats32  # (T, D) from the encoder; D is 0 without one
+
+    @classmethod
+    def of(
+        cls,
+        text: Corpus,
+        vectors: Floats32,
+        shapes: Keys,
+        usage_of: Callable[[Corpus, Spelling], Floats32],
+        rng: np.random.Generator,
+    ) -> "Lessons":
+        cuts = np.searchsorted(text.offsets, np.linspace(0, text.n_tokens, FOLDS + 1))
+        folds = [slice(start, stop) for start, stop in pairwise(np.unique(cuts))]
+        keys, counts = Spelling.of(text.vocabulary).keys, tag_counts(text)
+        lexicons = [Lexicon.of(keys, counts - tag_counts(text, fold)) for fold in folds]
+        known, strangers, windows, style, row = [], [], [], [], RESERVED
+        for cased in (text, lower_cased(text), erratically_cased(text, rng)):
+            spelling = Spelling.of(cased.vocabulary)
+            usage, around = usage_of(cased, spelling), features.windows(cased)
+            style.append(features.sentence_style(cased, spelling))
+            for fold, lexicon in zip(folds, lexicons, strict=True):
+                used = np.unique(cased.word_ids[_tokens(text, fold)])
+                known.append(features.describe(spelling.keys[used], lexicon, shapes, usage[used]))
+                strangers.append(features.as_strangers(known[-1], spelling.keys[used], lexicon))
+                rows = np.full(RESERVED + len(usage), EDGE)
+                rows[RESERVED + used] = row + np.arange(len(used))
+                windows.append(rows[around[_tokens(text, fold)]])
+                row += len(used)
+        by_casing = np.vstack(windows).reshape(len(CASINGS), text.n_tokens, -1)
+        return cls(text, Words.stack(known + strangers), by_casing, np.array(style), vectors)
+
+    @property
+    def n_inputs(self) -> int:
+        return int(self.words.widths.sum()) + self.style.shape[2] + self.vectors.shape[1]
+
+    def batches(self, tokens: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """Yield shuffled sentences, about `tokens` tokens in all."""
+        text, epochs = self.text, tokens // self.text.n_tokens + 1
+        order = np.concatenate([rng.permutation(len(text)) for _ in range(epochs)])
+        offsets = offsets_from(text.lengths[order])
+        cuts = np.unique(np.searchsorted(offsets, np.arange(0, tokens + 1, BATCH_TOKENS)))
+        order = order[: cuts[-1]]
+        rows = token_rows(text.offsets, order)
+        casing = np.repeat(rng.choice(len(CASINGS), len(order), p=CASINGS), text.lengths[order])
+        windows, style = self._hidden(self.windows[casing, rows], rng), self.style[casing, rows]
+        tags = text.tags_in(text.tagset)[rows]
+        for start, stop in pairwise(cuts):
+            part = slice(offsets[start], offsets[stop])
+            vectors = self.vectors[rows[part]] * (windows[part, :1] != BLANK)
+            extra = np.hstack([style[part], vectors])
+            yield Batch(windows[part], extra, tags[part], offsets[start : stop + 1] - part.start)
+
+    def _hidden(self, windows: Ints, rng: np.random.Generator) -> Ints:
+        chance = rng.random(windows.shape, dtype=np.float32)
+        to_stranger = (len(self.words.values) - RESERVED) // 2
+        windows += to_stranger * ((chance < STRANGERS) & (windows != EDGE))
+        windows[chance[:, 0] > 1 - BLANKS, 0] = BLANK
+        return windows
+
+
+def tag_counts(text: Corpus, sentences: slice | None = None) -> Floats32:
+    """Return (V, K) how often each word has each tag, in these sentences or in all."""
+    rows = _tokens(text, sentences or slice(0, len(text)))
+    words, tags = text.word_ids[rows], text.tags_in(text.tagset)[rows]
+    return pairs(words, tags, len(text.vocabulary), len(text.tagset)).toarray()
+
+
+def lower_cased(text: Corpus) -> Corpus:
+    vocabulary, ids = intern(map(str.lower, text.vocabulary))
+    return replace(text, vocabulary=vocabulary, word_ids=ids[text.word_ids])
+
+
+def erratically_cased(text: Corpus, rng: np.random.Generator) -> Corpus:
+    """Capitalise, shout or lower some or all of each sentence's words."""
+    changes = (str, str.capitalize, str.upper, str.lower)
+    vocabulary, ids = intern(change(word) for change in changes for word in text.vocabulary)
+    sentence = sequence_of(text.offsets)
+    change = rng.choice(len(changes), len(text), p=(0, 0.35, 0.15, 0.5))[sentence]
+    change *= rng.random(text.n_tokens) < rng.choice((0.3, 0.6, 1), len(text))[sentence]
+    word_ids = ids.reshape(len(changes), -1)[change, text.word_ids]
+    return replace(text, vocabulary=vocabulary, word_ids=word_ids).select(slice(None))
+
+
+def _tokens(text: Corpus, sentences: slice) -> slice:
+    return slice(text.offsets[sentences.start], text.offsets[sentences.stop])

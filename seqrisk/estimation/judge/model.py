@@ -1,0 +1,138 @@
+"""The judge: a second tagger that also learns about words from text without labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.progress import task
+from seqrisk._base.types import Floats32, Keys
+from seqrisk.chain import Chain
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.estimation.judge import features, training
+from seqrisk.estimation.judge.encoder import open_encoder
+from seqrisk.estimation.judge.features import Words
+from seqrisk.estimation.judge.lessons import Lessons, tag_counts
+from seqrisk.estimation.judge.lexicon import Lexicon, shares
+from seqrisk.estimation.judge.network import Network
+from seqrisk.estimation.judge.spelling import Clue, Spelling
+from seqrisk.estimation.judge.tally import Tally
+from seqrisk.estimation.judge.usage import (
+    Landmarks,
+    Usage,
+    casing,
+    principal_directions,
+    usage_vectors,
+)
+
+NETWORKS = 2
+TRAINING_TOKENS = 250_000  # Shown to each network, however long the labelled text is.
+MOST_EPOCHS = 12
+ENCODER_SPREAD = 0.5  # The standard deviation that an encoder's vectors are scaled to.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Encoding:
+    """Which encoder the networks were trained with, and how its vectors are standardised."""
+
+    name: str
+    fingerprint: str
+    mean: Floats32
+    scale: float
+
+    @classmethod
+    def fit(cls, name: str, text: Corpus) -> "Encoding":
+        encoder = open_encoder(name)
+        vectors = encoder.encode(text)
+        scale = ENCODER_SPREAD / (float(vectors.std()) or 1)
+        return cls(name, encoder.fingerprint, vectors.mean(axis=0), scale)
+
+    def vectors(self, text: Corpus) -> Floats32:
+        encoder = open_encoder(self.name)
+        if encoder.fingerprint != self.fingerprint:
+            raise InputError(f"the encoder {self.name} has changed; fit the estimator again.")
+        return (encoder.encode(text) - self.mean) * self.scale
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reading:
+    """What the judge has counted in new text."""
+
+    sentences: Keys
+    usage: Usage
+    casing: Tally
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Judge:
+    """Only `reading` depends on the new text, so one training serves any number of texts."""
+
+    lexicon: Lexicon
+    landmarks: Landmarks
+    directions: Floats32
+    usage: Usage  # In the labelled text.
+    encoding: Encoding | None
+    networks: Sequence[Network] = ()
+    reading: Reading | None = None
+
+    @classmethod
+    def train(cls, text: Corpus, encoder: str | None, rng: np.random.Generator) -> "Judge":
+        """Learn `text.tagset` from a text in which every token has a tag."""
+        keys = Spelling.of(text.vocabulary).keys
+        lexicon = Lexicon.of(keys, tag_counts(text))
+        landmarks = Landmarks.of(keys, np.bincount(text.word_ids, minlength=len(keys)))
+        usage = Usage.of(text, keys, landmarks, lexicon)
+        encoding = None if encoder is None else Encoding.fit(encoder, text)
+        judge = cls(lexicon, landmarks, principal_directions(usage), usage, encoding)
+
+        def usage_of(cased: Corpus, spelling: Spelling) -> Floats32:
+            return judge._usage(spelling.keys, [], [casing(cased, spelling)])
+
+        lessons = Lessons.of(text, judge._vectors(text), landmarks.shapes, usage_of, rng)
+        tokens = min(TRAINING_TOKENS, max(MOST_EPOCHS * text.n_tokens, 20_000))
+        with task("Training the judge", NETWORKS * tokens) as advance:
+            networks = [training.train(lessons, tokens, rng, advance) for _ in range(NETWORKS)]
+        return replace(judge, networks=networks)
+
+    def having_read(self, text: Corpus) -> "Judge":
+        """Return the judge that knows how this text uses its words."""
+        return replace(self, reading=self._read(text, Spelling.of(text.vocabulary)))
+
+    def chains(self, batch: Corpus, spelling: Spelling) -> list[Chain]:
+        """Return each network's scores. Sentences that it has not read are read first."""
+        readings = self._readings(batch, spelling)
+        usage = self._usage(
+            spelling.keys, [r.usage for r in readings], [r.casing for r in readings]
+        )
+        words = Words.stack(
+            [features.describe(spelling.keys, self.lexicon, self.landmarks.shapes, usage)]
+        )
+        extra = np.hstack([features.sentence_style(batch, spelling), self._vectors(batch)])
+        windows = features.windows(batch)
+        return [network.chain(words, windows, extra, batch.offsets) for network in self.networks]
+
+    def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
+        if self.reading is None:
+            return [self._read(batch, spelling)]
+        unread = ~np.isin(batch.keys, self.reading.sentences)
+        if not unread.any():
+            return [self.reading]
+        # With the batch's own vocabulary, so that its spelling serves.
+        words = batch.word_ids[np.repeat(unread, batch.lengths)]
+        rest = Corpus(batch.vocabulary, words, np.append(0, np.cumsum(batch.lengths[unread])))
+        return [self.reading, self._read(rest, spelling)]
+
+    def _read(self, text: Corpus, spelling: Spelling) -> Reading:
+        usage = Usage.of(text, spelling.keys, self.landmarks, self.lexicon)
+        return Reading(text.keys, usage, casing(text, spelling))
+
+    def _usage(self, keys: Keys, usages: list[Usage], casings: list[Tally]) -> Floats32:
+        capitals = np.sum([tally[keys[:, Clue.WORD]] for tally in casings], axis=0)
+        vectors = usage_vectors(keys, [self.usage, *usages], self.directions)
+        return np.hstack([vectors, shares(capitals, 1)])
+
+    def _vectors(self, text: Corpus) -> Floats32:
+        if self.encoding is None:
+            return np.zeros((text.n_tokens, 0), dtype=np.float32)
+        return self.encoding.vectors(text)

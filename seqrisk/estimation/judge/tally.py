@@ -1,0 +1,48 @@
+"""Rows of counts looked up by 64-bit key, so that no word has to be kept as text."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from seqrisk._base.types import Ints, Keys
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tally:
+    keys: Keys  # (N,) sorted and distinct
+    rows: Any  # (N + 1, D) float32, dense or CSR. The last is zero and serves every other key.
+
+    def __post_init__(self) -> None:
+        if self.rows.ndim != 2 or self.rows.shape[0] != len(self.keys) + 1:
+            raise ValueError("keys and counts differ in number")
+
+    @classmethod
+    def of(cls, keys: Keys, rows: Any) -> "Tally":
+        """Add up the rows that have the same key."""
+        distinct, group = np.unique(keys, return_inverse=True)
+        return cls(
+            distinct, pairs(group, np.arange(len(keys)), len(distinct) + 1, len(keys)) @ rows
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":
+        stack = sparse.vstack if sparse.issparse(self.rows) else np.vstack
+        return Tally.of(np.append(self.keys, other.keys), stack([self.rows[:-1], other.rows[:-1]]))
+
+    def __getitem__(self, keys: Keys) -> Any:
+        return self.rows[positions(self.keys, keys)]
+
+
+def positions(known: Keys, keys: Keys) -> Ints:
+    """Return each key's index among the sorted `known` keys, or `len(known)` if it is absent."""
+    if not len(known):
+        return np.zeros(keys.shape, dtype=np.int64)
+    nearest = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return np.where(known[nearest] == keys, nearest, len(known))
+
+
+def pairs(rows: Ints, columns: Ints, n_rows: int, n_columns: int) -> Any:
+    """Return the CSR matrix that counts each (row, column) pair."""
+    ones = np.ones(len(rows), dtype=np.float32)
+    return sparse.csr_array((ones, (rows, columns)), shape=(n_rows, n_columns))

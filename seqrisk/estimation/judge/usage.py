@@ -1,0 +1,113 @@
+"""How words are used, in labelled and unlabelled text alike: counts that add across texts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from seqrisk._base.types import Floats32, Ints, Keys
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.estimation.judge.lexicon import Lexicon
+from seqrisk.estimation.judge.spelling import Clue, Spelling
+from seqrisk.estimation.judge.tally import Tally, pairs, positions
+
+FREQUENT_WORDS = 300
+FREQUENT_SHAPES = 15
+DIRECTIONS = 32  # Kept of each side's context counts.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Landmarks:
+    """The contexts that are told apart: frequent words, shapes for the rest, and the edge."""
+
+    words: Keys  # Sorted.
+    shapes: Keys  # Sorted.
+
+    @classmethod
+    def of(cls, keys: Keys, counts: Ints) -> "Landmarks":
+        words = _commonest(keys[:, Clue.WORD], counts, FREQUENT_WORDS)
+        return cls(words, _commonest(keys[:, Clue.SHAPE], np.sqrt(counts), FREQUENT_SHAPES))
+
+    def __len__(self) -> int:
+        return len(self.words) + len(self.shapes) + 2
+
+    def classes(self, keys: Keys) -> Ints:
+        """Return (V + 1,) each word's context class, and then the edge's."""
+        word = positions(self.words, keys[:, Clue.WORD])
+        by_shape = len(self.words) + positions(self.shapes, keys[:, Clue.SHAPE])
+        return np.append(np.where(word < len(self.words), word, by_shape), len(self) - 1)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Usage:
+    """Counts for each word in lower case."""
+
+    contexts: Tally  # Sparse: the landmarks to its left, then to its right.
+    totals: Tally  # Likely tags to its left (K) and right (K), then its occurrences.
+
+    @classmethod
+    def of(cls, text: Corpus, keys: Keys, landmarks: Landmarks, lexicon: Lexicon) -> "Usage":
+        n_words, classes = len(keys), landmarks.classes(keys)
+        likely = np.pad(lexicon.likely_tags(keys), ((0, 1), (0, 0)))
+        sides = [neighbours(text, step) for step in (-1, 1)]
+        contexts = [pairs(text.word_ids, classes[side], n_words, len(landmarks)) for side in sides]
+        tags = [pairs(text.word_ids, side, n_words, n_words + 1) @ likely for side in sides]
+        counts = np.bincount(text.word_ids, minlength=n_words).astype(np.float32)
+        words = keys[:, Clue.WORD]
+        return cls(
+            Tally.of(words, sparse.hstack(contexts, format="csr")),
+            Tally.of(words, np.column_stack([*tags, counts])),
+        )
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.contexts + other.contexts, self.totals + other.totals)
+
+
+def principal_directions(usage: Usage) -> Floats32:
+    """Return (2, landmarks, directions): how left and right contexts vary most between words."""
+    directions = []
+    for side in _sides(usage.contexts.rows[usage.totals.rows[:, -1] >= 3]):
+        _, vectors = np.linalg.eigh((side.T @ side).toarray())
+        directions.append(vectors[:, ::-1][:, :DIRECTIONS])
+    return np.array(directions, dtype=np.float32)
+
+
+def usage_vectors(keys: Keys, usages: list[Usage], directions: Floats32) -> Floats32:
+    """Describe each word by its contexts in all these texts together."""
+    words = keys[:, Clue.WORD]
+    sides = _sides(sum(usage.contexts[words] for usage in usages))
+    totals: Any = sum(usage.totals[words] for usage in usages)
+    count = np.maximum(totals[:, -1:], 1)
+    projected = [2 * (side @ basis) for side, basis in zip(sides, directions, strict=True)]
+    return np.hstack([*projected, np.sqrt(totals[:, :-1] / count), np.log(count) / 3, 1 / count])
+
+
+def casing(text: Corpus, spelling: Spelling) -> Tally:
+    """Count how often each word is capitalised, and how often not, inside a sentence."""
+    inside = np.bincount(np.delete(text.word_ids, text.offsets[:-1]), minlength=len(spelling.keys))
+    columns = inside * spelling.capitalised, inside * ~spelling.capitalised
+    return Tally.of(spelling.keys[:, Clue.WORD], np.column_stack(columns).astype(np.float32))
+
+
+def neighbours(text: Corpus, step: int) -> Ints:
+    """Return (T,) the word `step` tokens on, or `len(text.vocabulary)` outside the sentence."""
+    rows = np.arange(text.n_tokens) + step
+    first, stop = (np.repeat(edge, text.lengths) for edge in (text.offsets[:-1], text.offsets[1:]))
+    inside = (rows >= first) & (rows < stop)
+    return np.where(inside, text.word_ids.take(rows, mode="clip"), len(text.vocabulary))
+
+
+def _sides(contexts: Any) -> list[Any]:
+    """Return the left and right counts as 1 + log, each row of unit length."""
+    half, sides = contexts.shape[1] // 2, []
+    for side in (contexts[:, :half], contexts[:, half:]):
+        side.data = 1 + np.log(side.data)
+        side.data /= np.repeat(np.sqrt((side * side).sum(axis=1)), np.diff(side.indptr))
+        sides.append(side)
+    return sides
+
+
+def _commonest(keys: Keys, weights: Any, limit: int) -> Keys:
+    distinct, group = np.unique(keys, return_inverse=True)
+    return np.sort(distinct[np.argsort(-np.bincount(group, weights), kind="stable")[:limit]])

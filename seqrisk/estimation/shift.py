@@ -1,0 +1,100 @@
+"""Signs that a text is unlike the one that an estimate was calibrated on."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from seqrisk._base.types import Bools
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.estimation.result import Caveat
+
+FEW_TOKENS = 1000
+TOO_FEW_TOKENS = 100
+
+# A word with punctuation or a clitic left on it, such as `said,` `(see` or `don't`.
+_GLUED = re.compile(r"[^\W\d_]{2}[,;:!?)\"”]$|[^\W\d_]{4}\.$|^[(\"“][^\W\d_]|[^\W\d_]{2}['’]\w")
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """Counts of tokens, which add across batches."""
+
+    sentences: int
+    tokens: int
+    words: int  # Tokens that start with a letter.
+    familiar: int  # Words that occur in the judge's labelled text, in any case.
+    capitalised: int
+    glued: int
+
+    @classmethod
+    def of(cls, batch: Corpus, known: Bools) -> "Profile":
+        """`known` tells for each word of the vocabulary whether the labelled text has it."""
+        counts = np.bincount(batch.word_ids, minlength=len(batch.vocabulary))
+        word = np.array([w[:1].isalpha() for w in batch.vocabulary])
+        capital = np.array([w[:1].isupper() for w in batch.vocabulary])
+        glued = np.array([not w.isalnum() and bool(_GLUED.search(w)) for w in batch.vocabulary])
+        kinds = (word, word & known, capital, glued)
+        return cls(len(batch), batch.n_tokens, *(int(counts[kind].sum()) for kind in kinds))
+
+    def __add__(self, other: "Profile") -> "Profile":
+        return Profile(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def share(self, count: int) -> float:
+        """Return a count as a share of the words."""
+        return count / max(self.words, 1)
+
+
+def shift_caveats(new: Profile, old: Profile | None) -> Iterator[Caveat]:
+    """Compare the measured text with held-out old text, if there is any."""
+    if new.tokens < FEW_TOKENS:
+        yield Caveat(
+            "small-sample",
+            f"The text has only {new.tokens:,} tokens; measure {FEW_TOKENS:,} or more together.",
+            "unreliable" if new.tokens < TOO_FEW_TOKENS else "caution",
+        )
+    if old is not None and new.tokens >= TOO_FEW_TOKENS:
+        for check in (_language, _casing, _tokenization, _sentences):
+            yield from check(new, old)
+
+
+def _language(new: Profile, old: Profile) -> Iterator[Caveat]:
+    now, before = new.share(new.familiar), old.share(old.familiar)
+    if now < 0.5 * before:
+        yield Caveat(
+            "language-differs",
+            f"Only {now:.0%} of the words occur in the labelled text, against {before:.0%} in the "
+            "old domain. Check that the text is in the tagger's language, and its encoding.",
+            "unreliable",
+        )
+
+
+def _casing(new: Profile, old: Profile) -> Iterator[Caveat]:
+    now, before = new.share(new.capitalised), old.share(old.capitalised)
+    if (before > 0.05 and now < before / 10) or now > before + 0.4:
+        yield Caveat(
+            "casing-differs",
+            f"{now:.0%} of the words start with a capital, against {before:.0%} in the old "
+            "domain. Restore the casing if a step before the tagger changes it.",
+        )
+
+
+def _tokenization(new: Profile, old: Profile) -> Iterator[Caveat]:
+    now, before = new.glued / new.tokens, old.glued / old.tokens
+    if max(now, before) > 0.04 + 2 * min(now, before):
+        yield Caveat(
+            "tokenization-differs",
+            f"{now:.0%} of the tokens have punctuation attached, against {before:.0%} in the old "
+            "domain. Tokenize the text as the tagger's training text was.",
+        )
+
+
+def _sentences(new: Profile, old: Profile) -> Iterator[Caveat]:
+    now, before = new.tokens / new.sentences, old.tokens / old.sentences
+    if max(now, before) > 6 * min(now, before):
+        yield Caveat(
+            "segmentation-differs",
+            f"Sentences average {now:.0f} tokens, against {before:.0f} in the old domain. Check "
+            "how the text was split into sentences.",
+        )
