@@ -11,6 +11,7 @@ from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk._base.version import __version__
 
 if TYPE_CHECKING:
+    from seqrisk.adaptation.api import adapt
     from seqrisk.corpus.corpus import Corpus
     from seqrisk.corpus.sources import read
     from seqrisk.estimation.annotation import tag
@@ -34,6 +35,7 @@ _HOMES = {
     "HMM": "taggers.hmm:HMM",
     "Ranking": "estimation.ranking:Ranking",
     "Result": "estimation.result:Result",
+    "adapt": "adaptation.api:adapt",
     "append_history": "report.history:append_history",
     "compare": "estimation.ranking:compare",
     "estimate": "estimation.api:estimate",
@@ -57,6 +59,7 @@ __all__ = [
     "Result",
     "SeqriskWarning",
     "__version__",
+    "adapt",
     "append_history",
     "compare",
     "estimate",

@@ -12,7 +12,7 @@ import click
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk._base.version import __version__
-from seqrisk.cli import compare, completion, demo, estimate, sample, score, tag, train
+from seqrisk.cli import adapt, compare, completion, demo, estimate, sample, score, tag, train
 from seqrisk.cli.output import note, progress_bar
 
 BAD_INPUT, BUG, INTERRUPTED = 2, 3, 130
@@ -53,7 +53,7 @@ def cli() -> None:
     """
 
 
-for _module in (demo, estimate, compare, sample, score, tag, train, completion):
+for _module in (demo, estimate, adapt, compare, sample, score, tag, train, completion):
     cli.add_command(_module.command)
 
 

@@ -1,0 +1,51 @@
+"""Hold a pupil back, or turn it down, if it does worse on the dev text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from seqrisk.adaptation.retraining import Model, between
+from seqrisk.estimation.method import Evidence
+from seqrisk.taggers.mapped import mapped
+
+MAX_DEV_LOSS = 0.003
+_F1_ALLOWANCE = 10  # Entities are rare, so their F1 moves about this much more than accuracy.
+_STEPS = (1.0, 0.75, 0.5, 0.25)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Verdict:
+    """The model to use or, if not `passed`, the one that was turned down."""
+
+    model: Model
+    passed: bool
+    dev: Mapping[str, float]
+    reason: str = ""
+
+
+def examine(original: Model, pupil: Model, evidence: Evidence, max_dev_loss: float) -> Verdict:
+    """Go as far from the original towards the pupil as costs at most `max_dev_loss` on dev."""
+    if evidence.dev is None:
+        return Verdict(pupil, True, {}, "Without --dev, nothing checks the old domain.")
+    failures = []
+    for step in _STEPS:
+        model = between(original, pupil, step)
+        score = replace(evidence, tagger=mapped(model, evidence.conventions)).dev_score
+        if not (loss := _loss(evidence.dev_score, score, max_dev_loss)):
+            if not failures:
+                return Verdict(model, True, score)
+            return Verdict(model, True, score, f"{failures[0].reason} {_held_back(step)}")
+        failures.append(Verdict(model, False, score, f"The new model lost {loss} on dev."))
+    advice = "Smaller steps did harm too; raise --max-dev-loss if the old domain does not matter."
+    return replace(failures[0], reason=f"{failures[0].reason} {advice}")
+
+
+def _loss(before: Mapping[str, float], after: Mapping[str, float], allowed: float) -> str:
+    """Describe the loss if it is more than allowed."""
+    for name, words, factor in (("accuracy", "accuracy", 1), ("f1", "entity F1", _F1_ALLOWANCE)):
+        if name in before and (fall := before[name] - after[name]) > factor * allowed:
+            return f"{100 * fall:.2f} points of {words}"
+    return ""
+
+
+def _held_back(step: float) -> str:
+    return f"So only {step:.0%} of the change was applied; --max-dev-loss allows more."

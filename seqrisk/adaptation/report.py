@@ -1,0 +1,107 @@
+"""What adaptation changed. Field names are the JSON keys."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from seqrisk._base.plain import plain
+from seqrisk._base.printable import printable
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.estimation.result import SCHEMA
+from seqrisk.taggers.protocol import Tagger
+
+_LISTED = 30
+_TRACKED = 50_000  # Beyond so many distinct changes to words, the rarest are forgotten.
+
+
+@dataclass(frozen=True, slots=True)
+class TagChange:
+    """How many tokens went from one tag to another."""
+
+    before: str
+    after: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class WordChange:
+    """How many tokens of one word went from one tag to another."""
+
+    word: str
+    before: str
+    after: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """If the original was kept, the changes and `dev_after` are those of the rejected model."""
+
+    method: str
+    adapted: bool  # False if the original was kept.
+    reason: str  # Why this method, and why the model was held back or the original kept.
+    tokens: int
+    changed: int = 0  # Tokens of the text whose tag changed.
+    labels: int = 0  # Labelled tokens that were learned.
+    new_attributes: int = 0  # Those of a CRF that gained weights, or an HMM's new words.
+    dev_before: Mapping[str, float] = field(default_factory=dict)
+    dev_after: Mapping[str, float] = field(default_factory=dict)
+    tags: Sequence[TagChange] = ()
+    words: Sequence[WordChange] = ()
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def headline(self) -> str:
+        if not self.adapted:
+            return f"Kept the original model, after trying {self.method}"
+        share = (
+            f"{self.changed:,} of {self.tokens:,} tags changed ({self.changed / self.tokens:.1%})"
+        )
+        labels = f" and {self.labels:,} labels" if self.labels else ""
+        return f"Adapted by {self.method}{labels}: {share}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
+        return {"schema": SCHEMA, **plain(self)}
+
+    def __str__(self) -> str:
+        lines = [self.headline, *filter(None, [self.reason])]
+        for name, after in self.dev_after.items():
+            lines.append(f"  dev {name:<10}{self.dev_before[name]:.3f} -> {after:.3f}")
+        for word in self.words[: 5 * self.adapted]:
+            lines.append(f"  {word.word}: {word.before} -> {word.after} ({word.tokens:,})")
+        return printable("\n".join(lines))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Changes:
+    """Where two taggers disagree. It adds across batches, in bounded memory."""
+
+    by_tag: Counter[tuple[str, str]]
+    by_word: Counter[tuple[str, str, str]]
+
+    @classmethod
+    def of(cls, old: Tagger, new: Tagger, batch: Corpus) -> "Changes":
+        before, after = old.run(batch).best, new.run(batch).best
+        rows = np.column_stack([batch.word_ids, before, after])[before != after].tolist()
+        named = [(batch.vocabulary[word], old.tags[i], new.tags[j]) for word, i, j in rows]
+        return cls(Counter((i, j) for _, i, j in named), Counter(named))
+
+    def __add__(self, other: "Changes") -> "Changes":
+        by_word = self.by_word + other.by_word
+        if len(by_word) > 2 * _TRACKED:
+            by_word = Counter(dict(by_word.most_common(_TRACKED)))
+        return Changes(self.by_tag + other.by_tag, by_word)
+
+    @property
+    def tokens(self) -> int:
+        return self.by_tag.total()
+
+    def tags(self) -> list[TagChange]:
+        return [TagChange(*pair, n) for pair, n in self.by_tag.most_common(_LISTED)]
+
+    def words(self) -> list[WordChange]:
+        return [WordChange(*change, n) for change, n in self.by_word.most_common(_LISTED)]

@@ -1,0 +1,89 @@
+"""Move a CRF's or an HMM's parameters towards some lessons."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from seqrisk._base.types import Floats
+from seqrisk.adaptation.lessons import Lesson
+from seqrisk.corpus.text import Text
+from seqrisk.taggers.attributes import Attributes
+from seqrisk.taggers.chain_model import check_size
+from seqrisk.taggers.crf import CRF
+from seqrisk.taggers.hmm import HMM
+from seqrisk.taggers.parameters import Parameters, expected_counts
+from seqrisk.taggers.training import Problem, Sentences
+
+Model: TypeAlias = CRF | HMM
+
+_PULL = 0.5
+_ITERATIONS = 15
+_LEAST_COUNT = 0.1  # An attribute gains a weight for a tag that it has at least so often.
+_INERTIA = 0.3
+
+
+def retrained(model: Model, lessons: Sequence[Lesson], threads: int = 1) -> Model:
+    """Return the model after these lessons, with parameters for the words that they bring."""
+    if isinstance(model, HMM):
+        return _recounted(model, lessons)
+    seed, problem = crf_problem(model, lessons)
+    return replace(seed, parameters=problem.solve(_ITERATIONS, threads=threads))
+
+
+def crf_problem(model: CRF, lessons: Sequence[Lesson]) -> tuple[CRF, Problem]:
+    """Return the model with zeros for new attributes, and the objective that starts from it:
+
+    sum_lessons weight (sum log Z(theta) - theta . phi_bar) + pull |theta - seed|^2.
+    """
+    index = Attributes(model.attributes, growing=True)
+    designs = [model.features.design(lesson.text, index) for lesson in lessons]
+    check_size(len(index), len(model.tags))
+    seed = Parameters(_widened(model.parameters, len(index)))
+    phi_bar, parts = np.zeros_like(seed.array), []
+    for lesson, design in zip(lessons, designs, strict=True):
+        counts = expected_counts(design, lesson.text.offsets, lesson.tags)
+        phi_bar += lesson.weight * _widened(counts, len(index))
+        parts.append(Sentences(design, lesson.text.offsets, lesson.weight))
+    free = Parameters((np.abs(phi_bar) >= _LEAST_COUNT) | (seed.array != 0))
+    free.transition[:] = True
+    free.start[:] = free.end[:] = seed.start.any() or seed.end.any()  # CRFsuite has neither.
+    problem = Problem(parts, Parameters(phi_bar), seed, free, l2=_PULL)
+    return replace(model, attributes=index.names(), parameters=seed), problem
+
+
+def between(original: Model, pupil: Model, step: float) -> Model:
+    """Return (1 - step) original + step pupil, for a step above 0 and at most 1."""
+    if step == 1:
+        return pupil
+    old, new = _parameters(original), _parameters(pupil)
+    unknown_rows = isinstance(pupil, HMM)  # An HMM's new words come before that row.
+    array = (1 - step) * _widened(old, len(new.weights), unknown_rows) + step * new.array
+    if isinstance(pupil, HMM):
+        return replace(pupil, probabilities=Parameters(array))
+    return replace(pupil, parameters=Parameters(array))
+
+
+def new_attributes(original: Model, pupil: Model) -> int:
+    """Count the attributes, or an HMM's words, that only the pupil has weights for."""
+    added = _parameters(pupil).weights[len(_parameters(original).weights) :]
+    return int(added.any(axis=1).sum())
+
+
+def _recounted(model: HMM, lessons: Sequence[Lesson]) -> HMM:
+    for lesson in lessons:
+        model = model.with_words_of(Text.of(lesson.text))
+    counts = [lesson.weight * model.count(lesson.text, lesson.tags) for lesson in lessons]
+    return model.updated(Parameters(np.sum(counts, axis=0)), _INERTIA)
+
+
+def _parameters(model: Model) -> Parameters:
+    return model.probabilities if isinstance(model, HMM) else model.parameters
+
+
+def _widened(parameters: Parameters, rows: int, kept_last: int = 0) -> Floats:
+    """Add zero rows to the weights, before the last `kept_last`, until there are `rows`."""
+    at, missing = len(parameters.weights) - kept_last, rows - len(parameters.weights)
+    zeros = np.zeros((missing, parameters.array.shape[1]))
+    return np.vstack([parameters.array[:at], zeros, parameters.array[at:]])

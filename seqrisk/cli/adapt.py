@@ -1,0 +1,106 @@
+"""`seqrisk adapt`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seqrisk._base.files import check_output
+from seqrisk._base.printable import printable
+from seqrisk.cli import options
+from seqrisk.cli.output import print_json
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from seqrisk.adaptation.report import Report
+
+_ROWS = 8
+
+
+@click.command("adapt", cls=options.Command)
+@options.model_and_text
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=options.PATH,
+    help="The new model. If it ends in .crfsuite, CRFsuite opens it too.",
+)
+@options.evidence
+@click.option(
+    "--labels",
+    multiple=True,
+    type=options.PATH,
+    help="Also learn these labels of FILE: a filled-in `seqrisk sample`, or labelled sentences.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "judge", "moments", "co-training", "self-training", "baum-welch"]),
+    default="auto",
+    help="By default, the best one for this tagger and text.",
+)
+@click.option(
+    "--max-dev-loss",
+    type=click.FloatRange(0, 1),
+    default=0.003,
+    help="How far dev accuracy may fall, on the 0 to 1 scale; default 0.003.",
+)
+@options.details
+@options.as_json
+@options.model_options
+def command(
+    model: str,
+    files: list[Path],
+    output: Path,
+    labels: tuple[Path, ...],
+    method: str,
+    max_dev_loss: float,
+    details: bool,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Retrain a CRF or an HMM for new, unlabelled text.
+
+    If that is expected to do harm, the output is a copy of the original, and the report says why.
+    For any other kind of tagger, use `seqrisk tag --correct`.
+    """
+    from seqrisk.adaptation.api import adapt_inputs, check_savable, retrainable
+    from seqrisk.estimation.options import Inputs
+
+    inputs = Inputs(model, rest)  # type: ignore[arg-type]
+    check_savable(retrainable(inputs), output)
+    check_output(output, [*options.input_paths(model, files, rest), *labels])
+    better = adapt_inputs(inputs, files, method, list(labels) or None, max_dev_loss)
+    better.save(output)
+    if as_json:
+        print_json({**better.report.to_dict(), "output": str(output)})
+        return
+    from seqrisk.report import terminal
+
+    terminal.show(*_parts(better.report, output, None if details else _ROWS))
+
+
+def _parts(report: "Report", output: Path, rows: int | None) -> Iterator["RenderableType"]:
+    from rich.text import Text
+
+    from seqrisk.report.terminal import number, table
+
+    yield Text.assemble((report.headline, "bold"), "\n", printable(report.reason))
+    if report.dev_after:
+        yield table(
+            ["on dev", "before>", "after>" if report.adapted else "rejected>"],
+            (
+                [name.replace("_", " "), number(name, report.dev_before[name]), number(name, after)]
+                for name, after in report.dev_after.items()
+                if name in report.dev_before
+            ),
+        )
+    if report.adapted:
+        words = ([w.word, w.before, w.after, f"{w.tokens:,}"] for w in report.words[:rows])
+        yield table(["word", "was", "is now", "tokens>"], words)
+        tags = ([t.before, t.after, f"{t.tokens:,}"] for t in report.tags[:rows])
+        yield table(["was", "is now", "tokens>"], tags)
+    what = f"{report.new_attributes:,} new attributes" if report.adapted else "the original model"
+    yield Text(printable(f"Wrote {output}, with {what}."))
