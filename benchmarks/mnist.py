@@ -43,7 +43,8 @@ class Trial:
     def __init__(self, digits: Digits, size: int, seed: int) -> None:
         rng = np.random.default_rng(seed)
         train, test = digits.split()
-        old, new = (Digits(train.images[half::2], train.labels[half::2]) for half in (0, 1))
+        halves = np.array_split(rng.permutation(len(train.labels)), 2)
+        old, new = (Digits(train.images[half], train.labels[half]) for half in halves)
         pixels, labels = three_view(old, size, rng)
         self.models = {
             "many": train_on(pixels, labels),
