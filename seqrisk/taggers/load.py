@@ -23,7 +23,7 @@ from seqrisk.taggers.adapters import (
 from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.chain_model import MODEL_FORMAT, MODEL_VERSION, check_tags
 from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.features import FeatureChoice, import_function, resolve_features
+from seqrisk.taggers.features import FeatureChoice, import_function, import_object, resolve_features
 from seqrisk.taggers.hmm import HMM
 from seqrisk.taggers.protocol import Tagger
 
@@ -89,7 +89,7 @@ def _open(model: FilePath, loading: Loading) -> Any:
     if prefix == "hf":
         return transformers.open_transformers(name)
     if prefix == "python":
-        return import_function(name)
+        return import_object(name)
     output = predictions.read_predictions(
         name, loading.get("prediction_column"), loading.get("column"), loading.get("encoding")
     )

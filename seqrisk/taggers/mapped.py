@@ -47,7 +47,7 @@ class MappedTagger:
 
 @dataclass(frozen=True, eq=False)
 class _Mapped:
-    """Asks the inner output only for what is asked of it, since a beam search is slow."""
+    """Asks the inner output only for what is asked of it: a chain's marginals take work."""
 
     tagger: MappedTagger
     inner: Tagging

@@ -1,9 +1,9 @@
 """spaCy pipelines: a tagger, morphologizer or entity recogniser, or the pipeline's last word."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.taggers.adapters.foreign import Adapter, calling, digest
 from seqrisk.taggers.protocol import PlainTagging, Span, Tagging
 
-_BEAM = {"beam_width": 16, "beam_density": 0.0001}
 _TOKENS_AT_ONCE = 2_000  # Bounds the memory that spaCy's layers and beams take.
 _UPOS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X SPACE"
 _NO_TAG = "X"
@@ -78,10 +77,10 @@ class SpacyTagger(Adapter, ABC):
 
     @abstractmethod
     def read(self, doc: Any) -> list[int]:
-        """Return the tags that a processed `Doc` carries, as indices into `tags`."""
+        """Return the tags that a `Doc`'s tokens carry, as indices into `tags`; -1 for others."""
 
-    def run(self, batch: Corpus) -> Tagging:
-        return PlainTagging(self._best(batch))
+    @abstractmethod
+    def run(self, batch: Corpus) -> Tagging: ...
 
     def tokenizer(self, run: str) -> list[str]:
         """Cut raw text as the pipeline does."""
@@ -117,18 +116,6 @@ class SpacyTagger(Adapter, ABC):
             for name, pipe in self.nlp.pipeline
             if name == self.component or self.component in getattr(pipe, "listening_components", ())
         ]
-
-    def _best(self, batch: Corpus) -> Ints:
-        best = []
-        for docs in self._docs(batch):
-            with calling(f"spaCy's {self.component} failed"):
-                best += [tag for doc in _piped(self._pipes, docs) for tag in self.read(doc)]
-        if len(best) != batch.n_tokens:
-            raise InputError(
-                "this spaCy pipeline merges or splits tokens; disable the component that does, "
-                "or choose a trained component with --component."
-            )
-        return np.array(best, dtype=np.int32)
 
     def _docs(self, batch: Corpus) -> Iterator[list[Any]]:
         from spacy.tokens import Doc
@@ -190,44 +177,44 @@ class _Entities(SpacyTagger):
 
 
 class _Recogniser(_Entities):
-    """spaCy's greedy entities, with each candidate's share of a beam search as its probability."""
+    """An entity recogniser. It has no distribution over a token's tags, but scores spans."""
 
     @cached_property
     def tags(self) -> tuple[str, ...]:
         return _bio(self.nlp.get_pipe(self.component).labels)
 
     def run(self, batch: Corpus) -> Tagging:
-        return _BeamTagging(self._best(batch), partial(self._spans, batch))
+        from seqrisk.taggers.adapters.spacy_moves import recognise
 
-    def _spans(self, batch: Corpus) -> dict[Span, float]:
         *encoders, (_, ner) = self._pipes
-        scored = []
-        for docs in self._docs(batch):  # Fresh ones: entities already set would all score 1.
+        search = _beam_search if ner.cfg["beam_width"] > 1 else recognise
+        best, scored = [], []
+        for docs in self._docs(batch):
             with calling(f"spaCy's {self.component} failed"):
-                scored += ner.scored_ents(ner.beam_parse(_piped(encoders, docs), **_BEAM))
-        return {
+                scored += search(ner, _piped(encoders, docs))
+            best += [tag for doc in docs for tag in self.read(doc)]
+        spans = {
             (offset + start, offset + end, type): min(float(probability), 1.0)
             for offset, sentence in zip(batch.offsets[:-1].tolist(), scored, strict=True)
             for (start, end, type), probability in sentence.items()
         }
-
-
-@dataclass(frozen=True, eq=False)
-class _BeamTagging:
-    """The beam search is slow, so it waits until somebody asks for probabilities."""
-
-    best: Ints
-    search: Callable[[], dict[Span, float]]
-    probabilities: None = None
-    chain: None = None
-
-    @cached_property
-    def spans(self) -> Mapping[Span, float]:
-        return self.search()
+        return PlainTagging(np.array(best, dtype=np.int32), spans=spans)
 
 
 class _WholePipeline(SpacyTagger):
     """What all components, rules included, leave on the tokens. There are no probabilities."""
+
+    def run(self, batch: Corpus) -> Tagging:
+        best = []
+        for docs in self._docs(batch):
+            with calling(f"spaCy's {self.component} failed"):
+                best += [tag for doc in _piped(self._pipes, docs) for tag in self.read(doc)]
+        if len(best) != batch.n_tokens:
+            raise InputError(
+                "this spaCy pipeline merges or splits tokens; disable the component that does, "
+                "or choose a trained component with --component."
+            )
+        return PlainTagging(np.array(best, dtype=np.int32))
 
     @cached_property
     def _pipes(self) -> list[tuple[str, Any]]:
@@ -257,6 +244,13 @@ def _piped(pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> list[Any]:
     for _, pipe in pipes:
         docs = list(pipe.pipe(docs) if hasattr(pipe, "pipe") else map(pipe, docs))
     return docs
+
+
+def _beam_search(ner: Any, docs: list[Any]) -> list[dict[Span, float]]:
+    """For `beam_ner`, which is trained so that a span's share of the beam is its probability."""
+    beams = ner.predict(docs)
+    ner.set_annotations(docs, beams)
+    return ner.scored_ents(beams)
 
 
 def _weights(model: Any) -> Iterator[Any]:

@@ -1,0 +1,180 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import seqrisk
+from seqrisk import Corpus, InputError
+from seqrisk.corpus.schemes import entities
+from seqrisk.taggers.adapters.spacy_moves import candidates
+from tests import toy
+from tests.foreign import assert_keeps_the_protocol, english_pipeline, names, toy_pipeline
+
+pytestmark = pytest.mark.slow
+
+TEXTS = [
+    'Ada Lovelace didn\'t visit the well-known "Crystal Palace" in London.',
+    "Acme Corp. bought 300 shares (about $5,000) on Monday.",
+    "It's Jordan's turn, so I cannot go to New York.",
+    "Go!",
+]
+
+
+@pytest.fixture(scope="module")
+def nlp():
+    return pytest.importorskip("spacy").load(english_pipeline())
+
+
+@pytest.fixture(scope="module")
+def docs(nlp):
+    return list(nlp.pipe(TEXTS))
+
+
+@pytest.fixture(scope="module")
+def text(docs):
+    corpus = Corpus.from_sentences([[token.text for token in doc] for doc in docs])
+    return replace(corpus, spaces=np.array([bool(t.whitespace_) for doc in docs for t in doc]))
+
+
+def test_tags_are_those_of_the_pipeline(nlp, docs, text):
+    assert names(seqrisk.load(nlp), text) == [[t.tag_ for t in doc] for doc in docs]
+    assert names(seqrisk.load(nlp, component="pos"), text) == [[t.pos_ for t in d] for d in docs]
+
+
+def test_spacing_reaches_the_model(nlp, text):
+    tagger = seqrisk.load(nlp)
+    spaced = tagger.run(replace(text, spaces=None)).probabilities
+    assert np.abs(tagger.run(text).probabilities - spaced).max() > 0.01
+
+
+@pytest.mark.parametrize("component", ["ner", "ents"])
+def test_entities_are_those_of_the_pipeline(nlp, docs, text, component):
+    tagger = seqrisk.load(nlp, component=component)
+    expected = [
+        (offset + ent.start, offset + ent.end, ent.label_)
+        for offset, doc in zip(text.offsets.tolist(), docs, strict=False)
+        for ent in doc.ents
+    ]
+    assert entities(tagger.tags, tagger.run(text).best, text.offsets).tolist() == expected
+
+
+def test_predicted_entities_and_their_rivals_are_scored(nlp, text):
+    tagger = seqrisk.load(nlp, component="ner")
+    tagging = tagger.run(text)
+    predicted = entities(tagger.tags, tagging.best, text.offsets).tolist()
+    assert np.mean([tagging.spans.get(span, 0) for span in predicted]) > 0.7
+    assert set(tagging.spans) > set(predicted)
+    covered = np.zeros(text.n_tokens)
+    for (start, end, _), probability in tagging.spans.items():
+        covered[start:end] += probability
+    assert covered.max() == pytest.approx(1, abs=1e-3)
+
+
+def test_an_entitys_probability_is_the_product_of_its_moves():
+    moves = ["O", "B-X", "I-X", "L-X", "U-X", "U-"]
+    shares = [
+        [0.1, 0.6, 9, 9, 0.3, 9],  # B-X. A 9 marks a move that is not valid.
+        [9, 9, 0.8, 0.2, 9, 9],  # I-X
+        [9, 9, 0.25, 0.75, 9, 9],  # L-X
+        [0.9, 9, 9, 9, 0.1, 9],  # O
+    ]
+    found = candidates(np.log(shares), {m: i for i, m in enumerate(moves)}, ["", "X", "X", ""])
+    assert found == pytest.approx(
+        {
+            (0, 1, "X"): 0.3,
+            (0, 2, "X"): 0.6 * 0.2,
+            (0, 3, "X"): 0.6 * 0.8 * 0.75,
+            (0, 4, "X"): 0.6 * 0.8 * 0.25,
+            (3, 4, "X"): (1 - 0.6 * 0.8 * 0.25) * 0.1,
+        }
+    )
+
+
+def test_a_beam_recogniser_is_scored_by_its_beam():
+    from spacy.tokens import Doc
+
+    nlp, text = toy_pipeline(), toy.corpus(30)
+    ner = nlp.get_pipe("ner")
+    ner.cfg.update(beam_width=4, beam_density=0.001)
+    tagger = seqrisk.load(nlp, component="ner")
+    docs = [nlp(Doc(nlp.vocab, words)) for words in text]
+    assert [[t[0] for t in tags] for tags in names(tagger, text)] == [
+        [token.ent_iob_ for token in doc] for doc in docs
+    ]
+    beams = ner.beam_parse([Doc(nlp.vocab, ["Oslo", "Lima", "walks"])], 4, beam_density=0.001)
+    spans = tagger.run(Corpus.from_sentences([["Oslo", "Lima", "walks"]])).spans
+    assert spans == pytest.approx(dict(ner.scored_ents(beams)[0]))
+
+
+def test_raw_text_goes_through_spacys_tokenizer(tmp_path, nlp, docs):
+    (path := tmp_path / "raw.txt").write_text("\n".join([*TEXTS, "Id buy 5km of e-mail"]))
+    tagged = seqrisk.tag(f"spacy:{english_pipeline()}", path)
+    expected = [*docs, nlp("Id buy 5km of e-mail")]
+    assert [w for words in tagged for w in words] == [t.text for doc in expected for t in doc]
+    assert list(tagged) != list(seqrisk.read(path))
+
+
+def test_a_morphologizer_gives_parts_of_speech():
+    from spacy.tokens import Doc
+
+    nlp, text = toy_pipeline(), toy.corpus(40)
+    tagger = seqrisk.load(nlp)
+    assert set(tagger.tags) == set(toy.WORDS)
+    assert len(nlp.get_pipe("morphologizer").labels) > len(tagger.tags)
+    assert names(tagger, text) == [[t.pos_ for t in nlp(Doc(nlp.vocab, ws))] for ws in text]
+    assert seqrisk.score(nlp, text).metrics["accuracy"].value > 0.8
+
+
+def test_rules_count_only_in_the_pipelines_last_word():
+    nlp, text = toy_pipeline(), Corpus.from_sentences([["the", "dogs", "watch", "Oslo", "."]])
+    before = {name: seqrisk.load(nlp, component=name).fingerprint for name in ("ner", "ents")}
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "dogs"}])
+    model, pipeline = (seqrisk.load(nlp, component=name) for name in before)
+    assert names(model, text) == [["O", "O", "O", "B-LOC", "O"]]
+    assert names(pipeline, text) == [["O", "B-LOC", "O", "B-LOC", "O"]]
+    assert model.fingerprint == before["ner"]
+    assert pipeline.fingerprint != before["ents"]
+
+
+@pytest.mark.parametrize("component", ["morphologizer", "ner", "pos", "ents"])
+def test_protocol(component):
+    assert_keeps_the_protocol(seqrisk.load(toy_pipeline(), component=component), toy.corpus(40))
+
+
+def test_a_shared_encoder_survives_pickling(nlp, text):
+    assert_keeps_the_protocol(seqrisk.load(nlp), text)
+
+
+def test_the_fingerprint_follows_the_shared_encoders_weights(nlp):
+    original = seqrisk.load(nlp).fingerprint
+    assert seqrisk.load(f"spacy:{english_pipeline()}").fingerprint == original
+    layer = next(n for n in nlp.get_pipe("tok2vec").model.walk() if "W" in n.param_names)
+    weights = layer.get_param("W")
+    layer.set_param("W", weights + 0.01)
+    changed = seqrisk.load(nlp).fingerprint
+    layer.set_param("W", weights)
+    assert changed != original
+
+
+def test_refusals(nlp):
+    import spacy
+
+    with pytest.raises(InputError, match="python -m spacy download no_such_pipeline"):
+        seqrisk.load("spacy:no_such_pipeline")
+    with pytest.raises(InputError, match="choose --component from tagger, ner, pos, ents"):
+        seqrisk.load(nlp, component="parser")
+    with pytest.raises(InputError, match="no trained tagger"):
+        seqrisk.load(spacy.blank("en"))
+    with pytest.raises(InputError, match="whole spaCy pipeline"):
+        seqrisk.load(nlp.get_pipe("tagger"))
+    with pytest.raises(InputError, match=r"different tags.*--component ner or pos"):
+        seqrisk.estimate(nlp, toy.corpus(5), dev=toy.corpus(20, entities=True))
+
+
+def test_a_pipeline_that_merges_tokens_is_refused():
+    nlp = toy_pipeline()
+    pattern = {"label": "LOC", "pattern": "painted dogs"}
+    nlp.add_pipe("entity_ruler").add_patterns([pattern])
+    nlp.add_pipe("merge_entities")
+    with pytest.raises(InputError, match="merges or splits tokens"):
+        seqrisk.tag(nlp, [["Oslo", "Lima", "painted", "dogs"]], component="ents")

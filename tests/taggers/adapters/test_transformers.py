@@ -1,0 +1,136 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import seqrisk
+from seqrisk import Corpus, InputError
+from seqrisk._base.ragged import offsets_from
+from seqrisk.taggers.adapters.transformers import TransformersTagger, windows
+from tests import toy
+from tests.foreign import assert_keeps_the_protocol, names
+
+LABELS = dict(enumerate(["O", "B-LOC", "I-LOC"]))
+SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+
+@given(
+    st.integers(4, 80).flatmap(lambda n: st.tuples(st.just(n), st.lists(st.integers(1, n // 4))))
+)
+def test_windows_keep_every_word_once(case):
+    room, sizes = case
+    bounds = offsets_from([3, *sizes, 3])
+    cover = list(windows(bounds, 1, len(sizes) + 1, room))
+    assert [w for c in cover for w in range(c.first, c.last)] == list(range(1, len(sizes) + 1))
+    assert all(1 <= c.start <= c.first < c.last <= c.stop <= len(sizes) + 1 for c in cover)
+    assert all(bounds[c.stop] - bounds[c.start] <= room for c in cover)
+    if max(sizes, default=0) <= room // 8:
+        assert all(b.start < b.first and a.last < a.stop for a, b in pairwise(cover))
+
+
+@pytest.fixture(scope="module")
+def library():
+    pytest.importorskip("torch").manual_seed(0)
+    return pytest.importorskip("transformers")
+
+
+def tiny(library, family, **tokenizer_options):
+    """Return a random model, for inputs of 32 pieces, with a tokenizer that splits toy words."""
+    lines = [" ".join(words) for words in toy.corpus(50)]
+    blank = getattr(library, f"{family}Tokenizer")(**tokenizer_options)
+    subwords = blank.train_new_from_iterator(lines, 60 if family == "Bert" else 350)
+    config = getattr(library, f"{family}Config")(
+        vocab_size=len(subwords),
+        pad_token_id=subwords.pad_token_id,
+        max_position_embeddings=32,
+        intermediate_size=16,
+        initializer_range=0.5,
+        id2label=LABELS,
+        **SIZES,
+    )
+    return library.AutoModelForTokenClassification.from_config(config).eval(), subwords
+
+
+def first_piece_probabilities(model, subwords, words):
+    encoded = subwords(words, is_split_into_words=True, return_tensors="pt")
+    firsts = [encoded.word_ids(0).index(i) for i in range(len(words))]
+    return model(**encoded).logits[0, firsts].softmax(-1).detach().numpy()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["Bert", "Roberta"])
+def test_probabilities_are_those_of_each_words_first_piece(library, tmp_path, family):
+    model, subwords = tiny(library, family)
+    model.save_pretrained(tmp_path)
+    subwords.save_pretrained(tmp_path)
+    marking = library.AutoTokenizer.from_pretrained(tmp_path, add_prefix_space=True)
+    text = Corpus.from_sentences(words[:3] for words in toy.corpus(30))
+    tagger = seqrisk.load(f"hf:{tmp_path}")
+    expected = np.concatenate([first_piece_probabilities(model, marking, words) for words in text])
+    np.testing.assert_allclose(tagger.run(text).probabilities, expected, atol=1e-5)
+    assert_keeps_the_protocol(tagger, text)
+    assert tagger.fingerprint == TransformersTagger(model, subwords).fingerprint
+    model.classifier.bias.data[0] += 0.01
+    assert tagger.fingerprint != TransformersTagger(model, subwords).fingerprint
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["Bert", "Roberta"])
+def test_no_word_is_dropped(library, family):
+    """With attention and positions zeroed, a word's scores must be the same wherever it is."""
+    model, subwords = tiny(library, family)
+    for name, weights in model.named_parameters():
+        if "position" in name or "attention.output.dense" in name:
+            weights.data.zero_()
+    odd = ["\u200b", "\xa0", "\ufeff", "[SEP]", "</s>", "a.b" * 500, "😀"]
+    words = [*odd, *(word for words in toy.corpus(100) for word in words), *odd]
+    tagger = TransformersTagger(model, subwords)
+    together = tagger.run(Corpus.from_sentences([words])).probabilities
+    alone = tagger.run(Corpus.from_sentences([[word] for word in words])).probabilities
+    np.testing.assert_allclose(together, alone, atol=1e-5)
+    assert len(np.unique(together[:, 0].round(4))) > 10
+
+
+@pytest.mark.slow
+def test_a_pipeline_in_training_mode_runs_without_dropout_and_stays_so(library):
+    model, subwords = tiny(library, "Bert")
+    pipeline = library.pipeline("token-classification", model=model, tokenizer=subwords)
+    tagger, text = seqrisk.load(pipeline), toy.corpus(5)
+    model.train()
+    assert (tagger.run(text).probabilities == tagger.run(text).probabilities).all()
+    assert model.training
+    with pytest.raises(InputError, match=r"pass transformers\.pipeline"):
+        seqrisk.load(model)
+
+
+@pytest.mark.slow
+def test_refusals(library, tmp_path):
+    model, subwords = tiny(library, "Bert")
+    with pytest.raises(InputError, match="transformers cannot load"):
+        seqrisk.load(f"hf:{tmp_path}")
+    model.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="tokenizer"):
+        seqrisk.load(f"hf:{tmp_path}")
+    model.bert.save_pretrained(tmp_path)
+    subwords.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"no weights for classifier.*random"):
+        seqrisk.load(f"hf:{tmp_path}")
+
+
+@pytest.mark.slow
+def test_bert_base_ner(library):
+    try:
+        library.AutoConfig.from_pretrained("dslim/bert-base-NER")
+    except OSError:
+        pytest.skip("needs dslim/bert-base-NER from the Hugging Face hub")
+    tagger = seqrisk.load("hf:dslim/bert-base-NER")
+    words = ["Angela", "Merkel", "flew", "from", "Berlin", "to", "meet", "Siemens", "."]
+    tags = ["B-PER", "I-PER", "O", "O", "B-LOC", "O", "O", "B-ORG", "O"]
+    text = Corpus.from_sentences([words])
+    assert names(tagger, text) == [tags]
+    expected = first_piece_probabilities(tagger.model, tagger.subwords, words)
+    np.testing.assert_allclose(tagger.run(text).probabilities, expected, atol=1e-4)
+    long = ["It", "rained", "all", "day", "."] * 110 + words
+    assert names(tagger, Corpus.from_sentences([long])) == [["O"] * 550 + tags]
