@@ -213,14 +213,15 @@ class Corpus:
         def pick(values: Sequence[Any], indices: Ints = chosen) -> list[Any]:
             return list(map(values.__getitem__, indices.tolist()))
 
+        columns = {name: values[rows] for name, values in self._columns(_PER_TOKEN).items()}
+        columns |= {name: pick(values) for name, values in self._columns(_PER_SENTENCE).items()}
         return replace(
             self,
             vocabulary=pick(self.vocabulary, used),
             word_ids=word_ids,
             offsets=offsets_from(self.lengths[chosen]),
             fields={name: pick(values) for name, values in self.fields.items()},
-            **{name: values[rows] for name, values in self._columns(_PER_TOKEN).items()},
-            **{name: pick(values) for name, values in self._columns(_PER_SENTENCE).items()},
+            **columns,
         )
 
     def batches(self, tokens: int) -> Iterator["Corpus"]:
@@ -245,9 +246,14 @@ def intern(strings: Iterable[str]) -> tuple[list[str], Ints]:
     return list(index), ids
 
 
+def composed(word: str) -> str:
+    """Return the NFC form. What is too long to be a word stays, as the time can be quadratic."""
+    return unicodedata.normalize("NFC", word) if len(word) < 1_000 else word
+
+
 def hash_strings(strings: Iterable[str]) -> Keys:
     """Return a stable 64-bit hash of each string, however its accents are composed."""
-    encoded = (unicodedata.normalize("NFC", s).encode("utf-8", "surrogatepass") for s in strings)
+    encoded = (composed(string).encode("utf-8", "surrogatepass") for string in strings)
     digests = b"".join([hashlib.blake2b(data, digest_size=8).digest() for data in encoded])
     return np.frombuffer(digests, "<u8")
 

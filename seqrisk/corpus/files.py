@@ -18,7 +18,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import columns, jsonl, names, plain, registry
 from seqrisk.corpus.formats.decoding import File, format_suffix
 from seqrisk.corpus.formats.options import Options
-from seqrisk.corpus.text import SizedShard, rebatch
+from seqrisk.corpus.text import rebatch
 
 SHARD_BYTES = 16 << 20
 _COMPRESSION_RATIO = 6  # A guess, used only to size shards.
@@ -42,44 +42,46 @@ class Spool:
 
 
 @dataclass(frozen=True, slots=True)
-class FileShard(SizedShard):
+class FileShard:
     """Some small files, or a range of a large one."""
 
     files: Sequence[File]
     options: Options
-    size: int
+    size: int  # About how many bytes of text.
     spools: Sequence[Spool] = ()
 
     @property
-    def portable(self) -> bool:
+    def is_portable(self) -> bool:
         return not self.spools
 
     def __call__(self) -> Iterator[Corpus]:
-        return rebatch(self.blocks())
-
-    def blocks(self) -> Iterator[Corpus]:
-        for file in self.files:
-            yield from registry.read(file, self.options)
+        return rebatch(block for file in self.files for block in registry.read(file, self.options))
 
 
 def shards(paths: Sequence[FilePath], options: Options) -> list[FileShard]:
     """Plan the shards. They depend on the files alone, never on who will read them."""
-    planned: list[FileShard] = []
+    groups: list[list[File]] = []
+    sizes: list[int] = []
+    spools: dict[Path, Spool] = {}
     for path in expand(paths):
-        file, spools = _open(path, options)
+        file, spool = _open(path, options)
+        if spool:
+            spools[file.path] = spool
         for part, size in _parts(file, options):
-            last = planned[-1] if planned else None
-            if last and last.size + size <= SHARD_BYTES and last.files[-1].suffix == file.suffix:
-                files, all_spools = [*last.files, part], [*last.spools, *spools]
-                planned[-1] = FileShard(files, options, last.size + size, all_spools)
-            else:
-                planned.append(FileShard([part], options, size, spools))
-    return planned
+            if not groups or sizes[-1] + size > SHARD_BYTES or groups[-1][0].suffix != file.suffix:
+                groups.append([])
+                sizes.append(0)
+            groups[-1].append(part)
+            sizes[-1] += size
+    return [
+        FileShard(files, options, size, [spools[f.path] for f in files if f.path in spools])
+        for files, size in zip(groups, sizes, strict=True)
+    ]
 
 
 def expand(paths: Sequence[FilePath]) -> list[Path]:
     """Return the files meant by these files, folders and globs. `-` is standard input."""
-    files = []
+    files: list[Path] = []
     for path in map(Path, paths):
         try:
             if str(path) == "-" or path.exists():
@@ -115,20 +117,20 @@ def _files_in(folder: Path) -> list[Path]:
     return known
 
 
-def _open(path: Path, options: Options) -> tuple[File, list[Spool]]:
+def _open(path: Path, options: Options) -> tuple[File, Spool | None]:
     if str(path) == "-":
         if sys.stdin is None:
             raise InputError("standard input is closed; name a file instead of -.")
         name, spool = "standard input", Spool(sys.stdin.buffer, "standard input")
     elif path.is_file():
-        return File(path.absolute(), str(path), options.encoding), []
+        return File(path.absolute(), str(path), options.encoding), None
     else:  # A pipe can be read only once.
         try:
             with path.open("rb") as stream:
                 name, spool = str(path), Spool(stream, str(path))
         except OSError as error:
             raise InputError(f"{path}: cannot read: {error.strerror}.") from error
-    return File(spool.path, name, options.encoding), [spool]
+    return File(spool.path, name, options.encoding), spool
 
 
 def _parts(file: File, options: Options) -> list[tuple[File, int]]:

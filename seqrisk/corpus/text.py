@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import groupby
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -25,15 +25,19 @@ Shard: TypeAlias = Callable[[], Iterator[Corpus]]
 _Result: TypeAlias = tuple[int, int, R]  # The shard's index, the tokens read, and the value.
 
 
-class SizedShard:
-    """A shard that knows about how many bytes it holds, and whether other machines can read it."""
-
-    __slots__ = ()
-    size: int
+@runtime_checkable
+class StoredShard(Protocol):
+    """A shard that a cluster's workers may be able to read for themselves."""
 
     @property
-    def portable(self) -> bool:
-        raise NotImplementedError
+    def size(self) -> int:
+        """About how many bytes of text it holds."""
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether its paths mean the same on other machines."""
+
+    def __call__(self) -> Iterator[Corpus]: ...
 
 
 @dataclass(slots=True)
@@ -142,8 +146,8 @@ class Text:
     def _tasks(self, *, add: bool) -> Iterator[tuple[int, Shard]]:
         """Yield the shards that workers can read, and the others' batches one by one."""
         for index, shard in enumerate(self.shards):
-            is_file = isinstance(shard, SizedShard) and shard.portable
-            if is_file and (add or getattr(shard, "size") <= _LARGEST_MAPPED_SHARD):  # noqa: B009
+            largest = float("inf") if add else _LARGEST_MAPPED_SHARD
+            if isinstance(shard, StoredShard) and shard.is_portable and shard.size <= largest:
                 yield index, shard
             else:
                 yield from ((index, partial(iter, [batch])) for batch in shard())

@@ -36,7 +36,9 @@ def tokenize(texts: Iterable[str], tokenizer: Tokenizer | None = None) -> tuple[
 
     A line break always ends a sentence. Each distinct run of characters is cut only once.
     """
-    lines = [(i, line.split()) for i, text in enumerate(texts) for line in text.splitlines()]
+    lines = [
+        (i, line.split()) for i, text in enumerate(texts) for line in text.splitlines() if line
+    ]
     runs, run_ids = intern(chain.from_iterable(line for _, line in lines))
     pieces = [[word for word in (tokenizer or split_run)(run) if word] or [run] for run in runs]
     vocabulary, piece_ids = intern(chain.from_iterable(pieces))
@@ -64,6 +66,8 @@ def split_run(run: str) -> list[str]:
 
 
 def _split_clitic(word: str) -> Sequence[str]:
+    if len(word) < 3:
+        return (word,)
     if cut := _FUSED.get(word.lower()):
         return word[:cut], word[cut:]
     match = _CLITIC.fullmatch(word) if len(word) < 40 and "/" not in word else None

@@ -237,6 +237,12 @@ def test_a_sentence_or_line_past_the_limit_is_refused_before_it_is_held(save, mo
         read(save("a.conll", "a\tX\n\n" + "b\tX\n" * 600_000))
 
 
+def test_tags_do_not_reach_unlabelled_text_as_fields(save):
+    for name in ("spaced.csv", "pandas.csv", "first_row.csv", "plain.jsonl"):
+        fields = open_text(save(name, SAME_SENTENCES[name])).sample(100).fields
+        assert not any("PER" in value for values in fields.values() for value in values)
+
+
 def test_a_possible_title_draws_a_warning(save):
     with pytest.warns(SeqriskWarning, match="title"):
         open_text(save("a.tsv", "Export\n\n" + "a\tX\n" * 5))

@@ -173,11 +173,11 @@ def _comments(grid: Grid, layout: Layout) -> Bools:
     for i in np.flatnonzero(comments).tolist():
         line = grid.line(i).rstrip(" ")
         if layout.on_spaces:
-            unlike_token = widths[i] not in (1, layout.width) or _METADATA.match(line)
+            unlike_token = widths[i] not in (1, layout.width) or bool(_METADATA.match(line))
         else:
             unlike_token = "\t" not in line and " " in line
         leads = i == 0 or widths[i - 1] == 0 or comments[i - 1]
-        comments[i] = bool(unlike_token) and (leads or line.startswith("#end "))
+        comments[i] = unlike_token and (leads or line.startswith("#end "))
     return comments
 
 

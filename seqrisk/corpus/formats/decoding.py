@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -117,16 +117,17 @@ class File:
 
     def blocks(self, cut: Callable[[bytes], int]) -> Iterator[tuple[int, bytes]]:
         """Yield a line number and the text from there to where `cut` lets a chunk end (0: not)."""
-        line, held, size, lines = 1, [], 0, 0
-        for chunk in self.chunks():
-            if end := cut(chunk):
+        held: list[bytes] = []
+        line, size, lines = 1, 0, 0
+        for chunk, following in pairwise(chain(self.chunks(), [b""])):
+            if following and (end := cut(chunk)):
                 block = b"".join([*held, chunk[:end]])
                 yield line, block
                 line += block.count(b"\n")
                 held, size, lines, chunk = [], 0, 0, chunk[end:]
             held.append(chunk)
             size, lines = size + len(chunk), lines + chunk.count(b"\n")
-            if size > MAX_LINE_BYTES or lines > MAX_SENTENCE_TOKENS:
+            if following and (size > MAX_LINE_BYTES or lines > MAX_SENTENCE_TOKENS):
                 raise self.error(
                     line,
                     f"the line or sentence here is past the limit of {MAX_LINE_BYTES >> 20} MiB or "
@@ -214,7 +215,7 @@ class _Decoder:
             else:
                 self.has_accents |= not text.isascii()
                 return text
-        return codecs.charmap_decode(chunk, "strict", _WINDOWS_1252)[0]  # type: ignore[arg-type]
+        return codecs.charmap_decode(chunk, "strict", _WINDOWS_1252)[0]
 
     def _fall_back(self, chunk: bytes, position: int) -> None:
         before = chunk[:position]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.formats.decoding import File, after_last_line
@@ -61,9 +62,9 @@ class Dialect:
             message = f'the quotation marks do not pair up ({error}); write a lone " as """".'
             raise file.error(line, message) from error
 
-    def _reader(self, lines: Iterable[str], *, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
+    def _reader(self, lines: Iterable[str], *, strict: bool) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(
             lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=strict
         )

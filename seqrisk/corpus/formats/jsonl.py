@@ -27,7 +27,8 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     parser = Parser(file, options, has_spans=bool(_SPANS.search(head)))
-    values = _lines(file) if is_by_line(head) else _document(file)
+    is_array = file.suffix == ".json" and head.lstrip().startswith("[")
+    values = _lines(file) if is_by_line(head) and not is_array else _document(file)
     return records.corpora((parser.record(value, line) for line, value in values), file, options)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from seqrisk._base.errors import warn
 from seqrisk._base.types import Ints
-from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus, intern
+from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus, composed, intern
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS, MAX_TAGS
 from seqrisk.corpus.tokenizer import Tokenizer
@@ -43,7 +43,8 @@ def finish(corpus: Corpus, file: File, options: Options, lines: Ints) -> Corpus:
             f"this sentence is past the limit of {MAX_SENTENCE_TOKENS:,} tokens; split it.",
         )
     vocabulary, word_ids = corpus.vocabulary, corpus.word_ids
-    if tidy(all_words := "\n".join(vocabulary)) != all_words:
+    all_words = "\n".join(vocabulary)
+    if _SURROGATE.search(all_words) or not unicodedata.is_normalized("NFC", all_words):
         vocabulary, word_ids = renamed(vocabulary, word_ids, tidy)
     if "" in vocabulary:
         empty = np.argmax(word_ids == vocabulary.index(""))
@@ -56,7 +57,7 @@ def finish(corpus: Corpus, file: File, options: Options, lines: Ints) -> Corpus:
 
 def tidy(word: str) -> str:
     """Compose accents (NFC), and replace the halves of emoji that cut-off JSON strings hold."""
-    return word if word.isascii() else unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", word))
+    return word if word.isascii() else composed(_SURROGATE.sub("\ufffd", word))
 
 
 def renamed(
@@ -100,7 +101,9 @@ def _warn_of_misspellings(tagset: Sequence[str], tag_ids: Ints, file: File, line
     counts = np.bincount(tag_ids + 1, minlength=len(tagset) + 1)[1:]
     usual: dict[str, int] = {}
     for tag in np.argsort(-counts, kind="stable").tolist():
-        plain = unicodedata.normalize("NFKC", tagset[tag]).casefold().rstrip(".") or tagset[tag]
+        plain = (
+            unicodedata.normalize("NFKC", tagset[tag][:99]).casefold().rstrip(".") or tagset[tag]
+        )
         if usual.setdefault(plain, tag) != tag and counts[tag] == 1:
             warn(
                 f"{file.place(lines[np.argmax(tag_ids == tag)])}: the tag {tagset[tag]!r} looks "

@@ -171,24 +171,21 @@ def _sentences(rows: Rows, header: Header) -> Iterator[tuple[list[int], list[lis
 
 
 def _by_sentence(rows: Rows, header: Header, file: File, options: Options) -> Iterator[Record]:
+    """Read each row as the JSON object that it would be."""
     parser = Parser(file, options)
-    tag = _tag_column(header, file, options)
-    word, text = header.index(names.WORD), header.index(names.TEXT)
-    lists = [i for i in {word, tag, header.index(names.SPANS)} if i is not None]
-    if options.tags == "unread":
-        lists = [i for i in lists if i == word]
+    text = names.find(header.names, names.TEXT)
+    column = _tag_column(header, file, options)
+    column = header.index(names.TAG) if column is None else column
+    tag = None if column is None else header.names[column]
     for line, row in rows:
-        value: list[Any] = list(row)
-        for i in lists:
-            value[i] = _as_list(row[i])
-        words = value[word if word is not None else text or 0]
-        words = words.split() if isinstance(words, str) else words
-        if tag is not None and isinstance(value[tag], str) and " " in value[tag]:
-            value[tag] = value[tag].split()
-        elif tag is not None and len(words) == 1 and isinstance(value[tag], str) and value[tag]:
-            value[tag] = [value[tag]]
+        named = zip(header.names, row, strict=True)
+        value = {name: cell if name == text else _as_list(cell) for name, cell in named if name}
+        if tag and isinstance(tags := value[tag], str):
+            words = value[names.find(value, names.WORD + names.TEXT) or ""]
+            if len(tags.split()) == len(words.split() if isinstance(words, str) else words):
+                value[tag] = tags.split()  # Anything else is the label of the whole text.
         if any(row):
-            yield parser.record({n: v for n, v in zip(header.names, value, strict=True) if n}, line)
+            yield parser.record(value, line)
 
 
 def _as_list(cell: str) -> Any:
