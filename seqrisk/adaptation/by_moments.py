@@ -77,6 +77,8 @@ class _Objective:
 
     def minimise(self, seed: Parameters, pull: float) -> Parameters:
         parts, free = [Sentences(self.design, self.offsets)], Parameters(self.phi_bar.array != 0)
+        # A CRFsuite model has no start or end scores, and could not be saved with any.
+        free.start[:] = free.end[:] = seed.start.any() or seed.end.any()
         return Problem(parts, self.phi_bar, seed, free, l2=pull).solve(_ITERATIONS)
 
 

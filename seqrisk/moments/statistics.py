@@ -68,6 +68,8 @@ def merge_views(scores: Sequence[ArrayLike]) -> list[Floats]:
     if len({view.shape for view in arrays}) > 1:
         shapes = ", ".join(str(view.shape) for view in arrays)
         raise InputError(f"every view must score the same classes, but the shapes are {shapes}.")
+    if not len(arrays[0]):
+        raise InputError("the views have 0 examples.")
     groups = np.array_split(np.arange(len(arrays)), 3)
     return [np.sum([arrays[v] for v in group], axis=0) for group in groups]
 

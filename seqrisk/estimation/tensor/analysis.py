@@ -16,7 +16,6 @@ from seqrisk.moments.whitening import transform
 
 _LEAST_PER_TAG = 10
 _SWEEPS = 30
-_WORK = 2e7  # A replicate costs K^4; beyond about 20 tags there are fewer of them.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -66,7 +65,7 @@ class Analysis:
         return float(np.mean([any(r.solution.matching.columns != named) for r in self.replicates]))
 
 
-def analyse(grouped: Sums, model: Chain, rng: np.random.Generator) -> Analysis:
+def analyse(grouped: Sums, model: Chain, resamples: int, rng: np.random.Generator) -> Analysis:
     sums, n_tags = grouped.weighted(np.ones(GROUPS)), len(model.transition)
     _check_enough(sums, n_tags)
     fit = decompose(sums.moments, n_tags, rng=rng)
@@ -81,7 +80,7 @@ def analyse(grouped: Sums, model: Chain, rng: np.random.Generator) -> Analysis:
 
     residual, filled = refit(sums)[1], grouped.pieces > 0
     replicates = []
-    for _ in range(int(np.clip(_WORK / n_tags**4, 20, 100))):
+    for _ in range(resamples):
         resample = grouped.weighted(rng.multinomial(filled.sum(), filled / filled.sum()) * 1.0)
         means, left = refit(resample)
         noise = float(np.square(left - residual).sum())

@@ -21,6 +21,9 @@ from seqrisk.estimation.tensor.verdict import verdict
 from seqrisk.estimation.tensor.views import Views
 from seqrisk.taggers.protocol import Tagging
 
+_ITERATIONS = 25
+_RESAMPLES = (20, 100)  # The fewest and the most.
+_BOOTSTRAP_WORK = 2e7  # A resample costs K^4, so above 21 tags there are fewer of them.
 _CEILINGS = {"accuracy": 1.0, "log_loss": np.inf}
 
 
@@ -29,13 +32,16 @@ def fit(evidence: Evidence) -> "TensorEstimator":
     sample, chain = screening.draw_sample(evidence)
     tagger = evidence.tagger
     caveats = screening.tagger_caveats(tagger) + screening.sample_caveats(sample, chain)
+    hopeless = any(caveat.trust == "unreliable" for caveat in caveats)  # So spare the user's time.
+    resamples = int(np.clip(_BOOTSTRAP_WORK / len(tagger.tags) ** 4, *_RESAMPLES))
     return TensorEstimator(
         tags=tuple(tagger.tags),
         counted=~evidence.conventions.ignored(tagger.tags),
         model=Chain(
             np.zeros((1, len(tagger.tags))), chain.transition, None, chain.start, chain.end
         ),
-        recalibration=recalibrate(chain),
+        recalibration=recalibrate(chain, 1 if hopeless else _ITERATIONS),
+        resamples=_RESAMPLES[0] if hopeless else resamples,
         caveats=tuple(dict.fromkeys(caveats)),
         seed=evidence.seed,
     )
@@ -47,6 +53,7 @@ class TensorEstimator:
     counted: Bools  # (K,) whether tokens with this true tag count towards accuracy
     model: Chain  # The tagger's transition, start and end scores.
     recalibration: Recalibration
+    resamples: int
     caveats: tuple[Caveat, ...]  # Those known before the text is measured.
     seed: int
 
@@ -61,7 +68,7 @@ class TensorEstimator:
         return measure(tagging.chain, tagging.best, self.views(tagging.chain), first_group)
 
     def analyse(self, total: Sums) -> Analysis:
-        return analyse(total, self.model, np.random.default_rng(self.seed))
+        return analyse(total, self.model, self.resamples, np.random.default_rng(self.seed))
 
     def conclude(self, total: Sums, level: float) -> Result:
         return self.result(self.analyse(total), level)

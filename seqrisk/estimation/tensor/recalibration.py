@@ -17,7 +17,6 @@ from seqrisk.estimation.tensor.positions import bounded, log_softmax
 from seqrisk.moments.statistics import with_constant
 from seqrisk.moments.whitening import Whitener
 
-_ITERATIONS = 25
 _FLOOR_QUANTILE = 0.02  # Lower scores are cut off, so that a few outliers set no scale.
 _FIRST_SPREAD = 1.5  # The standard deviation of the logits at the start: unsure but informed.
 _TRANSITION_SCALE = 3.0  # Evens out the curvature between transitions and weights.
@@ -62,7 +61,7 @@ class Recalibration:
         return Chain(unary, self.transition, chain.offsets, self.log_prior)
 
 
-def recalibrate(chain: Chain) -> Recalibration:
+def recalibrate(chain: Chain, iterations: int) -> Recalibration:
     """Maximise the likelihood of the unlabelled sequences, starting from the tagger."""
     standardiser, (n_tokens, n_tags) = _Standardiser.of(chain.unary), chain.unary.shape
     features = standardiser.features(chain.unary)
@@ -72,7 +71,7 @@ def recalibrate(chain: Chain) -> Recalibration:
     transition = np.log(expectations(chain).pair_counts + 0.1 * n_tokens / n_tags**2)
     start = np.vstack([weights, transition / _TRANSITION_SCALE])
     objective = Likelihood(features, chain.offsets, start)
-    options = {"maxiter": _ITERATIONS}
+    options = {"maxiter": iterations}
     found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
     weights, fitted, _ = objective.unpack(found.x)
     return Recalibration(standardiser, whiten.T @ weights, fitted.transition, fitted.start)

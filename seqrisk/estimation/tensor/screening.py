@@ -1,5 +1,7 @@
 """Checks that need no decomposition, and tell quickly when the tensor method cannot be trusted."""
 
+import numpy as np
+
 from seqrisk._base.errors import InputError
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
@@ -83,12 +85,13 @@ def sample_caveats(sample: Corpus, chain: Chain) -> list[Caveat]:
         strong = association > _ASSOCIATION_LIMITS[1]
         caveats.append(Caveat("dependent-words", message, "unreliable" if strong else "caution"))
     n_tags = len(chain.transition)
-    if sample.n_tokens < _TOKENS_PER_TAG * n_tags:
+    interior = int(np.maximum(sample.lengths - 2, 0).sum())
+    if interior < _TOKENS_PER_TAG * n_tags:
         message = (
-            f"{sample.n_tokens:,} tokens are too few for the third moments of {n_tags} tags. "
-            f"Give at least {_TOKENS_PER_TAG * n_tags:,}, or use another method."
+            f"{interior:,} tokens with a neighbour on each side are too few for the third moments "
+            f"of {n_tags} tags. Give at least {_TOKENS_PER_TAG * n_tags:,}, or use another method."
         )
-        very_few = 5 * sample.n_tokens < _TOKENS_PER_TAG * n_tags
+        very_few = 5 * interior < _TOKENS_PER_TAG * n_tags
         caveats.append(Caveat("few-tokens", message, "unreliable" if very_few else "caution"))
     if (correlation := probes.context_correlation(chain)) < _LEAST_CORRELATION:
         message = (

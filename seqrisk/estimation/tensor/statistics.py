@@ -13,7 +13,7 @@ from seqrisk.moments.statistics import Moments, accumulate
 GROUPS = 40
 _PIECE = 100  # Longer sentences are resampled in pieces of this many tokens.
 _PIECES_PER_GROUP = 4  # In a small batch, so that tokens have partners from other sentences.
-_PARTNERS = 16
+_PARTNERS = 32
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -105,7 +105,7 @@ class _Batch:
     def _swaps(self, rows: Ints) -> Floats:
         """Put each token's input into the context of tokens from other sentences, and tag it."""
         n_tags = self._context.shape[1]
-        shifts = np.linspace(0.1, 0.9, _PARTNERS) * len(rows)
+        shifts = np.linspace(0.05, 0.5, _PARTNERS) * len(rows)
         a = np.tile(rows, _PARTNERS)
         b = np.concatenate([np.roll(rows, int(shift)) for shift in shifts])
         apart = self.piece[a] != self.piece[b]

@@ -17,14 +17,19 @@ class Views:
 
     past: Floats
     local: Floats
-    future: Floats
+    future: Floats  # From the next token alone; meaningless for a sentence's last.
     context: Floats  # From the past and the future together.
 
     @classmethod
     def of(cls, chain: Chain) -> "Views":
         forward, backward = messages(chain)
         local, context = log_softmax(chain.unary + chain.start), log_softmax(forward + backward)
-        return cls(np.exp(forward), np.exp(local), np.exp(backward), np.exp(context))
+        # The whole backward message would also tell how many tokens remain. The past tells how
+        # many went before, so in short sentences the two would be dependent given the tag.
+        ahead = np.exp(log_softmax(np.roll(chain.unary, -1, axis=0)))
+        future = ahead @ np.exp(chain.transition - chain.transition.max()).T + 1e-300
+        future /= future.sum(axis=1, keepdims=True)
+        return cls(np.exp(forward), np.exp(local), future, np.exp(context))
 
 
 def best_path_context(chain: Chain) -> Floats:
