@@ -20,12 +20,9 @@ class Replay(Adapter):
     tags: tuple[str, ...]
     fingerprint: str
     sentences: dict
-    hard: bool = False  # Give tags only.
 
     def run(self, batch: Corpus) -> PlainTagging:
         best, rows, found = zip(*(self.sentences[key] for key in batch.keys.tolist()), strict=True)
-        if self.hard:
-            return PlainTagging(np.concatenate(best))
         if rows[0] is not None:
             return PlainTagging(np.concatenate(best), np.concatenate(rows, dtype=float))
         spans = {

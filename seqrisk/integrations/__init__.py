@@ -1,0 +1,1 @@
+"""seqrisk inside other libraries."""

@@ -1,0 +1,99 @@
+"""The work behind the spaCy component: the judge's review of what is already on a `Doc`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.corpus.sources import Source
+from seqrisk.corpus.tokenizer import LONGEST_SENTENCE
+from seqrisk.estimation.fitted import fit
+from seqrisk.estimation.judge import JudgeEstimator
+from seqrisk.estimation.options import Inputs
+from seqrisk.estimation.saved import Saved, save
+from seqrisk.taggers.adapters.spacy import SpacyTagger, from_spacy
+from seqrisk.taggers.mapped import mapped
+from seqrisk.taggers.protocol import PlainTagging
+
+
+def fit_estimator(nlp: Any, component: str | None, text: Source, options: Any) -> bytes:
+    """Return the file that `estimate --method judge --save-estimator` would write."""
+    inputs = Inputs(from_spacy(nlp, component), options)
+    with _scratch_file() as path:
+        save(path, fit(inputs.evidence(text), "judge"), inputs)
+        return path.read_bytes()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Rater:
+    tagger: SpacyTagger
+    saved: Saved
+    judge: JudgeEstimator
+
+    @classmethod
+    def open(cls, estimator: bytes, nlp: Any, component: str | None) -> "Rater":
+        with _scratch_file() as path:
+            path.write_bytes(estimator)
+            saved = Saved.open(path)
+        if not isinstance(saved.estimator, JudgeEstimator):
+            raise InputError("the seqrisk component needs an estimator saved with --method judge.")
+        tagger = from_spacy(nlp, component)
+        if tagger.fingerprint != saved.fingerprint:
+            raise InputError(
+                f"the seqrisk component was not fitted for this pipeline's {tagger.component}, or "
+                "that has changed since; call fit again."
+            )
+        return cls(tagger, saved, saved.estimator)
+
+    def rate(self, docs: Sequence[Any]) -> Iterator[tuple[Any, float]]:
+        """Yield the tokens and entities that have a confidence, each with it."""
+        sentences = [sentence for doc in docs for sentence in _sentences(doc)]
+        if not sentences:
+            return
+        tokens = [token for sentence in sentences for token in sentence]
+        batch = replace(
+            Corpus.from_sentences([[token.text for token in sentence] for sentence in sentences]),
+            spaces=np.array([_space_follows(token) for token in tokens]),
+        )
+        own, conventions = np.array(self.tagger.read(tokens)), self.saved.conventions
+        tags, table = conventions.map_tagset(self.tagger.tags)
+        # The scores come from each sentence alone, as on dev, but the tags rated are the Doc's.
+        alone = mapped(self.tagger, conventions).run(batch)
+        best = np.where(own < 0, alone.best, table[own])
+        review = self.judge.review(batch, PlainTagging(best, alone.probabilities, alone.spans))
+        covered, has_entities = (
+            (own >= 0) & ~conventions.ignored(tags)[best],
+            is_entity_tagset(tags),
+        )
+        if has_entities:  # The labels say nothing about a type that is mapped to O.
+            covered &= [
+                tags[b] != "O" or not t.ent_type_ for b, t in zip(best, tokens, strict=True)
+            ]
+        rated = {tokens[t]: float(review.confidence[t]) for t in np.flatnonzero(covered)}
+        yield from rated.items()
+        for entity in (entity for doc in docs for entity in doc.ents if has_entities):
+            if found := [rated[token] for token in entity if token in rated]:
+                yield entity, min(found)
+
+
+def _sentences(doc: Any) -> Iterator[list[Any]]:
+    for sentence in doc.sents if doc.has_annotation("SENT_START") else [doc]:
+        words = [token for token in sentence if not token.is_space]
+        yield from (words[i : i + LONGEST_SENTENCE] for i in range(0, len(words), LONGEST_SENTENCE))
+
+
+def _space_follows(token: Any) -> bool:
+    return bool(token.whitespace_) or token.i + 1 == len(token.doc) or token.nbor().is_space
+
+
+@contextmanager
+def _scratch_file() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="seqrisk-") as folder:
+        yield Path(folder, "estimator")

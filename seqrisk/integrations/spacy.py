@@ -1,0 +1,81 @@
+"""The spaCy component `seqrisk`, which puts calibrated confidences on tokens and entities.
+
+spaCy imports this module through an entry point whenever anyone makes a pipeline, so all that is
+heavy waits in `confidences`.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from spacy.language import Language
+from spacy.tokens import Doc, Span, Token
+from spacy.util import minibatch
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.types import FilePath
+
+if TYPE_CHECKING:
+    from seqrisk.integrations.confidences import Rater
+
+_FILE = "estimator.seqrisk"
+
+
+@Language.factory("seqrisk", default_config={"component": None, "attribute": "confidence"})
+def make_component(nlp: Language, name: str, component: str | None, attribute: str) -> "Confidence":
+    return Confidence(nlp, component, attribute)
+
+
+class Confidence:
+    """Sets `token._.confidence`, and for an entity recogniser also `ent._.confidence`.
+
+    Each is the probability that what the pipeline predicted is right, or None for white space and
+    for tags and types that the labels do not cover. Add it last, and `fit` it.
+    """
+
+    def __init__(self, nlp: Language, component: str | None, attribute: str) -> None:
+        self.nlp, self.component, self.attribute = nlp, component, attribute
+        self._estimator = b""  # A saved estimator's file.
+        self._rater: Rater | None = None
+        self._register()
+
+    def fit(self, text: Any, **options: Any) -> Self:
+        """Calibrate for text like `text`, with `dev`, `train` and other options of `estimate`."""
+        from seqrisk.integrations.confidences import fit_estimator
+
+        return self.from_bytes(fit_estimator(self.nlp, self.component, text, options))
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]))
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        from seqrisk.integrations.confidences import Rater
+
+        if not self._estimator:
+            raise InputError("the seqrisk component is not fitted; call its fit(text, dev=...).")
+        self._register()  # An unpickled component may be in a new process.
+        self._rater = self._rater or Rater.open(self._estimator, self.nlp, self.component)
+        for docs in minibatch(stream, batch_size):
+            for token_or_entity, confidence in self._rater.rate(docs):
+                token_or_entity._.set(self.attribute, confidence)
+            yield from docs
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        return self._estimator
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        """Take the content of an estimator file, such as `estimate --save-estimator` writes."""
+        self._estimator, self._rater = data, None
+        return self
+
+    def to_disk(self, path: FilePath, *, exclude: Iterable[str] = ()) -> None:
+        Path(path).mkdir(exist_ok=True)
+        Path(path, _FILE).write_bytes(self._estimator)
+
+    def from_disk(self, path: FilePath, *, exclude: Iterable[str] = ()) -> Self:
+        return self.from_bytes(Path(path, _FILE).read_bytes())
+
+    def _register(self) -> None:
+        for kind in Token, Span:
+            if not kind.has_extension(self.attribute):
+                kind.set_extension(self.attribute, default=None)
