@@ -14,9 +14,8 @@ from seqrisk.estimation.provenance import provenance
 from seqrisk.estimation.result import Result
 from seqrisk.taggers.protocol import Tagger
 
-# Module and function of each method, imported on use.
-_METHODS = {
-    "judge": ("judge", "fit"),
+# The module and function that fit each method but `auto` and `judge`.
+_ONE_AT_A_TIME = {
     "tensor": ("tensor", "fit"),
     "atc": ("baselines", "fit_atc"),
     "confidence": ("baselines", "fit_confidence"),
@@ -47,21 +46,30 @@ class Fitted:
 
 
 def fit(evidence: Evidence, method: str = "auto") -> Fitted:
-    check_method(method)
-    if method == "auto":
-        estimator, reason = import_module("seqrisk.estimation.auto").choose(evidence)
-    else:
-        module, function = _METHODS[method]
-        fitter = getattr(import_module(f"seqrisk.estimation.{module}"), function)
-        estimator, reason = fitter(evidence), ""
-    return Fitted(estimator, reason, evidence.dev_score, evidence.seed)
+    return fit_each([evidence], method)[0]
 
 
 def fit_each(evidences: Sequence[Evidence], method: str = "auto") -> list[Fitted]:
     """Fit for several taggers. Those that share their labelled text share one judge's training."""
-    return [fit(evidence, method) for evidence in evidences]
+    check_method(method)
+    if method == "auto":
+        choices = _module("auto").choose_each(evidences)
+    elif method == "judge":
+        choices = [(estimator, "") for estimator in _module("judge").fit_each(evidences)]
+    else:
+        module, function = _ONE_AT_A_TIME[method]
+        choices = [(getattr(_module(module), function)(evidence), "") for evidence in evidences]
+    return [
+        Fitted(estimator, reason, evidence.dev_score, evidence.seed)
+        for (estimator, reason), evidence in zip(choices, evidences, strict=True)
+    ]
 
 
 def check_method(method: str) -> None:
-    if method != "auto" and method not in _METHODS:
-        raise InputError(f"unknown method {method!r}; choose from auto, {', '.join(_METHODS)}.")
+    if method not in (known := ("auto", "judge", *_ONE_AT_A_TIME)):
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(known)}.")
+
+
+def _module(name: str) -> Any:
+    """Import a method only when it is used, since some load much of scipy."""
+    return import_module(f"seqrisk.estimation.{name}")

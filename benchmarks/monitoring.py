@@ -1,0 +1,172 @@
+"""The gate on streams that turn from news into tweets, the page's size, and `compare`'s order.
+
+    python -m benchmarks.monitoring CORPORA [stream] [page] [ranking] [--cache .cache]
+
+Labels of the new text are used only for the columns called true.
+"""
+
+import argparse
+import resource
+import tempfile
+import time
+import warnings
+from dataclasses import dataclass
+from itertools import combinations, islice
+from pathlib import Path
+
+import numpy as np
+
+import seqrisk
+from benchmarks import shifts
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.text import Text
+from seqrisk.corpus.writing import write
+from seqrisk.estimation.fitted import fit_each
+from seqrisk.estimation.method import Evidence
+
+BATCH_TOKENS, MOST_BATCHES, PAGE_TOKENS = 2000, 10, 1_000_000
+ALLOWED_DROP = {"accuracy": 0.05, "f1": 0.3}
+CLEAR_GAP = 0.01
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    train: list[str]
+    dev: list[str]
+    news: str
+    tweets: str
+
+    def source(self, root: Path) -> shifts.Source:
+        files = {"train": self.train, "dev": self.dev, "targets": [self.news, self.tweets]}
+        return shifts.Source(self.name, self.news[:3], root, files)
+
+
+STREAMS = [
+    Stream(
+        "en-pos",
+        [f"pos/en_gum/{part}.conllu.xz" for part in ("academic.train", "bio.train", "news.dev")],
+        [f"pos/en_gum/{part}.conllu.xz" for part in ("academic.dev", "bio.dev")],
+        "pos/en_gum/news.train.conllu.xz",
+        "pos/en_tweebank/tweets.conllu.xz",
+    ),
+    Stream(
+        "it-pos",
+        ["pos/it_partut/mixed.train.conllu.xz"],
+        ["pos/it_partut/mixed.dev.conllu.xz"],
+        "pos/it_isdt/mixed.conllu.xz",
+        "pos/it_postwita/tweets.conllu.xz",
+    ),
+    Stream(
+        "en-ner",
+        ["ner/en_wikineural/wiki.train.conll.xz"],
+        ["ner/en_wikineural/wiki.dev.conll.xz"],
+        "ner/en_pud/news.conll.xz",
+        "ner/en_btc/tweets.test.conll.xz",
+    ),
+]
+
+
+def stream(root: Path, cache: Path, scratch: Path) -> None:
+    """Save an estimator on the first news batch; then gate each batch as a nightly job would."""
+    print("|Stream|Dev|Text|Batches|Estimated|True|Failed|Truth would fail|CPU s a batch|")
+    print("|-|-|-|-|-|-|-|-|-|")
+    for case in STREAMS:
+        source, saved = case.source(root), scratch / case.name
+        model = shifts.tagger(source, "crfsuite-l1", cache)
+        news, tweets = map(_batches, source.targets.values())
+        first = seqrisk.estimate(
+            model, news[0], train=source.train, dev=source.dev, save_estimator=saved
+        )
+        name, dev = first.headline, first.dev[first.headline]
+        gate = seqrisk.Gate(fail_drop={name: ALLOWED_DROP[name]})
+        for kind, batches in (("news", news), ("tweets", tweets)):
+            start = time.process_time()
+            results = [seqrisk.estimate(model, b, estimator=saved, gate=gate) for b in batches]
+            seconds = (time.process_time() - start) / len(batches)
+            truth = [seqrisk.score(model, batch).metrics[name].value for batch in batches]
+            cells = [case.name, f"{100 * dev:.1f}", kind, len(batches)]
+            cells += [_span([result.metrics[name].value for result in results]), _span(truth)]
+            cells += [_which([not result.passed for result in results])]
+            cells += [_which([dev - value > ALLOWED_DROP[name] for value in truth])]
+            print("", *cells, f"{seconds:.2f}", "", sep="|", flush=True)
+
+
+def page(root: Path, cache: Path, scratch: Path) -> None:
+    """Write the page for a million tokens of English, in chunks and with a long history."""
+    source, text, history = STREAMS[0].source(root), scratch / "text.conll", scratch / "history"
+    files = sorted(root.glob("*/en_*/*.xz"))
+    whole = Corpus.join([seqrisk.read(file).without_tags() for file in files])
+    whole = Corpus.join([whole] * -(-PAGE_TOKENS // whole.n_tokens))
+    write([whole.select(whole.offsets[:-1] < PAGE_TOKENS)], text)
+    model = shifts.tagger(source, "crfsuite-l1", cache)
+    print(
+        "|Tokens|Slices|Runs in the history|Page, KB|CPU s|Peak memory so far, MB|\n|-|-|-|-|-|-|"
+    )
+    for chunk, runs in ((None, 0), (BATCH_TOKENS, 365)):
+        start = time.process_time()
+        result = seqrisk.estimate(model, text, train=source.train, dev=source.dev, chunk=chunk)
+        seconds = time.process_time() - start
+        for _ in range(runs):
+            seqrisk.append_history(history, result, name=text.name)
+        html = seqrisk.to_html(result, history=seqrisk.read_history(history) if runs else ())
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        cells = [f"{result.tokens:,}", len(result.slices), runs, len(html.encode()) // 1000]
+        print("", *cells, f"{seconds:.0f}", peak, "", sep="|", flush=True)
+
+
+def ranking(root: Path, cache: Path, scratch: Path) -> None:
+    """Count the pairs of taggers that the estimate, and the score on dev, put in the true order."""
+    scores: dict[str, list[np.ndarray]] = {"pos": [], "ner": []}
+    for source in shifts.load_sources(root / "shifts.json"):
+        taggers = [shifts.tagger(source, kind, cache) for kind in shifts.KINDS]
+        cases = [(tagger, target) for target in source.targets.values() for tagger in taggers]
+        evidences = [
+            Evidence(tagger, Text.of(target.without_tags()), source.train, source.dev)
+            for tagger, target in cases
+        ]
+        rows = []
+        for fitted, evidence, case in zip(fit_each(evidences), evidences, cases, strict=True):
+            result = fitted.apply(evidence.tagger, evidence.text, 0.9)
+            name, truth = result.headline, seqrisk.score(*case)
+            rows.append([truth.metrics[name].value, result.metrics[name].value, result.dev[name]])
+        scores[source.task] += list(np.reshape(rows, (-1, len(taggers), 3)))
+    print("|Task|True gap|Pairs|Right by `compare`|Right by dev|\n|-|-|-|-|-|")
+    for task, targets in scores.items():
+        gaps = np.array([a - b for target in targets for a, b in combinations(target, 2)])
+        clear = np.abs(gaps[:, 0]) >= CLEAR_GAP
+        for label, chosen in (("1 point or more", gaps[clear]), ("less", gaps[~clear])):
+            right = (chosen[:, 1:] * chosen[:, :1] > 0).mean(axis=0)
+            print(f"|{task}|{label}|{len(chosen)}|{right[0]:.0%}|{right[1]:.0%}|")
+
+
+def _batches(text: Corpus) -> list[Corpus]:
+    full = (batch for batch in text.batches(BATCH_TOKENS) if batch.n_tokens > 0.9 * BATCH_TOKENS)
+    return list(islice(full, MOST_BATCHES))
+
+
+def _span(values: list[float]) -> str:
+    return f"{100 * min(values):.1f} to {100 * max(values):.1f}"
+
+
+def _which(flags: list[bool]) -> str:
+    numbers = ", ".join(str(number) for number, flag in enumerate(flags, 1) if flag)
+    return "all" if all(flags) else numbers or "none"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (stream, page, ranking)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    parser.add_argument("--cache", type=Path, default=Path(".cache"))
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", seqrisk.SeqriskWarning)  # Of rare tags that a tagger lacks.
+    for name in arguments.parts or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](arguments.corpora, arguments.cache, Path(scratch))
+        print()
+
+
+if __name__ == "__main__":
+    main()

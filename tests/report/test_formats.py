@@ -1,0 +1,46 @@
+"""Files that earlier releases wrote must still open."""
+
+import json
+
+import pytest
+
+import seqrisk
+from seqrisk import InputError, Result
+from seqrisk.estimation.result import Metric
+from tests import toy
+from tests.report.make_fixtures import FOLDER, METHODS, MODEL
+from tests.report.samples import full
+
+
+def test_a_result_of_schema_1_opens_with_every_table():
+    stored = json.loads((FOLDER / "result-v1.json").read_text())
+    result = Result.from_dict(stored)
+    assert result == full()
+    assert stored.items() <= result.to_dict().items()
+
+
+@pytest.mark.parametrize("stored", [{"schema": 99}, {"schema": 1}, {"schema": 1, "metrics": 3}, []])
+def test_other_json_is_not_taken_for_a_result(stored):
+    with pytest.raises(InputError, match=r"upgrade|not a seqrisk result"):
+        Result.from_dict(stored)
+
+
+def test_a_history_of_version_1_opens():
+    first, second = seqrisk.read_history(FOLDER / "history-v1.jsonl")
+    assert (first.name, first.time.isoformat()) == ("day1.txt", "2026-03-01T02:30:00+00:00")
+    assert (first.result.trust, first.result.passed) == ("ok", True)
+    assert (second.result.trust, second.result.passed) == ("caution", False)
+    assert second.result.metrics["accuracy"] == Metric(0.86, 0.84, 0.88)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_estimator_of_version_1_opens_and_estimates(method):
+    text = toy.corpus(500, seed=9)
+    result = seqrisk.estimate(MODEL, text, estimator=FOLDER / f"{method}-v1.estimator")
+    truth, dev = (
+        seqrisk.score(MODEL, labelled, ignore_tags=["PUNCT"]).metrics["accuracy"].value
+        for labelled in (text, toy.corpus(200, seed=2))
+    )
+    assert result.method == method
+    assert result.dev["accuracy"] == pytest.approx(dev)
+    assert result.metrics["accuracy"].value == pytest.approx(truth, abs=0.03)
