@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from seqrisk.adaptation.api import adapt
     from seqrisk.corpus.corpus import Corpus
     from seqrisk.corpus.sources import read
+    from seqrisk.corpus.writing import convert, write
     from seqrisk.estimation.annotation import tag
     from seqrisk.estimation.api import estimate
     from seqrisk.estimation.gates import Gate
@@ -38,6 +39,7 @@ _HOMES = {
     "adapt": "adaptation.api:adapt",
     "append_history": "report.history:append_history",
     "compare": "estimation.ranking:compare",
+    "convert": "corpus.writing:convert",
     "estimate": "estimation.api:estimate",
     "load": "taggers.load:as_tagger",
     "read": "corpus.sources:read",
@@ -47,6 +49,7 @@ _HOMES = {
     "tag": "estimation.annotation:tag",
     "to_html": "report.page:to_html",
     "train": "taggers.api:train",
+    "write": "corpus.writing:write",
 }
 
 __all__ = [
@@ -62,6 +65,7 @@ __all__ = [
     "adapt",
     "append_history",
     "compare",
+    "convert",
     "estimate",
     "load",
     "read",
@@ -71,6 +75,7 @@ __all__ = [
     "tag",
     "to_html",
     "train",
+    "write",
 ]
 
 

@@ -12,7 +12,19 @@ import click
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk._base.version import __version__
-from seqrisk.cli import adapt, compare, completion, demo, estimate, sample, score, tag, train
+from seqrisk.cli import (
+    adapt,
+    compare,
+    completion,
+    convert,
+    corpora,
+    demo,
+    estimate,
+    sample,
+    score,
+    tag,
+    train,
+)
 from seqrisk.cli.output import note, progress_bar
 
 BAD_INPUT, BUG, INTERRUPTED = 2, 3, 130
@@ -53,7 +65,9 @@ def cli() -> None:
     """
 
 
-for _module in (demo, estimate, adapt, compare, sample, score, tag, train, completion):
+_ABOUT_TAGGERS = [demo, estimate, adapt, sample, compare, score, tag, train]
+_OTHERS = [convert, corpora, completion]
+for _module in _ABOUT_TAGGERS + _OTHERS:
     cli.add_command(_module.command)
 
 

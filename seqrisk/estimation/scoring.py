@@ -12,15 +12,15 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.sources import Source
+from seqrisk.estimation.breakdown import LISTED_WORDS, class_row, tag_rows
 from seqrisk.estimation.losses import log_loss
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.provenance import provenance
-from seqrisk.estimation.result import Caveat, ClassRow, Confusion, Result, WordCost, check_level
+from seqrisk.estimation.result import Caveat, Confusion, Result, WordCost, check_level
 from seqrisk.estimation.sampling import SentenceSums, metric_names
 from seqrisk.taggers.protocol import Tagger
 
 _KEPT_MISTAKES = 50_000
-_LISTED_WORDS = 50
 
 
 def score(
@@ -47,8 +47,8 @@ def score(
         "sampling",
         total.sums.metrics(metric_names(tagger.tags), level),
         _caveats(total.sums),
-        per_tag=_per_tag(confusion),
-        per_type=[_row(name, counts) for name, counts in sorted(total.types.items())],
+        per_tag=tag_rows(confusion.tags, np.array(confusion.counts)),
+        per_type=[class_row(name, counts) for name, counts in sorted(total.types.items())],
         confusion=confusion,
         costly_words=_costly_words(total),
         provenance=provenance(tagger, text),
@@ -104,27 +104,13 @@ def _confusion(tags: tuple[str, ...], pairs: Counter[tuple[str, str]]) -> Confus
     return Confusion(names, [[pairs[gold, predicted] for predicted in names] for gold in names])
 
 
-def _per_tag(confusion: Confusion) -> list[ClassRow]:
-    counts = np.array(confusion.counts)
-    columns = counts.sum(axis=0).tolist(), counts.sum(axis=1).tolist(), counts.diagonal().tolist()
-    return [
-        _row(tag, Counts(0, 0, predicted, right, gold, right))
-        for tag, predicted, gold, right in zip(confusion.tags, *columns, strict=True)
-        if predicted or gold
-    ]
-
-
-def _row(name: str, c: Counts) -> ClassRow:
-    return ClassRow(name, c.predicted, c.gold, c.right, c.precision, c.recall, c.f1)
-
-
 def _costly_words(total: _Tally) -> list[WordCost]:
     errors: Counter[str] = Counter()
     commonest: dict[str, tuple[str, str]] = {}
     for (word, gold, predicted), count in total.mistakes.most_common():
         errors[word] += count
         commonest.setdefault(word, (predicted, gold))
-    worst = errors.most_common(_LISTED_WORDS)
+    worst = errors.most_common(LISTED_WORDS)
     return [WordCost(w, max(n, total.words[w]), n, *commonest[w]) for w, n in worst]
 
 
