@@ -47,9 +47,10 @@ _GIVE_EVIDENCE = Step(
 )
 _ADAPT = Step(
     "Adapt the tagger to this text",
-    "It has lost ground here, and adapting needs no new labels.",
+    "It has lost ground, and adapting needs no new labels.",
     (f"seqrisk adapt {_GIVEN} -o ADAPTED",),
 )
+_CARRY_ON = Step("Nothing to do", "This run gives no cause to act.", ())
 _WATCH = Step(
     "Keep watching",
     "Save the estimator once, and every new batch can be checked without labels.",
@@ -91,6 +92,20 @@ def verdict(result: Result) -> tuple[str, str]:
     return _VERDICTS[result.trust]
 
 
+def in_plain_words(result: Result) -> str:
+    """Restate the headline as counts, for a reader who does not know the metrics."""
+    shares = {name: metric.value for name, metric in result.metrics.items()}
+    if "f1" in shares:
+        return (
+            f"The tagger finds about {100 * shares['recall']:.0f} of every 100 entities, and "
+            f"{100 * shares['precision']:.0f} of every 100 that it reports are right."
+        )
+    wrong = f"About {1000 * (1 - shares['accuracy']):.0f} of every 1,000 tokens get the wrong tag"
+    if "accuracy" not in result.dev:
+        return f"{wrong}."
+    return f"{wrong}, against {1000 * (1 - result.dev['accuracy']):.0f} on dev."
+
+
 def against_dev(result: Result) -> str:
     """Say how the headline metric compares with dev, if there is a dev score."""
     metric, dev = result.metrics[result.headline], result.dev.get(result.headline)
@@ -102,7 +117,7 @@ def against_dev(result: Result) -> str:
     return f"{100 * abs(dev - metric.value):.1f} points {side} dev"
 
 
-def next_steps(result: Result) -> list[Step]:
+def next_steps(result: Result, watched: bool = False) -> list[Step]:
     """Return what to do about this result, the most pressing first."""
     label = _labelling(3000 if result.headline == "f1" else 500)
     if result.method in _BASELINES:
@@ -111,7 +126,8 @@ def next_steps(result: Result) -> list[Step]:
         return [label]
     doubtful = result.trust != "ok" and result.method not in ("labels", "score")
     dropped = result.dev.get(result.headline, 0) > result.metrics[result.headline].high
-    return [label] * doubtful + [_ADAPT] * (dropped or not result.passed) or [_WATCH]
+    steps = [label] * doubtful + [_ADAPT] * (dropped or not result.passed)
+    return steps or [_CARRY_ON if watched else _WATCH]
 
 
 def _labelling(budget: int) -> Step:

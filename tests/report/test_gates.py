@@ -101,3 +101,15 @@ def test_an_empty_batch_is_bad_input_and_leaves_no_trace(run, content):
 def test_the_library_refuses_an_unknown_level_of_trust():
     with pytest.raises(InputError, match="ok or caution"):
         Gate(require_trust="high")
+
+
+def test_labels_correct_a_saved_estimator_and_are_gated(run):
+    run("estimate model calm.conll --dev dev.conll --method atc --save-estimator saved")
+    truth = run("score model noisy.conll --json").json["metrics"]["accuracy"]["value"]
+    ran = run(
+        "estimate model noisy.conll --estimator saved --labels noisy.conll --width 0.02 "
+        "--fail-drop accuracy=0.05 --json --html page.html"
+    )
+    assert (ran.code, ran.json["method"]) == (1, "labels")
+    assert ran.json["metrics"]["accuracy"]["value"] == pytest.approx(truth)
+    assert "from a labelled sample" in Path("page.html").read_text("utf-8")

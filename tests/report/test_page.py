@@ -71,6 +71,11 @@ def test_the_headline_stands_beside_dev():
         assert expected in text
 
 
+def test_the_headline_is_restated_as_counts():
+    assert "140 of every 1,000 tokens get the wrong tag, against 50" in seqrisk.to_html(full())
+    assert "of every" not in seqrisk.to_html(bare(trust="unreliable"))
+
+
 def test_a_score_of_entities_is_headed_by_f1():
     labelled = toy.corpus(100, entities=True)
     result = seqrisk.score(seqrisk.HMM.fit(labelled), labelled)
