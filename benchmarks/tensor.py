@@ -120,7 +120,7 @@ def digits(args: argparse.Namespace) -> None:
     header(f"Dimming|{COLUMNS}")
     pooled = []
     for a in range(11):
-        seeds = range(args.seeds or 3)
+        seeds = range(args.seeds or 2)
         runs = [cached(args.cache, f"digits-{a}-{s}", partial(run, a, s)) for s in seeds]
         print(f"|{a}|{summary(runs)}|", flush=True)
         pooled += runs

@@ -9,7 +9,8 @@ from seqrisk.moments.mixture import Mixture
 
 _RIDGE = 1e-10
 _TOLERANCE = 1e-5
-_ITERATIONS = 500
+_ITERATIONS = (100, 500)  # The limit for large tensors, and for small ones.
+_WORK = 1e7
 
 
 def alternate(tensor: Floats, start: Mixture, sweeps: int = 100) -> Mixture:
@@ -38,9 +39,10 @@ def refine(tensor: Floats, start: Mixture) -> tuple[Mixture, bool]:
     Returns the mixture, and whether the search converged.
     """
     problem = Misfit(tensor, start)
-    options = {"maxiter": _ITERATIONS, "ftol": 1e-11, "gtol": 1e-7}
+    limit = int(np.clip(_WORK / tensor.size, *_ITERATIONS))
+    options = {"maxiter": limit, "ftol": 1e-11, "gtol": 1e-7}
     found = minimize(problem, problem.start, jac=True, method="L-BFGS-B", options=options)
-    return problem.mixture(found.x), found.nit < _ITERATIONS
+    return problem.mixture(found.x), found.nit < limit
 
 
 class Misfit:

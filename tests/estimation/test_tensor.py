@@ -133,6 +133,14 @@ def test_statistics_add_up_over_batches_and_do_not_grow():
     )  # Partners differ.
 
 
+def test_batches_of_one_sentence_cannot_give_an_accuracy():
+    old, new = shift(tokens=3_000)
+    tagger = HMM.fit(old)
+    estimator = tensor.fit(evidence(tagger, new))
+    first, *rest = (estimator.measure(batch, tagger.run(batch)) for batch in new.batches(1))
+    assert codes(estimator.conclude(sum(rest, first), 0.9))["few-sentences"] == "unreliable"
+
+
 @pytest.mark.parametrize("score", [-np.inf, -1e4])
 @pytest.mark.parametrize("occurs", [False, True])
 def test_forbidden_transitions(score, occurs):

@@ -81,7 +81,8 @@ def analyse(grouped: Sums, model: Chain, resamples: int, rng: np.random.Generato
     residual, filled = refit(sums)[1], grouped.pieces > 0
     replicates = []
     for _ in range(resamples):
-        resample = grouped.weighted(rng.multinomial(filled.sum(), filled / filled.sum()) * 1.0)
+        drawn = rng.multinomial(filled.sum(), filled / filled.sum())
+        resample = grouped.weighted(drawn.astype(np.float64))
         means, left = refit(resample)
         noise = float(np.square(left - residual).sum())
         replicates.append(Replicate(solve(resample, means, model), noise))

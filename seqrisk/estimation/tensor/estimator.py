@@ -14,6 +14,7 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat, ClassRow, Confusion, Metric, Result
 from seqrisk.estimation.tensor import screening
 from seqrisk.estimation.tensor.analysis import Analysis, analyse
+from seqrisk.estimation.tensor.positions import bounded
 from seqrisk.estimation.tensor.recalibration import Recalibration, recalibrate
 from seqrisk.estimation.tensor.solution import Solution
 from seqrisk.estimation.tensor.statistics import GROUPS, Sums, measure
@@ -24,7 +25,6 @@ from seqrisk.taggers.protocol import Tagging
 _ITERATIONS = 25
 _RESAMPLES = (20, 100)  # The fewest and the most.
 _BOOTSTRAP_WORK = 2e7  # A resample costs K^4, so above 21 tags there are fewer of them.
-_CEILINGS = {"accuracy": 1.0, "log_loss": np.inf}
 
 
 def fit(evidence: Evidence) -> "TensorEstimator":
@@ -80,13 +80,14 @@ class TensorEstimator:
         widening = float(np.sqrt(1 + 1 / freedom))
         errors = {name: widening * float(np.std([r[name] for r in replicates])) for name in values}
         t = float(stdtrit(freedom, (1 + level) / 2))
+        ceilings = {"accuracy": 1.0, "log_loss": self._worst_log_loss(analysis)}
         confusion = _tidied(analysis.solution.confusion, analysis.sums.predicted)
         return Result(
             method="tensor",
             tokens=analysis.tokens,
             level=level,
             interval="bootstrap",
-            metrics={name: _metric(name, values[name], t * errors[name]) for name in values},
+            metrics={n: _metric(values[n], t * errors[n], ceilings[n]) for n in values},
             warnings=(*self.caveats, *verdict(analysis, self.tags, errors)),
             per_tag=self._per_tag(confusion),
             confusion=Confusion(self.tags, confusion.tolist()),
@@ -101,6 +102,13 @@ class TensorEstimator:
             "log_loss": solution.log_loss / max(float(solution.counts.sum()), 1),
         }
 
+    def _worst_log_loss(self, analysis: Analysis) -> float:
+        """Return a bound, per token, that holds whichever allowed tags are true."""
+        links = (self.model.transition, self.model.start, self.model.end)
+        return float(
+            sum(np.ptp(bounded(s)) for s in links) - analysis.sums.lowest / analysis.tokens
+        )
+
     def _per_tag(self, confusion: Floats) -> list[ClassRow]:
         counts = confusion * self.counted[:, None]
         columns = zip(self.tags, counts.sum(0), counts.sum(1), counts.diagonal(), strict=True)
@@ -108,9 +116,9 @@ class TensorEstimator:
         return [row for row, counted in zip(rows, self.counted, strict=True) if counted]
 
 
-def _metric(name: str, value: float, reach: float) -> Metric:
-    value = float(np.clip(value, 0, _CEILINGS[name]))
-    return Metric(value, max(value - reach, 0.0), min(value + reach, _CEILINGS[name]))
+def _metric(value: float, reach: float, ceiling: float) -> Metric:
+    value = float(np.clip(value, 0, ceiling))
+    return Metric(value, max(value - reach, 0.0), min(value + reach, ceiling))
 
 
 def _row(tag: str, predicted: float, actual: float, correct: float) -> ClassRow:

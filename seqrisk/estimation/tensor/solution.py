@@ -42,7 +42,7 @@ def solve(sums: Sums, local_means: Floats, model: Chain) -> Solution:
     Args:
         model: any chain of the tagger's; only its transition, start and end scores are read.
     """
-    from_local = np.linalg.pinv(local_means, rtol=_SINGULAR)
+    from_local = _inverse(local_means)
     from_context = context_map(sums.context @ from_local.T)
     matching = match(sums.unary @ from_context.T + sums.messages[0] @ from_local.T)
     from_local, from_context = from_local[matching.columns], from_context[matching.columns]
@@ -73,7 +73,11 @@ def solve(sums: Sums, local_means: Floats, model: Chain) -> Solution:
 
 def context_map(by_tag: Floats) -> Floats:
     """Return C^-1 for C = E[r | y], given the (K, K) totals of r for each tag, C diag(counts)."""
-    return by_tag.sum(axis=0)[:, None] * np.linalg.pinv(by_tag, rtol=_SINGULAR)
+    return by_tag.sum(axis=0)[:, None] * _inverse(by_tag)
+
+
+def _inverse(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.pinv(matrix, rtol=_SINGULAR), dtype=np.float64)
 
 
 def _confusion(sums: Sums, from_local: Floats, from_context: Floats, counts: Floats) -> Floats:

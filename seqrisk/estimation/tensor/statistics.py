@@ -33,6 +33,7 @@ class Sums:
     context: Floats  # (K, K) r h'
     unary: Floats  # (K, K) local scores times r'
     banned: Floats  # (K, K) whether each local score is forbidden, times r'
+    lowest: Floats  # () the lowest local score
     normalisers: Floats  # (2,) A, over the l_t and over the l'_t as they are subtracted
     messages: Floats  # (2, K, K) the past and future scores times h', likewise
     swaps: Floats  # (K, K, K) onehot(tag given to a's input in b's context) (x) r_a (x) h_b
@@ -56,9 +57,10 @@ def measure(chain: Chain, best: Ints, views: Views, first_group: int) -> Sums:
     """Deal the batch's sentences out to the groups in turn, and sum over each group."""
     batch = _Batch(chain, best, views)
     used = int(np.clip((batch.piece[-1] + 1) // _PIECES_PER_GROUP, 1, GROUPS))
-    group = (first_group + batch.piece % used) % GROUPS
-    parts = [batch.sums(np.flatnonzero(group == g))._arrays() for g in range(GROUPS)]
-    return Sums(*(np.array(arrays, dtype=np.float64) for arrays in zip(*parts, strict=True)))
+    parts = [batch.sums(np.flatnonzero(batch.piece % used == g))._arrays() for g in range(used)]
+    parts += [[np.zeros_like(array) for array in parts[0]]] * (GROUPS - used)
+    columns = (np.array(arrays, dtype=np.float64) for arrays in zip(*parts, strict=True))
+    return Sums(*(np.roll(column, first_group, axis=0) for column in columns))
 
 
 class _Batch:
@@ -75,7 +77,7 @@ class _Batch:
         local, context = views.local[rows], views.context[rows]
         first, last = losses.first[rows], losses.last[rows]
         weight = losses.single_weight[rows]
-        past, future = bounded(losses.past[rows]), bounded(losses.future[rows])
+        past, unary, future = (bounded(s[rows]) for s in (losses.past, losses.local, losses.future))
         pair_scores = past * ~last[:, None] + future * ~first[:, None]
         moments = self._moments(rows[weight == 1])
         return Sums(
@@ -87,8 +89,9 @@ class _Batch:
             local=np.array([np.ones(len(rows)), first, last]) @ local,
             neighbours=views.local[rows[~first] - 1].T @ local[~first],
             context=context.T @ local,
-            unary=bounded(losses.local[rows]).T @ context,
+            unary=unary.T @ context,
             banned=forbidden(losses.local[rows]).T @ context,
+            lowest=unary.min(axis=1).sum(),
             normalisers=np.array(
                 [losses.pair_normaliser[rows].sum(), losses.single_normaliser[rows] @ weight]
             ),

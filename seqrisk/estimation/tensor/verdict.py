@@ -86,6 +86,12 @@ def _precision(analysis: Analysis, errors: Mapping[str, float]) -> Iterator[Cave
     if trust := _grade(analysis.groups, 20, 5):
         message = f"The intervals rest on only {analysis.groups} groups of sentences. Give more."
         yield Caveat("few-sentences", message, trust)
+    elif trust := _grade(analysis.sums.swaps.sum() / analysis.tokens, 4, 1):
+        message = (
+            "The text came nearly one sentence to a batch, and accuracy is estimated by comparing "
+            "sentences within a batch. Join the small files or batches into larger ones."
+        )
+        yield Caveat("few-sentences", message, trust)
 
 
 def _forbidden(analysis: Analysis) -> Iterator[Caveat]:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqrisk._base.types import Floats
+from seqrisk._base.kernel import kernel
+from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import Chain, messages
 from seqrisk.estimation.tensor.positions import log_softmax
-
-_COLD = 1e6  # At this inverse temperature, a sum over paths is the best path's score.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,5 +33,30 @@ class Views:
 
 def best_path_context(chain: Chain) -> Floats:
     """Return (T, K) scores c, free of x_t, such that Viterbi's tag is argmax(unary + c)[t]."""
-    forward, backward = messages(chain.scaled(_COLD))
-    return (forward + backward) / _COLD
+    reverse = np.ascontiguousarray(chain.transition.T)
+    context = np.zeros_like(chain.unary)
+    _add_best_messages(chain.unary, chain.transition, chain.offsets, chain.start, 1, context)
+    _add_best_messages(chain.unary, reverse, chain.offsets, chain.end, -1, context)
+    return context
+
+
+@kernel
+def _add_best_messages(
+    unary: Floats, transition: Floats, offsets: Ints, edge: Floats, step: int, total: Floats
+) -> None:
+    # message[t + step, j] = max_i(message[t, i] + unary[t, i] + transition[i, j])
+    n_tags = len(edge)
+    message, belief = np.empty(n_tags), np.empty(n_tags)
+    for s in range(len(offsets) - 1):
+        t = offsets[s] if step > 0 else offsets[s + 1] - 1
+        for j in range(n_tags):
+            message[j] = edge[j]
+        for _ in range(offsets[s + 1] - offsets[s]):
+            for i in range(n_tags):
+                total[t, i] += message[i]
+                belief[i], message[i] = message[i] + unary[t, i], -np.inf
+            for i in range(n_tags):
+                for j in range(n_tags):
+                    score = belief[i] + transition[i, j]
+                    message[j] = score if score > message[j] else message[j]
+            t += step
