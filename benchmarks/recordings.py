@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seqrisk._base.errors import InputError
 from seqrisk._base.files import replacing
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.adapters.foreign import Adapter
@@ -22,6 +23,8 @@ class Replay(Adapter):
     sentences: dict
 
     def run(self, batch: Corpus) -> PlainTagging:
+        if not self.sentences.keys() >= set(batch.keys.tolist()):
+            raise InputError("some of these sentences were not recorded.")
         best, rows, found = zip(*(self.sentences[key] for key in batch.keys.tolist()), strict=True)
         if rows[0] is not None:
             return PlainTagging(np.concatenate(best), np.concatenate(rows, dtype=float))

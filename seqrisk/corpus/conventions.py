@@ -19,6 +19,8 @@ from seqrisk.corpus.schemes import (
 )
 
 _LISTED_TAGS = 20
+_OTHER_TYPES = "*"
+_TELLING_ENTITY_TOKENS = 50  # In fewer, a type may be absent by chance.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +38,18 @@ class Conventions:
             raise InputError("a tag map goes from tag to tag, as in {'MISC': 'O', 'GPE': 'LOC'}.")
 
     def rename(self, tag: str) -> str:
-        """Map one tag. An entry for the whole tag comes before one for its entity type."""
+        """Map one tag. An entry for the whole tag comes before one for its entity type.
+
+        The entry `*` is for the entity types that the map names on neither side.
+        """
         prefix, type = split_tag(tag)
-        if tag in self.tag_map or type not in self.tag_map:
+        if tag in self.tag_map or not type:
             return self.tag_map.get(tag, tag)
-        return "O" if self.tag_map[type] == "O" else join_tag(prefix, self.tag_map[type])
+        otherwise = type if type in self.tag_map.values() else self.tag_map.get(_OTHER_TYPES, type)
+        new_type = self.tag_map.get(type, otherwise)
+        if new_type == type:  # Its spelling, such as B_PER, stays too.
+            return tag
+        return "O" if new_type == "O" else join_tag(prefix, new_type)
 
     def map_tagset(self, tagset: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
         """Return the mapped tag set, in which tags may have merged, and (K,) each tag's new id."""
@@ -86,7 +95,10 @@ class Conventions:
             types = {split_tag(tag)[1] for tag in tagger_tags if tag != "O"}
             lacking = [tag for tag in used if tag != "O" and split_tag(tag)[1] not in types]
             different = set(lacking) == set(used) - {"O"}
+            is_telling = counts.sum() - used.get("O", 0) >= _TELLING_ENTITY_TOKENS
+            unused = types - {split_tag(tag)[1] for tag in used} - self.ignore if is_telling else ()
         else:
+            unused = ()
             lacking = [tag for tag in used if tag not in tagger_tags]
             different = 2 * sum(used[tag] for tag in lacking) > counts.sum()
         if lacking and different:
@@ -100,6 +112,26 @@ class Conventions:
                 f"the tagger never predicts {_listed(lacking)}, found on "
                 f"{sum(used[tag] for tag in lacking):,} of {counts.sum():,} tokens in {name}. They "
                 "count as errors; --tag-map or --ignore-tag changes that."
+            )
+        if unused:
+            warn(
+                f"the tagger's entity types {_listed(list(unused))} never occur in {name}, so they "
+                f"count as errors. --tag-map {min(unused)}=O drops one, and '*=O' all but those "
+                "that the map names."
+            )
+        self._warn_of_slips({*tagger_tags, *gold.tagset}, name)
+
+    def _warn_of_slips(self, tags: set[str], name: str) -> None:
+        """A map may list tags that do not occur, but hardly one that occurs in another case."""
+        known = tags | {split_tag(tag)[1] for tag in tags}
+        spelling = {tag.casefold(): tag for tag in sorted(known - set(self.tag_map.values()))}
+        for old in sorted(self.tag_map.keys() - known):
+            if old.casefold() in spelling:
+                warn(f"--tag-map names {old}, but the tag is spelt {spelling[old.casefold()]}.")
+        if unknown := self.ignore - known:
+            warn(
+                f"--ignore-tag names {_listed(list(unknown))}, which neither the tagger nor {name} "
+                "have. It takes one tag or type each time, as spelt after any --tag-map."
             )
 
 

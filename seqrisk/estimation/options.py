@@ -62,8 +62,7 @@ class Inputs:
         """The tagger with its own tags. A bare function's are those it gives on the open texts."""
         if not isinstance(self._loaded, FunctionTagger) or self._loaded.tags:
             return self._loaded
-        dev = [] if self._dev is None else [Text.of(self._dev)]
-        return self._loaded.surveyed([*self._texts, *dev])
+        return self._loaded.surveyed([*self._texts, *map(Text.of, self._given_labels.values())])
 
     @cached_property
     def tagger(self) -> Tagger:
@@ -90,7 +89,8 @@ class Inputs:
 
     def evidence(self, source: Source, **how: Any) -> Evidence:
         """Gather what a method may see: the source's labels are never read."""
-        text, train, dev = self.text(source, **how), self.options.get("train"), self._dev
+        text = self.text(source, **how)
+        train, dev = self._given_labels.get("train"), self._given_labels.get("dev")
         return Evidence(
             self.tagger,
             text,
@@ -107,9 +107,9 @@ class Inputs:
         return as_tagger(self.model, self.options.get("features"), **loading)
 
     @cached_property
-    def _dev(self) -> Corpus | None:
-        dev = self.options.get("dev")
-        return None if dev is None else self._read(dev)
+    def _given_labels(self) -> dict[str, Corpus]:
+        """Train and dev as they are written, read once since they may be generators."""
+        return {name: self._read(source) for name, source in self._given("train", "dev").items()}
 
     def _read(self, source: Source) -> Corpus:
         tokenizer = getattr(self._loaded, "tokenizer", None)

@@ -62,7 +62,9 @@ def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Load
     if unknown := set(loading) - set(Loading.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if (tags := loading.get("tags")) is not None:
-        loading["tags"] = tags = list(tags) if not isinstance(tags, str) else tags.split(",")
+        if isinstance(tags, str):  # Spaces, for a tag set in which the comma is a tag.
+            tags = tags.split(None if " " in tags else ",")
+        loading["tags"] = tags = list(tags)
         check_tags(tags)
     if isinstance(model, str | os.PathLike):
         model = _open(model, loading)

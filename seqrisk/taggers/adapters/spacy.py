@@ -93,7 +93,7 @@ class SpacyTagger(Adapter, ABC):
         others = [name for name in _choices(self.nlp) if name != self.component]
         return (
             f"These are the tags of spaCy's {self.component}; the pipeline also offers "
-            f"--component {' or '.join(others)}."
+            f"--component {', '.join(others)}."
         )
 
     @cached_property
@@ -103,7 +103,7 @@ class SpacyTagger(Adapter, ABC):
             vectors = self.nlp.vocab.vectors
             parts = [self.component, *self.tags, vectors.to_bytes(exclude=["strings"])]
             for _, pipe in self._pipes:
-                if hasattr(pipe, "model"):
+                if getattr(pipe, "model", None) is not None:
                     parts += _weights(pipe.model)
                 parts.append(repr(getattr(pipe, "patterns", "")))
             return digest(parts)

@@ -141,8 +141,9 @@ def test_protocol(component):
     assert_keeps_the_protocol(seqrisk.load(toy_pipeline(), component=component), toy.corpus(40))
 
 
-def test_a_shared_encoder_survives_pickling(nlp, text):
-    assert_keeps_the_protocol(seqrisk.load(nlp), text)
+@pytest.mark.parametrize("component", ["tagger", "pos"])
+def test_protocol_with_a_shared_encoder_and_rules(nlp, text, component):
+    assert_keeps_the_protocol(seqrisk.load(nlp, component=component), text)
 
 
 def test_the_fingerprint_follows_the_shared_encoders_weights(nlp):
@@ -167,7 +168,7 @@ def test_refusals(nlp):
         seqrisk.load(spacy.blank("en"))
     with pytest.raises(InputError, match="whole spaCy pipeline"):
         seqrisk.load(nlp.get_pipe("tagger"))
-    with pytest.raises(InputError, match=r"different tags.*--component ner or pos"):
+    with pytest.raises(InputError, match=r"different tags.*--component ner, pos"):
         seqrisk.estimate(nlp, toy.corpus(5), dev=toy.corpus(20, entities=True))
 
 
