@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -178,4 +179,6 @@ def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[
 
     stored = model.removeprefix("predictions:")
     models = [Path(model)] if stored == model else expand(prediction_paths(stored))
-    return [*models, *files, *(options.get("train") or ()), *(options.get("dev") or ())]
+    named = [*files, *(options.get("train") or ()), *(options.get("dev") or ())]
+    with warnings.catch_warnings(action="ignore"):  # They come again when the files are read.
+        return [*models, *expand(named)]

@@ -31,11 +31,12 @@ def command(
 
     The result goes to standard output unless -o names a file. With --json it is JSON Lines.
     """
-    from seqrisk.corpus.writing import write
+    from seqrisk.corpus.writing import output_format, write
     from seqrisk.estimation.annotation import tagged_batches
     from seqrisk.estimation.options import Inputs
 
     if output:
+        output_format(output)
         check_output(output, options.input_paths(model, files, rest))
     evidence = Inputs(model, rest).evidence(files, verbatim=True)  # type: ignore[arg-type]
     batches = tagged_batches(evidence, confidence, correct)

@@ -48,7 +48,7 @@ def command(
         raise click.UsageError(f"--{min(settings)} applies to a CRF, not to an HMM.")
     elif output.suffix == ".crfsuite":
         raise click.UsageError("only a CRF can be written as a .crfsuite file.")
-    check_output(output, files)
+    check_output(output, options.input_paths("", files, rest))
     corpus = as_labelled(files, **{name: value for name, value in rest.items() if value})
     model = seqrisk.train(corpus, kind=kind, **settings)
     model.save(output)
