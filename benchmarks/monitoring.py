@@ -26,7 +26,7 @@ from seqrisk.estimation.method import Evidence
 
 BATCH_TOKENS, MOST_BATCHES, PAGE_TOKENS = 2000, 10, 1_000_000
 ALLOWED_DROP = {"accuracy": 0.05, "f1": 0.3}
-CLEAR_GAP = 0.01
+RANKED_KINDS, RANKED_TOKENS, CLEAR_GAP = ("crfsuite-l1", "crfsuite-l2", "hmm"), 10_000, 0.01
 
 
 @dataclass(frozen=True)
@@ -119,21 +119,23 @@ def ranking(root: Path, cache: Path, scratch: Path) -> None:
     """Count the pairs of taggers that the estimate, and the score on dev, put in the true order."""
     scores: dict[str, list[np.ndarray]] = {"pos": [], "ner": []}
     for source in shifts.load_sources(root / "shifts.json"):
-        taggers = [shifts.tagger(source, kind, cache) for kind in shifts.KINDS]
-        cases = [(tagger, target) for target in source.targets.values() for tagger in taggers]
+        taggers = [shifts.tagger(source, kind, cache) for kind in RANKED_KINDS]
+        targets = [Text.of(target).sample(RANKED_TOKENS) for target in source.targets.values()]
+        cases = [(tagger, target) for target in targets for tagger in taggers]
         evidences = [
             Evidence(tagger, Text.of(target.without_tags()), source.train, source.dev)
             for tagger, target in cases
         ]
         rows = []
-        for fitted, evidence, case in zip(fit_each(evidences), evidences, cases, strict=True):
+        judges = fit_each(evidences, "judge")
+        for fitted, evidence, case in zip(judges, evidences, cases, strict=True):
             result = fitted.apply(evidence.tagger, evidence.text, 0.9)
             name, truth = result.headline, seqrisk.score(*case)
             rows.append([truth.metrics[name].value, result.metrics[name].value, result.dev[name]])
         scores[source.task] += list(np.reshape(rows, (-1, len(taggers), 3)))
     print("|Task|True gap|Pairs|Right by `compare`|Right by dev|\n|-|-|-|-|-|")
-    for task, targets in scores.items():
-        gaps = np.array([a - b for target in targets for a, b in combinations(target, 2)])
+    for task, tables in scores.items():
+        gaps = np.array([a - b for table in tables for a, b in combinations(table, 2)])
         clear = np.abs(gaps[:, 0]) >= CLEAR_GAP
         for label, chosen in (("1 point or more", gaps[clear]), ("less", gaps[~clear])):
             right = (chosen[:, 1:] * chosen[:, :1] > 0).mean(axis=0)

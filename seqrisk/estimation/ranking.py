@@ -103,9 +103,9 @@ def _evidence(taggers: Sequence[Tagger], source: Source, options: Options) -> li
     """Read everything once. Taggers with the same tags share labelled text, and so a judge."""
     options = options | {"features": None, "component": None, "tags": None}
     read = partial(as_labelled, column=options.get("column"), encoding=options.get("encoding"))
-    for name in ("train", "dev"):
-        if (labelled := options.get(name)) is not None:
-            options[name] = read(labelled)
+    train, dev = options.get("train"), options.get("dev")
+    options["train"] = None if train is None else read(train)
+    options["dev"] = None if dev is None else read(dev)
     text = Inputs(taggers[0], options).text(source)
     text.summary()  # An empty or broken text is refused before anything is fitted.
     first: dict[frozenset[str], Evidence] = {}

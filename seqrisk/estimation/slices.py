@@ -62,7 +62,8 @@ class Slicing:
     def estimate(self, fitted: Fitted, tagger: Tagger, level: float) -> Result:
         """Return the result for the whole text, with its `slices`."""
         meter = _Meter(fitted, tagger, self.field, self.sizes, level)
-        total, rows = None, {}
+        total: Any = None
+        rows: dict[str, Slice] = {}
         pending: dict[str, _Part] = {}
         for whole, finished, unfinished in self.text.map(meter, "Estimating"):
             total = whole if total is None else total + whole
@@ -109,8 +110,8 @@ class _Meter:
     def row(self, name: str, part: _Part) -> Slice:
         try:
             result = self.fitted.estimator.conclude(part.statistics, self.level)
-        except InputError:  # One slice that is too small for the method must not stop the rest.
-            return Slice(name, part.tokens, {}, "unreliable", ["few-tokens"])
+        except InputError:  # One slice that the method cannot handle must not stop the rest.
+            return Slice(name, part.tokens, {}, "unreliable", ["no-estimate"])
         codes = [warning.code for warning in result.warnings]
         return Slice(name, part.tokens, result.metrics, result.trust, codes)
 

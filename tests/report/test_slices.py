@@ -97,3 +97,21 @@ def test_by_a_field_of_jsonl(run):
     refused = run(f"{line} date")
     assert refused.code == 2
     assert "its fields are file, document, day" in refused.err
+
+
+def test_a_slice_that_cannot_be_estimated_does_not_stop_the_rest(model, train, dev):
+    text = seqrisk.Corpus.from_sentences([["the", "dogs", "opened", "Lima"], ["."]])
+    given = {"train": train, "dev": dev, "method": "judge", "ignore_tags": ["PUNCT"]}
+    result = seqrisk.estimate(model, text, chunk=4, **given)
+    assert "accuracy" in result.slices[0].metrics
+    assert (result.slices[1].metrics, result.slices[1].warnings) == ({}, ["no-estimate"])
+    assert "no-estimate" in seqrisk.to_html(result)
+
+
+@pytest.mark.slow
+def test_slices_are_the_same_on_a_cluster(model):
+    distributed = pytest.importorskip("distributed")
+    text = in_small_batches(toy.corpus(200, seed=5))
+    estimate = partial(seqrisk.estimate, model, text, method="confidence", chunk=100)
+    with distributed.Client(processes=False, n_workers=1, dashboard_address=None) as client:
+        assert estimate(scheduler=client).slices == estimate().slices
