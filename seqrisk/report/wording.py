@@ -24,7 +24,7 @@ _INTERVALS = {
 }
 _BASELINES = ("atc", "confidence", "dev")
 _VERDICTS: dict[Trust, tuple[str, str]] = {
-    "ok": ("This figure passed its checks", "Nothing found in this text speaks against it."),
+    "ok": ("This figure looks sound", "No check on this text speaks against it."),
     "caution": ("Take this figure with care", "The truth may lie outside the interval."),
     "unreliable": ("Do not rely on this figure", "The method's conditions do not hold here."),
 }
