@@ -54,7 +54,7 @@ def _crf(model: Any) -> CRF:
         data = Path(model._model_file).read_bytes()
     features = model._feature_func
     if getattr(features, "__self__", None) is model:  # CRFsuite's handle does not pickle.
-        twin = copy.copy(model)
+        twin: Any = copy.copy(model)
         twin._tagger = twin._feature_func = None
         features = features.__func__.__get__(twin)
     return CRF.from_crfsuite(data).with_features(ItemFeatures("", _Items(features)))

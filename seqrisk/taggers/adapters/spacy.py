@@ -52,7 +52,7 @@ def _choices(nlp: Any) -> dict[str, type["SpacyTagger"]]:
     choices: dict[str, type[SpacyTagger]] = {}
     for name, pipe in nlp.pipeline:
         assigns = nlp.get_pipe_meta(name).assigns
-        if hasattr(pipe, "model") and getattr(pipe, "labels", ()):
+        if hasattr(pipe, "model") and getattr(pipe, "labels", None):
             if "token.tag" in assigns or "token.pos" in assigns:
                 choices[name] = _Softmax
             elif "doc.ents" in assigns and hasattr(pipe, "beam_parse"):

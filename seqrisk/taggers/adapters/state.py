@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk.taggers.adapters.foreign import digest, torch_parts
+from seqrisk.taggers.adapters.foreign import calling, digest, torch_parts
+from seqrisk.taggers.adapters.sklearn_crfsuite import from_sklearn_crfsuite
 
 _DEPTH = 6  # Steps from the function. Further off lies more of libraries than of the model.
 
 
 def state_digest(function: Any) -> str:
     """Hash what `function` is made of; a string in its attribute `fingerprint` overrides that."""
-    return digest(_parts(function, _DEPTH, {}))
+    with calling("cannot fingerprint the function", "set its attribute `fingerprint` to a string"):
+        return digest(_parts(function, _DEPTH, {}))
 
 
 def _parts(value: Any, depth: int, seen: dict[int, Any]) -> Iterator[Any]:
@@ -57,7 +59,10 @@ def _members(value: Any) -> list[Any]:
         return [digest(torch_parts(value))]
     if torch and isinstance(value, torch.Tensor):
         return [value.detach().cpu().double().numpy()]
-    if type(value).__module__.partition(".")[0] in sys.stdlib_module_names:
+    library = str(type(value).__module__).partition(".")[0]
+    if library == "sklearn_crfsuite" and hasattr(value, "modelfile"):  # A temporary file.
+        return [from_sklearn_crfsuite(value).fingerprint]
+    if library in sys.stdlib_module_names:
         return [getattr(value, "__wrapped__", None)]  # Locks, loggers and caches are no model.
     return [type(value).__qualname__, *getattr(value, "__dict__", {}).values()]
 

@@ -28,6 +28,13 @@ def test_a_pickle_opens_only_when_allowed(tmp_path, name):
     assert tagger.predict(TEXT) == [model.predict_single(toy.features(words)) for words in TEXT]
 
 
+def test_a_function_around_an_estimator_has_its_fingerprint_from_the_weights():
+    def fingerprint(model):
+        return seqrisk.load(lambda words: model.predict_single(toy.features(words))).fingerprint
+
+    assert fingerprint(fitted()) == fingerprint(fitted()) != fingerprint(fitted(c2=5))
+
+
 class Marking:
     def __init__(self, path):
         self.path = path
