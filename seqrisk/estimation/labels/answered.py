@@ -51,11 +51,13 @@ def _check_origin(answers: Iterable[Answer], found: Found) -> None:
     sizes, lengths = set(), found.corpus.lengths
     for answer in answers:
         code, sentence = answer.code, found.index.get(answer.code.sentence)
-        if sentence is None or code.position >= lengths[sentence]:
+        if sentence is None:
             raise InputError(
                 f"{answer.place}: this row comes from another corpus; its sentence is not in the "
                 "text. Give the files that `seqrisk sample` was given, or delete the row."
             )
+        if code.position >= lengths[sentence]:
+            raise InputError(f"{answer.place}: the sentence has gained words; undo that edit.")
         if code.text != found.fingerprint:
             raise InputError(
                 f"{answer.place}: this row was drawn from another text, which had more or fewer "

@@ -11,7 +11,7 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.metrics import Counts
 
 # The share of the mean doubt that every token is given, however sure the judge is of it.
-FLOOR = 0.1
+FLOOR = 0.05
 
 
 def doubts(expected: Floats, entities: bool) -> Floats:
@@ -23,8 +23,8 @@ def doubts(expected: Floats, entities: bool) -> Floats:
     counts = Counts(*expected.T)
     if not entities:
         return _variance(counts.correct)
-    # A wrong entity moves F1 about twice as far as a missed one.
-    return 4 * _variance(counts.right) + _variance(counts.gold)
+    # A wrong entity moves F1 about twice as far as a missed one, and any entity may be wrong.
+    return 4 * (_variance(counts.right) + FLOOR * counts.predicted) + _variance(counts.gold)
 
 
 def priorities(doubt: Floats, cost: Ints, mean_doubt: float) -> Floats:

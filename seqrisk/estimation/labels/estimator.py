@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from seqrisk.corpus.metrics import compare
 from seqrisk.corpus.sources import Source
 from seqrisk.estimation.fitted import Fitted
 from seqrisk.estimation.labels import checks
-from seqrisk.estimation.labels.forecast import Forecaster
+from seqrisk.estimation.labels.forecast import Forecaster, Survey
 from seqrisk.estimation.labels.given import Labels
 from seqrisk.estimation.labels.inference import Sample, correct
 from seqrisk.estimation.labels.reading import read
@@ -49,7 +50,8 @@ def estimate(
     free = fitted.apply(evidence.tagger, evidence.text, level)
     judge: Any = fitted.estimator if hasattr(fitted.estimator, "review") else None
     forecaster = Forecaster(evidence.tagger, judge, evidence.conventions)
-    sample, total = _sample(labels, forecaster), evidence.text.total(forecaster.total, "Correcting")
+    survey = evidence.text.total(partial(forecaster.survey, labels.corpus.keys), "Correcting")
+    sample, total = _sample(labels, survey, evidence), survey.total
     correction = correct(sample, total)
     names = [name for name in metric_names(evidence.tagger.tags) if name != "log_loss"]
     metrics = {name: Metric(*map(float, correction.interval(name, level))) for name in names}
@@ -74,10 +76,10 @@ def estimate(
     )
 
 
-def _sample(labels: Labels, forecaster: Forecaster) -> Sample:
+def _sample(labels: Labels, survey: Survey, evidence: Evidence) -> Sample:
     gold = labels.corpus
-    best, expected = forecaster(gold.without_tags())
-    observed = compare(gold, forecaster.tagger.tags, best, forecaster.conventions).by_sentence()
+    best, expected = survey.of(gold)
+    observed = compare(gold, evidence.tagger.tags, best, evidence.conventions).by_sentence()
     if not observed.tokens.any():
         raise InputError("every label has an ignored tag, so none is left to count.")
     asked = gold.tags_in(gold.tagset) != UNLABELLED

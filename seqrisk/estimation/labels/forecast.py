@@ -1,11 +1,11 @@
 """What the labels are expected to say, token by token. A poor forecast only costs precision."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Floats, Ints, Keys
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.claims import Claims, claims
@@ -36,8 +36,14 @@ class Forecaster:
         columns = counted, counted * claimed.tokens, predicted, right, claimed.starts, right
         return tagging.best, np.column_stack(columns).astype(np.float64)
 
-    def total(self, batch: Corpus) -> Floats:
-        return self(batch)[1].sum(axis=0)
+    def survey(self, wanted: Keys, batch: Corpus) -> "Survey":
+        """Return the batch's total, and the forecasts for the sentences with the wanted keys."""
+        best, expected = self(batch)
+        survey = Survey(expected.sum(axis=0), {})
+        for s in np.flatnonzero(np.isin(batch.keys, wanted)):
+            rows = slice(*batch.offsets[s : s + 2])
+            survey.note(int(batch.keys[s]), _Copies(1, best[rows].copy(), expected[rows].copy()))
+        return survey
 
     def _claims(self, batch: Corpus, tagging: Tagging) -> Claims:
         if self.judge is not None:
@@ -49,3 +55,38 @@ class Forecaster:
         if tagging.probabilities is None and tagging.spans is None:
             tagging = PlainTagging(tagging.best, np.eye(len(tags))[tagging.best])
         return claims(tags, tagging.best, tagging, batch.offsets, self.conventions)
+
+
+class _Copies(NamedTuple):
+    number: int
+    best: Ints  # (L,) of the first copy
+    expected: Floats  # (L, 6) summed over the copies
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Survey:
+    """The forecast for a whole text, and for its labelled sentences. Surveys add.
+
+    Both come from one pass, because a judge's opinion of a sentence may depend on its batch, and
+    the correction is unbiased only for the very forecasts that were summed.
+    """
+
+    total: Floats  # (6,)
+    sentences: dict[int, _Copies]
+
+    def __add__(self, other: "Survey") -> "Survey":
+        merged = Survey(self.total + other.total, dict(self.sentences))
+        for key, copies in other.sentences.items():
+            merged.note(key, copies)
+        return merged
+
+    def note(self, key: int, new: _Copies) -> None:
+        if old := self.sentences.get(key):
+            new = _Copies(old.number + new.number, old.best, old.expected + new.expected)
+        self.sentences[key] = new
+
+    def of(self, corpus: Corpus) -> tuple[Ints, Floats]:
+        """Return the tags and forecasts of these sentences, averaged over their copies."""
+        found = [self.sentences[key] for key in corpus.keys.tolist()]
+        expected = np.concatenate([copies.expected / copies.number for copies in found])
+        return np.concatenate([copies.best for copies in found]), expected

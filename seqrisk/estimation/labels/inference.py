@@ -18,8 +18,9 @@ from scipy.special import stdtrit
 from seqrisk._base.types import Floats
 from seqrisk.corpus.metrics import Counts
 
-_RIDGE = 5.0  # The forecast is believed as much as this many items.
-_SURPRISES = 0.5  # Imagined labels that contradict the forecast, so that no variance is 0.
+_RIDGE = 30.0  # The forecast's slope of 1 is believed as much as this many items.
+_FREE = 0.1  # Its level hardly at all.
+_SURPRISES = 0.25  # Imagined labels that contradict the forecast, so that no variance is 0.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -41,27 +42,25 @@ class Correction:
     influence: Floats  # (..., n, 6); its sum of squares estimates the variance
 
     def interval(self, metric: str, level: float) -> tuple[Floats, Floats, Floats]:
-        """Return the value, and the bounds of the set of m for which, as in Wilson's interval,
+        """Return the value, and the bounds of the m for which, as in Wilson's interval,
 
-            (m - value)^2 <= t^2 (variance + slope (m - value)).
+            (m - value)^2 <= t^2 (variance + step (1 - 2 value) (m - value)).
 
-        The slope, the third cumulant over the second, allows for the rare large errors that a
-        small sample may have missed. t is Student's quantile.
+        t is Student's quantile, and `step` is how far one changed label moves the value. The last
+        term allows for errors that a lucky sample missed, and that would have added variance.
         """
         value = np.clip(_metric(metric, self.total), 0, 1)
         errors = (self.influence @ _gradient(metric, self.total)[..., None])[..., 0]
-        square, cube = self._surprise(metric)
-        squares = errors * errors
-        variance = squares.sum(axis=-1) + _SURPRISES * square
-        skew = (squares * errors).sum(axis=-1) + _SURPRISES * cube * (1 - 2 * value)
+        step, square = self._steps(metric)
+        variance = (errors * errors).sum(axis=-1) + _SURPRISES * square
         items = (self.sample.weight > 0).sum(axis=-1)
         t = stdtrit(np.maximum(items - 1, 1), (1 + level) / 2)
-        shift = t**2 * skew / (variance + 1e-300) / 2
+        shift = t**2 * step * (1 - 2 * value) / 2
         margin = np.sqrt(t**2 * variance + shift**2)
         return value, np.maximum(value + shift - margin, 0), np.minimum(value + shift + margin, 1)
 
-    def _surprise(self, metric: str) -> tuple[Floats, Floats]:
-        """Return the mean square and cube of the step that one changed label would cause."""
+    def _steps(self, metric: str) -> tuple[Floats, Floats]:
+        """Return the mean and the mean square of the step that one changed label would cause."""
         sample, total = self.sample, _fields(self.total)
         trials = {
             "accuracy": total.tokens,
@@ -74,36 +73,43 @@ class Correction:
         exposure = (seen.predicted if metric == "precision" else seen.tokens) + 1e-9
         share = exposure * (sample.weight > 0)
         share /= share.sum(axis=-1, keepdims=True)
-        return (share * step * step).sum(axis=-1), (share * step * step * step).sum(axis=-1)
+        return (share * step).sum(axis=-1), (share * step * step).sum(axis=-1)
 
 
 def correct(sample: Sample, expected_total: Floats) -> Correction:
     """Correct (6,) the forecast's sum over the whole text with the labelled sample."""
-    x, x_total = _covariates(sample.expected), _covariates(expected_total)
-    x, x_total = x[..., x_total > 0], x_total[x_total > 0]
+    x, belief = _covariates(sample.expected, expected_total)
+    x_total, _ = _covariates(expected_total, expected_total)
     weight, surprise = sample.weight[..., None], sample.observed - sample.expected
-    precision = weight * weight * (1 - sample.probability[..., None])
+    left_to_chance = 1 - sample.probability[..., None]
 
-    gram = x.mT @ (precision * x)
-    items = (weight > 0).sum(axis=-2, keepdims=True)
-    ridge = np.eye(len(x_total)) * (gram * _RIDGE / items + 1e-9)
-    solver = (precision * x) @ np.linalg.inv(gram + ridge)  # beta = solver' (y - f)
+    # Ridge regression, weighted so that beta = solver' (y - f) minimises the total's variance.
+    weighted = weight * weight * left_to_chance * x
+    gram, items = x.mT @ weighted, (weight > 0).sum(axis=-2, keepdims=True)
+    solver = weighted @ np.linalg.inv(gram + np.eye(len(belief)) * (gram * belief / items + 1e-9))
     unsampled = x_total - (weight * x).sum(axis=-2)
-    adjustment = solver @ unsampled[..., None]
-    total = expected_total + ((weight + adjustment) * surprise).sum(axis=-2)
+    calibrated = weight + solver @ unsampled[..., None]
+    total = expected_total + (calibrated * surprise).sum(axis=-2)
 
     # An item's residual as if beta had been fitted without it, as in the jackknife.
     leverage = (solver * x).sum(axis=-1, keepdims=True)
-    residual = (surprise - x @ (solver.mT @ surprise)) / np.sqrt(1 - leverage)
-    influence = (weight + adjustment) * np.sqrt(1 - sample.probability[..., None]) * residual
-    return Correction(sample, np.maximum(total, 0), influence)
+    residual = (surprise - x @ (solver.mT @ surprise)) / (1 - leverage)
+    return Correction(sample, np.maximum(total, 0), calibrated * np.sqrt(left_to_chance) * residual)
 
 
-def _covariates(expected: Floats) -> Floats:
-    """Return (..., 5) tokens, wrong tags, predicted entities, wrong ones and missed ones."""
-    f = _fields(expected)
-    columns = f.tokens, f.tokens - f.correct, f.predicted, f.predicted - f.right, f.gold - f.found
-    return np.stack(columns, axis=-1)
+def _covariates(expected: Floats, expected_total: Floats) -> tuple[Floats, Floats]:
+    """Return (..., C) sizes, and forecasts less their text-wide rate; and (C,) each one's ridge."""
+    f, whole = _fields(expected), _fields(expected_total)
+    columns = [(f.tokens, _FREE), (f.correct - whole.accuracy * f.tokens, _RIDGE)]
+    if whole.predicted or whole.gold:
+        missed = (whole.gold - whole.found) / max(whole.tokens, 1)
+        columns += [
+            (f.predicted, _FREE),
+            (f.right - whole.precision * f.predicted, _RIDGE),
+            (f.gold - f.found - missed * f.tokens, _RIDGE),
+        ]
+    values, beliefs = zip(*columns, strict=True)
+    return np.stack(values, axis=-1), np.array(beliefs)
 
 
 def _fields(counts: Floats) -> Counts:

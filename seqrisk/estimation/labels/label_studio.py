@@ -51,7 +51,9 @@ def read(file: File, tags: Sequence[str]) -> Iterator[Answer]:
         try:
             place = f"{file.name}, task {task.get('id', number)}"
             yield from _answers(task, is_entity_tagset(tags), place)
-        except (KeyError, IndexError, TypeError, AttributeError) as error:
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise file.error(None, _NOT_AN_EXPORT) from error
 
 
@@ -120,7 +122,7 @@ def _tags(
 
 
 def _touched(text: str, span: Mapping[str, Any], place: str) -> range:
-    start, end = span["start"], span["end"]
+    start, end = int(span["start"]), int(span["end"])
     if span.get("text", text[start:end]) != text[start:end]:  # Some releases count UTF-16 units.
         wide = text.encode("utf-16-le", "replace")
         start, end = (len(wide[: 2 * n].decode("utf-16-le", "replace")) for n in (start, end))

@@ -81,7 +81,7 @@ def draw(evidence: Evidence, forecaster: Forecaster, budget: int, single: bool) 
     items = []
     for place, index in enumerate(rng.permutation(len(pool.kept)).tolist()):
         c = pool.kept[index]
-        probability = float(design.probabilities(np.array(c.priority), pool.threshold))
+        probability = float(np.float32(design.probabilities(np.array(c.priority), pool.threshold)))
         code = Code(name, text, len(pool.kept), place, c.sentence, c.position, single, probability)
         items.append(Item(code, c.words, c.suggested))
     return Request(items, evidence.tagger.tags)
@@ -129,7 +129,7 @@ class _Pool:
 
 def _forecaster(evidence: Evidence) -> Forecaster:
     if evidence.train is None and evidence.dev is None:
-        warn("without --train or --dev there is no judge, so the same width takes more labels.")
+        warn("without --train or --dev, the choice rests on the tagger's own confidence.")
         return Forecaster(evidence.tagger, None, evidence.conventions)
     from seqrisk.estimation import judge
 
