@@ -2,6 +2,7 @@
 
 The file is a JSON list of sources: {"name", "task", "train", "dev", "targets"}, the last three
 being lists of labelled files relative to it. An optional "column" names the tags, such as "xpos".
+If "dev" is empty, a fifth of "train" takes its place.
 """
 
 import hashlib
@@ -34,13 +35,21 @@ class Source:
     files: dict[str, list[str]]
     column: str | None = None
 
-    @cached_property
+    @property
     def train(self) -> Corpus:
-        return self._read(self.files["train"])
+        return self._labelled[0]
+
+    @property
+    def dev(self) -> Corpus:
+        return self._labelled[1]
 
     @cached_property
-    def dev(self) -> Corpus:
-        return self._read(self.files["dev"])
+    def _labelled(self) -> tuple[Corpus, Corpus]:
+        train = self._read(self.files["train"])
+        if self.files["dev"]:
+            return train, self._read(self.files["dev"])
+        held_out = np.arange(len(train)) // 40 % 5 == 4  # In runs, to keep documents together.
+        return train.select(~held_out), train.select(held_out)
 
     @cached_property
     def targets(self) -> dict[str, Corpus]:
@@ -51,12 +60,12 @@ class Source:
         return as_labelled([self.root / file for file in files], column=self.column)
 
 
-def load_sources(path: Path) -> list[Source]:
+def load_sources(path: Path, root: Path | None = None) -> list[Source]:
     return [
         Source(
             entry["name"],
             entry["task"],
-            Path(path).parent,
+            root or Path(path).parent,
             {part: entry[part] for part in ("train", "dev", "targets")},
             entry.get("column"),
         )

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts
 from seqrisk.estimation.result import ClassRow, Doubt, WordCost
@@ -61,12 +62,14 @@ class WordCosts:
     words: Mapping[str, tuple[WordCost, float]]
 
     @classmethod
-    def of(cls, batch: Corpus, best: Ints, wrong: Floats, tags: Sequence[str]) -> "WordCosts":
+    def of(
+        cls, batch: Corpus, best: Ints, wrong: Floats, counted: Bools, tags: Sequence[str]
+    ) -> "WordCosts":
         """`wrong[t, k]` is the probability that token t has tag k and not its predicted tag."""
-        by_token = wrong.sum(axis=1)
+        by_token = wrong.sum(axis=1) * counted
         errors = np.bincount(batch.word_ids, by_token, len(batch.vocabulary))
         costly = np.argsort(-errors, kind="stable")[: min(_KEPT_WORDS, np.count_nonzero(errors))]
-        rows = np.flatnonzero(np.isin(batch.word_ids, costly))
+        rows = np.flatnonzero(np.isin(batch.word_ids, costly) & counted)
         cells, cell_of = np.unique(
             batch.word_ids[rows].astype(np.int64) * len(tags) + best[rows], return_inverse=True
         )
@@ -98,9 +101,8 @@ class WordCosts:
 
 def sums_by(group: Ints, rows: Floats, n_groups: int) -> Floats:
     """Return (n_groups, K) the sum of each group's (N, K) rows."""
-    width = rows.shape[1]
-    cells = (group.astype(np.int64)[:, None] * width + np.arange(width)).ravel()
-    return np.bincount(cells, rows.ravel(), n_groups * width).reshape(n_groups, width).astype(float)
+    members = group, np.arange(len(group))
+    return sparse.coo_array((np.ones(len(group)), members), (n_groups, len(group))) @ rows
 
 
 def with_odds_times(part: Floats, whole: Floats | float, factor: float) -> Floats:

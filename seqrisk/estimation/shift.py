@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from seqrisk._base.types import Bools
+from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.result import Caveat
 
@@ -27,19 +27,29 @@ class Profile:
     familiar: int  # Words that occur in the judge's labelled text, in any case.
     capitalised: int
     glued: int
+    classes: Ints  # How often each of a few hundred frequent words and word shapes occurs.
 
     @classmethod
-    def of(cls, batch: Corpus, known: Bools) -> "Profile":
-        """`known` tells for each word of the vocabulary whether the labelled text has it."""
+    def of(cls, batch: Corpus, known: Bools, classes: Ints, n_classes: int) -> "Profile":
+        """Take for each word of the vocabulary whether the labelled text has it, and its class."""
         counts = np.bincount(batch.word_ids, minlength=len(batch.vocabulary))
         word = np.array([w[:1].isalpha() for w in batch.vocabulary])
         capital = np.array([w[:1].isupper() for w in batch.vocabulary])
         glued = np.array([not w.isalnum() and bool(_GLUED.search(w)) for w in batch.vocabulary])
-        kinds = (word, word & known, capital, glued)
-        return cls(len(batch), batch.n_tokens, *(int(counts[kind].sum()) for kind in kinds))
+        words, familiar, capitalised, stuck = (
+            int(counts[kind].sum()) for kind in (word, word & known, capital, glued)
+        )
+        by_class = np.bincount(classes[batch.word_ids], minlength=n_classes)
+        return cls(len(batch), batch.n_tokens, words, familiar, capitalised, stuck, by_class)
 
     def __add__(self, other: "Profile") -> "Profile":
         return Profile(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def distance(self, other: "Profile") -> float:
+        """Return sum (p - q)^2 / 2 (p + q) over the classes, less its sampling noise: 0 to 1."""
+        p, q = self.classes / self.tokens, other.classes / other.tokens
+        excess = (p - q) ** 2 - p / self.tokens - q / other.tokens
+        return max(0.0, float((excess / (2 * (p + q) + 1e-12)).sum()))
 
     def share(self, count: int) -> float:
         """Return a count as a share of the words."""

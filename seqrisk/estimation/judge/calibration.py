@@ -1,35 +1,44 @@
-"""Learn on held-out labels what the judge's and the tagger's opinions are worth."""
+"""Learn on held-out labels what the judge's and the tagger's opinions are worth.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+docs/judge.md explains the constants. They were chosen on shifts from fifteen sources.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
 
 from seqrisk._base.types import Bools, Floats, Ints
-from seqrisk.chain import Chain
-from seqrisk.estimation.judge.opinions import Opinion, mean_marginals
+from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.estimation.baselines import threshold
+from seqrisk.estimation.judge.opinions import Opinion, Output
+from seqrisk.estimation.losses import fit_sharpness, sharpened
+from seqrisk.taggers.protocol import Tagging
 
-_SHARPNESSES = np.geomspace(0.35, 1.4, 9)
-_JUDGE_SHARES = np.linspace(0.05, 0.95, 19)
+_SHARPNESSES = 0.7 * 1.15 ** np.arange(-4, 5)
 _SURE = 1e-4
 _PULL = 10.0  # Towards the default weights, which therefore prevail on a tiny dev set.
+_EQUAL, _OUTCLASSED = 1.05, 1.7  # The judge's errors per error of the tagger.
 
 
 @dataclass(frozen=True, slots=True)
 class Scale:
     """logit P(right) = judge logit(judge's probability) + tagger logit(tagger's) + bias."""
 
-    judge: float
-    tagger: float
-    bias: float
+    judge: float = 0.8
+    tagger: float = 0.25
+    bias: float = 0.0
 
-    def __call__(self, judge: Floats, tagger: Floats | None) -> Floats:
-        return expit(_inputs(judge, tagger) @ (self.judge, self.tagger, self.bias))
+    def __call__(self, opinions: Floats) -> Floats:
+        """Take the (N, 2) probabilities that judge and tagger give."""
+        return expit(_logits(opinions) @ (self.judge, self.tagger) + self.bias)
 
-    def refitted(self, judge: Floats, tagger: Floats | None, right: Bools) -> "Scale":
+    def refitted(self, opinions: Floats, right: Bools) -> "Scale":
         """Run logistic regression by Newton's method, with a pull towards these weights."""
-        inputs, prior = _inputs(judge, tagger), np.array([self.judge, self.tagger, self.bias])
+        inputs = np.column_stack([_logits(opinions), np.ones(len(right))])
+        prior = np.array([self.judge, self.tagger, self.bias])
         pull, weights = np.diag([_PULL, _PULL, 1.0]), np.zeros(3)
         for _ in range(15):
             p = expit(inputs @ weights)
@@ -42,32 +51,81 @@ class Scale:
 class Calibration:
     """The defaults serve when there are no held-out labels."""
 
+    authority: float  # 1 if the judge is at least the tagger's equal on new text, down to 0.
+    share: float  # The judge's, in the mixture of the two opinions.
     judge_sharpness: float = 0.7
     tagger_sharpness: float = 1.0
-    judge_share: float = 0.8  # Of the teacher's posterior.
-    tokens: Scale = Scale(0.9, 0.1, 0.0)
-    entities: Scale = Scale(0.9, 0.1, 0.0)
-    entity_count: float = 1.0  # True entities per expected one.
+    token_threshold: float = 0.62  # What the mixture must give a tag for it to count as right.
+    entity_threshold: float = 0.6
+    entity_count: float = 1.0  # True entities per entity that the mixture expects.
     found: float = 1.0  # True entities found per predicted entity that is right.
-    loss: float = 1.0  # The log loss per expected loss of the tagger's marginals.
+    tokens: Scale = Scale()
+    entities: Scale = Scale()
+
+    @classmethod
+    def with_authority(cls, authority: float) -> "Calibration":
+        return cls(authority, 0.3 + 0.55 * authority)
 
 
-def fit_judge_sharpness(chains: Sequence[Chain], gold: Ints) -> float:
-    """Return the inverse temperature at which the mean marginals best predict the labels."""
-    rows = np.flatnonzero(gold >= 0)
-    fits = [np.log(mean_marginals(chains, s)[rows, gold[rows]] + 1e-6).sum() for s in _SHARPNESSES]
-    return float(_SHARPNESSES[np.argmax(fits)])
+# For a judge that has only the tagger's own output to learn from.
+SELF_TAUGHT = Calibration(
+    0, 0.5, token_threshold=0.66, tokens=Scale(0.5, 0.5), entities=Scale(0.5, 0.5)
+)
 
 
-def fit_judge_share(judge: Opinion, tagger: Floats, gold: Ints) -> float:
-    """Return the judge's share of the mixture that best predicts the labels."""
-    rows = np.flatnonzero(gold >= 0)
-    mine, theirs = judge.posterior[rows, gold[rows]], tagger[rows, gold[rows]]
-    fits = [np.log(share * mine + (1 - share) * theirs + 1e-6).sum() for share in _JUDGE_SHARES]
-    return float(_JUDGE_SHARES[np.argmax(fits)])
+def calibrate(
+    dev: Corpus, tagging: Tagging, output: Output, marginals: Callable[[float], Floats], kin: bool
+) -> Calibration:
+    """Make the estimate exact on `dev`.
+
+    Args:
+        marginals: the judge's on dev, which it was not trained on, at an inverse temperature.
+        kin: whether the tagger learned from the old domain, as the judge did. If not, dev is the
+            judge's home ground but not the tagger's, and says nothing of who is better elsewhere.
+    """
+    gold = dev.tags_in(output.tags)
+    judge_sharpness = max(_SHARPNESSES.tolist(), key=lambda s: _likelihood(marginals(s), gold))
+    tagger_sharpness = fit_sharpness(tagging, gold, dev.offsets)
+    judge = output.opinion(marginals(judge_sharpness))
+    tagger = output.own_opinion(sharpened(tagging, tagger_sharpness))
+    compared = compare(dev, output.tags, output.best, output.conventions)
+    truth = compared.total()
+    rival = compare(dev, output.tags, judge.posterior.argmax(axis=1), output.conventions).total()
+    how = Calibration.with_authority(_authority(rival, truth) if kin else 0.0)
+
+    mixture = judge.mixed(tagger, how.share)
+    counted, labelled = compared.counted, gold[output.entities.start] != UNLABELLED
+    tokens, entities = side_by_side(judge, tagger)
+    return replace(
+        how,
+        judge_sharpness=judge_sharpness,
+        tagger_sharpness=tagger_sharpness,
+        token_threshold=threshold(mixture.tokens[counted], truth.accuracy),
+        entity_threshold=threshold(mixture.entities[labelled], truth.precision),
+        entity_count=(truth.gold + 1) / (float(mixture.starts[gold != UNLABELLED].sum()) + 1),
+        found=(truth.found + 1) / (truth.right + 1),
+        tokens=how.tokens.refitted(tokens[counted], compared.correct[counted]),
+        entities=how.entities.refitted(entities[labelled], compared.right),
+    )
 
 
-def _inputs(judge: Floats, tagger: Floats | None) -> Floats:
-    even = np.full(len(judge), 0.5)
-    columns = np.column_stack([judge, even if tagger is None else tagger])
-    return np.column_stack([logit(np.clip(columns, _SURE, 1 - _SURE)), np.ones(len(judge))])
+def side_by_side(judge: Opinion, tagger: Opinion | None) -> tuple[Floats, Floats]:
+    """Return the inputs of a `Scale`, for tokens and for entities."""
+    own = tagger or judge
+    return np.column_stack([judge.tokens, own.tokens]), np.column_stack(
+        [judge.entities, own.entities]
+    )
+
+
+def _authority(judge: Counts, tagger: Counts) -> float:
+    errors = [1 - (counts.f1 if tagger.gold else counts.accuracy) for counts in (judge, tagger)]
+    return float(np.interp((errors[0] + 1e-3) / (errors[1] + 1e-3), (_EQUAL, _OUTCLASSED), (1, 0)))
+
+
+def _likelihood(marginals: Floats, gold: Ints) -> float:
+    rows = np.flatnonzero(gold != UNLABELLED)
+    return float(np.log(marginals[rows, gold[rows]] + 1e-6).sum())
+
+
+def _logits(probabilities: Floats) -> Floats:
+    return logit(np.clip(probabilities, _SURE, 1 - _SURE))

@@ -1,7 +1,8 @@
-"""From expected counts to the estimate: allow for the errors that the judge cannot see."""
+"""From the votes to the estimate, its intervals, and tables that add up to it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -9,65 +10,103 @@ from seqrisk._base.types import Floats
 from seqrisk.corpus.metrics import Counts
 from seqrisk.estimation.breakdown import odds_factor, with_odds_times
 from seqrisk.estimation.intervals import ErrorModel, positive_interval, share_interval
-from seqrisk.estimation.judge.findings import Expected
+from seqrisk.estimation.judge.calibration import Calibration
+from seqrisk.estimation.judge.findings import Expected, Votes
 from seqrisk.estimation.result import Metric
+from seqrisk.estimation.shift import Profile
 
-TOKEN_BLIND_SPOT = 1.35
-ENTITY_BLIND_SPOT = 1.3
-ERROR_MODELS = {"accuracy": ErrorModel(0.003, 0.08), "f1": ErrorModel(0.03, 0.15)}
+Tier: TypeAlias = Literal["train and dev", "dev", "train", "none"]
+
+BLIND_SPOT = 0.08  # New errors that judge and tagger share, for each that the judge sees.
+FAR = 0.08  # The distance at which dev no longer says anything about entities.
+
+_ERROR_MODELS = {
+    "accuracy": ErrorModel(0.003, 0.08),
+    "entity accuracy": ErrorModel(0.005, 0.3),
+    "f1": ErrorModel(0.04, 0.0),
+    "precision": ErrorModel(0.05, 0.0),
+    "recall": ErrorModel(0.04, 0.0),
+    "log_loss": ErrorModel(0.02, 0.2),
+}
 
 
-@dataclass(frozen=True, slots=True)
-class Anchor:
-    """The tagger's metrics on old text, where the calibration holds, and their variances."""
+@dataclass(frozen=True, slots=True, eq=False)
+class OldDomain:
+    """What is known of the tagger on old text, where the calibration holds."""
 
-    values: Mapping[str, float]
+    tier: Tier  # The labelled text that there was.
+    profile: Profile | None
+    metrics: Mapping[str, float]  # Measured on dev, or else typical values.
     variances: Mapping[str, float]
+    loss_scale: float = 1.0  # The log loss per expected loss of the tagger's marginals.
+
+    @classmethod
+    def without_dev(cls, tier: Tier, profile: Profile | None) -> "OldDomain":
+        typical = {"accuracy": 0.94, "f1": 0.7, "precision": 0.7, "recall": 0.7, "log_loss": 0.15}
+        return cls(tier, profile, typical, {}, 0.85)
+
+    def remoteness(self, new: Profile) -> float:
+        """Return 0 for text like dev, rising to 1 for another domain or if there is no dev."""
+        if self.profile is None or "dev" not in self.tier:
+            return 1.0
+        return min(1.0, new.distance(self.profile) / FAR)
+
+
+def headline(votes: Votes, how: Calibration, old: OldDomain, new: Profile) -> tuple[Counts, Floats]:
+    """Return the estimated totals, and the number of true entities of each type."""
+    correct: float = votes.tokens_passed
+    if not len(votes.entities):
+        fall = max(0.0, old.metrics["accuracy"] * votes.tokens - correct)
+        correct = max(correct / 2, correct - how.authority * BLIND_SPOT * fall)
+        return Counts(votes.tokens, correct), votes.gold
+    # On dev the tagger is right more often than the judge thinks, having learned the same habits
+    # as the labels. Elsewhere that edge is lost, and the judge's plain expectation is better.
+    plain = how.authority * old.remoteness(new)
+    correct = plain * votes.judge_correct + (1 - plain) * correct
+    right = plain * votes.judge_right + (1 - plain) * votes.entities_passed
+    gold = plain * votes.judge_gold + (1 - plain) * votes.gold
+    predicted = int(votes.entities.sum())
+    return Counts(votes.tokens, correct, predicted, right, gold.sum(), right * how.found), gold
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Conclusion:
-    confusion: Floats  # (K, K) [true, predicted]
-    types: Counts  # Of (types,) arrays.
     counts: Counts
+    confusion: Floats  # (K, K) [true, predicted]
+    types: list[Counts]
+    error_odds: float  # The factor from the calibrated odds of a token's error to the headline's.
     loss: float  # Per token.
 
     @classmethod
-    def of(cls, expected: Expected, tokens: int, anchor: Anchor, found: float) -> "Conclusion":
-        raw = expected.counts
-        accuracy = _beyond(raw.accuracy, anchor.values["accuracy"], TOKEN_BLIND_SPOT)
-        confusion = _with_accuracy(expected.confusion, accuracy)
-        predicted, right, gold = expected.types
-        if raw.right:
-            f1 = _beyond(raw.f1, anchor.values["f1"], ENTITY_BLIND_SPOT)
-            right = with_odds_times(
-                right, predicted, odds_factor(right, predicted, raw.right * f1 / raw.f1)
-            )
-        types = Counts(0, 0, predicted, right, np.maximum(gold, right * found), right * found)
-        totals = (float(n.sum()) for n in (predicted, right, types.gold, types.found))
-        loss = expected.loss / tokens * (1 - accuracy) / max(1 - raw.accuracy, 1e-9)
-        return cls(confusion, types, Counts(raw.tokens, confusion.trace(), *totals), loss)
+    def of(
+        cls, votes: Votes, expected: Expected, how: Calibration, old: OldDomain, new: Profile
+    ) -> "Conclusion":
+        counts, gold = headline(votes, how, old, new)
+        predicted = expected.confusion.sum(axis=0)
+        wrong = expected.confusion - np.diag(expected.confusion.diagonal())
+        errors, total = wrong.sum(axis=0), counts.tokens - counts.correct
+        odds = odds_factor(errors, predicted, total)
+        wrong *= with_odds_times(errors, predicted, odds) / np.maximum(errors, 1e-300)
+        confusion = wrong + np.diag(np.maximum(predicted - wrong.sum(axis=0), 0))
 
-    def metric(self, name: str, anchor: Anchor, level: float) -> Metric:
-        noise, counts = anchor.variances.get(name, 0.0), self.counts
+        factor = odds_factor(expected.right, votes.entities, counts.right)
+        right = with_odds_times(expected.right, votes.entities, factor)
+        found = right * how.found
+        columns = votes.entities, right, np.maximum(gold, found), found
+        types = [Counts(0, 0, *row) for row in np.column_stack(columns).tolist()]
+        loss = old.loss_scale * expected.loss / new.tokens * (total + 1) / (errors.sum() + 1)
+        return cls(sum(types, Counts(counts.tokens, counts.correct)), confusion, types, odds, loss)
+
+    def metric(
+        self, name: str, how: Calibration, old: OldDomain, new: Profile, level: float
+    ) -> Metric:
+        counts = self.counts
+        value = float(self.loss if name == "log_loss" else getattr(counts, name))
+        kind = "entity accuracy" if name == "accuracy" and self.types else name
+        own = _ERROR_MODELS[kind].deviation(value, old.metrics.get(name, value))
+        deviation = (own**2 + old.variances.get(name, 0.0)) ** 0.5
         if name == "log_loss":
-            return positive_interval(self.loss, (noise + (0.15 * self.loss) ** 2) ** 0.5, level)
-        value = float(getattr(counts, name))
-        own = ERROR_MODELS.get(name, ERROR_MODELS["f1"]).deviation(value, anchor.values[name])
+            return positive_interval(value, deviation, level)
         trials = {"accuracy": counts.tokens, "precision": counts.predicted, "recall": counts.gold}
         size = float(trials.get(name, counts.predicted + counts.gold))
-        return share_interval(value, (own**2 + noise) ** 0.5, size, level)
-
-
-def _beyond(value: float, anchor: float, factor: float) -> float:
-    return max(value / 2, min(value, anchor + factor * (value - anchor)))
-
-
-def _with_accuracy(confusion: Floats, accuracy: float) -> Floats:
-    """Change the odds of error on every predicted tag by one factor, to reach this accuracy."""
-    predicted = confusion.sum(axis=0)
-    wrong = confusion - np.diag(confusion.diagonal())
-    errors = wrong.sum(axis=0)
-    factor = odds_factor(errors, predicted, (1 - accuracy) * predicted.sum())
-    wrong *= with_odds_times(errors, predicted, factor) / np.maximum(errors, 1e-300)
-    return wrong + np.diag(predicted - wrong.sum(axis=0))
+        return share_interval(value, deviation, size, level)

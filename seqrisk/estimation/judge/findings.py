@@ -1,57 +1,84 @@
 """What a reviewed batch adds to the estimate."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
-from seqrisk._base.types import Floats
+from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.schemes import entities, is_entity_tagset, roles
 from seqrisk.estimation.breakdown import Doubts, WordCosts, sums_by
+from seqrisk.estimation.judge.calibration import Calibration
+from seqrisk.estimation.judge.opinions import Opinion, Output
 from seqrisk.estimation.judge.review import Review
 from seqrisk.estimation.judge.spans import Coverage
 from seqrisk.estimation.shift import Profile
 
 _LEAST = 1e-12
+_DOUBTED = 0.9  # A tag that is likelier than this to be right is never listed.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Votes:
+    """The counts behind the headline."""
+
+    tokens: int  # Those whose predicted tag is not ignored.
+    tokens_passed: int  # Those to which the mixture gives at least the threshold.
+    entities: Ints  # (types,) predicted
+    entities_passed: int
+    gold: Floats  # (types,) true entities, by the mixture as scaled on dev
+    judge_correct: float  # Tokens that the judge alone expects to be right.
+    judge_right: float  # Likewise, predicted entities.
+    judge_gold: Floats  # (types,) true entities that the judge alone expects
+
+    @classmethod
+    def of(cls, output: Output, judge: Opinion, mixture: Opinion, how: Calibration) -> "Votes":
+        counted = ~output.conventions.ignored(output.tags)[output.best]
+        return cls(
+            int(counted.sum()),
+            int((mixture.tokens[counted] >= how.token_threshold).sum()),
+            np.bincount(output.entities.type, minlength=len(output.entities.types)),
+            int((mixture.entities >= how.entity_threshold).sum()),
+            how.entity_count * mixture.starts.sum(axis=0),
+            float(judge.tokens[counted].sum()),
+            float(judge.entities.sum()),
+            judge.starts.sum(axis=0),
+        )
+
+    def __add__(self, other: "Votes") -> "Votes":
+        return Votes(*_sums(self, other))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Expected:
-    """Expected counts under the calibration on old text."""
+    """The counts behind the tables, under the calibration on old text."""
 
     confusion: Floats  # (K, K) [true, predicted]
-    types: Floats  # (3, types) entities that are predicted, right and true
+    right: Floats  # (types,) predicted entities that are right
     loss: float  # -log of the tagger's marginals; NaN if it has none
 
     @classmethod
     def of(cls, review: Review, probabilities: Floats | None) -> "Expected":
-        best, n_tags = review.output.best, len(review.output.tags)
+        best, n_tags, claimed = review.output.best, len(review.output.tags), review.entities
         confusion = sums_by(best, review.wrong, n_tags).T
         confusion += np.diag(np.bincount(best, review.token_right, n_tags))
         confusion[:, review.output.conventions.ignored(review.output.tags)] = 0
-        type, n_types = review.entities.type, review.starts.shape[1]
-        types = [np.bincount(type, weights, n_types) for weights in (None, review.entity_right)]
-        loss = np.nan
-        if probabilities is not None:
-            logs = np.log(np.maximum(probabilities, _LEAST))
-            loss = -np.einsum("tk,tk->", review.wrong[:, : review.n_tags], logs)
-            loss -= review.token_right @ logs[np.arange(len(best)), best]
-        return cls(confusion, np.array([*types, review.starts.sum(axis=0)]), float(loss))
+        right = np.bincount(claimed.type, review.entity_right, len(claimed.types))
+        if probabilities is None:
+            return cls(confusion, right, np.nan)
+        logs = np.log(np.maximum(probabilities, _LEAST, dtype=np.float32))
+        if_wrong = np.einsum("tk,tk->", review.wrong[:, : review.n_tags], logs)
+        if_right = review.token_right @ logs[np.arange(len(best)), best]
+        return cls(confusion, right, -float(if_wrong + if_right))
 
     def __add__(self, other: "Expected") -> "Expected":
-        return Expected(
-            self.confusion + other.confusion, self.types + other.types, self.loss + other.loss
-        )
-
-    @property
-    def counts(self) -> Counts:
-        predicted, right, gold = self.types.sum(axis=1)
-        return Counts(self.confusion.sum(), self.confusion.trace(), predicted, right, gold, right)
+        return Expected(*_sums(self, other))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Findings:
+    votes: Votes
     expected: Expected
     profile: Profile
     errors: Doubts
@@ -59,19 +86,25 @@ class Findings:
     words: WordCosts
 
     @classmethod
-    def of(cls, batch: Corpus, review: Review, expected: Expected, profile: Profile) -> "Findings":
+    def of(
+        cls, batch: Corpus, review: Review, votes: Votes, expected: Expected, profile: Profile
+    ) -> "Findings":
         output = review.output
         counted = ~output.conventions.ignored(output.tags)[output.best]
-        words = WordCosts.of(batch, output.best, review.wrong * counted[:, None], output.tags)
+        words = WordCosts.of(batch, output.best, review.wrong, counted, output.tags)
         if is_entity_tagset(output.tags):
-            return cls(expected, profile, *_entity_doubts(batch, review), words)
-        rows = np.flatnonzero(counted & (review.token_right < 0.9))
+            return cls(votes, expected, profile, *_entity_doubts(batch, review), words)
+        rows = np.flatnonzero(counted & (review.token_right < _DOUBTED))
         tags = output.best[rows], review.wrong[rows].argmax(axis=1)
         errors = Doubts.of(batch, rows, rows + 1, 1 - review.token_right[rows], output.tags, *tags)
-        return cls(expected, profile, errors, Doubts(), words)
+        return cls(votes, expected, profile, errors, Doubts(), words)
 
     def __add__(self, other: "Findings") -> "Findings":
-        return Findings(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        return Findings(*_sums(self, other))
+
+
+def _sums(one: Any, other: Any) -> list[Any]:
+    return [getattr(one, field.name) + getattr(other, field.name) for field in fields(one)]
 
 
 def _entity_doubts(batch: Corpus, review: Review) -> tuple[Doubts, Doubts]:

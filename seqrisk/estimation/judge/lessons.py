@@ -45,16 +45,19 @@ class Lessons:
     @classmethod
     def of(
         cls,
-        text: Corpus,
+        whole: Corpus,
+        stride: int,
         vectors: Floats32,
         shapes: Keys,
         usage_of: Callable[[Corpus, Spelling], Floats32],
         rng: np.random.Generator,
     ) -> "Lessons":
-        cuts = np.searchsorted(text.offsets, np.linspace(0, text.n_tokens, FOLDS + 1))
-        folds = [slice(start, stop) for start, stop in pairwise(np.unique(cuts))]
-        keys, counts = Spelling.of(text.vocabulary).keys, tag_counts(text)
-        lexicons = [Lexicon.of(keys, counts - tag_counts(text, fold)) for fold in folds]
+        """Practise on every `stride`-th sentence, with lexicons of them all."""
+        text = whole.select(slice(None, None, stride))
+        folds = contiguous_folds(text, FOLDS)
+        keys, counts = Spelling.of(whole.vocabulary).keys, tag_counts(whole)
+        wide = [slice(stride * fold.start, min(stride * fold.stop, len(whole))) for fold in folds]
+        lexicons = [Lexicon.of(keys, counts - tag_counts(whole, fold)) for fold in wide]
         known, strangers, windows, style, row = [], [], [], [], RESERVED
         for cased in (text, lower_cased(text), erratically_cased(text, rng)):
             spelling = Spelling.of(cased.vocabulary)
@@ -98,6 +101,12 @@ class Lessons:
         windows += to_stranger * ((chance < STRANGERS) & (windows != EDGE))
         windows[chance[:, 0] > 1 - BLANKS, 0] = BLANK
         return windows
+
+
+def contiguous_folds(text: Corpus, count: int) -> list[slice]:
+    """Cut the sentences into at most `count` runs of equal size, which share few documents."""
+    cuts = np.searchsorted(text.offsets, np.linspace(0, text.n_tokens, count + 1))
+    return [slice(start, stop) for start, stop in pairwise(np.unique(cuts).tolist())]
 
 
 def tag_counts(text: Corpus, sentences: slice | None = None) -> Floats32:

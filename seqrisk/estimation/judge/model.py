@@ -7,7 +7,7 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.progress import task
-from seqrisk._base.types import Floats32, Keys
+from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.judge import features, training
@@ -25,10 +25,11 @@ from seqrisk.estimation.judge.usage import (
     principal_directions,
     usage_vectors,
 )
+from seqrisk.estimation.shift import Profile
 
-NETWORKS = 2
-TRAINING_TOKENS = 250_000  # Shown to each network, however long the labelled text is.
-MOST_EPOCHS = 12
+LESSON_TOKENS = 100_000  # The most that the networks practise on; the lexicon reads the rest too.
+TRAINING_TOKENS = 250_000  # The most that a network is shown, counting repeats.
+_LEAST_TRAINING_TOKENS = 10_000
 ENCODER_SPREAD = 0.5  # The standard deviation that an encoder's vectors are scaled to.
 
 
@@ -75,25 +76,46 @@ class Judge:
     encoding: Encoding | None
     networks: Sequence[Network] = ()
     reading: Reading | None = None
+    blind: bool = False  # Whether it treats every word as one that it has no labels for.
 
     @classmethod
-    def train(cls, text: Corpus, encoder: str | None, rng: np.random.Generator) -> "Judge":
+    def train(
+        cls,
+        text: Corpus,
+        encoder: str | None,
+        rng: np.random.Generator,
+        networks: int = 2,
+        epochs: int = 12,
+    ) -> "Judge":
         """Learn `text.tagset` from a text in which every token has a tag."""
+        stride = -(-text.n_tokens // LESSON_TOKENS)
+        practice = text.select(slice(None, None, stride))
         keys = Spelling.of(text.vocabulary).keys
         lexicon = Lexicon.of(keys, tag_counts(text))
         landmarks = Landmarks.of(keys, np.bincount(text.word_ids, minlength=len(keys)))
         usage = Usage.of(text, keys, landmarks, lexicon)
-        encoding = None if encoder is None else Encoding.fit(encoder, text)
+        encoding = None if encoder is None else Encoding.fit(encoder, practice)
         judge = cls(lexicon, landmarks, principal_directions(usage), usage, encoding)
 
         def usage_of(cased: Corpus, spelling: Spelling) -> Floats32:
             return judge._usage(spelling.keys, [], [casing(cased, spelling)])
 
-        lessons = Lessons.of(text, judge._vectors(text), landmarks.shapes, usage_of, rng)
-        tokens = min(TRAINING_TOKENS, max(MOST_EPOCHS * text.n_tokens, 20_000))
-        with task("Training the judge", NETWORKS * tokens) as advance:
-            networks = [training.train(lessons, tokens, rng, advance) for _ in range(NETWORKS)]
-        return replace(judge, networks=networks)
+        lessons = Lessons.of(
+            text, stride, judge._vectors(practice), landmarks.shapes, usage_of, rng
+        )
+        tokens = min(TRAINING_TOKENS, max(epochs * text.n_tokens, _LEAST_TRAINING_TOKENS))
+        with task("Training the judge", networks * tokens) as advance:
+            trained = [training.train(lessons, tokens, rng, advance) for _ in range(networks)]
+        return replace(judge, networks=trained)
+
+    def reordered(self, tags: Ints) -> "Judge":
+        """Return the judge whose k-th tag is this one's `tags[k]`."""
+        return replace(self, networks=[network.reordered(tags) for network in self.networks])
+
+    def profile(self, text: Corpus, spelling: Spelling, learned: bool = False) -> Profile:
+        """Describe a text. If the judge has `learned` it, no word is familiar from itself alone."""
+        known = self.lexicon.counts(spelling.keys).sum(axis=1) > learned
+        return Profile.of(text, known, self.landmarks.classes(spelling.keys), len(self.landmarks))
 
     def having_read(self, text: Corpus) -> "Judge":
         """Return the judge that knows how this text uses its words."""
@@ -105,9 +127,10 @@ class Judge:
         usage = self._usage(
             spelling.keys, [r.usage for r in readings], [r.casing for r in readings]
         )
-        words = Words.stack(
-            [features.describe(spelling.keys, self.lexicon, self.landmarks.shapes, usage)]
-        )
+        words = features.describe(spelling.keys, self.lexicon, self.landmarks.shapes, usage)
+        if self.blind:
+            words = features.as_strangers(words, spelling.keys, self.lexicon)
+        words = Words.stack([words])
         extra = np.hstack([features.sentence_style(batch, spelling), self._vectors(batch)])
         windows = features.windows(batch)
         return [network.chain(words, windows, extra, batch.offsets) for network in self.networks]

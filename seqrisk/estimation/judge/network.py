@@ -1,6 +1,6 @@
 """A linear-chain CRF whose token scores come from one hidden layer over a window of words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Network:
             np.zeros(n_tags, dtype=np.float32),
             np.zeros((n_tags, n_tags), dtype=np.float32),
         )
+
+    def reordered(self, tags: Ints) -> "Network":
+        """Return the network whose k-th tag is this one's `tags[k]`."""
+        output, transition = self.output[:, tags], self.transition[np.ix_(tags, tags)]
+        return replace(self, output=output, bias=self.bias[tags], transition=transition)
 
     def chain(self, words: Words, windows: Ints, extra: Floats32, offsets: Ints) -> Chain:
         """Score a batch. Each word type is multiplied out once; a token then adds five rows."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,44 +20,60 @@ from seqrisk.taggers.protocol import Tagging
 class Opinion:
     """One model's probabilities, over the judge's tags: the tagger's, then any that it lacks."""
 
-    posterior: Floats  # (T, K)
     tokens: Floats  # (T,) that the predicted tag is right
     entities: Floats  # (E,) that the predicted entity is right
-    coverage: Coverage
+    starts: Floats  # (T, types) that an entity starts here; 0 for ignored types
+    posterior: Floats  # (T, K), or (0, K) from a tagger that only scores spans
+
+    def mixed(self, tagger: "Opinion | None", share: float) -> "Opinion":
+        """Return `share` of this opinion, and the rest of the tagger's as far as it has one."""
+        if tagger is None:
+            return self
+
+        def mix(mine: Floats, theirs: Floats) -> Floats:
+            return share * mine + (1 - share) * theirs if len(theirs) else mine
+
+        return Opinion(
+            mix(self.tokens, tagger.tokens),
+            mix(self.entities, tagger.entities),
+            mix(self.starts, tagger.starts),
+            mix(self.posterior, tagger.posterior),
+        )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Output:
     """A tagger's decisions on one batch."""
 
     tags: tuple[str, ...]  # The judge's.
     best: Ints
-    entities: Entities  # Without ignored types; empty unless the tags are entity tags.
     offsets: Ints
     conventions: Conventions
 
-    @classmethod
-    def of(
-        cls, tags: tuple[str, ...], best: Ints, offsets: Ints, conventions: Conventions
-    ) -> "Output":
-        found = conventions.kept(entities(entity_tags(tags), best, offsets))
-        return cls(tags, best, found, offsets, conventions)
+    @cached_property
+    def entities(self) -> Entities:
+        """Without ignored types; empty unless the tags are entity tags."""
+        return self.conventions.kept(entities(entity_tags(self.tags), self.best, self.offsets))
 
     def opinion(self, posterior: Floats) -> Opinion:
-        coverage = Coverage.of(entity_tags(self.tags), posterior, self.offsets)
+        tokens = posterior[np.arange(len(self.best)), self.best]
+        if not self.entities.types:
+            return Opinion(tokens, np.zeros(0), np.zeros((len(tokens), 0)), posterior)
+        coverage = Coverage.of(self.tags, posterior, self.offsets)
         spans = coverage.probability(self.entities, self.conventions.match == "exact")
-        return Opinion(posterior, posterior[np.arange(len(self.best)), self.best], spans, coverage)
+        counted = np.array([type not in self.conventions.ignore for type in coverage.types])
+        return Opinion(tokens, spans, coverage.starts * counted, posterior)
 
     def own_opinion(self, tagging: Tagging) -> Opinion | None:
         """Return the tagger's opinion of itself, unless it gives only hard tags."""
         if (given := tagging.probabilities) is not None:
-            return self.opinion(np.pad(given, ((0, 0), (0, len(self.tags) - given.shape[1]))))
+            lacking = len(self.tags) - given.shape[1]
+            return self.opinion(np.pad(given, ((0, 0), (0, lacking))) if lacking else given)
         if tagging.spans is None:
             return None
+        # A beam's spans leave out too many entities for their sum to be an estimate of the count.
         claimed = claims(self.tags, self.best, tagging, self.offsets, self.conventions)
-        certain = np.eye(len(self.tags))[self.best]
-        coverage = Coverage.of(entity_tags(self.tags), certain, self.offsets)
-        return Opinion(certain, claimed.tokens, claimed.entities, coverage)
+        return Opinion(claimed.tokens, claimed.entities, np.zeros((0, 0)), np.zeros((0, 0)))
 
 
 def mean_marginals(chains: Sequence[Chain], sharpness: float) -> Floats:
@@ -64,7 +81,8 @@ def mean_marginals(chains: Sequence[Chain], sharpness: float) -> Floats:
     total = chain.marginals(chains[0].scaled(sharpness))
     for scores in chains[1:]:
         total += chain.marginals(scores.scaled(sharpness))
-    return total / len(chains)
+    total /= len(chains)
+    return total
 
 
 def entity_tags(tags: Sequence[str]) -> Sequence[str]:

@@ -7,11 +7,16 @@ import numpy as np
 
 from seqrisk._base.ragged import token_rows
 from seqrisk._base.types import Floats, Ints
+from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.schemes import Entities
-from seqrisk.estimation.breakdown import with_odds_times
-from seqrisk.estimation.judge.calibration import Calibration
+from seqrisk.estimation.breakdown import odds_factor, with_odds_times
+from seqrisk.estimation.judge.calibration import Calibration, side_by_side
 from seqrisk.estimation.judge.opinions import Opinion, Output
 from seqrisk.estimation.judge.spans import best_valid_tags
+
+_SHARE_AGAINST_HARD_TAGS = 0.6  # With half or less, the teacher could never overrule one.
+_ENOUGH_TOKENS = 1000
+_ENOUGH_ENTITIES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +25,7 @@ class Review:
 
     token_right: Floats  # (T,) P(the predicted tag is right)
     entity_right: Floats  # (E,) P(the predicted entity is right)
-    starts: Floats  # (T, types) P(a true entity of that type starts here)
+    entity_starts: Floats  # (T,) P(a true entity starts here), which sum to the expected count
     teacher: Floats  # (T, judge's tags) judge and tagger together
     output: Output
     n_tags: int  # The tagger's; they come first.
@@ -28,36 +33,37 @@ class Review:
     @classmethod
     def of(
         cls, output: Output, n_tags: int, judge: Opinion, tagger: Opinion | None, how: Calibration
-    ) -> "Review":
-        own = np.eye(len(output.tags))[output.best] if tagger is None else tagger.posterior
-        teacher = how.judge_share * judge.posterior + (1 - how.judge_share) * own
-        counted = np.array([t not in output.conventions.ignore for t in judge.coverage.types])
-        return cls(
-            how.tokens(judge.tokens, None if tagger is None else tagger.tokens),
-            how.entities(judge.entities, None if tagger is None else tagger.entities),
-            how.entity_count * judge.coverage.starts * counted,
-            teacher,
-            output,
-            n_tags,
-        )
+    ) -> tuple["Review", Opinion]:
+        """Return the review as calibrated on old text, and the mixture behind it."""
+        mixture, (tokens, entities) = judge.mixed(tagger, how.share), side_by_side(judge, tagger)
+        teacher = mixture.posterior
+        if tagger is None or not len(tagger.posterior):
+            share = max(how.share, _SHARE_AGAINST_HARD_TAGS)
+            teacher = share * teacher + (1 - share) * np.eye(len(output.tags))[output.best]
+        starts = how.entity_count * mixture.starts.sum(axis=1)
+        review = cls(how.tokens(tokens), how.entities(entities), starts, teacher, output, n_tags)
+        return review, mixture
 
-    def doubting(self, tokens: float, entities: float) -> "Review":
-        """Multiply the odds of each token's and each entity's being wrong."""
+    def agreeing_with(self, estimate: Counts) -> "Review":
+        """Change all odds by one factor, so that the probabilities add up to the estimate.
+
+        A batch of a few sentences says little about its domain, and is moved only part of the way.
+        """
+        counted = ~self.output.conventions.ignored(self.output.tags)[self.output.best]
+        tokens = _odds_towards(self.token_right[counted], estimate.correct, _ENOUGH_TOKENS)
+        entities = _odds_towards(self.entity_right, estimate.right, _ENOUGH_ENTITIES)
+        more = estimate.gold / max(self.entity_starts.sum(), 1e-9)
         return replace(
             self,
-            token_right=with_odds_times(self.token_right, 1.0, 1 / tokens),
-            entity_right=with_odds_times(self.entity_right, 1.0, 1 / entities),
+            token_right=with_odds_times(self.token_right, 1.0, tokens),
+            entity_right=with_odds_times(self.entity_right, 1.0, entities),
+            entity_starts=np.minimum(self.entity_starts * more, 1),
         )
 
     @property
     def entities(self) -> Entities:
         """The predicted entities; none unless the tags are entity tags."""
         return self.output.entities
-
-    @property
-    def entity_starts(self) -> Floats:
-        """(T,) P(a true entity starts here), which sum to the expected number of entities."""
-        return self.starts.sum(axis=1)
 
     @cached_property
     def posterior(self) -> Floats:
@@ -86,3 +92,8 @@ class Review:
         others[np.arange(len(others)), self.output.best] = 0
         others *= ((1 - self.token_right) / np.maximum(others.sum(axis=1), 1e-300))[:, None]
         return others
+
+
+def _odds_towards(probabilities: Floats, total: float, enough: int) -> float:
+    weight = min(1, len(probabilities) / enough)
+    return odds_factor(probabilities, 1.0, weight * total + (1 - weight) * probabilities.sum())
