@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from seqrisk._base.types import Floats, Ints
-from seqrisk.adaptation.lessons import is_known, normalised
+from seqrisk.adaptation.lessons import is_known, normalised, one_hot
 from seqrisk.corpus.corpus import Corpus, intern
 
 _TAG_PRIOR = 5.0
@@ -20,7 +20,7 @@ def corrected(posterior: Floats, text: Corpus, labels: Ints) -> Floats:
     """
     words = intern(word.lower() for word in text.vocabulary)[1][text.word_ids]
     rows = np.flatnonzero(is_known(labels, posterior.shape[1]))
-    given = np.eye(posterior.shape[1])[labels[rows]]
+    given = one_hot(labels[rows], posterior.shape[1])
     for groups, prior in ((np.zeros_like(words), _TAG_PRIOR), (words, _WORD_PRIOR)):
         cells = groups[rows], np.arange(len(rows))
         members = csr_array((np.ones(len(rows)), cells), (groups.max() + 1, len(rows)))

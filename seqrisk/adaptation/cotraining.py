@@ -16,7 +16,7 @@ from seqrisk.twoview import CoTraining
 _SURE = 0.9  # The tagger's own tags seed both views where it is at least this sure.
 _ROUNDS = 3
 _SMOOTHING = 0.1
-_SAY = 0.5  # The views' exponent in the product with the tagger: naive Bayes is too sure.
+_SAY = 0.25  # The views' exponent in the product with the tagger: naive Bayes is too sure.
 
 
 def co_trained(text: Corpus, own: Floats, tags: Sequence[str], old: Corpus | None) -> Floats:

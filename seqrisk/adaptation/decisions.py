@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqrisk._base.types import Floats
-from seqrisk.adaptation.lessons import normalised
+from seqrisk.adaptation.lessons import normalised, one_hot
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset, roles
 from seqrisk.estimation.judge.spans import best_valid_tags
 
-_POOLING = 0.5
-_OUTSIDE = 0.5
+_POOLING = 0.5  # The share of a token's type that comes from all tokens of its word.
+_OUTSIDE = 0.3  # The factor on O. Pupils miss entities whose words they have not seen.
 
 
 def decided(posterior: Floats, text: Corpus, tags: Sequence[str]) -> Floats:
     """Return (T, K) one-hot rows that form well-formed sequences."""
     if is_entity_tagset(tags):
         posterior = _for_entities(posterior, text, tags)
-    return np.eye(len(tags))[best_valid_tags(tags, posterior, text.offsets)]
+    return one_hot(best_valid_tags(tags, posterior, text.offsets), len(tags))
 
 
 def _for_entities(posterior: Floats, text: Corpus, tags: Sequence[str]) -> Floats:

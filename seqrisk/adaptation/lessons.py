@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seqrisk._base.ragged import token_rows
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
@@ -20,10 +19,6 @@ class Lesson:
     text: Corpus
     tags: Floats  # (T, K)
     weight: float = 1.0
-
-    def select(self, sentences: Ints) -> "Lesson":
-        rows = token_rows(self.text.offsets, sentences)
-        return replace(self, text=self.text.select(sentences), tags=self.tags[rows])
 
     def in_own_tags(self, model: ChainModel, conventions: Conventions) -> "Lesson":
         """Undo a tag map: tags that it merged share their mass as the model itself shares it."""
@@ -41,6 +36,10 @@ def with_labels(posterior: Floats, labels: Ints) -> Floats:
     result = posterior * ~known[:, None]
     result[known, labels[known]] = 1
     return result
+
+
+def one_hot(tags: Ints, n_tags: int) -> Floats:
+    return np.eye(n_tags)[tags]
 
 
 def is_known(labels: Ints, n_tags: int) -> Bools:

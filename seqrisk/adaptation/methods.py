@@ -9,7 +9,7 @@ from seqrisk.adaptation import teachers
 from seqrisk.adaptation.by_moments import adapt_by_moments
 from seqrisk.adaptation.correction import corrected
 from seqrisk.adaptation.decisions import decided
-from seqrisk.adaptation.lessons import Lesson, is_known, with_labels
+from seqrisk.adaptation.lessons import Lesson, is_known, one_hot, with_labels
 from seqrisk.adaptation.retraining import Model, retrained
 from seqrisk.adaptation.teachers import Teacher
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
@@ -23,6 +23,8 @@ from seqrisk.taggers.hmm import HMM
 _MOST_TOKENS = 300_000  # A longer text is sampled,
 _MOST_CELLS = 15_000_000  # and more so with many tags.
 _OLD_TOKENS = 50_000  # Of `train`, or as many as there are of the new text.
+_PULL = 0.2  # Towards the old weights,
+_PULL_ALONE = 1.0  # and when only they keep the old domain.
 _LABEL_WEIGHT = 3.0
 _CHECKED_TOKENS = 200_000
 
@@ -64,35 +66,43 @@ def learn(method: str, model: Model, evidence: Evidence, labels: Corpus | None) 
 def taught(
     model: Model, evidence: Evidence, teacher: Teacher, labels: Corpus | None = None
 ) -> Model:
-    """Return the model retrained on the teacher's tags, the labels and the old text."""
+    """Return the model retrained on the teacher's tags for the new text, and on the labels."""
     text = evidence.text.sample(min(_MOST_TOKENS, _MOST_CELLS // len(model.tags)), evidence.seed)
-    lessons = [_new_lesson(evidence, teacher, text, labels)]
-    if labels is not None:  # The labelled sentences are the last.
-        rest, last = np.split(np.arange(len(lessons[0].text)), [-len(labels)])
-        lessons = [lessons[0].select(rest), replace(lessons[0].select(last), weight=_LABEL_WEIGHT)]
-        lessons = [lesson for lesson in lessons if len(lesson.text)]
-    if evidence.train is not None and isinstance(model, CRF):  # An HMM is its old text's counts.
-        lessons.append(_old_lesson(evidence, evidence.train, max(_OLD_TOKENS, text.n_tokens)))
-    own = [lesson.in_own_tags(model, evidence.conventions) for lesson in lessons]
-    return retrained(model, own, evidence.text.threads)
-
-
-def _new_lesson(
-    evidence: Evidence, teacher: Teacher, text: Corpus, labels: Corpus | None
-) -> Lesson:
-    tags = evidence.tagger.tags
     if labels is None:
-        return Lesson(text, decided(teacher(text), text, tags))
-    text = Corpus.join([text.select(~np.isin(text.keys, labels.keys)), labels.without_tags()])
-    given = np.append(np.full(text.n_tokens - labels.n_tokens, UNLABELLED), labels.tags_in(tags))
-    posterior = with_labels(corrected(teacher(text), text, given), given)
-    return Lesson(text, with_labels(decided(posterior, text, tags), given))
+        lessons = [Lesson(text, decided(teacher(text), text, evidence.tagger.tags))]
+    else:
+        lessons = _lessons_with_labels(evidence, teacher, text, labels)
+    return after_lessons(model, evidence, lessons)
 
 
-def _old_lesson(evidence: Evidence, train: Corpus, tokens: int) -> Lesson:
+def after_lessons(model: Model, evidence: Evidence, lessons: list[Lesson]) -> Model:
+    """Retrain, going over some of the old text too. An HMM holds that text's counts already."""
+    if evidence.train is not None and isinstance(model, CRF):
+        tokens = max(_OLD_TOKENS, sum(lesson.text.n_tokens for lesson in lessons))
+        old = Text.of(evidence.train).sample(tokens, evidence.seed)
+        lessons = [*lessons, labelled_lesson(evidence, old)]
+    own = [lesson.in_own_tags(model, evidence.conventions) for lesson in lessons]
+    pull = _PULL_ALONE if evidence.train is None else _PULL
+    return retrained(model, own, pull, evidence.text.threads)
+
+
+def labelled_lesson(evidence: Evidence, gold: Corpus) -> Lesson:
     """The model's own tags stand in for labels that are missing, or that it cannot give."""
-    train, tags = Text.of(train).sample(tokens, evidence.seed), evidence.tagger.tags
-    text, given = train.without_tags(), train.tags_in(tags)
+    tags, text = evidence.tagger.tags, gold.without_tags()
+    given = gold.tags_in(tags)
     if not (known := is_known(given, len(tags))).all():
         given = np.where(known, given, evidence.tagger.run(text).best)
-    return Lesson(text, np.eye(len(tags))[given])
+    return Lesson(text, one_hot(given, len(tags)))
+
+
+def _lessons_with_labels(
+    evidence: Evidence, teacher: Teacher, text: Corpus, labels: Corpus
+) -> list[Lesson]:
+    """Labels correct the teacher everywhere, and the sentences that have them weigh more."""
+    tags, others = evidence.tagger.tags, text.select(~np.isin(text.keys, labels.keys))
+    text = Corpus.join([others, labels.without_tags()])
+    given = np.append(np.full(others.n_tokens, UNLABELLED), labels.tags_in(tags))
+    posterior = with_labels(corrected(teacher(text), text, given), given)
+    soft = with_labels(decided(posterior, text, tags), given)
+    labelled = Lesson(labels.without_tags(), soft[others.n_tokens :], _LABEL_WEIGHT)
+    return [labelled, Lesson(others, soft[: others.n_tokens])] if len(others) else [labelled]

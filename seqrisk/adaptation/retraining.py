@@ -18,21 +18,20 @@ from seqrisk.taggers.training import Problem, Sentences
 
 Model: TypeAlias = CRF | HMM
 
-_PULL = 0.5
-_ITERATIONS = 15
+_ITERATIONS = 15  # More gain nothing: the start is close, and the targets are noisy.
 _LEAST_COUNT = 0.1  # An attribute gains a weight for a tag that it has at least so often.
-_INERTIA = 0.3
+_INERTIA = 1.0  # The old HMM counts as much as the lessons do.
 
 
-def retrained(model: Model, lessons: Sequence[Lesson], threads: int = 1) -> Model:
+def retrained(model: Model, lessons: Sequence[Lesson], pull: float, threads: int = 1) -> Model:
     """Return the model after these lessons, with parameters for the words that they bring."""
     if isinstance(model, HMM):
         return _recounted(model, lessons)
-    seed, problem = crf_problem(model, lessons)
+    seed, problem = crf_problem(model, lessons, pull)
     return replace(seed, parameters=problem.solve(_ITERATIONS, threads=threads))
 
 
-def crf_problem(model: CRF, lessons: Sequence[Lesson]) -> tuple[CRF, Problem]:
+def crf_problem(model: CRF, lessons: Sequence[Lesson], pull: float) -> tuple[CRF, Problem]:
     """Return the model with zeros for new attributes, and the objective that starts from it:
 
     sum_lessons weight (sum log Z(theta) - theta . phi_bar) + pull |theta - seed|^2.
@@ -49,7 +48,7 @@ def crf_problem(model: CRF, lessons: Sequence[Lesson]) -> tuple[CRF, Problem]:
     free = Parameters((np.abs(phi_bar) >= _LEAST_COUNT) | (seed.array != 0))
     free.transition[:] = True
     free.start[:] = free.end[:] = seed.start.any() or seed.end.any()  # CRFsuite has neither.
-    problem = Problem(parts, Parameters(phi_bar), seed, free, l2=_PULL)
+    problem = Problem(parts, Parameters(phi_bar), seed, free, l2=pull)
     return replace(model, attributes=index.names(), parameters=seed), problem
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from seqrisk import chain
 from seqrisk._base.types import Floats
+from seqrisk.adaptation.lessons import one_hot
 from seqrisk.adaptation.retraining import Model
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
@@ -43,7 +44,7 @@ def drawn(evidence: Evidence, model: Model, text: Corpus) -> Floats:
     """One path per sentence, drawn from another model, so that its pairs of tags count too."""
     tags, table = evidence.conventions.map_tagset(model.tags)
     path = chain.sample(model.scores(text), np.random.default_rng(evidence.seed))
-    return np.eye(len(tags))[table[path]]
+    return one_hot(table[path], len(tags))
 
 
 def _by_batch(evidence: Evidence, function: Teacher, text: Corpus) -> Floats:

@@ -71,7 +71,7 @@ def command(
 
     inputs = Inputs(model, rest)  # type: ignore[arg-type]
     check_savable(retrainable(inputs), output)
-    check_output(output, [*options.input_paths(model, files, rest), *labels])
+    check_output(output, options.input_paths(model, [*files, *labels], rest))
     better = adapt_inputs(inputs, files, method, list(labels) or None, max_dev_loss)
     better.save(output)
     if as_json:
