@@ -18,6 +18,7 @@ from seqrisk.corpus.summary import Summary
 
 BATCH_TOKENS = 50_000
 KEPT_BYTES = 64 << 20  # A text that takes no more than about this is parsed only once.
+_DRAWS_HELD = 32  # Many small arrays left among the freed batches would fragment the heap.
 _LARGEST_MAPPED_SHARD = 256 << 20  # A worker holds a whole shard's results.
 
 R = TypeVar("R")
@@ -98,12 +99,11 @@ class Text:
             return Corpus.join(list(self.batches()))
         share = (1.1 * tokens + 1000) / available
         while True:
-            drawn = list(self.map(partial(_draw, share, seed), "Sampling"))
-            if sum(corpus.n_tokens for corpus, _ in drawn) >= tokens:
+            corpus, lots = _gathered(self.map(partial(_draw, share, seed), "Sampling"))
+            if corpus.n_tokens >= tokens:
                 break
             share *= 2
-        corpus = Corpus.join([corpus for corpus, _ in drawn])
-        order = np.argsort(np.concatenate([lots for _, lots in drawn]), kind="stable")
+        order = np.argsort(lots, kind="stable")
         before = np.cumsum(corpus.lengths[order]) - corpus.lengths[order]
         return corpus.select(np.sort(order[before < tokens]))
 
@@ -201,6 +201,18 @@ def _draw(share: float, seed: int, batch: Corpus) -> tuple[Corpus, Keys]:
     lots = rng.integers(2**63, size=len(batch), dtype=np.uint64)
     chosen = lots <= int(min(share, 1) * 2**63)
     return batch.select(chosen), lots[chosen]
+
+
+def _gathered(draws: Iterable[tuple[Corpus, Keys]]) -> tuple[Corpus, Keys]:
+    def joined(held: Sequence[tuple[Corpus, Keys]]) -> tuple[Corpus, Keys]:
+        return Corpus.join([c for c, _ in held]), np.concatenate([lots for _, lots in held])
+
+    held = []
+    for draw in draws:
+        held.append(draw)
+        if len(held) > _DRAWS_HELD:
+            held = [joined(held)]
+    return joined(held)
 
 
 def _footprint(batch: Corpus) -> int:

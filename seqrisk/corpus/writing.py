@@ -46,7 +46,8 @@ def write(
 
     Args:
         format: By default from the extension, which `.gz`, `.bz2` or `.xz` may follow.
-        column: Where CoNLL-U gets the tags: by default `upos`, or `misc:NER` for entities.
+        column: Where CoNLL-U gets the tags: by default `upos`, but `misc:NER` for entities,
+            and `xpos` for other tags that would replace Universal ones.
     """
     path = None if str(path) == "-" else path
     format = output_format(path, format)

@@ -100,6 +100,11 @@ def test_a_word_called_word_is_no_header(save):
     assert shown(read(save("b.conll", "text\tNN\nid\tNN\n"))) == "text/NN id/NN"
 
 
+def test_a_header_of_texts_is_told_from_the_word_text(save):
+    assert shown(read(save("a.tsv", "text\tnoun\nme\tpron\n"))) == "text/noun me/pron"
+    assert shown(read(save("b.tsv", "text\tgenre\nCall me\tmail\n"))) == "Call me"
+
+
 def test_conllu_columns_spacing_and_documents(save):
     rows = ["# newdoc id = d1", "1-2 can't _ _ SpaceAfter=No", "1 ca AUX MD", "2 n't PART RB"]
     rows += ["2.1 go VERB VB", "3 _ PUNCT . NER=B-X", "", "# newdoc", "1-2 del", "1 di ADP E"]

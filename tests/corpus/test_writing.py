@@ -74,7 +74,7 @@ TREEBANK = (
 @pytest.mark.parametrize(
     ("tags", "column", "cells"),
     [
-        (["NEW", "AUX"], None, ("NEW", "PRP", "A=b", "_")),
+        (["NOUN", "AUX"], None, ("NOUN", "PRP", "A=b", "_")),
         (["NEW", "VBP"], "xpos", ("PRON", "NEW", "A=b", "_")),
         (["B-PER", "O"], None, ("PRON", "PRP", "A=b|NER=B-PER", "NER=O")),
         (["c", "d"], "misc:A", ("PRON", "PRP", "A=c", "A=d")),
@@ -89,6 +89,13 @@ def test_tagging_conllu_changes_only_the_chosen_column(save, tmp_path, tags, col
         [s.with_tags(tags, np.arange(2)) for s in sentences], tmp_path / "out.conllu", column=column
     )
     assert (tmp_path / "out.conllu").read_text() == 2 * TREEBANK.format(*cells)
+
+
+def test_other_tags_do_not_replace_universal_ones(save, tmp_path):
+    text = open_text(save("in.conllu", TREEBANK.format("PRON", "_", "_", "_")), verbatim=True)
+    with pytest.warns(SeqriskWarning, match="XPOS"):
+        write(next(text.batches()).with_tags(["PRP", "VBP"], np.arange(2)), tmp_path / "a.conllu")
+    assert (tmp_path / "a.conllu").read_text() == TREEBANK.format("PRON", "PRP", "_", "_")
 
 
 @pytest.mark.parametrize("column", [None, "xpos"])

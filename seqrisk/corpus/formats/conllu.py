@@ -1,14 +1,14 @@
 """CoNLL-U and CoNLL-U Plus. Only rows with a whole-number ID are words."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus
 from seqrisk.corpus.formats import cells
@@ -20,6 +20,8 @@ from seqrisk.corpus.schemes import is_entity_tagset
 STANDARD = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 ENTITY_KEY, CONFIDENCE_KEY = "NER", "Confidence"
 
+_UNIVERSAL = {"ADJ", "ADV", "INTJ", "NOUN", "PROPN", "VERB", "PUNCT", "SYM", "X"}
+_UNIVERSAL |= {"ADP", "AUX", "CCONJ", "DET", "NUM", "PART", "PRON", "SCONJ"}
 _DECLARATION = re.compile(r"\s*# *global\.columns *=(.*)")
 _ID = re.compile(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")
 _ENTITY_ITEM = re.compile(r"[\t|](\w+)=[BISU]-\w")
@@ -145,11 +147,18 @@ class Writer(cells.Writer):
         return data
 
     def _choose(self, data: bytes, tagset: Sequence[str]) -> Layout:
-        """Entities go to MISC, unless the input keeps its own in UPOS."""
+        """Tags go to UPOS, unless they would replace tags of another kind there."""
         head = data.decode(errors="ignore")
         layout = Layout.of(head)
-        to_misc = is_entity_tagset(tagset) and not is_entity_tagset([*layout.values("UPOS", head)])
-        return layout.choose(self.column or ("misc" if to_misc else "upos"), head)
+        present = layout.values("UPOS", head)
+        if self.column:
+            return layout.choose(self.column, head)
+        if is_entity_tagset(tagset) and not is_entity_tagset(list(present)):
+            return layout.choose("misc", head)
+        if _are_universal(present) and not _are_universal(tagset) and "XPOS" in layout.names:
+            warn("these tags are not Universal ones, so they were written to the XPOS column.")
+            return layout.choose("xpos", head)
+        return layout.choose("upos", head)
 
     def _bare(self, batch: Corpus) -> bytes:
         spaces = np.ones(batch.n_tokens, dtype=bool) if batch.spaces is None else batch.spaces
@@ -167,6 +176,10 @@ class Writer(cells.Writer):
         return cells.interleave(
             numbers, words, cells.spread(rest, spaces.astype(int)), cells.line_ends(batch)
         )
+
+
+def _are_universal(tags: Collection[str]) -> bool:
+    return 2 * len(_UNIVERSAL.intersection(tags)) > len(tags)
 
 
 def _words_covered(id: str) -> int:

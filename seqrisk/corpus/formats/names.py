@@ -24,7 +24,7 @@ DOCUMENT = ("document", "documentid", "docid", "doc")
 CONFIDENCE = ("confidences", "confidence", "scores", "score")
 PROBABILITIES = ("probabilities", "probs", "marginals")
 TAG_NAMES = ("tagnames", "labelnames", "nertagsnames", "postagsnames", "names", "id2label")
-TAG_SPELLING = re.compile(r"[A-Z][A-Z$+-]*|[BIESLUM][-_].+|_|[^\w\s]+")
+TAG_SPELLING = re.compile(r"[A-Z][A-Z$+-]*|[BIESLUM][-_].+|_|-[A-Z]+-|[^\w\s]+")
 SIDECARS = ("dataset_info.json", "dataset_infos.json", "label.json", "labels.json", "labels.txt")
 
 

@@ -85,7 +85,7 @@ def _by_content(head: str, *, is_columns: bool) -> str:
     dialect = Dialect.of(head)
     rows = [row for row in dialect.first_rows(head) if any(row)]
     is_regular = dialect.agreement(head) >= 0.8 * len(rows) > 0
-    if table.Header.find(rows, strict=True) or (is_regular and table.names_text(rows[0])):
+    if table.Header.find(rows, strict=True) or (is_regular and table.has_texts(rows)):
         return "csv"
     if is_columns and is_regular and dialect.separator != "\t":
         return "csv"

@@ -66,9 +66,13 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     return records.corpora(_by_token(rows, header, word, file, options), file, options)
 
 
-def names_text(row: Sequence[str]) -> bool:
-    """Tell whether a first row is a header by its column of texts, whatever the others are."""
-    return bool(names.find(row, names.TEXT)) and not any(map(names.TAG_SPELLING.fullmatch, row))
+def has_texts(rows: Sequence[Sequence[str]]) -> bool:
+    """Tell whether the first row names a column of texts, and the others bear that out."""
+    name = names.find(rows[0], names.TEXT)
+    if not name or any(map(names.TAG_SPELLING.fullmatch, rows[0])):
+        return False
+    texts = [row[rows[0].index(name)] for row in rows[1:] if len(row) == len(rows[0])]
+    return 2 * sum(" " in text or len(text) > 20 for text in texts) > len(texts)
 
 
 def _width(row: Sequence[str]) -> int:
