@@ -1,15 +1,19 @@
 """Write files whole or not at all."""
 
+from __future__ import annotations
+
 import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import FilePath
+
+if TYPE_CHECKING:  # That module loads numpy, which `seqrisk --help` must not wait for.
+    from seqrisk._base.types import FilePath
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from seqrisk.cli import (
     tag,
     train,
 )
-from seqrisk.cli.output import note, progress_bar
+from seqrisk.cli.output import note, progress_bar, silence_stdout
 
 BAD_INPUT, BUG, INTERRUPTED = 2, 3, 130
 
@@ -43,7 +43,7 @@ class _Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit):
             raise
         except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            silence_stdout()
             ctx.exit(0)
         except (InputError, OSError) as error:
             note(f"error: {error}")
