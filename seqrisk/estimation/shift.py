@@ -21,13 +21,14 @@ _GLUED = re.compile(r"[^\W\d_]{2}[,;:!?)\"”]$|[^\W\d_]{4}\.$|^[(\"“][^\W\d_]
 class Profile:
     """Counts of tokens, which add across batches."""
 
+    classes: Ints  # How often each of a few hundred frequent words and word shapes occurs.
     sentences: int
     tokens: int
+    unknown: int  # Tokens that the judge's labelled text lacks, in any case.
     words: int  # Tokens that start with a letter.
-    familiar: int  # Words that occur in the judge's labelled text, in any case.
+    familiar: int  # Those that are not unknown.
     capitalised: int
     glued: int
-    classes: Ints  # How often each of a few hundred frequent words and word shapes occurs.
 
     @classmethod
     def of(cls, batch: Corpus, known: Bools, classes: Ints, n_classes: int) -> "Profile":
@@ -36,11 +37,9 @@ class Profile:
         word = np.array([w[:1].isalpha() for w in batch.vocabulary])
         capital = np.array([w[:1].isupper() for w in batch.vocabulary])
         glued = np.array([not w.isalnum() and bool(_GLUED.search(w)) for w in batch.vocabulary])
-        words, familiar, capitalised, stuck = (
-            int(counts[kind].sum()) for kind in (word, word & known, capital, glued)
-        )
+        kinds = (~known, word, word & known, capital, glued)
         by_class = np.bincount(classes[batch.word_ids], minlength=n_classes)
-        return cls(len(batch), batch.n_tokens, words, familiar, capitalised, stuck, by_class)
+        return cls(by_class, len(batch), batch.n_tokens, *(int(counts[k].sum()) for k in kinds))
 
     def __add__(self, other: "Profile") -> "Profile":
         return Profile(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))

@@ -61,6 +61,8 @@ class Calibration:
     found: float = 1.0  # True entities found per predicted entity that is right.
     tokens: Scale = Scale()
     entities: Scale = Scale()
+    encoder: bool = False  # Whether the judge has one.
+    pupil: bool = False  # Whether the tagger was adapted to agree with a judge.
 
     @classmethod
     def with_authority(cls, authority: float) -> "Calibration":

@@ -9,6 +9,7 @@ from seqrisk.estimation.judge.conclusion import OldDomain
 from seqrisk.estimation.judge.labelled import Labelled
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat
+from seqrisk.taggers.protocol import Tagger
 
 FEW_LABELS = 1000  # Tokens.
 FEW_ENTITIES = 30
@@ -50,12 +51,17 @@ def evidence_caveats(evidence: Evidence, labelled: Labelled) -> Iterator[Caveat]
         if text is not None and text.n_tokens < FEW_LABELS:
             message = f"--{name} has only {text.n_tokens:,} tokens; give several thousand."
             yield Caveat(f"small-{name}", message)
-    if "teacher" in evidence.tagger.lineage:
+    if is_pupil(evidence.tagger):
         yield Caveat(
-            "adapted-model",
-            "This model was adapted without labels, so it shares mistakes with the judge and the "
-            "estimate is too high. Check it with `seqrisk sample` and --labels.",
+            "own-teacher",
+            "This model was adapted by the judge and shares its mistakes, so the estimate is too "
+            "high. Draw a few labels with `seqrisk sample`, and give them as --labels.",
+            "unreliable",
         )
+
+
+def is_pupil(tagger: Tagger) -> bool:
+    return tagger.lineage.get("teacher") == "judge"
 
 
 def estimate_caveats(counts: Counts, old: OldDomain, entities: bool) -> Iterator[Caveat]:

@@ -17,7 +17,9 @@ from seqrisk.estimation.shift import Profile
 
 Tier: TypeAlias = Literal["train and dev", "dev", "train", "none"]
 
-BLIND_SPOT = 0.08  # New errors that judge and tagger share, for each that the judge sees.
+BLIND_SPOT = 0.11  # New errors that judge and tagger share, for each that the judge sees.
+FALSE_ALARMS = 0.04  # Errors seen but not made, for each further word that the judge does not know.
+WITH_ENCODER = 0.6  # How much of what judge and tagger have in common an encoder leaves.
 FAR = 0.08  # The distance at which dev no longer says anything about entities.
 
 _ERROR_MODELS = {
@@ -45,6 +47,11 @@ class OldDomain:
         typical = {"accuracy": 0.94, "f1": 0.7, "precision": 0.7, "recall": 0.7, "log_loss": 0.15}
         return cls(tier, profile, typical, {}, 0.85)
 
+    def novelty(self, new: Profile) -> float:
+        """Return how much larger the share of unknown tokens is than in old text."""
+        old = self.profile or new
+        return new.unknown / new.tokens - old.unknown / old.tokens
+
     def remoteness(self, new: Profile) -> float:
         """Return 0 for text like dev, rising to 1 for another domain or if there is no dev."""
         if self.profile is None or "dev" not in self.tier:
@@ -55,13 +62,17 @@ class OldDomain:
 def headline(votes: Votes, how: Calibration, old: OldDomain, new: Profile) -> tuple[Counts, Floats]:
     """Return the estimated totals, and the number of true entities of each type."""
     correct: float = votes.tokens_passed
+    common = how.authority * (WITH_ENCODER if how.encoder else 1)
     if not len(votes.entities):
         fall = max(0.0, old.metrics["accuracy"] * votes.tokens - correct)
-        correct = max(correct / 2, correct - how.authority * BLIND_SPOT * fall)
-        return Counts(votes.tokens, correct), votes.gold
+        correct += (FALSE_ALARMS * old.novelty(new) * votes.tokens) - common * BLIND_SPOT * fall
+        bounded = min(
+            max(correct, votes.tokens_passed / 2), (votes.tokens + votes.tokens_passed) / 2
+        )
+        return Counts(votes.tokens, bounded), votes.gold
     # On dev the tagger is right more often than the judge thinks, having learned the same habits
     # as the labels. Elsewhere that edge is lost, and the judge's plain expectation is better.
-    plain = how.authority * old.remoteness(new)
+    plain = common * old.remoteness(new)
     correct = plain * votes.judge_correct + (1 - plain) * correct
     right = plain * votes.judge_right + (1 - plain) * votes.entities_passed
     gold = plain * votes.judge_gold + (1 - plain) * votes.gold

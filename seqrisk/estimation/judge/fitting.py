@@ -12,7 +12,7 @@ from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import compare
 from seqrisk.estimation.judge.calibration import SELF_TAUGHT, Calibration, calibrate
-from seqrisk.estimation.judge.caveats import evidence_caveats
+from seqrisk.estimation.judge.caveats import evidence_caveats, is_pupil
 from seqrisk.estimation.judge.conclusion import Conclusion, OldDomain
 from seqrisk.estimation.judge.estimator import READ_TOKENS, JudgeEstimator
 from seqrisk.estimation.judge.findings import Expected, Votes
@@ -120,7 +120,8 @@ def _self_taught(evidence: Evidence, labelled: Labelled, sample: Corpus) -> Judg
     text = sample.with_tags(tags, evidence.tagger.run(sample).best)
     judge = replace(Judge.train(text, evidence.encoder, rng, 1, _SELF_TAUGHT_EPOCHS), blind=True)
     old, caveats = OldDomain.without_dev("none", None), list(evidence_caveats(evidence, labelled))
-    return JudgeEstimator(judge, tags, (), (), evidence.conventions, SELF_TAUGHT, old, caveats)
+    how = replace(SELF_TAUGHT, pupil=is_pupil(evidence.tagger))
+    return JudgeEstimator(judge, tags, (), (), evidence.conventions, how, old, caveats)
 
 
 def _taught(evidence: Evidence, school: _School) -> JudgeEstimator:
@@ -132,6 +133,7 @@ def _taught(evidence: Evidence, school: _School) -> JudgeEstimator:
     else:
         usable = evidence if labelled.dev is evidence.dev else replace(evidence, dev=labelled.dev)
         how, old = _calibrated(usable, school, own + extra, order)
+    how = replace(how, encoder=evidence.encoder is not None, pupil=is_pupil(evidence.tagger))
     unlabelled = tuple(tag for tag in own if tag not in labelled.tags)
     judge, caveats = school.judge.reordered(order), list(evidence_caveats(evidence, labelled))
     return JudgeEstimator(judge, own, extra, unlabelled, evidence.conventions, how, old, caveats)
