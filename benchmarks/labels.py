@@ -44,7 +44,7 @@ class Shift:
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return ("f1", "precision", "recall") if self.entities else ("accuracy",)
+        return ("f1", "precision", "recall") * self.entities + ("accuracy",)
 
     @property
     def lengths(self) -> Ints:

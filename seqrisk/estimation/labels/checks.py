@@ -51,8 +51,8 @@ def caveats(labels: Labels, sample: Sample, total: Floats, evidence: Evidence) -
     if len(labels.corpus) < FEW_ITEMS and sample.probability.min() < 1:
         message = f"Only {len(labels.corpus)} items are labelled, so the interval is rough."
         yield Caveat("labels-few", message)
-    seen, expected = Counts(*sample.observed.sum(axis=0)), Counts(*sample.expected.sum(axis=0))
-    if seen.correct == seen.tokens and (wrong := expected.tokens - expected.correct) >= 10:
+    seen, hoped = Counts(*sample.observed.sum(axis=0)), Counts(*sample.expected.sum(axis=0))
+    if seen.correct == seen.tokens and (wrong := hoped.tokens - hoped.correct) >= 10:
         yield Caveat(
             "labels-copied",
             f"Every label equals the tagger's tag, where about {wrong:,.0f} errors were expected. "

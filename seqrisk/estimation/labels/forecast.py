@@ -39,11 +39,13 @@ class Forecaster:
     def survey(self, wanted: Keys, batch: Corpus) -> "Survey":
         """Return the batch's total, and the forecasts for the sentences with the wanted keys."""
         best, expected = self(batch)
-        survey = Survey(expected.sum(axis=0), {})
-        for s in np.flatnonzero(np.isin(batch.keys, wanted)):
-            rows = slice(*batch.offsets[s : s + 2])
-            survey.note(int(batch.keys[s]), _Copies(1, best[rows].copy(), expected[rows].copy()))
-        return survey
+        sentences, lengths = np.flatnonzero(np.isin(batch.keys, wanted)), batch.lengths
+        keys, found = batch.keys[sentences], {}
+        for key in np.unique(keys):
+            copies = sentences[keys == key]
+            rows = batch.offsets[copies, None] + np.arange(lengths[copies[0]])
+            found[int(key)] = _Copies(len(copies), best[rows[0]], expected[rows].sum(axis=0))
+        return Survey(expected.sum(axis=0), found)
 
     def _claims(self, batch: Corpus, tagging: Tagging) -> Claims:
         if self.judge is not None:
@@ -75,15 +77,12 @@ class Survey:
     sentences: dict[int, _Copies]
 
     def __add__(self, other: "Survey") -> "Survey":
-        merged = Survey(self.total + other.total, dict(self.sentences))
-        for key, copies in other.sentences.items():
-            merged.note(key, copies)
-        return merged
-
-    def note(self, key: int, new: _Copies) -> None:
-        if old := self.sentences.get(key):
-            new = _Copies(old.number + new.number, old.best, old.expected + new.expected)
-        self.sentences[key] = new
+        merged = dict(self.sentences)
+        for key, new in other.sentences.items():
+            if old := merged.get(key):
+                new = _Copies(old.number + new.number, old.best, old.expected + new.expected)
+            merged[key] = new
+        return Survey(self.total + other.total, merged)
 
     def of(self, corpus: Corpus) -> tuple[Ints, Floats]:
         """Return the tags and forecasts of these sentences, averaged over their copies."""

@@ -21,6 +21,7 @@ from seqrisk.corpus.metrics import Counts
 _RIDGE = 30.0  # The forecast's slope of 1 is believed as much as this many items.
 _FREE = 0.1  # Its level hardly at all.
 _SURPRISES = 0.25  # Imagined labels that contradict the forecast, so that no variance is 0.
+_ENTITY_TOKENS = 4  # A wrong entity costs several tags at once, and long ones matter most.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,7 +64,7 @@ class Correction:
         """Return the mean and the mean square of the step that one changed label would cause."""
         sample, total = self.sample, _fields(self.total)
         trials = {
-            "accuracy": total.tokens,
+            "accuracy": total.tokens / np.where(total.predicted + total.gold, _ENTITY_TOKENS, 1),
             "precision": total.predicted,
             "recall": total.gold,
             "f1": (total.predicted + total.gold) / 2,

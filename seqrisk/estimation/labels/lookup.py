@@ -1,7 +1,9 @@
 """Find labelled sentences in the text, by their words."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,22 +26,32 @@ class Found:
     fingerprint: int
 
 
+class _Matches(NamedTuple):
+    """A batch's wanted sentences, each once."""
+
+    corpus: Corpus
+    first: Ints
+    copies: Ints
+    sentences: int
+    fingerprint: int
+
+
 def look_up(text: Text, wanted: Keys) -> Found:
-    parts, index, copies, first = [], dict[int, int](), list[int](), []
+    parts: list[Corpus] = []
+    first: dict[int, int] = {}
+    copies: Counter[int] = Counter()
     sentences = whole = 0
-    for matches, rows, size, part in text.map(partial(_matches, wanted), "Finding the labels"):
-        new = []
-        for i, key in enumerate(matches.keys.tolist() if len(rows) else ()):
-            if key not in index:
-                index[key] = len(index)
-                copies.append(0)
-                first.append(sentences + rows[i])
-                new.append(i)
-            copies[index[key]] += 1
+    for matches in text.map(partial(_matches, wanted), "Finding the labels"):
+        keys = matches.corpus.keys.tolist() if len(matches.corpus) else []
+        new = [i for i, key in enumerate(keys) if key not in first]
         if new or not parts:
-            parts.append(matches.select(np.array(new, dtype=np.int64)))
-        sentences, whole = sentences + size, (whole + part) % 2**32
-    return Found(Corpus.join(parts), np.array(copies), np.array(first), index, sentences, whole)
+            parts.append(matches.corpus.select(np.array(new, dtype=np.int64)))
+        first.update((keys[i], sentences + int(matches.first[i])) for i in new)
+        copies.update(dict(zip(keys, matches.copies.tolist(), strict=True)))
+        sentences, whole = sentences + matches.sentences, (whole + matches.fingerprint) % 2**32
+    index = {key: i for i, key in enumerate(first)}
+    counts, places = np.array([copies[key] for key in first]), np.array([*first.values()])
+    return Found(Corpus.join(parts), counts, places, index, sentences, whole)
 
 
 def check_words(batch: Corpus) -> None:
@@ -47,7 +59,8 @@ def check_words(batch: Corpus) -> None:
         raise InputError("labels are matched to sentences by their words, and this text has none.")
 
 
-def _matches(wanted: Keys, batch: Corpus) -> tuple[Corpus, Ints, int, int]:
+def _matches(wanted: Keys, batch: Corpus) -> _Matches:
     check_words(batch)
     rows = np.flatnonzero(np.isin(batch.keys, wanted))
-    return batch.select(rows), rows, len(batch), fingerprint(batch)
+    _, first, copies = np.unique(batch.keys[rows], return_index=True, return_counts=True)
+    return _Matches(batch.select(rows[first]), rows[first], copies, len(batch), fingerprint(batch))

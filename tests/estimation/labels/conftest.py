@@ -1,6 +1,7 @@
 import csv
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,11 @@ class Job:
         return request
 
     def truth(self, words):
-        return self.gold.tags()[list(self.gold).index(list(words))]
+        return self._truths[tuple(words)]
+
+    @cached_property
+    def _truths(self):
+        return dict(zip(map(tuple, self.gold), self.gold.tags(), strict=True))
 
     def rows(self, **options):
         """Return a request's rows, filled in."""

@@ -113,3 +113,17 @@ def test_agrees_with_ppi_python_on_a_large_uniform_sample(useful):
     assert value == pytest.approx(theirs.mean(), abs=3e-4)
     np.testing.assert_allclose([low, high], theirs, atol=1e-3)
     assert high - low == pytest.approx(np.ptp(theirs), rel=0.02)
+
+
+def test_token_accuracy_allows_for_rare_missed_entities_of_several_tokens():
+    rng = np.random.default_rng(5)
+    tokens, predicted = np.full(1500, 15), rng.random(1500) < 0.3
+    missed = ~predicted & (rng.random(1500) < 0.03)
+    correct_tags = tokens - missed * rng.integers(2, 6, 1500)
+    gold = predicted | missed
+    observed = np.column_stack([tokens, correct_tags, predicted, predicted, gold, predicted]) * 1.0
+    expected = np.column_stack([tokens, tokens, *[predicted] * 4]) * 1.0
+    sample = draws(observed, expected, tokens, 2250, rng, 600)
+    _, low, high = correct(sample, expected.sum(axis=0)).interval("accuracy", 0.9)
+    truth = correct_tags.sum() / tokens.sum()
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.87

@@ -46,8 +46,6 @@ def test_labelling_everything_equals_score(request, task, options):
 
 def test_requests_stopped_early_are_unbiased_and_cover(pos):
     truth = seqrisk.score(pos.model, pos.gold).metrics["accuracy"].value
-    answers = dict(zip(map(tuple, pos.gold), pos.gold.tags(), strict=True))
-    pos.truth = lambda words: answers[tuple(words)]
     results = [pos.result(pos.rows(unit="token", seed=seed)[:100]) for seed in range(40)]
     value, low, high = np.array([astuple(r.metrics["accuracy"]) for r in results]).T
     assert abs(value.mean() - truth) < 3 * value.std() / 40**0.5
@@ -88,13 +86,16 @@ def test_the_text_may_be_reordered_but_not_changed(pos):
 
 
 def test_the_advised_number_of_labels_reaches_the_width(pos):
-    first = pos.write(pos.rows(unit="token"), "first.csv")
-    result = pos.estimate(first, width=0.05)
-    more = result.diagnostics["labels"]["more_tokens"]
-    assert f"about {more:,} more" in result.warnings[-1].message
-    second = pos.write(pos.rows(unit="token", budget=more, seed=1), "second.csv")
-    metric = pos.estimate([first, second]).metrics["accuracy"]
-    assert 0.035 < metric.high - metric.low < 0.055
+    widths = []
+    for seed in range(7):  # The advice is as noisy as the first interval's width.
+        first = pos.write(pos.rows(unit="token", seed=seed), "first.csv")
+        result = pos.estimate(first, width=0.07)
+        more = result.diagnostics["labels"]["more_tokens"]
+        assert f"about {more:,} more" in result.warnings[-1].message
+        second = pos.write(pos.rows(unit="token", budget=more, seed=seed + 10), "second.csv")
+        metric = pos.estimate([first, second]).metrics["accuracy"]
+        widths.append(metric.high - metric.low)
+    assert np.median(widths) == pytest.approx(0.07, rel=0.1)
     assert pos.estimate(first, width=0.5).diagnostics["labels"]["more_tokens"] == 0
 
 
