@@ -23,11 +23,11 @@ from seqrisk.moments import LinearModel, learn_linear, three_view_risk
 DIMMING = np.arange(11)
 FEW = 300  # Labels of the weak seed model.
 STYLES = {
-    "truth": ("black", "-"),
+    "truth": ("#CCCCCC", "-"),
     "tensor": ("#E69F00", "--"),
     "tensor with refinement": ("#0072B2", "-"),
     "entropy": ("#009E73", "-."),
-    "validation": ("#999999", ":"),
+    "validation": ("black", ":"),
     "seed": ("#D55E00", "-."),
     "paper's method": ("#E69F00", "--"),
     "ours": ("#0072B2", "-"),
@@ -146,7 +146,8 @@ def plot(tables: dict[str, Table], size: int, path: Path) -> None:
         for name, values in tables[panel].items():
             colour, line = STYLES[name]
             mean, spread = values.mean(axis=0), values.std(axis=0)
-            axes.errorbar(DIMMING, mean, spread, label=name, color=colour, ls=line, capsize=2)
+            width = 6 if name == "truth" else 1.5  # Or the estimates would hide it.
+            axes.errorbar(DIMMING, mean, spread, label=name, c=colour, ls=line, lw=width, capsize=2)
         axes.set(title=title, xlabel="dimming a", ylabel="log loss (nats)", xticks=DIMMING)
         if panel != "risk":
             axes.set_yscale("log")
