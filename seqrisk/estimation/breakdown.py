@@ -105,12 +105,12 @@ def sums_by(group: Ints, rows: Floats, n_groups: int) -> Floats:
     return sparse.coo_array((np.ones(len(group)), members), (n_groups, len(group))) @ rows
 
 
-def with_odds_times(part: Floats, whole: Floats | float, factor: float) -> Floats:
+def with_odds_times(part: Floats, whole: Floats | Ints | float, factor: float) -> Floats:
     """Return the part whose odds, part : (whole - part), are `factor` times as high."""
     return whole * factor * part / np.maximum(whole + (factor - 1) * part, 1e-300)
 
 
-def odds_factor(parts: Floats, wholes: Floats | float, total: float) -> float:
+def odds_factor(parts: Floats, wholes: Floats | Ints | float, total: float) -> float:
     """Return the factor on every part's odds at which the parts add up to `total`."""
     low, high = -20.0, 20.0
     for _ in range(40):

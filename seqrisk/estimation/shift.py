@@ -31,15 +31,14 @@ class Profile:
     glued: int
 
     @classmethod
-    def of(cls, batch: Corpus, known: Bools, classes: Ints, n_classes: int) -> "Profile":
-        """Take for each word of the vocabulary whether the labelled text has it, and its class."""
-        counts = np.bincount(batch.word_ids, minlength=len(batch.vocabulary))
-        word = np.array([w[:1].isalpha() for w in batch.vocabulary])
-        capital = np.array([w[:1].isupper() for w in batch.vocabulary])
+    def of(
+        cls, batch: Corpus, classes: Ints, known: Bools, capital: Bools, small: Bools
+    ) -> "Profile":
+        """The masks tell which words the labelled text has, and what letter each starts with."""
+        counts, word = np.bincount(batch.word_ids, minlength=len(known)), capital | small
         glued = np.array([not w.isalnum() and bool(_GLUED.search(w)) for w in batch.vocabulary])
         kinds = (~known, word, word & known, capital, glued)
-        by_class = np.bincount(classes[batch.word_ids], minlength=n_classes)
-        return cls(by_class, len(batch), batch.n_tokens, *(int(counts[k].sum()) for k in kinds))
+        return cls(classes, len(batch), batch.n_tokens, *(int(counts[k].sum()) for k in kinds))
 
     def __add__(self, other: "Profile") -> "Profile":
         return Profile(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))

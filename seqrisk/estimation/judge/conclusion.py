@@ -1,7 +1,7 @@
 """From the votes to the estimate, its intervals, and tables that add up to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -22,6 +22,7 @@ FALSE_ALARMS = 0.04  # Errors seen but not made, for each further word that the 
 WITH_ENCODER = 0.6  # How much of what judge and tagger have in common an encoder leaves.
 FAR = 0.08  # The distance at which dev no longer says anything about entities.
 
+_PUPIL_FLATTERY = (0.3, 0.08)
 _ERROR_MODELS = {
     "accuracy": ErrorModel(0.003, 0.08),
     "entity accuracy": ErrorModel(0.005, 0.3),
@@ -120,4 +121,6 @@ class Conclusion:
             return positive_interval(value, deviation, level)
         trials = {"accuracy": counts.tokens, "precision": counts.predicted, "recall": counts.gold}
         size = float(trials.get(name, counts.predicted + counts.gold))
-        return share_interval(value, deviation, size, level)
+        metric = share_interval(value, deviation, size, level)
+        flattery = _PUPIL_FLATTERY[name == "accuracy"] if how.pupil else 0.0
+        return replace(metric, low=max(0.0, metric.low - flattery))

@@ -92,7 +92,7 @@ class JudgeEstimator:
 
     def _examine(self, batch: Corpus, tagging: Tagging) -> tuple[Review, Votes, Profile]:
         how, spelling = self.calibration, Spelling.of(batch.vocabulary)
-        output = Output(self.tags + self.extra_tags, tagging.best, batch.offsets, self.conventions)
+        output = Output(self.tags + self.extra_tags, tagging.best, batch, self.conventions)
         chains = self.judge.chains(batch, spelling)
         judge = output.opinion(mean_marginals(chains, how.judge_sharpness))
         tagger = output.own_opinion(sharpened(tagging, how.tagger_sharpness))

@@ -64,7 +64,7 @@ class Expected:
         confusion = sums_by(best, review.wrong, n_tags).T
         confusion += np.diag(np.bincount(best, review.token_right, n_tags))
         confusion[:, review.output.conventions.ignored(review.output.tags)] = 0
-        right = np.bincount(claimed.type, review.entity_right, len(claimed.types))
+        right = np.bincount(claimed.type, review.entity_right, len(claimed.types)).astype(float)
         if probabilities is None:
             return cls(confusion, right, np.nan)
         logs = np.log(np.maximum(probabilities, _LEAST, dtype=np.float32))

@@ -146,7 +146,7 @@ def _calibrated(
     if tagging is None or sums is None:
         raise LookupError("there is no dev text")
     output, metrics = (
-        Output(tags, tagging.best, dev.offsets, evidence.conventions),
+        Output(tags, tagging.best, dev, evidence.conventions),
         evidence.dev_score,
     )
     kin = _learned_from(evidence, school.labelled.train, chain=tagging.chain is not None)

@@ -32,16 +32,17 @@ class Lexicon:
 
     def guess(self, keys: Keys, clues: tuple[Clue, ...] = BACK_OFF) -> Floats32:
         """Return P(tag | spelling), each clue starting from the last as if from three words."""
-        guess = np.float32(1 / self.tally.rows.shape[1])
+        n_tags = self.tally.rows.shape[1]
+        guess = np.full((1, n_tags), 1 / n_tags, dtype=np.float32)
         for clue in clues:
             guess = shares(self.counts(keys, clue), 3, guess)
-        return np.asarray(guess)
+        return guess
 
     def likely_tags(self, keys: Keys) -> Floats32:
         """Return P(tag | word), which for a new word is the guess."""
         return shares(self.counts(keys), 0.5, self.guess(keys))
 
 
-def shares(counts: Floats32, weight: float, prior: Floats32 | np.float32 | int = 0) -> Floats32:
+def shares(counts: Floats32, weight: float, prior: Floats32 | int = 0) -> Floats32:
     """Return (counts + weight prior) / (total + weight), row by row."""
     return (counts + weight * prior) / (counts.sum(axis=1, keepdims=True) + weight)

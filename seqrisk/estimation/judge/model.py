@@ -115,11 +115,15 @@ class Judge:
     def profile(self, text: Corpus, spelling: Spelling, learned: bool = False) -> Profile:
         """Describe a text. If the judge has `learned` it, no word is familiar from itself alone."""
         known = self.lexicon.counts(spelling.keys).sum(axis=1) > learned
-        return Profile.of(text, known, self.landmarks.classes(spelling.keys), len(self.landmarks))
+        classes = np.bincount(
+            self.landmarks.classes(spelling.keys)[text.word_ids], minlength=len(self.landmarks)
+        )
+        return Profile.of(text, classes, known, spelling.capitalised, spelling.lower)
 
     def having_read(self, text: Corpus) -> "Judge":
         """Return the judge that knows how this text uses its words."""
-        return replace(self, reading=self._read(text, Spelling.of(text.vocabulary)))
+        spelling = Spelling.of(text.vocabulary)
+        return replace(self, reading=self._read(text, spelling))
 
     def chains(self, batch: Corpus, spelling: Spelling) -> list[Chain]:
         """Return each network's scores. Sentences that it has not read are read first."""
@@ -138,7 +142,7 @@ class Judge:
     def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
         if self.reading is None:
             return [self._read(batch, spelling)]
-        unread = ~np.isin(batch.keys, self.reading.sentences)
+        unread = ~np.isin(spelling.sentence_keys(batch), self.reading.sentences)
         if not unread.any():
             return [self.reading]
         # With the batch's own vocabulary, so that its spelling serves.
@@ -148,7 +152,7 @@ class Judge:
 
     def _read(self, text: Corpus, spelling: Spelling) -> Reading:
         usage = Usage.of(text, spelling.keys, self.landmarks, self.lexicon)
-        return Reading(text.keys, usage, casing(text, spelling))
+        return Reading(spelling.sentence_keys(text), usage, casing(text, spelling))
 
     def _usage(self, keys: Keys, usages: list[Usage], casings: list[Tally]) -> Floats32:
         capitals = np.sum([tally[keys[:, Clue.WORD]] for tally in casings], axis=0)

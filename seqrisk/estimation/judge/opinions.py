@@ -10,6 +10,7 @@ from seqrisk import chain
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import Chain
 from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import Entities, entities, is_entity_tagset
 from seqrisk.estimation.claims import claims
 from seqrisk.estimation.judge.spans import Coverage
@@ -47,19 +48,19 @@ class Output:
 
     tags: tuple[str, ...]  # The judge's.
     best: Ints
-    offsets: Ints
+    text: Corpus
     conventions: Conventions
 
     @cached_property
     def entities(self) -> Entities:
         """Without ignored types; empty unless the tags are entity tags."""
-        return self.conventions.kept(entities(entity_tags(self.tags), self.best, self.offsets))
+        return self.conventions.kept(entities(entity_tags(self.tags), self.best, self.text.offsets))
 
     def opinion(self, posterior: Floats) -> Opinion:
         tokens = posterior[np.arange(len(self.best)), self.best]
         if not self.entities.types:
             return Opinion(tokens, np.zeros(0), np.zeros((len(tokens), 0)), posterior)
-        coverage = Coverage.of(self.tags, posterior, self.offsets)
+        coverage = Coverage.of(self.tags, posterior, self.text.offsets)
         spans = coverage.probability(self.entities, self.conventions.match == "exact")
         counted = np.array([type not in self.conventions.ignore for type in coverage.types])
         return Opinion(tokens, spans, coverage.starts * counted, posterior)
@@ -72,7 +73,7 @@ class Output:
         if tagging.spans is None:
             return None
         # A beam's spans leave out too many entities for their sum to be an estimate of the count.
-        claimed = claims(self.tags, self.best, tagging, self.offsets, self.conventions)
+        claimed = claims(self.tags, self.best, tagging, self.text.offsets, self.conventions)
         return Opinion(claimed.tokens, claimed.entities, np.zeros((0, 0)), np.zeros((0, 0)))
 
 

@@ -12,7 +12,7 @@ from seqrisk.corpus.schemes import Entities
 from seqrisk.estimation.breakdown import odds_factor, with_odds_times
 from seqrisk.estimation.judge.calibration import Calibration, side_by_side
 from seqrisk.estimation.judge.opinions import Opinion, Output
-from seqrisk.estimation.judge.spans import best_valid_tags
+from seqrisk.estimation.judge.spans import best_valid_tags, pooled_by_word
 
 _SHARE_AGAINST_HARD_TAGS = 0.6  # With half or less, the teacher could never overrule one.
 _ENOUGH_TOKENS = 1000
@@ -74,7 +74,10 @@ class Review:
     @cached_property
     def best(self) -> Ints:
         """(T,) the teacher's tags, well formed in the tagger's scheme."""
-        return best_valid_tags(self.output.tags[: self.n_tags], self.posterior, self.output.offsets)
+        tags, text, posterior = self.output.tags[: self.n_tags], self.output.text, self.posterior
+        if self.entities.types:
+            posterior = pooled_by_word(tags, posterior, text.word_ids, outside=0.5)
+        return best_valid_tags(tags, posterior, text.offsets)
 
     @cached_property
     def confidence(self) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from seqrisk import chain
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.schemes import Entities, roles, scheme_of
+from seqrisk.estimation.breakdown import sums_by
 from seqrisk.estimation.claims import entity_starts
 
 _TINY = 1e-9
@@ -50,6 +51,22 @@ class Coverage:
     def columns(self, spans: Entities) -> Ints:
         """Return (E,) each span's type as an index into `types`."""
         return np.array([self.types.index(type) for type in spans.types], dtype=int)[spans.type]
+
+
+def pooled_by_word(
+    tags: Sequence[str], probabilities: Floats, words: Ints, outside: float
+) -> Floats:
+    """Draw each token's entity type halfway to its word's mean, and multiply O by `outside`.
+
+    A name tends to keep its type throughout a text, and F1 is best served by doubting O.
+    """
+    type = roles(tags).type[:-1] + 1  # 0 is outside.
+    by_token = probabilities @ np.eye(type.max() + 1)[type] + _TINY
+    by_word = sums_by(words, by_token, words.max() + 1)[words]
+    pooled = by_token + by_word / by_word.sum(axis=1, keepdims=True)
+    pooled[:, 0] *= outside
+    weighted = probabilities * (pooled / by_token)[:, type]
+    return weighted / weighted.sum(axis=1, keepdims=True)
 
 
 def best_valid_tags(tags: Sequence[str], probabilities: Floats, offsets: Ints) -> Ints:

@@ -9,6 +9,7 @@ import numpy as np
 from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Bools, Ints, Keys
+from seqrisk.corpus.corpus import Corpus
 
 _SHAPE_RUNS = 5
 _LONGEST = 12  # Longer words all have this length.
@@ -49,6 +50,10 @@ class Spelling:
         shouted = np.array([len(word) > 1 and word.isupper() for word in words], dtype=bool)
         keys = _keys(letters, kinds, offsets, *_code_points(lowered), shouted)
         return cls(keys, first == ord("X"), first == ord("x"), shouted)
+
+    def sentence_keys(self, text: Corpus) -> Keys:
+        """Return (S,) hashes like `text.keys`, at no further cost per word."""
+        return text.hash_sentences(self.keys[text.word_ids, Clue.FORM])
 
 
 def _code_points(words: Sequence[str]) -> tuple[Ints, Ints]:

@@ -15,7 +15,8 @@ UNITS = 96
 DROPOUT = 0.25
 RATES = {"hidden": 0.003, "output": 0.003, "bias": 0.01, "transition": 0.025}  # Adam's
 EMBEDDING_RATE = 0.05  # AdaGrad's
-_MASKS = 4096
+_MASKS = 4096  # Dropout draws from this many rows, which is cheaper than a number for each unit.
+_EMBEDDED_STEPS = np.flatnonzero(CLUES_READ).tolist()
 
 
 def train(lessons: Lessons, tokens: int, rng: np.random.Generator, advance: Advance) -> Network:
@@ -23,7 +24,7 @@ def train(lessons: Lessons, tokens: int, rng: np.random.Generator, advance: Adva
     network = Network.random(lessons.n_inputs, UNITS, len(lessons.text.tagset), rng)
     averages = {name: np.zeros((2, getattr(network, name).size), np.float32) for name in RATES}
     squares = np.full(len(network.embeddings), 0.1, dtype=np.float32)
-    masks = (rng.random((_MASKS, UNITS)) > DROPOUT) / np.float32(1 - DROPOUT)
+    masks = ((rng.random((_MASKS, UNITS)) > DROPOUT) / (1 - DROPOUT)).astype(np.float32)
     done = 0
     for step, batch in enumerate(lessons.batches(tokens, rng), start=1):
         kept = masks[rng.integers(_MASKS, size=len(batch.tags))]
@@ -33,7 +34,7 @@ def train(lessons: Lessons, tokens: int, rng: np.random.Generator, advance: Adva
         for name, rate in RATES.items():
             weights, (mean, square) = getattr(network, name).ravel(), averages[name]
             _kernels.adam(weights, slopes[name].ravel(), mean, square, rate * decay * unbiased)
-        for place in np.flatnonzero(CLUES_READ):
+        for place in _EMBEDDED_STEPS:
             clues = lessons.words.clues[batch.windows[:, place], : CLUES_READ[place]]
             rate = EMBEDDING_RATE * decay
             _kernels.update_embeddings(network.embeddings, squares, by_token, clues, place, rate)
@@ -48,7 +49,7 @@ def gradients(
     """Differentiate -log p(tags) by each dense layer, and by the (T, H) hidden sums."""
     inputs = _kernels.gather(words.values, words.widths, batch.windows, batch.extra)
     hidden = inputs @ network.hidden
-    for place in np.flatnonzero(CLUES_READ):
+    for place in _EMBEDDED_STEPS:
         clues = words.clues[batch.windows[:, place], : CLUES_READ[place]]
         _kernels.add_embeddings(hidden, network.embeddings, clues, place)
     active = (hidden > 0) * kept
