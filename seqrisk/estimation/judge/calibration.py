@@ -18,6 +18,7 @@ from seqrisk.estimation.losses import fit_sharpness, sharpened
 from seqrisk.taggers.protocol import Tagging
 
 _SHARPNESSES = 0.7 * 1.15 ** np.arange(-4, 5)
+_LEAST_SHARE, _MOST_SHARE = 0.3, 0.85
 _SURE = 1e-4
 _PULL = 10.0  # Towards the default weights, which therefore prevail on a tiny dev set.
 _EQUAL, _OUTCLASSED = 1.05, 1.7  # The judge's errors per error of the tagger.
@@ -66,7 +67,7 @@ class Calibration:
 
     @classmethod
     def with_authority(cls, authority: float) -> "Calibration":
-        return cls(authority, 0.3 + 0.55 * authority)
+        return cls(authority, _LEAST_SHARE + (_MOST_SHARE - _LEAST_SHARE) * authority)
 
 
 # For a judge that has only the tagger's own output to learn from.
@@ -76,7 +77,12 @@ SELF_TAUGHT = Calibration(
 
 
 def calibrate(
-    dev: Corpus, tagging: Tagging, output: Output, marginals: Callable[[float], Floats], kin: bool
+    dev: Corpus,
+    tagging: Tagging,
+    output: Output,
+    marginals: Callable[[float], Floats],
+    kin: bool,
+    cross_fitted: bool,
 ) -> Calibration:
     """Make the estimate exact on `dev`.
 
@@ -84,6 +90,7 @@ def calibrate(
         marginals: the judge's on dev, which it was not trained on, at an inverse temperature.
         kin: whether the tagger learned from the old domain, as the judge did. If not, dev is the
             judge's home ground but not the tagger's, and says nothing of who is better elsewhere.
+        cross_fitted: whether the judge learned from the rest of dev, which flatters it there.
     """
     gold = dev.tags_in(output.tags)
     judge_sharpness = max(_SHARPNESSES.tolist(), key=lambda s: _likelihood(marginals(s), gold))
@@ -94,6 +101,8 @@ def calibrate(
     truth = compared.total()
     rival = compare(dev, output.tags, judge.posterior.argmax(axis=1), output.conventions).total()
     how = Calibration.with_authority(_authority(rival, truth) if kin else 0.0)
+    if cross_fitted:
+        how = Calibration(min(how.authority, 0.5), _LEAST_SHARE)
 
     mixture = judge.mixed(tagger, how.share)
     counted, labelled = compared.counted, gold[output.entities.start] != UNLABELLED

@@ -49,9 +49,10 @@ class OldDomain:
         return cls(tier, profile, typical, {}, 0.85)
 
     def novelty(self, new: Profile) -> float:
-        """Return how much larger the share of unknown tokens is than in old text."""
-        old = self.profile or new
-        return new.unknown / new.tokens - old.unknown / old.tokens
+        """Return how much larger the share of unknown tokens is than in held-out old text."""
+        if self.profile is None or "train" not in self.tier:
+            return 0.0
+        return new.unknown / new.tokens - self.profile.unknown / self.profile.tokens
 
     def remoteness(self, new: Profile) -> float:
         """Return 0 for text like dev, rising to 1 for another domain or if there is no dev."""

@@ -1,14 +1,13 @@
 """Train and calibrate the judge with whatever labelled text there is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats, Ints
-from seqrisk.chain import Chain
+from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import compare
 from seqrisk.estimation.judge.calibration import SELF_TAUGHT, Calibration, calibrate
@@ -17,16 +16,14 @@ from seqrisk.estimation.judge.conclusion import Conclusion, OldDomain
 from seqrisk.estimation.judge.estimator import READ_TOKENS, JudgeEstimator
 from seqrisk.estimation.judge.findings import Expected, Votes
 from seqrisk.estimation.judge.labelled import Labelled
-from seqrisk.estimation.judge.lessons import contiguous_folds
 from seqrisk.estimation.judge.model import Judge
-from seqrisk.estimation.judge.opinions import Output, mean_marginals
+from seqrisk.estimation.judge.opinions import Output
 from seqrisk.estimation.judge.review import Review
-from seqrisk.estimation.judge.spelling import Spelling
+from seqrisk.estimation.judge.school import School
 from seqrisk.estimation.losses import sharpened
 from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.shift import Profile
+from seqrisk.estimation.sampling import measured, metric_names
 
-_DEV_FOLDS = 4
 _SELF_TAUGHT_EPOCHS = 4  # With more, the judge learns the tagger's mistakes by heart.
 _PROBED_TOKENS = 10_000
 _REMEMBERED = 0.8  # A tagger errs less than this times as often on its training text as on dev.
@@ -39,7 +36,7 @@ def fit(evidence: Evidence) -> JudgeEstimator:
 
 def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
     """Fit several at once. Those with the same `train` and `dev` objects share one training."""
-    schools: dict[object, _School] = {}
+    schools: dict[object, tuple[Labelled, School | None]] = {}
     calibrated: dict[object, JudgeEstimator] = {}
     estimators = []
     for e in evidences:
@@ -48,12 +45,14 @@ def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
             raise InputError("the judge reads words, and this text has only numeric features.")
         shared = e.train, e.dev, frozenset(e.tagger.tags), e.encoder, e.seed
         if shared not in schools:
-            schools[shared] = _School(Labelled.of(e.train, e.dev), e.tagger.tags, e.encoder, e.seed)
+            labelled = Labelled.of(e.train, e.dev)
+            schools[shared] = labelled, _school(e, labelled)
+        labelled, school = schools[shared]
         own = shared, id(e.tagger), e.conventions.ignore, e.conventions.match
-        if schools[shared].labelled.tier == "none":
-            calibrated[own] = _self_taught(e, schools[shared].labelled, sample)
+        if school is None:
+            calibrated[own] = _self_taught(e, labelled, sample)
         elif own not in calibrated:
-            calibrated[own] = _taught(e, schools[shared])
+            calibrated[own] = _taught(e, labelled, school)
         estimators.append(replace(calibrated[own], judge=calibrated[own].judge.having_read(sample)))
     return estimators
 
@@ -63,55 +62,13 @@ def has_words(text: Corpus) -> bool:
     return text.dense is None or len(text.vocabulary) > 1
 
 
-@dataclass(frozen=True, eq=False)
-class _School:
-    """The training, which is the same for all taggers with these tags, in whatever order."""
-
-    labelled: Labelled
-    tagger_tags: tuple[str, ...]
-    encoder: str | None
-    seed: int
-
-    @cached_property
-    def tags(self) -> list[str]:
-        return sorted({*self.tagger_tags, *self.labelled.tags})
-
-    @cached_property
-    def judge(self) -> Judge:
-        return self._train(self.labelled.train or self.old_text)
-
-    @cached_property
-    def old_text(self) -> Corpus:
-        text = self.labelled.dev or self.labelled.train
-        if text is None:
-            raise LookupError("there is no labelled text")
-        return text
-
-    @cached_property
-    def profile(self) -> Profile:
-        learned = self.labelled.tier != "train and dev"
-        return self.judge.profile(self.old_text, Spelling.of(self.old_text.vocabulary), learned)
-
-    @cached_property
-    def held_out(self) -> list[list[Chain]]:
-        """Scores for consecutive parts of dev, each from a judge that did not learn that part."""
-        dev = self.old_text
-        if self.labelled.train is not None:
-            return [self.judge.chains(dev, Spelling.of(dev.vocabulary))]
-        scores, sentences = [], np.arange(len(dev))
-        for fold in contiguous_folds(dev, _DEV_FOLDS):
-            part, rest = dev.select(fold), np.delete(sentences, fold)
-            judge = self._train(dev.select(rest if len(rest) else sentences[:1]))
-            scores.append(judge.chains(part, Spelling.of(part.vocabulary)))
-        return scores
-
-    def marginals(self, order: Ints, sharpness: float) -> Floats:
-        return np.vstack([mean_marginals(part, sharpness) for part in self.held_out])[:, order]
-
-    def _train(self, text: Corpus) -> Judge:
-        text = text.with_tags(self.tags, text.tags_in(self.tags))
-        networks = 1 if self.labelled.train is None else 2  # Cross-fitting trains five judges.
-        return Judge.train(text, self.encoder, np.random.default_rng(self.seed), networks)
+def _school(evidence: Evidence, labelled: Labelled) -> School | None:
+    tags = sorted({*evidence.tagger.tags, *labelled.tags})
+    if labelled.train is not None:
+        return School.on_train(tags, labelled.train, labelled.dev, evidence.encoder, evidence.seed)
+    if labelled.dev is not None:
+        return School.on_dev(tags, labelled.dev, evidence.encoder, evidence.seed)
+    return None
 
 
 def _self_taught(evidence: Evidence, labelled: Labelled, sample: Corpus) -> JudgeEstimator:
@@ -124,15 +81,14 @@ def _self_taught(evidence: Evidence, labelled: Labelled, sample: Corpus) -> Judg
     return JudgeEstimator(judge, tags, (), (), evidence.conventions, how, old, caveats)
 
 
-def _taught(evidence: Evidence, school: _School) -> JudgeEstimator:
-    labelled, own = school.labelled, evidence.tagger.tags
+def _taught(evidence: Evidence, labelled: Labelled, school: School) -> JudgeEstimator:
+    own = evidence.tagger.tags
     extra = tuple(tag for tag in school.tags if tag not in own)
     order = np.array([school.tags.index(tag) for tag in own + extra])
     if labelled.dev is None:
         how, old = Calibration.with_authority(1.0), OldDomain.without_dev("train", school.profile)
     else:
-        usable = evidence if labelled.dev is evidence.dev else replace(evidence, dev=labelled.dev)
-        how, old = _calibrated(usable, school, own + extra, order)
+        how, old = _calibrated(evidence, labelled, labelled.dev, school, order)
     how = replace(how, encoder=evidence.encoder is not None, pupil=is_pupil(evidence.tagger))
     unlabelled = tuple(tag for tag in own if tag not in labelled.tags)
     judge, caveats = school.judge.reordered(order), list(evidence_caveats(evidence, labelled))
@@ -140,23 +96,27 @@ def _taught(evidence: Evidence, school: _School) -> JudgeEstimator:
 
 
 def _calibrated(
-    evidence: Evidence, school: _School, tags: tuple[str, ...], order: Ints
+    evidence: Evidence, labelled: Labelled, dev: Corpus, school: School, order: Ints
 ) -> tuple[Calibration, OldDomain]:
-    dev, tagging, sums = school.old_text, evidence.dev_tagging, evidence.dev_sums
-    if tagging is None or sums is None:
-        raise LookupError("there is no dev text")
-    output, metrics = (
-        Output(tags, tagging.best, dev, evidence.conventions),
-        evidence.dev_score,
-    )
-    kin = _learned_from(evidence, school.labelled.train, chain=tagging.chain is not None)
-    how = calibrate(dev, tagging, output, lambda s: school.marginals(order, s), kin)
+    tags, conventions = evidence.tagger.tags, evidence.conventions
+    tagging = evidence.dev_tagging if dev is evidence.dev else None
+    tagging = tagging or evidence.tagger.run(dev.without_tags())
+    sums = measured(dev, tags, tagging, conventions)
+    metrics = sums.values(metric_names(tags))
     variances = {name: sums.variance(name) for name in metrics}
-    old = OldDomain(school.labelled.tier, school.profile, metrics, variances)
+    old = OldDomain(labelled.tier, school.profile, metrics, variances)
 
+    # CRFs and HMMs are home-made as a rule, and other taggers often pretrained.
+    kin = tagging.chain is not None or _remembers(evidence, labelled.train, metrics)
+    output = Output(tuple(school.tags[k] for k in order), tagging.best, dev, conventions)
+    how = calibrate(
+        dev, tagging, output, partial(school.marginals, order), kin, labelled.train is None
+    )
+
+    # Estimating dev itself shows how its log loss relates to the one that the judge expects.
     judge = output.opinion(school.marginals(order, how.judge_sharpness))
     tagger = output.own_opinion(sharpened(tagging, how.tagger_sharpness))
-    review, mixture = Review.of(output, len(evidence.tagger.tags), judge, tagger, how)
+    review, mixture = Review.of(output, len(tags), judge, tagger, how)
     votes, expected = (
         Votes.of(output, judge, mixture, how),
         Expected.of(review, tagging.probabilities),
@@ -165,15 +125,15 @@ def _calibrated(
     return how, replace(old, loss_scale=metrics.get("log_loss", loss) / loss if loss > 0 else 1.0)
 
 
-def _learned_from(evidence: Evidence, train: Corpus | None, *, chain: bool) -> bool:
-    """Tell whether the tagger was trained on the old domain: if so, it remembers `train`."""
-    if chain or train is None:
-        return chain  # CRFs and HMMs are home-made as a rule, and other taggers often pretrained.
+def _remembers(evidence: Evidence, train: Corpus | None, on_dev: dict[str, float]) -> bool:
+    """Tell whether the tagger was trained on `train`: if so, it does much better there."""
+    if train is None:
+        return False
     probe = train.select(slice(None, None, -(-train.n_tokens // _PROBED_TOKENS)))
     try:
         best = evidence.tagger.run(probe.without_tags()).best
     except InputError:  # Stored predictions need not cover `train`.
         return False
     seen = compare(probe, evidence.tagger.tags, best, evidence.conventions).total()
-    name = "f1" if "f1" in evidence.dev_score else "accuracy"
-    return 1 - getattr(seen, name) < _REMEMBERED * (1 - evidence.dev_score[name])
+    name = "f1" if "f1" in on_dev else "accuracy"
+    return 1 - getattr(seen, name) < _REMEMBERED * (1 - on_dev[name])

@@ -6,10 +6,10 @@ import numpy as np
 
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.estimation.judge.conclusion import Tier
+from seqrisk.estimation.judge.school import DEV_FOLDS
 
 MOST_TRAIN_TOKENS = 500_000
 MOST_DEV_TOKENS = 60_000
-_LEAST_DEV_SENTENCES = 4
 _STOCK_PHRASE = 5  # Tokens. Shorter sentences recur by chance.
 _NOTABLE_OVERLAP, _NEARLY_ALL = 0.1, 0.9
 
@@ -31,7 +31,7 @@ class Labelled:
         train = None if train is None else _complete(train)
         if train is None and dev is not None:
             dev = _complete(dev)
-        if dev is not None and len(dev) < _LEAST_DEV_SENTENCES:
+        if dev is not None and len(dev) < DEV_FOLDS:
             dev = None
         return cls(_thinned(train, MOST_TRAIN_TOKENS), _thinned(dev, MOST_DEV_TOKENS), overlap)
 

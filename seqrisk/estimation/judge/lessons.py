@@ -54,7 +54,7 @@ class Lessons:
     ) -> "Lessons":
         """Practise on every `stride`-th sentence, with lexicons of them all."""
         text = whole.select(slice(None, None, stride))
-        folds = contiguous_folds(text, FOLDS)
+        folds = _contiguous_folds(text, FOLDS)
         keys, counts = Spelling.of(whole.vocabulary).keys, tag_counts(whole)
         wide = [slice(stride * fold.start, min(stride * fold.stop, len(whole))) for fold in folds]
         lexicons = [Lexicon.of(keys, counts - tag_counts(whole, fold)) for fold in wide]
@@ -103,7 +103,7 @@ class Lessons:
         return windows
 
 
-def contiguous_folds(text: Corpus, count: int) -> list[slice]:
+def _contiguous_folds(text: Corpus, count: int) -> list[slice]:
     """Cut the sentences into at most `count` runs of equal size, which share few documents."""
     cuts = np.searchsorted(text.offsets, np.linspace(0, text.n_tokens, count + 1))
     return [slice(start, stop) for start, stop in pairwise(np.unique(cuts).tolist())]
