@@ -1,6 +1,6 @@
-"""The gate on streams that turn from news into tweets, the page's size, and `compare`'s order.
+"""The gate on streams that turn from news into tweets, and the page's size.
 
-    python -m benchmarks.monitoring CORPORA [stream] [page] [ranking] [--cache .cache]
+    python -m benchmarks.monitoring CORPORA [stream] [page] [--cache .cache]
 
 Labels of the new text are used only for the columns called true.
 """
@@ -11,22 +11,16 @@ import tempfile
 import time
 import warnings
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import islice
 from pathlib import Path
-
-import numpy as np
 
 import seqrisk
 from benchmarks import shifts
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.text import Text
 from seqrisk.corpus.writing import write
-from seqrisk.estimation.fitted import fit_each
-from seqrisk.estimation.method import Evidence
 
 BATCH_TOKENS, MOST_BATCHES, PAGE_TOKENS = 2000, 10, 1_000_000
 ALLOWED_DROP = {"accuracy": 0.05, "f1": 0.3}
-RANKED_KINDS, RANKED_TOKENS, CLEAR_GAP = ("crfsuite-l1", "crfsuite-l2", "hmm"), 10_000, 0.01
 
 
 @dataclass(frozen=True)
@@ -115,33 +109,6 @@ def page(root: Path, cache: Path, scratch: Path) -> None:
         print("", *cells, f"{seconds:.0f}", peak, "", sep="|", flush=True)
 
 
-def ranking(root: Path, cache: Path, scratch: Path) -> None:
-    """Count the pairs of taggers that the estimate, and the score on dev, put in the true order."""
-    scores: dict[str, list[np.ndarray]] = {"pos": [], "ner": []}
-    for source in shifts.load_sources(root / "shifts.json"):
-        taggers = [shifts.tagger(source, kind, cache) for kind in RANKED_KINDS]
-        targets = [Text.of(target).sample(RANKED_TOKENS) for target in source.targets.values()]
-        cases = [(tagger, target) for target in targets for tagger in taggers]
-        evidences = [
-            Evidence(tagger, Text.of(target.without_tags()), source.train, source.dev)
-            for tagger, target in cases
-        ]
-        rows = []
-        judges = fit_each(evidences, "judge")
-        for fitted, evidence, case in zip(judges, evidences, cases, strict=True):
-            result = fitted.apply(evidence.tagger, evidence.text, 0.9)
-            name, truth = result.headline, seqrisk.score(*case)
-            rows.append([truth.metrics[name].value, result.metrics[name].value, result.dev[name]])
-        scores[source.task] += list(np.reshape(rows, (-1, len(taggers), 3)))
-    print("|Task|True gap|Pairs|Right by `compare`|Right by dev|\n|-|-|-|-|-|")
-    for task, tables in scores.items():
-        gaps = np.array([a - b for table in tables for a, b in combinations(table, 2)])
-        clear = np.abs(gaps[:, 0]) >= CLEAR_GAP
-        for label, chosen in (("1 point or more", gaps[clear]), ("less", gaps[~clear])):
-            right = (chosen[:, 1:] * chosen[:, :1] > 0).mean(axis=0)
-            print(f"|{task}|{label}|{len(chosen)}|{right[0]:.0%}|{right[1]:.0%}|")
-
-
 def _batches(text: Corpus) -> list[Corpus]:
     full = (batch for batch in text.batches(BATCH_TOKENS) if batch.n_tokens > 0.9 * BATCH_TOKENS)
     return list(islice(full, MOST_BATCHES))
@@ -157,7 +124,7 @@ def _which(flags: list[bool]) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (stream, page, ranking)}
+    parts = {part.__name__: part for part in (stream, page)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", type=Path)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")

@@ -168,6 +168,8 @@ def lead(ranking: Ranking) -> str:
     """Say how far the best tagger is ahead of the next."""
     first, second = [result.metrics[ranking.metric] for result in ranking.results.values()][:2]
     gap = f"It leads by {100 * (first.value - second.value):.1f} points"
+    if ranking.results[ranking.best].trust == "unreliable":
+        return f"{gap}, but its estimate is unreliable, so do not rely on the order."
     if first.low > second.high:
         return f"{gap}, and its interval is clear of the runner-up's."
     return f"{gap}, but the intervals overlap, so the order is not certain."

@@ -4,7 +4,9 @@ import pytest
 
 import seqrisk
 from seqrisk import InputError
+from seqrisk.report import wording
 from tests import toy
+from tests.report.samples import bare
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +66,11 @@ def test_stored_predictions_and_functions_compete_with_models(run, model, dev):
     models = {"lookup": lookup, "stored": "predictions:stored.jsonl", "model": model}
     ranking = seqrisk.compare(models, dev, dev=dev, method="dev")
     assert list(ranking.results) == ["stored", "model", "lookup"]
+
+
+@pytest.mark.parametrize(
+    ("best", "words"),
+    [(bare(0.9), "is clear"), (bare(0.82), "overlap"), (bare(0.9, "unreliable"), "do not rely")],
+)
+def test_the_lead_is_qualified(best, words):
+    assert words in wording.lead(seqrisk.Ranking("accuracy", {"a": best, "b": bare(0.8)}))
