@@ -1,6 +1,6 @@
 """The work behind the spaCy component: the judge's review of what is already on a `Doc`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,11 +23,12 @@ from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import PlainTagging
 
 
-def fit_estimator(nlp: Any, component: str | None, text: Source, options: Any) -> bytes:
+def fit_estimator(nlp: Any, component: str | None, dev: Source, options: Any) -> bytes:
     """Return the file that `estimate --method judge --save-estimator` would write."""
-    inputs = Inputs(from_spacy(nlp, component), options)
+    dev = list(dev) if isinstance(dev, Iterator) else dev
+    inputs = Inputs(from_spacy(nlp, component), options | {"dev": dev})
     with _scratch_file() as path:
-        save(path, fit(inputs.evidence(text), "judge"), inputs)
+        save(path, fit(inputs.evidence(dev), "judge"), inputs)
         return path.read_bytes()
 
 
@@ -52,9 +53,12 @@ class Rater:
             )
         return cls(tagger, saved, saved.estimator)
 
-    def rate(self, docs: Sequence[Any]) -> Iterator[tuple[Any, float]]:
-        """Yield the tokens and entities that have a confidence, each with it."""
-        sentences = [sentence for doc in docs for sentence in _sentences(doc)]
+    def rate(self, doc: Any) -> Iterator[tuple[Any, float]]:
+        """Yield the tokens and entities that have a confidence, each with it.
+
+        The judge reads all that it is given, so one `Doc` at a time keeps batching out of it.
+        """
+        sentences = list(_sentences(doc))
         if not sentences:
             return
         tokens = [token for sentence in sentences for token in sentence]
@@ -78,7 +82,7 @@ class Rater:
             ]
         rated = {tokens[t]: float(review.confidence[t]) for t in np.flatnonzero(covered)}
         yield from rated.items()
-        for entity in (entity for doc in docs for entity in doc.ents if has_entities):
+        for entity in doc.ents if has_entities else ():
             if found := [rated[token] for token in entity if token in rated]:
                 yield entity, min(found)
 

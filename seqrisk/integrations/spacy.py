@@ -4,13 +4,12 @@ spaCy imports this module through an entry point whenever anyone makes a pipelin
 heavy waits in `confidences`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
-from spacy.util import minibatch
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath
@@ -39,26 +38,22 @@ class Confidence:
         self._rater: Rater | None = None
         self._register()
 
-    def fit(self, text: Any, **options: Any) -> Self:
-        """Calibrate for text like `text`, with `dev`, `train` and other options of `estimate`."""
+    def fit(self, dev: Any, **options: Any) -> Self:
+        """Calibrate on labelled text. The options are `estimate`'s: `train`, `tag_map` and more."""
         from seqrisk.integrations.confidences import fit_estimator
 
-        return self.from_bytes(fit_estimator(self.nlp, self.component, text, options))
+        return self.from_bytes(fit_estimator(self.nlp, self.component, dev, options))
 
     def __call__(self, doc: Doc) -> Doc:
-        return next(self.pipe([doc]))
-
-    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
         from seqrisk.integrations.confidences import Rater
 
         if not self._estimator:
-            raise InputError("the seqrisk component is not fitted; call its fit(text, dev=...).")
+            raise InputError("the seqrisk component is not fitted; call its fit(dev).")
         self._register()  # An unpickled component may be in a new process.
         self._rater = self._rater or Rater.open(self._estimator, self.nlp, self.component)
-        for docs in minibatch(stream, batch_size):
-            for token_or_entity, confidence in self._rater.rate(docs):
-                token_or_entity._.set(self.attribute, confidence)
-            yield from docs
+        for token_or_entity, confidence in self._rater.rate(doc):
+            token_or_entity._.set(self.attribute, confidence)
+        return doc
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         return self._estimator

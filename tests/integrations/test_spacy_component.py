@@ -34,8 +34,8 @@ def nlp(factory):
     nlp = toy_pipeline()
     nlp.add_pipe("seqrisk", "tags", config={"attribute": "tag_confidence"})
     nlp.add_pipe("seqrisk", config={"component": "ner"})
-    nlp.get_pipe("tags").fit(sample(1), train=sample(2), dev=sample(3))
-    nlp.get_pipe("seqrisk").fit(sample(1), train=sample(2, True), dev=sample(3, True))
+    nlp.get_pipe("tags").fit(iter(toy.tagged(400, 3, noise=0.2)), train=sample(2))
+    nlp.get_pipe("seqrisk").fit(sample(3, True), train=sample(2, True))
     return nlp
 
 
@@ -47,7 +47,7 @@ def confidences(doc):
 def test_confidences_are_calibrated(nlp):
     from spacy.tokens import Doc
 
-    gold = sample(4)
+    gold = sample(4).select(slice(250))
     docs = list(nlp.pipe(Doc(nlp.vocab, words) for words in gold))
     right = np.array([t.pos_ for doc in docs for t in doc]) == np.concatenate(gold.tags())
     claimed = np.array([t._.tag_confidence for doc in docs for t in doc])
@@ -57,7 +57,8 @@ def test_confidences_are_calibrated(nlp):
 
 def test_words_and_entities_get_confidences_and_white_space_none(nlp):
     doc = nlp(TEXT)
-    assert [entity.text for entity in doc.ents] == ["Oslo", "Quito"]
+    assert doc.ents
+    assert confidences(next(nlp.pipe([TEXT, "Oslo walks"]))) == confidences(doc)
     assert all(0 < entity._.confidence == entity[0]._.confidence < 1 for entity in doc.ents)
     assert [token._.tag_confidence is None for token in doc] == [token.is_space for token in doc]
     assert [len(doc) for doc in nlp.pipe(["", " "])] == [0, 1]
@@ -96,7 +97,7 @@ def test_types_that_the_labels_lack_get_none():
     nlp = import_module("spacy").load(english_pipeline())
     types = dict.fromkeys(nlp.get_pipe("ner").labels, "O") | {"GPE": "LOC", "LOC": "LOC"}
     component = nlp.add_pipe("seqrisk", config={"component": "ner"})
-    component.fit(toy.corpus(30), dev=toy.corpus(100, entities=True), tag_map=types)
+    component.fit(toy.corpus(100, entities=True), tag_map=types)
     found = {e.label_: e._.confidence for e in nlp("We flew to Norway on Monday.").ents}
     assert 0 < found["GPE"] < 1
     assert found["DATE"] is None

@@ -175,7 +175,7 @@ def test_refusals(nlp):
 def test_a_pipeline_that_merges_tokens_is_refused():
     nlp = toy_pipeline()
     pattern = {"label": "LOC", "pattern": "painted dogs"}
-    nlp.add_pipe("entity_ruler").add_patterns([pattern])
+    nlp.add_pipe("entity_ruler", config={"overwrite_ents": True}).add_patterns([pattern])
     nlp.add_pipe("merge_entities")
     with pytest.raises(InputError, match="merges or splits tokens"):
         seqrisk.tag(nlp, [["Oslo", "Lima", "painted", "dogs"]], component="ents")
