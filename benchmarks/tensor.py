@@ -86,14 +86,14 @@ def hmm_trial(n_tags: int, tokens: int, seed: int) -> Run:
 
 def hmm(args: argparse.Namespace) -> None:
     header(f"Tokens|Tags|{COLUMNS}")
-    for tokens in (6_250, 25_000, 100_000):
+    for tokens, seeds in ((6_250, 20), (25_000, 20), (100_000, 40)):
         pooled = []
         for n_tags in (3, 5, 10):
             runs = [
                 cached(
                     args.cache, f"hmm-{n_tags}-{tokens}-{s}", partial(hmm_trial, n_tags, tokens, s)
                 )
-                for s in range(args.seeds or 20)
+                for s in range(args.seeds or seeds)
             ]
             print(f"|{tokens:,}|{n_tags}|{summary(runs)}|", flush=True)
             pooled += runs
@@ -173,7 +173,7 @@ def adaptation_trial(path: Path, seed: int) -> Run:
 
 def adapt(args: argparse.Namespace) -> None:
     header("Run|Seed model|Self-training|Moments|Oracle|Gap closed")
-    for seed in range(args.seeds or 3):
+    for seed in range(args.seeds or 1):
         run = cached(args.cache, f"adapt-{seed}", partial(adaptation_trial, args.path, seed))
         closed = (run["Moments"] - run["Seed"]) / (run["Oracle"] - run["Seed"])
         print(

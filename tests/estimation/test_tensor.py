@@ -82,7 +82,9 @@ def test_it_finds_the_metrics_tag_counts_and_confusions(train):
     assert [row.predicted for row in result.per_tag] == pytest.approx(true.sum(axis=0))
 
 
-@pytest.mark.parametrize("lengths", [(1, 4), (30_000, 30_000)])
+@pytest.mark.parametrize(
+    "lengths", [(1, 4), pytest.param((30_000, 30_000), marks=pytest.mark.slow)]
+)
 def test_very_short_and_very_long_sentences(lengths):
     old, new = shift(3, 30_000, lengths, seed=1)
     result, _ = assert_near_the_truth(HMM.fit(old), new)

@@ -82,6 +82,7 @@ def test_matching_agrees_with_enumeration(weights):
     assert found.gap == pytest.approx(totals[-1] - totals[-2], abs=1e-9)
 
 
+@pytest.mark.slow
 def test_the_error_of_the_risk_falls_as_the_square_root_of_the_sample():
     def error(n):
         samples = [planted(n, 3, seed) for seed in range(8)]
