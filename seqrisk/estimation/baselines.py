@@ -59,7 +59,8 @@ class Confidence:
         claimed = self.claims(tagging, batch.offsets)
         tokens, entities = claimed.tokens, claimed.entities
         if self.thresholds is not None:
-            tokens, entities = tokens >= self.thresholds[0], entities >= self.thresholds[1]
+            tokens = (tokens >= self.thresholds[0]).astype(np.float64)
+            entities = (entities >= self.thresholds[1]).astype(np.float64)
         sentence, counted = sequence_of(batch.offsets), ~self.conventions.ignored(self.tags)
         holder = claimed.predicted.sentences(batch.offsets)
         right = np.bincount(holder, entities, len(batch))

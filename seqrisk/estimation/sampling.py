@@ -56,8 +56,8 @@ class SentenceSums:
         rises = [_metric(name, self.total + step) - _metric(name, self.total) for step in steps]
         slope = np.where(self.total != 0, rises / steps.diagonal(), 0)
         scatter = self.square - np.outer(self.total, self.total) / self.sentences
-        variance = max(0.0, slope @ scatter @ slope) * self.sentences / max(1, self.sentences - 1)
-        return float(variance)
+        variance = max(0.0, float(slope @ scatter @ slope))
+        return variance * self.sentences / max(1, self.sentences - 1)
 
     def metrics(
         self, names: Sequence[str], level: float, extra: Mapping[str, float] | None = None

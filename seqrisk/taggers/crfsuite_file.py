@@ -78,7 +78,7 @@ def serialise(
             "this model has start and end scores, which a .crfsuite file cannot hold; "
             "save it under another extension."
         )
-    used = np.flatnonzero(parameters.weights.any(axis=1))
+    used = np.flatnonzero(parameters.weights.any(axis=1)).tolist()
     names = [attributes[i] for i in used] + [LINEAGE_PREFIX + json.dumps(lineage)] * bool(lineage)
     blank = np.zeros((len(names) - len(used), len(tags)))
     table = np.vstack([parameters.weights[used], blank, parameters.transition])

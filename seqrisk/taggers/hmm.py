@@ -110,7 +110,8 @@ class HMM(ChainModel):
         logs, rows = self._logs, self._index.rows(batch.vocabulary)
         by_word = logs.weights[rows]  # An unknown word's -1 picks the last row.
         if len(unknown := np.flatnonzero(rows < 0)):
-            by_word[unknown] += np.log(self._spelling_odds([batch.vocabulary[i] for i in unknown]))
+            words = [batch.vocabulary[i] for i in unknown.tolist()]
+            by_word[unknown] += np.log(self._spelling_odds(words))
         return Chain(by_word[batch.word_ids], logs.transition, batch.offsets, logs.start, logs.end)
 
     def baum_welch(self, text: Source, iterations: int = 3, *, inertia: float = 1.0) -> "HMM":
@@ -128,8 +129,8 @@ class HMM(ChainModel):
     def with_words_of(self, text: Text) -> "HMM":
         """Add the text's commonest unknown words, which share half of the unknown words' mass."""
         found: Counter[str] = Counter()
-        for counts in text.map(self._unknown_words):
-            found.update(counts)
+        for unknown in text.map(self._unknown_words):
+            found.update(unknown)
             if len(found) > 2 * _MAX_NEW_WORDS:
                 found = Counter(dict(found.most_common(_MAX_NEW_WORDS)))
         if not found:
@@ -187,7 +188,7 @@ class HMM(ChainModel):
     def _unknown_words(self, batch: Corpus) -> dict[str, int]:
         counts = np.bincount(batch.word_ids)
         unknown = np.flatnonzero(self._index.rows(batch.vocabulary) < 0)
-        return {batch.vocabulary[i]: int(counts[i]) for i in unknown}
+        return {batch.vocabulary[i]: int(counts[i]) for i in unknown.tolist()}
 
     @cached_property
     def _logs(self) -> Parameters:

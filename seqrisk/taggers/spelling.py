@@ -30,7 +30,7 @@ class Spelling:
         """Learn from (V, K) counts of each word with each tag."""
         totals = counts.sum(axis=1)
         rare = np.flatnonzero(totals <= max(_RARE, totals.min()))
-        clues, rows = intern(chain.from_iterable(_clues(words[i]) for i in rare))
+        clues, rows = intern(chain.from_iterable(_clues(words[i]) for i in rare.tolist()))
         by_clue = np.zeros((len(clues), counts.shape[1]))
         np.add.at(by_clue, rows, np.repeat(counts[rare] / totals[rare, None], _LEVELS, axis=0))
         return cls(clues, by_clue)
