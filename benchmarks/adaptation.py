@@ -24,6 +24,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import judge
+from seqrisk.estimation.fitted import fit_each
 from seqrisk.estimation.method import Evidence
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"
@@ -148,7 +149,7 @@ def measure(source: Source, arguments: argparse.Namespace) -> None:
 
 
 def estimate_pupils(source: Source, arguments: argparse.Namespace) -> None:
-    """Let the judge grade each original and its pupil, on the text that it was adapted to."""
+    """Estimate each original and the judge's pupil, on the text that it was adapted to."""
     pairs = [
         (case, load(path))
         for case in cases(source, arguments)
@@ -156,23 +157,21 @@ def estimate_pupils(source: Source, arguments: argparse.Namespace) -> None:
     ]
     jobs = [(case, model) for case, pupil in pairs for model in (case.model, pupil)]
     evidences = [replace(case.evidence("judge"), tagger=model) for case, model in jobs]
-    for (case, model), evidence, fitted in zip(
-        jobs, evidences, judge.fit_each(evidences), strict=True
-    ):
-        text = case.seen.without_tags()
-        result = fitted.conclude(fitted.measure(text, evidence.tagger.run(text)), 0.9)
-        metric, truth = result.metrics[case.metric], score(model, case.seen, case.metric)
-        role = "original" if model is case.model else "pupil"
-        row = {
-            "source": source.name,
-            "task": source.task,
-            "target": case.target,
-            "role": role,
-            "error": 100 * metric.value - truth,
-            "covered": bool(metric.low <= truth / 100 <= metric.high),
-            "ok": result.trust == "ok",
-        }
-        case.path(arguments.cache, f"estimate-{role}").write_text(json.dumps(row))
+    for method in ("judge", "atc"):
+        for (case, model), fitted in zip(jobs, fit_each(evidences, method), strict=True):
+            result = fitted.apply(model, Text.of(case.seen.without_tags()), 0.9)
+            metric, truth = result.metrics[case.metric], score(model, case.seen, case.metric)
+            role = f"{'original' if model is case.model else 'pupil'} by {method}"
+            row = {
+                "source": source.name,
+                "task": source.task,
+                "target": case.target,
+                "role": role,
+                "error": 100 * metric.value - truth,
+                "covered": bool(metric.low <= truth / 100 <= metric.high),
+                "flagged": result.trust == "unreliable",
+            }
+            case.path(arguments.cache, role.replace(" ", "-")).write_text(json.dumps(row))
 
 
 def print_gains(rows: list[dict]) -> None:
@@ -199,11 +198,13 @@ def print_gains(rows: list[dict]) -> None:
 
 
 def print_estimates(rows: list[dict]) -> None:
-    print("\n|task|graded|cases|bias|absolute error|covered|trust ok|\n" + "|-" * 7 + "|")
+    print("\n|task|graded|cases|bias|absolute error|covered|unreliable|\n" + "|-" * 7 + "|")
     for task, role in sorted({(row["task"], row["role"]) for row in rows}):
         group = [row for row in rows if (row["task"], row["role"]) == (task, role)]
-        error, covered, ok = (np.array([r[k] for r in group]) for k in ("error", "covered", "ok"))
-        figures = f"{error.mean():+.2f}|{np.abs(error).mean():.2f}|{covered.sum()}|{ok.sum()}"
+        error, covered, flagged = (
+            np.array([r[k] for r in group]) for k in ("error", "covered", "flagged")
+        )
+        figures = f"{error.mean():+.2f}|{np.abs(error).mean():.2f}|{covered.sum()}|{flagged.sum()}"
         print(f"|{task}|{role}|{len(group)}|{figures}|")
 
 

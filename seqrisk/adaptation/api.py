@@ -71,7 +71,7 @@ def adapt_inputs(
     evidence = inputs.evidence(text)
     given = None if labels is None else _read_labels(labels, evidence, inputs.options)
     method, reason = methods.choose(original, evidence) if method == "auto" else (method, "")
-    pupil = methods.learn(method, original, evidence, given and given.corpus)
+    pupil = methods.learn(method, original, evidence, given.corpus if given else None)
     verdict = harm.examine(original, pupil, evidence, max_dev_loss)
     report = _report(original, verdict, evidence, method, reason, given.tokens if given else 0)
     if not report.adapted:
@@ -121,11 +121,11 @@ def _report(
     original: Model, verdict: harm.Verdict, evidence: Evidence, method: str, why: str, labels: int
 ) -> Report:
     changes = evidence.text.total(partial(Changes.of, original, verdict.model), "Comparing")
-    outcome = verdict.reason if changes.tokens else "No tag of the text would change."
+    idle = "" if changes.tokens else "No tag of the text would change."
     return Report(
         method,
         adapted=verdict.passed and changes.tokens > 0,
-        reason=f"{why} {outcome}".strip(),
+        reason=" ".join(filter(None, [why, verdict.reason, idle])),
         tokens=evidence.text.summary().tokens,
         changed=changes.tokens,
         labels=labels,

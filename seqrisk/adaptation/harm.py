@@ -26,7 +26,7 @@ def examine(original: Model, pupil: Model, evidence: Evidence, max_dev_loss: flo
     """Go as far from the original towards the pupil as costs at most `max_dev_loss` on dev."""
     if evidence.dev is None:
         return Verdict(pupil, True, {}, "Without --dev, nothing checks the old domain.")
-    failures = []
+    failures: list[Verdict] = []
     for step in _STEPS:
         model = between(original, pupil, step)
         score = replace(evidence, tagger=mapped(model, evidence.conventions)).dev_score

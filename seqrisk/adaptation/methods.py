@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from seqrisk._base.errors import warn
 from seqrisk.adaptation import teachers
 from seqrisk.adaptation.by_moments import adapt_by_moments
 from seqrisk.adaptation.correction import corrected
@@ -13,6 +14,7 @@ from seqrisk.adaptation.lessons import Lesson, is_known, one_hot, with_labels
 from seqrisk.adaptation.retraining import Model, retrained
 from seqrisk.adaptation.teachers import Teacher
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import judge, tensor
 from seqrisk.estimation.fitted import fit
@@ -31,15 +33,14 @@ _CHECKED_TOKENS = 200_000
 
 def choose(model: Model, evidence: Evidence) -> tuple[str, str]:
     """Return the method that `auto` stands for, and why."""
-    text = evidence.text.sample(_CHECKED_TOKENS, evidence.seed)
-    own = replace(evidence, tagger=model, text=Text.of(text), train=None, dev=None)
-    if tensor.screen(own) is None and fit(own, "tensor").apply(model, own.text, 0.9).trust == "ok":
+    if _follows_an_hmm(model, evidence):
         method = "moments" if isinstance(model, CRF) else "baum-welch"
         return method, "The text passes the checks for a hidden Markov model."
-    if text.dense is not None and len(text.vocabulary) == 1:
+    if not judge.has_words(next(evidence.text.batches())):
         return "self-training", "The moments fail their checks, and the judge needs words."
     if evidence.train is None:
-        return "judge", "Without --train the judge learns from the tagger's own tags: expect less."
+        source = "the tagger's own tags" if evidence.dev is None else "--dev alone"
+        return "judge", f"Without --train the judge learns from {source}: expect less."
     return "judge", ""
 
 
@@ -49,12 +50,14 @@ def learn(method: str, model: Model, evidence: Evidence, labels: Corpus | None) 
     if method == "judge":
         teacher = partial(teachers.judged, evidence, judge.fit(evidence))
     elif method == "co-training":
+        if evidence.train is None and is_entity_tagset(model.tags):
+            warn("without --train, co-training tends to lose entities; the judge is safer.")
         teacher = partial(teachers.co_taught, evidence)
     elif method == "self-training":
         teacher = partial(teachers.self_taught, evidence)
     else:  # These give a model. To join it with labelled text, it becomes the teacher.
         if isinstance(model, HMM):
-            fitted: Model = model.baum_welch(evidence.text)
+            fitted: Model = _baum_welch(model, evidence)
         else:
             fitted = adapt_by_moments(replace(evidence, tagger=model))
         if labels is None and (evidence.train is None or isinstance(model, HMM)):
@@ -93,6 +96,21 @@ def labelled_lesson(evidence: Evidence, gold: Corpus) -> Lesson:
     if not (known := is_known(given, len(tags))).all():
         given = np.where(known, given, evidence.tagger.run(text).best)
     return Lesson(text, one_hot(given, len(tags)))
+
+
+def _follows_an_hmm(model: Model, evidence: Evidence) -> bool:
+    """Tell whether the tensor method's verdict on the text is `ok`."""
+    text = Text.of(evidence.text.sample(_CHECKED_TOKENS, evidence.seed))
+    own = replace(evidence, tagger=model, text=text, train=None, dev=None)
+    return tensor.screen(own) is None and fit(own, "tensor").apply(model, text, 0.9).trust == "ok"
+
+
+def _baum_welch(model: HMM, evidence: Evidence) -> HMM:
+    """Each round helps on text from an HMM. On other text it drifts from the tags' meaning."""
+    if _follows_an_hmm(model, evidence):
+        return model.baum_welch(evidence.text, 10)
+    warn("Baum-Welch tends to do harm on text like this, which is not seen to follow an HMM.")
+    return model.baum_welch(evidence.text, 3)
 
 
 def _lessons_with_labels(

@@ -85,14 +85,17 @@ def command(
 def _parts(report: "Report", output: Path, rows: int | None) -> Iterator["RenderableType"]:
     from rich.text import Text
 
-    from seqrisk.report.terminal import number, table
+    from seqrisk.report.terminal import table
+    from seqrisk.report.wording import metric_name, number
 
-    yield Text.assemble((report.headline, "bold"), "\n", printable(report.reason))
+    yield Text(report.headline, style="bold")
+    if report.reason:
+        yield Text(printable(report.reason))
     if report.dev_after:
         yield table(
             ["on dev", "before>", "after>" if report.adapted else "rejected>"],
             (
-                [name.replace("_", " "), number(name, report.dev_before[name]), number(name, after)]
+                [metric_name(name), number(name, report.dev_before[name]), number(name, after)]
                 for name, after in report.dev_after.items()
                 if name in report.dev_before
             ),

@@ -42,6 +42,13 @@ def test_the_judge_s_pupil_learns_new_words_and_keeps_the_old_domain():
     assert better.lineage["parent"] == crf().fingerprint
 
 
+@pytest.mark.parametrize("method", ["judge", "atc", "confidence"])
+def test_estimates_of_a_pupil_are_not_trusted(method):
+    result = seqrisk.estimate(judged(), NEW, method=method, train=TRAIN, dev=DEV)
+    assert result.trust == "unreliable"
+    assert [warning.code for warning in result.warnings].count("own-teacher") == 1
+
+
 def test_the_report_counts_what_changed():
     report, words = judged().report, [word for sentence in NEW for word in sentence]
     before, after = (np.concatenate(model.predict(NEW)) for model in (crf(), judged()))
@@ -55,10 +62,15 @@ def test_the_report_counts_what_changed():
     assert top.word in str(report)
 
 
-@pytest.mark.parametrize(
-    "given", [{"train": TRAIN}, {"dev": DEV}, {}], ids=["train", "dev", "none"]
-)
-def test_train_and_dev_are_optional(given):
+def test_with_no_labelled_text_at_all_it_does_no_harm_and_says_to_expect_less():
+    better = seqrisk.adapt(crf(), NEW)
+    assert errors(better) <= errors(crf())
+    assert errors(better, DEV) <= errors(crf(), DEV)
+    assert "expect less" in better.report.reason
+
+
+@pytest.mark.parametrize("given", [{"train": TRAIN}, {"dev": DEV}], ids=["train", "dev"])
+def test_either_train_or_dev_is_enough(given):
     assert errors(seqrisk.adapt(crf(), NEW, **given)) < errors(crf())
 
 
@@ -71,7 +83,7 @@ def test_co_training_learns_what_self_training_only_repeats(given):
     assert co < 0.75 * min(own, errors(crf()))
 
 
-@pytest.mark.parametrize("method", ["judge", "co-training", "baum-welch"])
+@pytest.mark.parametrize("method", ["judge", "co-training"])
 def test_an_hmm_learns_new_words_and_stays_a_distribution(method, tmp_path):
     hmm = HMM.fit(TRAIN)
     better = seqrisk.adapt(hmm, NEW, method=method, train=TRAIN)
@@ -79,6 +91,15 @@ def test_an_hmm_learns_new_words_and_stays_a_distribution(method, tmp_path):
     np.testing.assert_allclose(better.probabilities.weights.sum(axis=0), 1)
     better.save(tmp_path / "hmm")
     assert seqrisk.load(tmp_path / "hmm").predict(NEW) == better.predict(NEW)
+
+
+def test_baum_welch_helps_on_text_from_an_hmm_with_or_without_labels():
+    rng = np.random.default_rng(0)
+    old, new = hmm_domains(3, rng, n_words=60)
+    hmm, text, test = HMM.fit(old.sample(4000, rng)), new.sample(8000, rng), new.sample(4000, rng)
+    for labels in (None, text.select(slice(0, None, 20))):
+        better = seqrisk.adapt(hmm, text, method="baum-welch", labels=labels)
+        assert errors(better, test) < 0.95 * errors(hmm, test)
 
 
 def test_the_crfsuite_file_is_a_drop_in(tmp_path):

@@ -58,7 +58,7 @@ def test_a_kept_original_is_written_unchanged_with_the_reason():
     result = run(f"adapt {line} --labels odd.conll --method self-training --max-dev-loss 0")
     assert result.exit_code == 0
     assert "Kept the original" in result.stdout
-    assert "points of accuracy on dev" in result.stdout
+    assert "points of accuracy on dev" in " ".join(result.stdout.split())
     assert Path("out.crfsuite").read_bytes() == Path("old.crfsuite").read_bytes()
 
 
