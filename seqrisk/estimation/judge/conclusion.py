@@ -1,7 +1,7 @@
-"""From the votes to the estimate, its intervals, and tables that add up to it."""
+"""From the votes to the estimate, and to tables that add up to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,10 +9,8 @@ import numpy as np
 from seqrisk._base.types import Floats
 from seqrisk.corpus.metrics import Counts
 from seqrisk.estimation.breakdown import odds_factor, with_odds_times
-from seqrisk.estimation.intervals import ErrorModel, positive_interval, share_interval
 from seqrisk.estimation.judge.calibration import Calibration
 from seqrisk.estimation.judge.findings import Expected, Votes
-from seqrisk.estimation.result import Metric
 from seqrisk.estimation.shift import Profile
 
 Tier: TypeAlias = Literal["train and dev", "dev", "train", "none"]
@@ -20,17 +18,8 @@ Tier: TypeAlias = Literal["train and dev", "dev", "train", "none"]
 BLIND_SPOT = 0.11  # New errors that judge and tagger share, for each that the judge sees.
 FALSE_ALARMS = 0.04  # Errors seen but not made, for each further word that the judge does not know.
 WITH_ENCODER = 0.6  # How much of what judge and tagger have in common an encoder leaves.
+SMALL_FALL = 0.06  # Beyond this fall in accuracy, no tagger's own confidence is believed.
 FAR = 0.08  # The distance at which dev no longer says anything about entities.
-
-_PUPIL_FLATTERY = (0.3, 0.08)
-_ERROR_MODELS = {
-    "accuracy": ErrorModel(0.003, 0.08),
-    "entity accuracy": ErrorModel(0.005, 0.3),
-    "f1": ErrorModel(0.04, 0.0),
-    "precision": ErrorModel(0.05, 0.0),
-    "recall": ErrorModel(0.04, 0.0),
-    "log_loss": ErrorModel(0.02, 0.2),
-}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,23 +52,31 @@ class OldDomain:
 
 def headline(votes: Votes, how: Calibration, old: OldDomain, new: Profile) -> tuple[Counts, Floats]:
     """Return the estimated totals, and the number of true entities of each type."""
-    correct: float = votes.tokens_passed
     common = how.authority * (WITH_ENCODER if how.encoder else 1)
     if not len(votes.entities):
-        fall = max(0.0, old.metrics["accuracy"] * votes.tokens - correct)
-        correct += (FALSE_ALARMS * old.novelty(new) * votes.tokens) - common * BLIND_SPOT * fall
-        bounded = min(
-            max(correct, votes.tokens_passed / 2), (votes.tokens + votes.tokens_passed) / 2
-        )
-        return Counts(votes.tokens, bounded), votes.gold
+        return Counts(votes.tokens, _correct_tags(votes, how, common, old, new)), votes.gold
     # On dev the tagger is right more often than the judge thinks, having learned the same habits
     # as the labels. Elsewhere that edge is lost, and the judge's plain expectation is better.
     plain = common * old.remoteness(new)
-    correct = plain * votes.judge_correct + (1 - plain) * correct
+    correct = plain * votes.judge_correct + (1 - plain) * votes.tokens_passed
     right = plain * votes.judge_right + (1 - plain) * votes.entities_passed
     gold = plain * votes.judge_gold + (1 - plain) * votes.gold
     predicted = int(votes.entities.sum())
     return Counts(votes.tokens, correct, predicted, right, gold.sum(), right * how.found), gold
+
+
+def _correct_tags(
+    votes: Votes, how: Calibration, common: float, old: OldDomain, new: Profile
+) -> float:
+    passed, tokens = votes.tokens_passed, votes.tokens
+    fall = max(0.0, old.metrics["accuracy"] * tokens - passed)
+    correct = passed - common * BLIND_SPOT * fall
+    if how.authority == 0 and "dev" in old.tier and np.isfinite(votes.tagger_correct):
+        # A strong tagger that is hardly troubled by the new text knows best how it is doing.
+        untroubled = max(0.0, 1 - fall / max(SMALL_FALL * tokens, 1))
+        correct += untroubled * old.remoteness(new) * (votes.tagger_correct - correct)
+    correct += FALSE_ALARMS * old.novelty(new) * tokens
+    return min(max(correct, passed / 2), (passed + tokens) / 2)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -109,19 +106,3 @@ class Conclusion:
         types = [Counts(0, 0, *row) for row in np.column_stack(columns).tolist()]
         loss = old.loss_scale * expected.loss / new.tokens * (total + 1) / (errors.sum() + 1)
         return cls(sum(types, Counts(counts.tokens, counts.correct)), confusion, types, odds, loss)
-
-    def metric(
-        self, name: str, how: Calibration, old: OldDomain, new: Profile, level: float
-    ) -> Metric:
-        counts = self.counts
-        value = float(self.loss if name == "log_loss" else getattr(counts, name))
-        kind = "entity accuracy" if name == "accuracy" and self.types else name
-        own = _ERROR_MODELS[kind].deviation(value, old.metrics.get(name, value))
-        deviation = (own**2 + old.variances.get(name, 0.0)) ** 0.5
-        if name == "log_loss":
-            return positive_interval(value, deviation, level)
-        trials = {"accuracy": counts.tokens, "precision": counts.predicted, "recall": counts.gold}
-        size = float(trials.get(name, counts.predicted + counts.gold))
-        metric = share_interval(value, deviation, size, level)
-        flattery = _PUPIL_FLATTERY[name == "accuracy"] if how.pupil else 0.0
-        return replace(metric, low=max(0.0, metric.low - flattery))

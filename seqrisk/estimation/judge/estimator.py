@@ -21,6 +21,7 @@ from seqrisk.estimation.judge.model import Judge
 from seqrisk.estimation.judge.opinions import Output, entity_tags, mean_marginals
 from seqrisk.estimation.judge.review import Review
 from seqrisk.estimation.judge.spelling import Spelling
+from seqrisk.estimation.judge.uncertainty import interval
 from seqrisk.estimation.losses import sharpened
 from seqrisk.estimation.result import Caveat, Confusion, Result
 from seqrisk.estimation.sampling import metric_names
@@ -70,7 +71,7 @@ class JudgeEstimator:
             total.profile.tokens,
             level,
             "empirical",
-            {name: final.metric(name, *setting, level) for name in names},
+            {name: interval(name, final, *setting, level) for name in names},
             [
                 *shift_caveats(total.profile, self.old.profile),
                 *tag_caveats(tags, self.extra_tags + self.unlabelled_tags, final.confusion),
@@ -97,7 +98,11 @@ class JudgeEstimator:
         judge = output.opinion(mean_marginals(chains, how.judge_sharpness))
         tagger = output.own_opinion(sharpened(tagging, how.tagger_sharpness))
         review, mixture = Review.of(output, len(self.tags), judge, tagger, how)
-        return review, Votes.of(output, judge, mixture, how), self.judge.profile(batch, spelling)
+        return (
+            review,
+            Votes.of(output, judge, tagger, mixture, how),
+            self.judge.profile(batch, spelling),
+        )
 
     def _diagnostics(self, new: Profile) -> dict[str, object]:
         found: dict[str, object] = {

@@ -31,9 +31,17 @@ class Votes:
     judge_correct: float  # Tokens that the judge alone expects to be right.
     judge_right: float  # Likewise, predicted entities.
     judge_gold: Floats  # (types,) true entities that the judge alone expects
+    tagger_correct: float  # Tokens that the tagger expects to be right; NaN for hard tags.
 
     @classmethod
-    def of(cls, output: Output, judge: Opinion, mixture: Opinion, how: Calibration) -> "Votes":
+    def of(
+        cls,
+        output: Output,
+        judge: Opinion,
+        tagger: Opinion | None,
+        mixture: Opinion,
+        how: Calibration,
+    ) -> "Votes":
         counted = ~output.conventions.ignored(output.tags)[output.best]
         return cls(
             int(counted.sum()),
@@ -44,6 +52,7 @@ class Votes:
             float(judge.tokens[counted].sum()),
             float(judge.entities.sum()),
             judge.starts.sum(axis=0),
+            np.nan if tagger is None else float(tagger.tokens[counted].sum()),
         )
 
     def __add__(self, other: "Votes") -> "Votes":

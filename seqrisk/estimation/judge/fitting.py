@@ -118,7 +118,7 @@ def _calibrated(
     tagger = output.own_opinion(sharpened(tagging, how.tagger_sharpness))
     review, mixture = Review.of(output, len(tags), judge, tagger, how)
     votes, expected = (
-        Votes.of(output, judge, mixture, how),
+        Votes.of(output, judge, tagger, mixture, how),
         Expected.of(review, tagging.probabilities),
     )
     loss = Conclusion.of(votes, expected, how, old, school.profile).loss
