@@ -81,6 +81,8 @@ def _correct_tags(
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Conclusion:
+    """The headline, and the expected counts with their odds changed to agree with it."""
+
     counts: Counts
     confusion: Floats  # (K, K) [true, predicted]
     types: list[Counts]

@@ -87,6 +87,8 @@ class Expected:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Findings:
+    """The judge's statistics: bounded in size, and merged by addition."""
+
     votes: Votes
     expected: Expected
     profile: Profile

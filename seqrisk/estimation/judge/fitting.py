@@ -109,18 +109,15 @@ def _calibrated(
     # CRFs and HMMs are home-made as a rule, and other taggers often pretrained.
     kin = tagging.chain is not None or _remembers(evidence, labelled.train, metrics)
     output = Output(tuple(school.tags[k] for k in order), tagging.best, dev, conventions)
-    how = calibrate(
-        dev, tagging, output, partial(school.marginals, order), kin, labelled.train is None
-    )
+    marginals = partial(school.marginals, order)
+    how = calibrate(dev, tagging, output, marginals, kin, cross_fitted=labelled.train is None)
 
     # Estimating dev itself shows how its log loss relates to the one that the judge expects.
     judge = output.opinion(school.marginals(order, how.judge_sharpness))
     tagger = output.own_opinion(sharpened(tagging, how.tagger_sharpness))
     review, mixture = Review.of(output, len(tags), judge, tagger, how)
-    votes, expected = (
-        Votes.of(output, judge, tagger, mixture, how),
-        Expected.of(review, tagging.probabilities),
-    )
+    votes = Votes.of(output, judge, tagger, mixture, how)
+    expected = Expected.of(review, tagging.probabilities)
     loss = Conclusion.of(votes, expected, how, old, school.profile).loss
     return how, replace(old, loss_scale=metrics.get("log_loss", loss) / loss if loss > 0 else 1.0)
 

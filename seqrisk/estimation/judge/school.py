@@ -32,7 +32,9 @@ class School:
     ) -> "School":
         judge = Judge.train(_retagged(train, tags), encoder, np.random.default_rng(seed))
         if dev is None:
-            return cls(tags, judge, judge.profile(train, Spelling.of(train.vocabulary), True), [])
+            return cls(
+                tags, judge, judge.profile(train, Spelling.of(train.vocabulary), learned=True), []
+            )
         spelling = Spelling.of(dev.vocabulary)
         scores = np.ones(dev.n_tokens, dtype=bool), judge.chains(dev, spelling)
         return cls(tags, judge, judge.profile(dev, spelling), [scores])
@@ -47,7 +49,9 @@ class School:
             judge = Judge.train(rest, encoder, np.random.default_rng(seed), 1, _FOLD_EPOCHS)
             scores = judge.chains(part, Spelling.of(part.vocabulary))
             held_out.append((np.repeat(folds == fold, dev.lengths), scores))
-        return cls(tags, judge, judge.profile(dev, Spelling.of(dev.vocabulary), True), held_out)
+        return cls(
+            tags, judge, judge.profile(dev, Spelling.of(dev.vocabulary), learned=True), held_out
+        )
 
     def marginals(self, order: Ints, sharpness: float) -> Floats:
         """Return (T, K) on dev, column k being for `tags[order[k]]`."""

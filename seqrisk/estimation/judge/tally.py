@@ -26,10 +26,6 @@ class Tally:
             distinct, pairs(group, np.arange(len(keys)), len(distinct) + 1, len(keys)) @ rows
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
-        stack = sparse.vstack if sparse.issparse(self.rows) else np.vstack
-        return Tally.of(np.append(self.keys, other.keys), stack([self.rows[:-1], other.rows[:-1]]))
-
     def __getitem__(self, keys: Keys) -> Any:
         return self.rows[positions(self.keys, keys)]
 

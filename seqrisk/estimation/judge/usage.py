@@ -60,9 +60,6 @@ class Usage:
             Tally.of(words, np.column_stack([*tags, counts])),
         )
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.contexts + other.contexts, self.totals + other.totals)
-
 
 def principal_directions(usage: Usage) -> Floats32:
     """Return (2, landmarks, directions): how left and right contexts vary most between words."""

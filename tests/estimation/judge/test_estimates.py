@@ -14,6 +14,7 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.metrics import compare
 from seqrisk.corpus.schemes import recode
+from seqrisk.corpus.sources import as_labelled
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import auto, judge
 from seqrisk.estimation.judge import storage
@@ -326,3 +327,20 @@ def test_auto_takes_a_baseline_where_there_are_no_words():
     assert "needs words" in reason
     with pytest.raises(InputError, match="reads words"):
         judge.fit(evidence)
+
+
+@pytest.mark.slow
+def test_on_real_text(shared):
+    def read(name):
+        return as_labelled(shared / "corpora" / "pos" / f"{name}.conllu.xz")
+
+    train, dev, new = map(read, ("en_gum/news.train", "en_gum/news.dev", "en_gum/fiction"))
+    evidence = Evidence(CRF.fit(train), Text.of(new.without_tags()), train, dev)
+    estimator = judge.fit(evidence)
+    result = result_of(estimator, evidence, new)
+    assert (abs(error_of(result, evidence, new)) < 0.015, result.trust) == (True, "ok")
+    assert "language-differs" in codes(result_of(estimator, evidence, read("it_isdt/mixed")))
+    marked = zip(new, new.split(new.spaces), strict=True)
+    texts = ["".join(w + " " * int(s) for w, s in zip(*pair, strict=True)) for pair in marked]
+    split_at_spaces = Corpus.from_sentences(map(str.split, texts))
+    assert "tokenization-differs" in codes(result_of(estimator, evidence, split_at_spaces))
