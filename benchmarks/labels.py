@@ -10,6 +10,7 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from scipy.special import stdtrit
 
 from benchmarks import shifts
 from seqrisk._base.types import Floats, Ints
+from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import judge
@@ -62,27 +64,23 @@ class Shift:
         return replace(self, expected=expected)
 
 
-def load(manifest: Path, kind: str, cache: Path) -> Iterator[Shift]:
-    for source in shifts.load_sources(manifest):
-        paths = [
-            cache / "labels" / f"{source.name}.{kind}.{i}.npz" for i in range(len(source.targets))
-        ]
-        if not all(path.exists() for path in paths):
-            tagger = shifts.tagger(source, kind, cache)
-            texts = [Text.of(gold.without_tags()) for gold in source.targets.values()]
-            evidences = [Evidence(tagger, text, source.train, source.dev) for text in texts]
-            fitted = judge.fit_each(evidences)
-            for path, gold, its_judge in zip(paths, source.targets.values(), fitted, strict=True):
-                best, expected = Forecaster(tagger, its_judge, evidences[0].conventions)(
-                    gold.without_tags()
-                )
-                compared = compare(gold, tagger.tags, best)
-                counts = np.column_stack(astuple(compared.by_sentence())).astype(float)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                np.savez(path, gold.offsets, counts, compared.correct.astype(float), expected)
-        for name, path in zip(source.targets, paths, strict=True):
-            with np.load(path) as stored:
-                yield Shift(f"{source.name} > {name}", *stored.values())
+def load(source: shifts.Source, kind: str, encoder: str | None, cache: Path) -> Iterator[Shift]:
+    """Yield the source's shifts. Delete the cache's folder `labels` when the judge changes."""
+    folder = cache / "labels" / f"{source.name}.{kind}.{Path(encoder or 'plain').name}"
+    paths = [folder / f"{i}.npz" for i in range(len(source.targets))]
+    if not all(path.exists() for path in paths):
+        folder.mkdir(parents=True, exist_ok=True)
+        tagger, golds = shifts.tagger(source, kind, cache), source.targets.values()
+        texts = [Text.of(gold.without_tags()) for gold in golds]
+        evidences = [Evidence(tagger, t, source.train, source.dev, encoder=encoder) for t in texts]
+        for path, gold, fitted in zip(paths, golds, judge.fit_each(evidences), strict=True):
+            best, expected = Forecaster(tagger, fitted, Conventions())(gold.without_tags())
+            compared = compare(gold, tagger.tags, best)
+            counts = np.column_stack(astuple(compared.by_sentence())).astype(float)
+            np.savez(path, gold.offsets, counts, compared.correct.astype(float), expected)
+    for name, path in zip(source.targets, paths, strict=True):
+        with np.load(path) as stored:
+            yield Shift(f"{source.name} > {name}", *stored.values())
 
 
 def draw(shift: Shift, how: str, draws: int, rng: np.random.Generator) -> Sample:
@@ -180,12 +178,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--tagger", default="crfsuite-l1")
+    parser.add_argument("--encoder")
+    parser.add_argument("--task", choices=["pos", "ner"])
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
     parser.add_argument("--per-shift", action="store_true")
     options = parser.parse_args()
     results, agreement = defaultdict(list), []
-    for seed, shift in enumerate(load(options.manifest, options.tagger, options.cache)):
+    sources = [s for s in shifts.load_sources(options.manifest) if options.task in (None, s.task)]
+    loaded = (load(source, options.tagger, options.encoder, options.cache) for source in sources)
+    for seed, shift in enumerate(chain.from_iterable(loaded)):
         for name, row in measure(shift, options.draws, seed):
             results[name].append(row)
             if options.per_shift:
@@ -195,6 +197,8 @@ def main() -> None:
             agreement += [against_ppi(shift, rng) for _ in range(10)]
     for name, rows in results.items():
         report(name, rows)
+    if not agreement:
+        return
     gap, ratio = np.array(agreement).T
     print(
         f"ppi-python: values differ by a median of {100 * np.median(gap):.3f} points (at most "
