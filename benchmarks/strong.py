@@ -1,7 +1,7 @@
 """How well each method estimates taggers that are stronger than the judge.
 
 Run `python -m benchmarks.strong CORPORA`, where CORPORA is the folder that holds shifts.json. The
-taggers' outputs are cached; the first run takes a quarter of an hour, nearly all of it for BERT.
+taggers' outputs are cached; the first run takes a quarter of an hour, most of it for BERT.
 """
 
 import argparse
