@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Test workers already use the cores; threads inside BLAS would only compete with them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 SHARED = Path(os.environ.get("SEQRISK_SHARED", Path(__file__).parents[2] / "shared"))
 
 # No deadline, because a kernel's first call compiles it.
