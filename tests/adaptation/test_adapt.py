@@ -185,6 +185,16 @@ def test_a_long_text_is_sampled_but_reported_in_full(monkeypatch):
     assert (one.fingerprint, one.report) == (two.fingerprint, two.report)
 
 
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_model_and_report():
+    distributed = pytest.importorskip("distributed")
+    with distributed.Client(
+        n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", set_as_default=False
+    ) as client:
+        spread = seqrisk.adapt(crf(), NEW, train=TRAIN, dev=DEV, scheduler=client)
+    assert (spread.fingerprint, spread.report) == (judged().fingerprint, judged().report)
+
+
 def test_ready_made_items_need_no_feature_function():
     def with_items(corpus):
         return replace(corpus, items=[features(words) for words in corpus])
