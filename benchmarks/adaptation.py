@@ -186,8 +186,7 @@ def print_gains(rows: list[dict]) -> None:
     )
     groups: dict[tuple[str, str, str], list[dict]] = {}
     for row in rows:
-        for kind in (row["kind"], *["both crfsuite"] * (row["kind"] in CRFSUITE)):
-            groups.setdefault((row["task"], kind, row["method"]), []).append(row)
+        groups.setdefault((row["task"], row["kind"], row["method"]), []).append(row)
     for names, group in sorted(groups.items()):
         gain, high, dev, held, kept = (
             np.array([row[key] for row in group])

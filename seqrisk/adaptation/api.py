@@ -70,9 +70,14 @@ def adapt_inputs(
 
     evidence = inputs.evidence(text)
     given = None if labels is None else _read_labels(labels, evidence, inputs.options)
-    method, reason = methods.choose(original, evidence) if method == "auto" else (method, "")
-    pupil = methods.learn(method, original, evidence, given.corpus if given else None)
-    verdict = harm.examine(original, pupil, evidence, max_dev_loss)
+    reason, verdict = "", None
+    if method == "auto":
+        method, reason = methods.choose(original, evidence)
+        if method == "judge" and given is None:
+            verdict = harm.foreseen(original, evidence)
+    if verdict is None:
+        pupil = methods.learn(method, original, evidence, given.corpus if given else None)
+        verdict = harm.examine(original, pupil, evidence, max_dev_loss)
     report = _report(original, verdict, evidence, method, reason, given.tokens if given else 0)
     if not report.adapted:
         return _with_report(original, report)
@@ -121,7 +126,7 @@ def _report(
     original: Model, verdict: harm.Verdict, evidence: Evidence, method: str, why: str, labels: int
 ) -> Report:
     changes = evidence.text.total(partial(Changes.of, original, verdict.model), "Comparing")
-    idle = "" if changes.tokens else "No tag of the text would change."
+    idle = "No tag of the text would change." if verdict.passed and not changes.tokens else ""
     return Report(
         method,
         adapted=verdict.passed and changes.tokens > 0,

@@ -1,9 +1,10 @@
-"""Hold a pupil back, or turn it down, if it does worse on the dev text."""
+"""Hold a pupil back, or turn it down, where it is expected to do harm."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from seqrisk.adaptation.retraining import Model, between
+from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.mapped import mapped
 
@@ -20,6 +21,17 @@ class Verdict:
     passed: bool
     dev: Mapping[str, float]
     reason: str = ""
+
+
+def foreseen(original: Model, evidence: Evidence) -> Verdict | None:
+    """Turn the judge down in advance where, without labels, its pupils lose on average."""
+    if evidence.train is None and evidence.dev is None and is_entity_tagset(original.tags):
+        reason = (
+            "With no labelled text at all, adapting an entity tagger does harm more often than "
+            "good. Give --train, --dev or --labels, or insist with --method judge."
+        )
+        return Verdict(original, False, {}, reason)
+    return None
 
 
 def examine(original: Model, pupil: Model, evidence: Evidence, max_dev_loss: float) -> Verdict:

@@ -56,7 +56,7 @@ class Report:
     @property
     def headline(self) -> str:
         if not self.adapted:
-            return f"Kept the original model, after trying {self.method}"
+            return f"Kept the original model rather than adapt it by {self.method}"
         share = (
             f"{self.changed:,} of {self.tokens:,} tags changed ({self.changed / self.tokens:.1%})"
         )

@@ -164,6 +164,13 @@ def test_labels_that_were_learned_cannot_grade_the_model_or_its_descendants():
             seqrisk.estimate(model, NEW, method="confidence", labels=labels)
 
 
+def test_auto_keeps_an_entity_tagger_when_there_is_no_labelled_text_at_all():
+    model = CRF.fit(sample(0, 200, entities=True), iterations=10)
+    kept = seqrisk.adapt(model, NEW)
+    assert (kept.report.adapted, kept.fingerprint) == (False, model.fingerprint)
+    assert "--method judge" in kept.report.reason
+
+
 def test_the_original_is_kept_when_nothing_would_change():
     same = seqrisk.adapt(crf(), [["we", "will", "."]], method="self-training")
     assert (same.report.adapted, same.fingerprint, same.lineage) == (False, crf().fingerprint, {})
