@@ -4,6 +4,7 @@ The tensor method is exact where its conditions hold, so it goes first if it pas
 diagnostics. Otherwise the judge reads the words. Without words, only the baselines are left.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -29,14 +30,20 @@ def choose_each(evidences: Sequence[Evidence]) -> list[Choice]:
         if not isinstance(outcome, str):
             choices[i] = outcome, "The text passes the tensor method's diagnostics."
         elif judge.has_words(next(evidence.text.batches())):
-            for_judge[i] = f"The judge suits real text. Not the tensor method: {outcome}"
+            for_judge[i] = f"The judge suits real text. {_why_not(outcome)}"
         else:
-            reason = f"The judge needs words. Not the tensor method: {outcome}"
+            reason = f"The judge needs words. {_why_not(outcome)}"
             fit = baselines.fit_confidence if evidence.dev is None else baselines.fit_atc
             choices[i] = fit(evidence), reason
     judges = judge.fit_each([evidences[i] for i in for_judge])
     choices.update(zip(for_judge, zip(judges, for_judge.values(), strict=True), strict=True))
     return [choices[i] for i in range(len(evidences))]
+
+
+def _why_not(message: str) -> str:
+    """Keep the cause, and drop the advice that is meant for whoever asks for the tensor method."""
+    cause = re.split(r"\. |; ", message)[0].rstrip(".")
+    return f"Not the tensor method: {cause[:1].lower()}{cause[1:]}."
 
 
 def _try_tensor(evidence: Evidence) -> Estimator[Any] | str:

@@ -40,6 +40,13 @@ def evidence_caveats(evidence: Evidence, labelled: Labelled) -> Iterator[Caveat]
     """Yield the caveats that hold whatever the new text."""
     if labelled.tier in _TIERS:
         yield _TIERS[labelled.tier]
+    output = evidence.dev_tagging if labelled.tier == "dev" else None
+    if output is not None and output.probabilities is None and output.spans is None:
+        yield Caveat(
+            "tags-only",
+            "With neither --train nor the tagger's probabilities, its mistakes cannot be told from "
+            "the judge's, and a strong tagger looks worse than it is. Give either.",
+        )
     if labelled.overlap:
         yield Caveat(
             "dev-in-train",

@@ -188,6 +188,13 @@ def test_without_labelled_text_it_still_sees_erratic_tags():
     assert "no-labels" in codes(result)
 
 
+@pytest.mark.parametrize("hard", [False, True])
+def test_bare_tags_without_train_lower_the_trust(hard):
+    evidence, new = setting()
+    evidence = replace(evidence, tagger=Lookup(evidence.train, "NOUN", hard=hard), train=None)
+    assert ("tags-only" in codes(result_of(judge.fit(evidence), evidence, new))) == hard
+
+
 def test_a_dev_text_that_is_part_of_train_is_not_believed():
     evidence, new = setting()
     evidence = replace(evidence, dev=evidence.train.select(slice(100)))
