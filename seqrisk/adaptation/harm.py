@@ -24,11 +24,11 @@ class Verdict:
 
 
 def foreseen(original: Model, evidence: Evidence) -> Verdict | None:
-    """Turn the judge down in advance where, without labels, its pupils lose on average."""
-    if evidence.train is None and evidence.dev is None and is_entity_tagset(original.tags):
+    """Turn the judge down in advance where its pupils lose on average."""
+    if evidence.train is None and is_entity_tagset(original.tags):
         reason = (
-            "With no labelled text at all, adapting an entity tagger does harm more often than "
-            "good. Give --train, --dev or --labels, or insist with --method judge."
+            "An entity tagger adapted by such a judge loses F1 on average. Give --train or "
+            "--labels, or insist with --method judge."
         )
         return Verdict(original, False, {}, reason)
     return None

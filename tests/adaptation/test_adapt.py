@@ -164,7 +164,7 @@ def test_labels_that_were_learned_cannot_grade_the_model_or_its_descendants():
             seqrisk.estimate(model, NEW, method="confidence", labels=labels)
 
 
-def test_auto_keeps_an_entity_tagger_when_there_is_no_labelled_text_at_all():
+def test_auto_keeps_an_entity_tagger_without_its_training_text():
     model = CRF.fit(sample(0, 200, entities=True), iterations=10)
     kept = seqrisk.adapt(model, NEW)
     assert (kept.report.adapted, kept.fingerprint) == (False, model.fingerprint)
