@@ -1,6 +1,6 @@
 """Time seqrisk beside its peers, in one run, on the same data, with equal outputs checked.
 
-python -m benchmarks.speed CORPORA/shifts.json
+python -m benchmarks.speed .cache/corpora/shifts.json
 """
 
 import argparse
@@ -176,7 +176,8 @@ class Race:
 
     def functions(self) -> Iterator[Row]:
         text, tokens = self.text(200_000)
-        for kind, features in ("lists", WINDOW), ("dicts", speed_peers.dict_features):
+        kinds = {"lists": WINDOW, "dicts": speed_peers.dict_features}
+        for kind, features in (kinds | {"nested dicts": speed_peers.nested_features}).items():
             crf = sklearn_crfsuite.CRF(max_iterations=10)
             crf.fit([features(words) for words in self.train], self.train.tags())
             model: Any = seqrisk.load(crf, features)

@@ -82,3 +82,13 @@ def dict_features(words: list[str]) -> list[dict[str, Any]]:
         }
         for before, word, after in zip(padded, words, padded[2:], strict=False)
     ]
+
+
+def nested_features(words: list[str]) -> list[dict[str, Any]]:
+    """Features in usaddress's style, with each neighbour's in a dict of their own."""
+    own = [{"lower": word.lower(), "suffix": word[-3:], "title": word.istitle()} for word in words]
+    padded = [{}, *own, {}]
+    return [
+        {**item, "previous": before, "next": after}
+        for before, item, after in zip(padded, own, padded[2:], strict=False)
+    ]
