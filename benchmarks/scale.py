@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -35,19 +34,18 @@ def ever_new(text: Corpus, tokens: int) -> Iterator[Corpus]:
 def measure(*arguments: object) -> str:
     """Run one command on one thread; return its table cells."""
     command = [sys.executable, "-m", "seqrisk", *map(str, arguments), "--threads", "1"]
-    began = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command} failed")
-    seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    return f"{cpu:.1f} | {seconds:.1f} | {usage.ru_maxrss / 1024:,.0f}"  # Linux counts KiB.
+    cpu = usage.ru_utime + usage.ru_stime
+    return f"{cpu:.1f} | {usage.ru_maxrss / 1024:,.0f}"  # Linux counts KiB.
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shifts", type=Path, help="Its first source is the old domain.")
-    parser.add_argument("--tokens", type=int, nargs="+", default=[50_000, 5_000_000, 50_000_000])
+    parser.add_argument("--tokens", type=int, nargs="+", default=[5_000_000, 50_000_000])
     args = parser.parse_args()
     root, source = args.shifts.parent, json.loads(args.shifts.read_text())[0]
     old = [
@@ -57,7 +55,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         model, new, out = (Path(folder, name) for name in ("model", "new.conll", "out.conll"))
         seqrisk.train([root / name for name in source["train"]]).save(model)
-        print("| Command | Tokens | CPU seconds | Wall seconds | Peak memory, MB |\n|-|-|-|-|-|")
+        print("| Command | Tokens | CPU seconds | Peak memory, MB |\n|-|-|-|-|")
         for tokens in args.tokens:
             written = seqrisk.write(ever_new(text, tokens), new)
             for name, options in ("tag", ["-o", out]), ("estimate", old):
