@@ -48,12 +48,19 @@ class _Commands(click.Group):
         except (InputError, OSError) as error:
             note(f"error: {error}")
             ctx.exit(BAD_INPUT)
-        except KeyboardInterrupt:
-            note("interrupted")
-            ctx.exit(INTERRUPTED)
-        except Exception:
+        except (KeyboardInterrupt, Exception) as error:
+            if _is_interrupt(error):
+                note("interrupted")
+                ctx.exit(INTERRUPTED)
             note(f"{traceback.format_exc()}\nPlease report this bug in seqrisk {__version__}.")
             ctx.exit(BUG)
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """An interrupt that strikes as a compiled kernel returns comes wrapped in a SystemError."""
+    if error is None or isinstance(error, KeyboardInterrupt):
+        return error is not None
+    return _is_interrupt(error.__cause__ or error.__context__)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

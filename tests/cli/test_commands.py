@@ -107,6 +107,15 @@ def test_a_bug_exits_with_3(monkeypatch):
     assert "ZeroDivisionError" in result.stderr
 
 
+def test_an_interrupt_inside_a_kernel_is_no_bug(monkeypatch):
+    def interrupted(*args, **options):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("seqrisk.estimation.scoring.score", interrupted)
+    result = run("score model new.conll")
+    assert (result.exit_code, result.stderr) == (130, "interrupted\n")
+
+
 def test_users_text_cannot_steer_the_terminal():
     Path("odd.conll").write_text("\x1b[2J[bold]x\tPUNCT\ndogs\tNOUN\n")
     output = run("score model odd.conll").stdout
