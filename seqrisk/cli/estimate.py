@@ -55,6 +55,6 @@ def command(model: str, files: list[Path], labels: tuple[Path, ...], **rest: Any
     rules = {name: rest.pop(name) for name in ("fail_under", "fail_drop", "require_trust")}
     gate = seqrisk.Gate(**rules)
     outputs = reporting.Outputs.take(model, files, rest)
-    inputs = [*options.input_paths(model, files, rest), *labels, *filter(None, [rest["estimator"]])]
-    outputs.check(inputs, rest["save_estimator"])
+    inputs = options.input_paths(model, [*files, *labels], rest)
+    outputs.check([*inputs, *filter(None, [rest["estimator"]])], rest["save_estimator"])
     outputs.deliver(seqrisk.estimate(model, files, labels=list(labels) or None, gate=gate, **rest))

@@ -79,6 +79,7 @@ def test_train_tag_score_and_estimate(training, using):
         ("estimate model --train=a.conll b.conll --dev dev.conll new.conll", "quoted glob"),
         ("score model bad.jsonl", "bad.jsonl, line 2"),
         ("tag model new.conll -o new.conll", "also an input"),
+        ("estimate model new.conll --labels '[ab].conll' --html b.conll", "also an input"),
         ("train a.conll -o nowhere/model", "does not exist"),
         ("train a.conll -o m --kind hmm --l2 1", "applies to a CRF"),
         ("train a.conll -o m --l2 nan", "finite"),
