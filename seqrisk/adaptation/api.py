@@ -1,5 +1,6 @@
 """`adapt`: choose a method, learn from it, check for harm, and report what changed."""
 
+from collections import Counter
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
@@ -64,19 +65,21 @@ def adapt(
 def adapt_inputs(
     inputs: Inputs, text: Source, method: str, labels: Source | None, max_dev_loss: float
 ) -> AdaptedCRF | AdaptedHMM:
+    """`adapt`, for a caller that has opened the model already."""
     original = retrainable(inputs)
     _check_request(original, method, max_dev_loss)
     from seqrisk.adaptation import methods
 
     evidence = inputs.evidence(text)
     given = None if labels is None else _read_labels(labels, evidence, inputs.options)
-    reason, verdict = "", None
-    if method == "auto":
+    reason, verdict, is_auto = "", None, method == "auto"
+    if is_auto:
         method, reason = methods.choose(original, evidence)
         if method == "judge" and given is None:
             verdict = harm.foreseen(original, evidence)
     if verdict is None:
-        pupil = methods.learn(method, original, evidence, given.corpus if given else None)
+        gold = given.corpus if given else None
+        pupil = methods.learn(method, original, evidence, gold, chosen=is_auto)
         verdict = harm.examine(original, pupil, evidence, max_dev_loss)
     report = _report(original, verdict, evidence, method, reason, given.tokens if given else 0)
     if not report.adapted:
@@ -125,7 +128,9 @@ def _read_labels(source: Source, evidence: Evidence, options: Options) -> "Label
 def _report(
     original: Model, verdict: harm.Verdict, evidence: Evidence, method: str, why: str, labels: int
 ) -> Report:
-    changes = evidence.text.total(partial(Changes.of, original, verdict.model), "Comparing")
+    changes = Changes(Counter(), Counter())
+    if verdict.model is not original:
+        changes = evidence.text.total(partial(Changes.of, original, verdict.model), "Comparing")
     idle = "No tag of the text would change." if verdict.passed and not changes.tokens else ""
     return Report(
         method,

@@ -17,7 +17,6 @@ from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import judge, tensor
-from seqrisk.estimation.fitted import fit
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.crf import CRF
 from seqrisk.taggers.hmm import HMM
@@ -28,7 +27,6 @@ _OLD_TOKENS = 50_000  # Of `train`, or as many as there are of the new text.
 _PULL = 0.2  # Towards the old weights,
 _PULL_ALONE = 1.0  # and when only they keep the old domain.
 _LABEL_WEIGHT = 3.0
-_CHECKED_TOKENS = 200_000
 
 
 def choose(model: Model, evidence: Evidence) -> tuple[str, str]:
@@ -44,8 +42,14 @@ def choose(model: Model, evidence: Evidence) -> tuple[str, str]:
     return "judge", ""
 
 
-def learn(method: str, model: Model, evidence: Evidence, labels: Corpus | None) -> Model:
-    """Return the model adapted by the named method, not yet checked for harm."""
+def learn(
+    method: str, model: Model, evidence: Evidence, labels: Corpus | None, *, chosen: bool = False
+) -> Model:
+    """Return the model adapted by the named method, not yet checked for harm.
+
+    Args:
+        chosen: the method came from `choose`, so its conditions need no second check.
+    """
     teacher: Teacher
     if method == "judge":
         teacher = partial(teachers.judged, evidence, judge.fit(evidence))
@@ -57,7 +61,7 @@ def learn(method: str, model: Model, evidence: Evidence, labels: Corpus | None) 
         teacher = partial(teachers.self_taught, evidence)
     else:  # These give a model. To join it with labelled text, it becomes the teacher.
         if isinstance(model, HMM):
-            fitted: Model = _baum_welch(model, evidence)
+            fitted: Model = _baum_welch(model, evidence, chosen or _follows_an_hmm(model, evidence))
         else:
             fitted = adapt_by_moments(replace(evidence, tagger=model))
         if labels is None and (evidence.train is None or isinstance(model, HMM)):
@@ -100,14 +104,12 @@ def labelled_lesson(evidence: Evidence, gold: Corpus) -> Lesson:
 
 def _follows_an_hmm(model: Model, evidence: Evidence) -> bool:
     """Tell whether the tensor method's verdict on the text is `ok`."""
-    text = Text.of(evidence.text.sample(_CHECKED_TOKENS, evidence.seed))
-    own = replace(evidence, tagger=model, text=text, train=None, dev=None)
-    return tensor.screen(own) is None and fit(own, "tensor").apply(model, text, 0.9).trust == "ok"
+    return not isinstance(tensor.fit_if_ok(replace(evidence, tagger=model)), str)
 
 
-def _baum_welch(model: HMM, evidence: Evidence) -> HMM:
+def _baum_welch(model: HMM, evidence: Evidence, follows_an_hmm: bool) -> HMM:
     """Each round helps on text from an HMM. On other text it drifts from the tags' meaning."""
-    if _follows_an_hmm(model, evidence):
+    if follows_an_hmm:
         return model.baum_welch(evidence.text, 10)
     warn("Baum-Welch tends to do harm on text like this, which is not seen to follow an HMM.")
     return model.baum_welch(evidence.text, 3)

@@ -8,17 +8,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from seqrisk._base.errors import InputError
 from seqrisk.estimation import baselines, judge, tensor
 from seqrisk.estimation.method import Estimator, Evidence
 
 Choice: TypeAlias = tuple[Estimator[Any], str]
-
-_CHECKED_TOKENS = 200_000
-
-
-def choose(evidence: Evidence) -> Choice:
-    return choose_each([evidence])[0]
 
 
 def choose_each(evidences: Sequence[Evidence]) -> list[Choice]:
@@ -26,7 +19,7 @@ def choose_each(evidences: Sequence[Evidence]) -> list[Choice]:
     choices: dict[int, Choice] = {}
     for_judge: dict[int, str] = {}
     for i, evidence in enumerate(evidences):
-        outcome = _try_tensor(evidence)
+        outcome = tensor.fit_if_ok(evidence)
         if not isinstance(outcome, str):
             choices[i] = outcome, "The text passes the tensor method's diagnostics."
         elif judge.has_words(next(evidence.text.batches())):
@@ -44,16 +37,3 @@ def _why_not(message: str) -> str:
     """Keep the cause, and drop the advice that is meant for whoever asks for the tensor method."""
     cause = re.split(r"\. |; ", message)[0].rstrip(".")
     return f"Not the tensor method: {cause[:1].lower()}{cause[1:]}."
-
-
-def _try_tensor(evidence: Evidence) -> Estimator[Any] | str:
-    """Return the tensor estimator if its verdict is ok, and otherwise what speaks against it."""
-    if (caveat := tensor.screen(evidence)) is not None:
-        return caveat.message
-    sample = evidence.text.sample(_CHECKED_TOKENS, evidence.seed)
-    try:
-        estimator = tensor.fit(evidence)
-        result = estimator.conclude(estimator.measure(sample, evidence.tagger.run(sample)), 0.9)
-    except InputError as error:
-        return str(error)
-    return next((caveat.message for caveat in result.warnings if caveat.trust != "ok"), estimator)

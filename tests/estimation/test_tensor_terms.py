@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import check_grad
 
 from seqrisk.chain import Chain, viterbi
-from seqrisk.estimation.tensor import position_losses
+from seqrisk.estimation.tensor.positions import position_losses
 from seqrisk.estimation.tensor.recalibration import Likelihood
 from seqrisk.estimation.tensor.views import Views, best_path_context
 
@@ -35,17 +35,35 @@ def enumerate_paths(chain):
     return paths, np.exp(scores - np.logaddexp.reduce(scores))
 
 
+def pair_terms(chain, tags):
+    """Return l_t from its normaliser and views, and 0 at each sentence's first token."""
+    losses = position_losses(chain)
+    t = np.flatnonzero(~losses.first)
+    before, own = tags[t - 1], tags[t]
+    local = losses.local[t - 1, before] + chain.transition[before, own] + losses.local[t, own]
+    terms = losses.pair_normaliser.copy()
+    terms[t] -= losses.past[t - 1, before] + local + losses.future[t, own]
+    return terms
+
+
+def single_terms(chain, tags):
+    """Return l'_t likewise."""
+    losses = position_losses(chain)
+    scores = losses.past + losses.local + losses.future
+    return losses.single_normaliser - scores[np.arange(len(tags)), tags]
+
+
 @given(st.integers(1, 5), st.integers(2, 3), st.integers(0, 999), st.booleans())
 def test_the_terms_are_marginal_losses_and_add_up_to_the_log_loss(length, n_tags, seed, forbid):
     chain = random_chain([length], n_tags, seed, forbid)
     paths, p = enumerate_paths(chain)
     chosen = np.random.default_rng(seed).choice(np.flatnonzero(p))
     tags, agree = paths[chosen], paths == paths[chosen]
-    losses = position_losses(chain)
-    assert losses.single(tags) == pytest.approx(-np.log(p @ agree), abs=1e-9)
+    pair, single = pair_terms(chain, tags), single_terms(chain, tags)
+    assert single == pytest.approx(-np.log(p @ agree), abs=1e-9)
     pairs = -np.log(p @ (agree[:, 1:] & agree[:, :-1]))
-    assert losses.pair(tags)[1:] == pytest.approx(pairs, abs=1e-9)
-    total = losses.pair(tags).sum() - losses.single(tags) @ losses.single_weight
+    assert pair[1:] == pytest.approx(pairs, abs=1e-9)
+    total = pair.sum() - single @ position_losses(chain).single_weight
     assert total == pytest.approx(-np.log(p[chosen]), abs=1e-9)
 
 
@@ -54,7 +72,7 @@ def test_a_batch_gives_each_sentence_its_own_terms():
     tags, batch = viterbi(chain), position_losses(chain)
     for a, b in pairwise(chain.offsets):
         alone = Chain(chain.unary[a:b], chain.transition, None, chain.start, chain.end)
-        assert batch.pair(tags)[a:b] == pytest.approx(position_losses(alone).pair(tags[a:b]))
+        assert pair_terms(chain, tags)[a:b] == pytest.approx(pair_terms(alone, tags[a:b]))
     assert batch.single_weight.tolist() == [0, 1, 0, -1, 0, 0, 0, 1, 1, 0]
 
 

@@ -3,8 +3,7 @@
 It is exact in the limit if the text follows a hidden Markov model, and checks whether it does.
 """
 
-from seqrisk.estimation.tensor.estimator import TensorEstimator, fit
-from seqrisk.estimation.tensor.positions import PositionLosses, position_losses
+from seqrisk.estimation.tensor.estimator import TensorEstimator, fit, fit_if_ok
 from seqrisk.estimation.tensor.screening import screen
 
-__all__ = ["PositionLosses", "TensorEstimator", "fit", "position_losses", "screen"]
+__all__ = ["TensorEstimator", "fit", "fit_if_ok", "screen"]

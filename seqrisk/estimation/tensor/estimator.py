@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from seqrisk._base.errors import InputError
 from seqrisk._base.types import Bools, Floats
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
@@ -22,6 +23,7 @@ from seqrisk.estimation.tensor.verdict import verdict
 from seqrisk.estimation.tensor.views import Views
 from seqrisk.taggers.protocol import Tagging
 
+_CHECKED_TOKENS = 200_000
 _ITERATIONS = 25
 _RESAMPLES = (20, 100)  # The fewest and the most.
 _BOOTSTRAP_WORK = 2e7  # A resample costs K^4, so above 21 tags there are fewer of them.
@@ -30,8 +32,29 @@ _BOOTSTRAP_WORK = 2e7  # A resample costs K^4, so above 21 tags there are fewer 
 def fit(evidence: Evidence) -> "TensorEstimator":
     """Check the tagger and sharpen its views on a sample of the text. No labels are used."""
     sample, chain = screening.draw_sample(evidence)
+    caveats = screening.tagger_caveats(evidence.tagger) + screening.sample_caveats(sample, chain)
+    return _fit(evidence, chain, caveats)
+
+
+def fit_if_ok(evidence: Evidence) -> "TensorEstimator | str":
+    """Return the estimator if its verdict on a sample is `ok`, and otherwise the first objection.
+
+    The quick screen goes first, so most taggers and texts cost no decomposition.
+    """
+    found = screening.screened(evidence)
+    if isinstance(found, Caveat):
+        return found.message
+    sample = evidence.text.sample(_CHECKED_TOKENS, evidence.seed)
+    try:
+        estimator = _fit(evidence, found, [])
+        result = estimator.conclude(estimator.measure(sample, evidence.tagger.run(sample)), 0.9)
+    except InputError as error:
+        return str(error)
+    return next((caveat.message for caveat in result.warnings if caveat.trust != "ok"), estimator)
+
+
+def _fit(evidence: Evidence, chain: Chain, caveats: list[Caveat]) -> "TensorEstimator":
     tagger = evidence.tagger
-    caveats = screening.tagger_caveats(tagger) + screening.sample_caveats(sample, chain)
     hopeless = any(caveat.trust == "unreliable" for caveat in caveats)  # So spare the user's time.
     resamples = int(np.clip(_BOOTSTRAP_WORK / len(tagger.tags) ** 4, *_RESAMPLES))
     return TensorEstimator(
@@ -49,6 +72,8 @@ def fit(evidence: Evidence) -> "TensorEstimator":
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TensorEstimator:
+    """The fitted method: sharpened views, and what is needed of the tagger to conclude."""
+
     tags: tuple[str, ...]
     counted: Bools  # (K,) whether tokens with this true tag count towards accuracy
     model: Chain  # The tagger's transition, start and end scores.

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from seqrisk._base.ragged import pair_rows
-from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk._base.types import Bools, Floats
 from seqrisk.chain import Chain, messages
 
 _UNDERFLOW = 700.0  # A score this far below the best has probability 0 in floating point.
@@ -31,7 +31,6 @@ class PositionLosses:
     past: Floats  # (T, K) the forward message, without the token's own scores
     local: Floats  # (T, K) the unary scores
     future: Floats  # (T, K) the backward message; the rows of all three are normalised
-    transition: Floats  # (K, K)
     single_normaliser: Floats  # (T,)
     pair_normaliser: Floats  # (T,) 0 for a sentence's first token, which has no l_t
     first: Bools  # (T,) whether the token starts its sentence
@@ -41,20 +40,6 @@ class PositionLosses:
     def single_weight(self) -> Floats:
         """(T,) how often l'_t is subtracted: 1 inside, 0 at an edge, -1 for a lone token."""
         return 1.0 - self.first - self.last
-
-    def pair(self, tags: Ints) -> Floats:
-        """Return (T,) l_t for these tags, and 0 at each sentence's first token."""
-        t = np.flatnonzero(~self.first)
-        before, own = tags[t - 1], tags[t]
-        local = self.local[t - 1, before] + self.transition[before, own] + self.local[t, own]
-        losses = self.pair_normaliser.copy()
-        losses[t] -= self.past[t - 1, before] + local + self.future[t, own]
-        return losses
-
-    def single(self, tags: Ints) -> Floats:
-        """Return (T,) l'_t for these tags."""
-        scores = self.past + self.local + self.future
-        return self.single_normaliser - scores[np.arange(len(tags)), tags]
 
 
 def position_losses(chain: Chain) -> PositionLosses:
@@ -69,7 +54,7 @@ def position_losses(chain: Chain) -> PositionLosses:
     first = np.zeros(len(local), bool)
     first[chain.offsets[:-1]] = True
     last = np.roll(first, -1)
-    return PositionLosses(past, local, future, chain.transition, single, pair, first, last)
+    return PositionLosses(past, local, future, single, pair, first, last)
 
 
 def forbidden(scores: Floats) -> Bools:
@@ -98,4 +83,5 @@ def log_sum(scores: Floats) -> Floats:
 
 
 def log_softmax(scores: Floats) -> Floats:
+    """Return each row's log probabilities, a little faster than SciPy's."""
     return scores - log_sum(scores)[:, None]

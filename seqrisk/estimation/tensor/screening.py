@@ -11,8 +11,8 @@ from seqrisk.estimation.result import Caveat
 from seqrisk.estimation.tensor import probes
 from seqrisk.taggers.protocol import Tagger
 
-MAX_TAGS = 50
-SAMPLE_TOKENS = 50_000
+_MAX_TAGS = 50
+_SAMPLE_TOKENS = 50_000
 _TOKENS_PER_TAG = 500
 _LEAST_CORRELATION = 0.01
 _ASSOCIATION_LIMITS = (0.1, 0.2)  # For caution, and for unreliable.
@@ -34,13 +34,20 @@ def screen(evidence: Evidence) -> Caveat | None:
 
     It reads at most a sample of the text. None is no promise: the full verdict checks more.
     """
+    found = screened(evidence)
+    return found if isinstance(found, Caveat) else None
+
+
+def screened(evidence: Evidence) -> Caveat | Chain:
+    """Return the first reason for doubt, or else the scores of the sample that showed none."""
     if known := tagger_caveats(evidence.tagger):
         return known[0]
     try:
         sample, chain = draw_sample(evidence)
     except NotApplicable as error:
         return Caveat("not-applicable", f"Not applicable: {error}", "unreliable")
-    return next(iter(sample_caveats(sample, chain)), None)
+    caveats = sample_caveats(sample, chain)
+    return caveats[0] if caveats else chain
 
 
 class NotApplicable(InputError):
@@ -50,14 +57,14 @@ class NotApplicable(InputError):
 def draw_sample(evidence: Evidence) -> tuple[Corpus, Chain]:
     """Return random sentences of the text and their scores, having checked the tagger's kind."""
     n_tags = len(evidence.tagger.tags)
-    if not 2 <= n_tags <= MAX_TAGS:
+    if not 2 <= n_tags <= _MAX_TAGS:
         raise NotApplicable(
-            f"the tensor method holds (tags)^3 moments and takes 2 to {MAX_TAGS} tags, but the "
+            f"the tensor method holds (tags)^3 moments and takes 2 to {_MAX_TAGS} tags, but the "
             f"tagger has {n_tags:,}; use another method."
         )
     probe = next(evidence.text.batches()).select(slice(1))
     if evidence.tagger.run(probe).chain is not None:
-        sample = evidence.text.sample(SAMPLE_TOKENS, evidence.seed)
+        sample = evidence.text.sample(_SAMPLE_TOKENS, evidence.seed)
         if (chain := evidence.tagger.run(sample).chain) is not None:
             return sample, chain
     raise NotApplicable(

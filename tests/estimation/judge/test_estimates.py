@@ -329,7 +329,7 @@ def test_auto_takes_a_baseline_where_there_are_no_words():
         list(tags[..., None] + rng.normal(size=(40, 5, 2))), tags.astype(str).tolist()
     )
     evidence = Evidence(CRF.fit(data, "dense"), Text.of(data.without_tags()), dev=data)
-    estimator, reason = auto.choose(evidence)
+    [(estimator, reason)] = auto.choose_each([evidence])
     assert result_of(estimator, evidence, data).method == "atc"
     assert "needs words" in reason
     with pytest.raises(InputError, match="reads words"):
