@@ -5,12 +5,14 @@ depend on theta, so it is estimated once, and what is left is the usual convex p
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.ragged import pair_rows
 from seqrisk._base.types import Floats, Ints
+from seqrisk.adaptation.retraining import with_attributes_of, with_edges_of
 from seqrisk.chain import log_partition
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
@@ -18,31 +20,22 @@ from seqrisk.estimation import tensor
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Result
 from seqrisk.estimation.tensor.solution import context_map
-from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.chain_model import check_size
 from seqrisk.taggers.crf import CRF
 from seqrisk.taggers.design import Design
 from seqrisk.taggers.parameters import Parameters
 from seqrisk.taggers.training import Problem, Sentences
 
-__all__ = ["adapt_by_moments"]
-
+_MOST_TOKENS = 200_000  # A longer text is sampled.
 _PULLS = 4000 / 4.0 ** np.arange(8)  # Tried in turn, until the held-out risk rises.
 _HELD_OUT = 5  # One sentence in so many.
 _ITERATIONS = 60
 
 
-def adapt_by_moments(
-    evidence: Evidence, *, pull: float | None = None, tokens: int = 200_000
-) -> CRF:
+def adapt_by_moments(evidence: Evidence) -> CRF:
     """Return the CRF that minimises sum log Z - theta . phi_bar + pull |theta - seed|^2.
 
     Without the pull there would be no minimum, because no labelling need produce noisy counts.
-
-    Args:
-        evidence: a CRF with local features, and text. Labelled text is not used.
-        pull: by default, the one with the least estimated risk on held-out sentences.
-        tokens: a longer text is sampled.
+    It is the one with the least estimated risk on held-out sentences. Labelled text is not used.
 
     Raises:
         InputError: with the diagnostics, if the tensor method's verdict is `unreliable`.
@@ -50,17 +43,12 @@ def adapt_by_moments(
     seed = evidence.tagger
     if not isinstance(seed, CRF):
         raise InputError("adaptation by moments retrains a CRF's weights; use another method.")
-    if pull is not None and not 0 < pull < np.inf:
-        raise InputError(f"the pull to the seed must be a positive number, not {pull}.")
-    text = evidence.text.sample(tokens, evidence.seed)
+    text = evidence.text.sample(_MOST_TOKENS, evidence.seed)
     labeller, result = _Labeller.of(replace(evidence, text=Text.of(text)), seed)
     _check_verdict(result)
-    seed = _with_attributes_of(seed, text)
-    if pull is None:
-        pull = _choose_pull(labeller, seed, text)
-    lineage = {"method": "moments", "pull": pull, "trust": result.trust}
-    parameters = labeller.objective(seed, text).minimise(seed.parameters, pull)
-    return replace(seed, parameters=parameters, lineage=lineage)
+    seed, _ = with_attributes_of(seed, [text])
+    pull = _choose_pull(labeller, seed, text)
+    return replace(seed, parameters=labeller.objective(seed, text).minimise(seed.parameters, pull))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -76,9 +64,8 @@ class _Objective:
         return float(log_z - np.vdot(np.nan_to_num(theta.array, neginf=0), self.phi_bar.array))
 
     def minimise(self, seed: Parameters, pull: float) -> Parameters:
-        parts, free = [Sentences(self.design, self.offsets)], Parameters(self.phi_bar.array != 0)
-        # A CRFsuite model has no start or end scores, and could not be saved with any.
-        free.start[:] = free.end[:] = seed.start.any() or seed.end.any()
+        parts = [Sentences(self.design, self.offsets)]
+        free = with_edges_of(seed, Parameters(self.phi_bar.array != 0))
         return Problem(parts, self.phi_bar, seed, free, l2=pull).solve(_ITERATIONS)
 
 
@@ -124,21 +111,10 @@ def _check_verdict(result: Result) -> None:
         warn(caveat.message)
 
 
-def _with_attributes_of(seed: CRF, text: Corpus) -> CRF:
-    """Add zero weights for the attributes, such as new words, that only the text has."""
-    index = Attributes(seed.attributes, growing=True)
-    seed.features.design(text, index)
-    check_size(len(index), len(seed.tags))
-    known, new = len(seed.attributes), len(index) - len(seed.attributes)
-    array = np.insert(seed.parameters.array, [known] * new, 0.0, axis=0)
-    return replace(seed, attributes=index.names(), parameters=Parameters(array))
-
-
 def _choose_pull(labeller: _Labeller, seed: CRF, text: Corpus) -> float:
     """Noise in phi_bar is independent between sentences, so held-out ones expose overfitting."""
+    text = text if len(text) > 1 else _in_pieces(text)
     held = np.arange(len(text)) % _HELD_OUT == 0
-    if held.all():
-        raise InputError("choosing the pull takes several sequences; split this one, or set it.")
     fitted, held_out = (labeller.objective(seed, text.select(part)) for part in (~held, held))
     best, least = _PULLS[0], np.inf
     for pull in _PULLS:
@@ -147,3 +123,13 @@ def _choose_pull(labeller: _Labeller, seed: CRF, text: Corpus) -> float:
             break
         best, least = pull, risk
     return float(best)
+
+
+def _in_pieces(sequence: Corpus) -> Corpus:
+    """Cut a text of one sequence into equal parts, so that one of them can be held out."""
+    offsets = np.arange(_HELD_OUT + 1) * sequence.n_tokens // _HELD_OUT
+    items = None
+    if sequence.items is not None:
+        whole = list(sequence.items[0])
+        items = [whole[start:stop] for start, stop in pairwise(offsets)]
+    return replace(sequence, offsets=offsets, items=items, fields={}, conllu=None)

@@ -8,10 +8,12 @@ import numpy as np
 
 from seqrisk._base.types import Floats
 from seqrisk.adaptation.lessons import Lesson
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.taggers.attributes import Attributes
 from seqrisk.taggers.chain_model import check_size
 from seqrisk.taggers.crf import CRF
+from seqrisk.taggers.design import Design
 from seqrisk.taggers.hmm import HMM
 from seqrisk.taggers.parameters import Parameters, expected_counts
 from seqrisk.taggers.training import Problem, Sentences
@@ -36,20 +38,34 @@ def crf_problem(model: CRF, lessons: Sequence[Lesson], pull: float) -> tuple[CRF
 
     sum_lessons weight (sum log Z(theta) - theta . phi_bar) + pull |theta - seed|^2.
     """
-    index = Attributes(model.attributes, growing=True)
-    designs = [model.features.design(lesson.text, index) for lesson in lessons]
-    check_size(len(index), len(model.tags))
-    seed = Parameters(_widened(model.parameters, len(index)))
+    model, designs = with_attributes_of(model, [lesson.text for lesson in lessons])
+    seed = model.parameters
     phi_bar, parts = np.zeros_like(seed.array), []
     for lesson, design in zip(lessons, designs, strict=True):
         counts = expected_counts(design, lesson.text.offsets, lesson.tags)
-        phi_bar += lesson.weight * _widened(counts, len(index))
+        phi_bar += lesson.weight * _widened(counts, len(seed.weights))
         parts.append(Sentences(design, lesson.text.offsets, lesson.weight))
     free = Parameters((np.abs(phi_bar) >= _LEAST_COUNT) | (seed.array != 0))
     free.transition[:] = True
-    free.start[:] = free.end[:] = seed.start.any() or seed.end.any()  # CRFsuite has neither.
-    problem = Problem(parts, Parameters(phi_bar), seed, free, l2=pull)
-    return replace(model, attributes=index.names(), parameters=seed), problem
+    return model, Problem(parts, Parameters(phi_bar), seed, with_edges_of(seed, free), l2=pull)
+
+
+def with_attributes_of(model: CRF, texts: Sequence[Corpus]) -> tuple[CRF, list[Design]]:
+    """Return the model with zero weights for the texts' new attributes, and each text's design.
+
+    A design is only as wide as the attributes that were known by the end of its text.
+    """
+    index = Attributes(model.attributes, growing=True)
+    designs = [model.features.design(text, index) for text in texts]
+    check_size(len(index), len(model.tags))
+    parameters = Parameters(_widened(model.parameters, len(index)))
+    return replace(model, attributes=index.names(), parameters=parameters), designs
+
+
+def with_edges_of(seed: Parameters, free: Parameters) -> Parameters:
+    """Free the start and end scores only if the seed has any: a CRFsuite file cannot hold them."""
+    edges = np.full(len(free.start), seed.start.any() or seed.end.any())
+    return Parameters.of(free.weights, free.transition, edges, edges)
 
 
 def between(original: Model, pupil: Model, step: float) -> Model:
@@ -57,8 +73,8 @@ def between(original: Model, pupil: Model, step: float) -> Model:
     if step == 1:
         return pupil
     old, new = _parameters(original), _parameters(pupil)
-    unknown_rows = isinstance(pupil, HMM)  # An HMM's new words come before that row.
-    array = (1 - step) * _widened(old, len(new.weights), unknown_rows) + step * new.array
+    kept_last = int(isinstance(pupil, HMM))  # An HMM's last row is for unknown words.
+    array = (1 - step) * _widened(old, len(new.weights), kept_last) + step * new.array
     if isinstance(pupil, HMM):
         return replace(pupil, probabilities=Parameters(array))
     return replace(pupil, parameters=Parameters(array))

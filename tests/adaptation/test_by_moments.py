@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import seqrisk
 from seqrisk import CRF, HMM, Corpus, InputError
+from seqrisk.adaptation import by_moments
 from seqrisk.adaptation.by_moments import _Labeller, adapt_by_moments
 from seqrisk.corpus.text import Text
 from seqrisk.datasets.synthetic import hmm_domains
@@ -48,13 +51,13 @@ def test_estimated_feature_counts_agree_with_labelled_ones(texts):
 def test_a_text_crf_learns_new_words_and_survives_saving(texts, tmp_path):
     old, new, test = texts
     seed = CRF.fit(old, "local", trainer="crfsuite")
-    adapted = adapt_by_moments(evidence(seed, new))
+    adapted = seqrisk.adapt(seed, new, method="moments")
     assert gap_closed(seed, adapted, CRF.fit(new, "local"), test) > 0.7
     assert len(adapted.attributes) > len(seed.attributes)
     adapted.save(tmp_path / "adapted.crfsuite")
     again = seqrisk.load(tmp_path / "adapted.crfsuite", "local")
     assert accuracy(again, test) == accuracy(adapted, test)
-    assert again.lineage["method"] == "moments"
+    assert again.lineage["teacher"] == "moments"
 
 
 def test_a_dense_crf_recovers_from_an_offset(texts):
@@ -71,11 +74,12 @@ def test_without_a_shift_it_does_little_harm(texts):
     assert accuracy(adapted, test) > accuracy(seed, test) - 0.005
 
 
-def test_a_strong_pull_keeps_the_seed_and_forbidden_transitions_stay_so(texts):
+def test_a_strong_pull_keeps_the_seed_and_forbidden_transitions_stay_so(texts, monkeypatch):
+    monkeypatch.setattr(by_moments, "_PULLS", [1e8])
     seed = CRF.fit(texts[0], "local")
     seed.transition[0, 0] = -np.inf
     with pytest.warns(seqrisk.SeqriskWarning, match="forbids"):
-        adapted = adapt_by_moments(evidence(seed, texts[1]), pull=1e8)
+        adapted = adapt_by_moments(evidence(seed, texts[1]))
     assert adapted.transition == pytest.approx(seed.transition, abs=1e-3)
 
 
@@ -83,8 +87,24 @@ def test_it_refuses_what_it_cannot_do(texts):
     old, new, _ = texts
     window = CRF.fit(old, "window", iterations=10)
     with pytest.raises(InputError, match=r"unreliable \(lambda .*words around it"):
-        adapt_by_moments(evidence(window, new), tokens=3_000)
+        adapt_by_moments(evidence(window, new.select(slice(150))))
     with pytest.raises(InputError, match="CRF"):
         adapt_by_moments(evidence(HMM.fit(old), new))
-    with pytest.raises(InputError, match="positive"):
-        adapt_by_moments(evidence(window, new), pull=0)
+
+
+@pytest.mark.parametrize("kind", ["words", "items"])
+def test_one_long_sequence_is_enough(kind):
+    def prepared(text):
+        if kind == "words":
+            return text
+        return replace(text, items=[[{"word": word} for word in words] for words in text])
+
+    rng = np.random.default_rng(0)
+    old, new = hmm_domains(3, rng)
+    features = "local" if kind == "words" else None
+    seed = CRF.fit(prepared(old.sample(4_000, rng)), features)
+    text, test = prepared(new.sample(15_000, rng, (15_000,) * 2)), prepared(new.sample(5_000, rng))
+    adapted = seqrisk.adapt(seed, text)
+    assert adapted.report.method == "moments"
+    before, after, best = (accuracy(m, test) for m in (seed, adapted, CRF.fit(text, features)))
+    assert after - before > (best - before) / 3 > 0
