@@ -8,13 +8,14 @@ classes. So a rough decomposition comes first, and teaches each view to read its
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from seqrisk._base.types import Floats, Ints
 from seqrisk.moments._softmax import Restrained, SoftmaxRisk
 from seqrisk.moments.conditional import stand_in
 from seqrisk.moments.decomposition import decompose
-from seqrisk.moments.statistics import accumulate, check_size, with_constant
+from seqrisk.moments.statistics import accumulate, check_size, merge_views, with_constant
 from seqrisk.moments.whitening import Whitener
 
 _SHARPNESS = 2.0
@@ -29,23 +30,24 @@ def standardised_views(scores: Sequence[Floats]) -> list[Floats]:
 
 
 def calibrated_views(
-    scores: Sequence[Floats], rng: np.random.Generator | None = None
+    scores: Sequence[ArrayLike], *, rng: np.random.Generator | None = None
 ) -> list[Floats]:
     """Return three (N, K) estimates of P(class | view), for classes in no particular order.
 
     Args:
-        scores: three finite (N, K) arrays, such as `merge_views` returns.
+        scores: three or more arrays (N, K). More than three are added up in runs of neighbours.
         rng: for the power method's restarts.
     """
-    n_examples, n_classes = scores[0].shape
+    merged = merge_views(scores)
+    n_examples, n_classes = merged[0].shape
     check_size([n_classes] * 3)
-    rough = standardised_views(scores)
+    rough = standardised_views(merged)
     fit = decompose(accumulate(rough, np.mean(rough, axis=0)), n_classes, rng=rng)
     rows = np.random.default_rng(0).permutation(n_examples)[:_MAX_ROWS]
     sample = [view[rows] for view in rough]
     return [
         _posterior(
-            np.hstack([_standardise(scores[v]), rough[v]]),
+            np.hstack([_standardise(merged[v]), rough[v]]),
             rows,
             balanced(stand_in(fit, sample, without=v), fit.prior),
         )

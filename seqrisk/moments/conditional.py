@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats
 from seqrisk.moments.decomposition import MomentFit
-from seqrisk.moments.statistics import with_constant
+from seqrisk.moments.statistics import as_views, with_constant
 
 
 def stand_in(fit: MomentFit, views: Sequence[Floats], without: int) -> Floats:
@@ -32,9 +34,22 @@ def conditional_means(fit: MomentFit, views: Sequence[Floats], view: int, values
     Args:
         fit: the decomposition of `views`.
         views: the three arrays (N, D_v).
-        view: the index of the view whose input alone determines `values`.
+        view: 0, 1 or 2, the view whose input alone determines `values`.
         values: (N, Q), dense or sparse.
     """
+    if view not in range(3):
+        raise InputError(f"view must be 0, 1 or 2, not {view!r}.")
+    views, widths = as_views(views), [len(means) for means in fit.means]
+    if [array.shape[1] for array in views] != widths:
+        raise InputError(
+            f"the fit is of views with {widths} columns; give those that it came from."
+        )
+    values = values if sparse.issparse(values) else np.asarray(values)
+    if values.ndim != 2 or values.shape[0] != len(views[0]):
+        raise InputError(
+            f"the values have shape {values.shape}; give a matrix with one row for each of the "
+            f"{len(views[0])} examples."
+        )
     weights = stand_in(fit, views, without=view)
     overall = np.asarray(values.mean(axis=0)).reshape(-1, 1)
     # Centring makes the result move with the values, whatever the noise in the weights' totals.

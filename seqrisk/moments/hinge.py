@@ -9,7 +9,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats
 from seqrisk.moments.calibration import calibrated_views
 from seqrisk.moments.risk import RiskEstimate, three_view_risk
-from seqrisk.moments.statistics import as_views, merge_views
+from seqrisk.moments.statistics import as_views
 
 
 def hinge_risk(
@@ -23,7 +23,7 @@ def hinge_risk(
         scores: three or more arrays (N, K), from views that are independent given y.
         rng: for the power method's restarts.
     """
-    views = calibrated_views(merge_views(scores), rng)
+    views = calibrated_views(scores, rng=rng)
     return three_view_risk([-_hinge(s) for s in as_views(scores)], 0, features=views, rng=rng)
 
 

@@ -38,7 +38,8 @@ class LinearModel:
         """Copy a fitted scikit-learn linear classifier; column j is `classifier.classes_[j]`."""
         if not hasattr(classifier, "coef_"):
             raise InputError(f"{classifier} has no coef_; give a fitted linear classifier.")
-        weights = np.array(classifier.coef_, dtype=np.float64).T
+        coef = classifier.coef_
+        weights = np.array(coef.toarray() if sparse.issparse(coef) else coef, dtype=np.float64).T
         bias = np.zeros(weights.shape[1]) + classifier.intercept_
         halves = np.array([-0.5, 0.5]) if len(bias) == 1 else 1  # One logit means two classes.
         return cls(weights * halves, bias * halves)

@@ -7,7 +7,7 @@ import numpy as np
 
 from seqrisk._base.types import Floats
 
-LEAST_PRIOR = 1e-8
+_LEAST_PRIOR = 1e-8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,8 +20,8 @@ class Mixture:
     @classmethod
     def from_scaled(cls, factors: Sequence[Floats]) -> "Mixture":
         """Read the prior off columns of any scale, whose first entries multiply to it."""
-        scales = [np.where(np.abs(f[0]) > LEAST_PRIOR, f[0], 1.0) for f in factors]
-        prior = np.maximum(np.prod([f[0] for f in factors], axis=0), LEAST_PRIOR)
+        scales = [np.where(np.abs(f[0]) > _LEAST_PRIOR, f[0], 1.0) for f in factors]
+        prior = np.maximum(np.prod([f[0] for f in factors], axis=0), _LEAST_PRIOR)
         columns = [f / scale for f, scale in zip(factors, scales, strict=True)]
         for factor in columns:
             factor[0] = 1

@@ -47,7 +47,7 @@ def exponential_risk(
             f"scores reach {np.abs(merged).max():.3g}, so one example would decide the "
             "exponential loss; scale or clip them."
         )
-    return product_risk([np.exp(-np.array(merged))], calibrated_views(merged, rng), rng=rng)
+    return product_risk([np.exp(-np.array(merged))], calibrated_views(merged, rng=rng), rng=rng)
 
 
 def product_risk(

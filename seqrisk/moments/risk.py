@@ -61,7 +61,9 @@ def three_view_risk(
     n_classes = merged[0].shape[1]
     check_size([n_classes] * 3)
     total = np.sum(merged, axis=0)
-    views = as_views(features) if features is not None else _default_views(merged, refine, rng)
+    if features is None:
+        features = calibrated_views(merged, rng=rng) if refine else standardised_views(merged)
+    views = as_views(features)
     fit = decompose(accumulate(views, softmax(total, axis=1)), n_classes, refine=refine, rng=rng)
     means = np.stack([conditional_means(fit, views, v, f) for v, f in enumerate(merged)])
     matching = match(means.sum(axis=0) * fit.prior)
@@ -72,12 +74,6 @@ def three_view_risk(
         gap=matching.gap,
         tau=float(np.square(merged).sum() / len(total)),
     )
-
-
-def _default_views(
-    scores: list[Floats], refine: bool, rng: np.random.Generator | None
-) -> list[Floats]:
-    return calibrated_views(scores, rng) if refine else standardised_views(scores)
 
 
 def mean_normaliser(normaliser: ArrayLike | None, total: Floats) -> float:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats
+from seqrisk._base.types import Floats, Ints
 
-MAX_CLASSES = 128
-_MAX_ENTRIES = (MAX_CLASSES + 1) ** 3
+_MAX_CLASSES = 128
+_MAX_ENTRIES = (_MAX_CLASSES + 1) ** 3
 _BLOCK_ENTRIES = 1 << 18  # Row-wise products are formed in blocks that stay in the cache.
 
 
@@ -49,14 +49,16 @@ def accumulate(views: Sequence[ArrayLike], posteriors: ArrayLike | None = None) 
     """
     arrays = as_views(views)
     if len(arrays) != 3:
-        raise InputError(f"moments are of three views, not {len(arrays)}; see `merge_views`.")
+        raise InputError(
+            f"moments are of three views, not {len(arrays)}; join neighbours into three groups."
+        )
     check_size([view.shape[1] for view in arrays])
     extended = [with_constant(view) for view in arrays]
     guess: tuple[Floats, ...] = ()
     if posteriors is not None:
         weights = as_views([*arrays, posteriors])[-1]
         guess = tuple(view.T @ weights for view in extended)
-    return Moments(triple_product(*extended), tuple(view.T @ view for view in extended), guess)
+    return Moments(_triple_product(*extended), tuple(view.T @ view for view in extended), guess)
 
 
 def merge_views(scores: Sequence[ArrayLike]) -> list[Floats]:
@@ -70,8 +72,13 @@ def merge_views(scores: Sequence[ArrayLike]) -> list[Floats]:
         raise InputError(f"every view must score the same classes, but the shapes are {shapes}.")
     if not len(arrays[0]):
         raise InputError("the views have 0 examples.")
-    groups = np.array_split(np.arange(len(arrays)), 3)
-    return [np.sum([arrays[v] for v in group], axis=0) for group in groups]
+    groups = view_groups(len(arrays))
+    return [np.sum([arrays[v] for v in np.flatnonzero(groups == g)], axis=0) for g in range(3)]
+
+
+def view_groups(n_views: int) -> Ints:
+    """Return (V,) which of the three merged views each view is added to."""
+    return np.repeat(np.arange(3), [len(run) for run in np.array_split(np.arange(n_views), 3)])
 
 
 def as_views(views: Sequence[ArrayLike]) -> list[Floats]:
@@ -97,7 +104,7 @@ def check_size(dimensions: Sequence[int]) -> None:
     if prod(d + 1 for d in dimensions) > _MAX_ENTRIES:
         raise InputError(
             f"too many classes or coordinates: the third moment would have "
-            f"{' x '.join(map(str, dimensions))} entries, and the limit is {MAX_CLASSES} cubed. "
+            f"{' x '.join(map(str, dimensions))} entries, and the limit is {_MAX_CLASSES} cubed. "
             "Merge rare classes, or project the views onto fewer coordinates."
         )
 
@@ -107,14 +114,13 @@ def with_constant(view: Floats) -> Floats:
     return np.column_stack([np.ones(len(view)), view])
 
 
-def triple_product(first: Floats, second: Floats, third: Floats) -> Floats:
+def _triple_product(first: Floats, second: Floats, third: Floats) -> Floats:
     """Return (A, B, C) the sum over rows n of first[n] (x) second[n] (x) third[n]."""
     width = second.shape[1] * third.shape[1]
     total = np.zeros((first.shape[1], width))
     step = max(_BLOCK_ENTRIES // width, 64)
     for start in range(0, len(first), step):
         rows = slice(start, start + step)
-        total += first[rows].T @ np.einsum("nb,nc->nbc", second[rows], third[rows]).reshape(
-            -1, width
-        )
+        pairs = np.einsum("nb,nc->nbc", second[rows], third[rows])
+        total += first[rows].T @ pairs.reshape(-1, width)
     return total.reshape(first.shape[1], second.shape[1], third.shape[1])

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqrisk._base.errors import warn
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Floats
 from seqrisk.moments.calibration import balanced, calibrated_views
 from seqrisk.moments.conditional import stand_in
 from seqrisk.moments.decomposition import MomentFit
 from seqrisk.moments.risk import RiskEstimate, three_view_risk
-from seqrisk.moments.statistics import merge_views, with_constant
+from seqrisk.moments.statistics import view_groups, with_constant
 
 _LEAST_EVIDENCE = 30  # N pi_min separation^2: about what the rarest class's examples are worth.
 
@@ -39,9 +39,8 @@ def estimate_targets(
             separate the classes, and name them.
         rng: for the power method's restarts.
     """
-    merged = merge_views(seed_scores)
-    views = calibrated_views(merged, rng)
-    seed = three_view_risk(merged, features=views, rng=rng)
+    views = calibrated_views(seed_scores, rng=rng)
+    seed = three_view_risk(seed_scores, features=views, rng=rng)
     if seed.fit.count * seed.fit.pi_min * seed.fit.separation**2 < _LEAST_EVIDENCE:
         warn(
             f"{seed.fit.count:.0f} examples hardly identify the classes (separation "
@@ -50,11 +49,6 @@ def estimate_targets(
         )
     weights = [_steadier_stand_in(seed.fit, views, v) for v in range(3)]
     return Targets(tuple(weights[group] for group in view_groups(len(seed_scores))), seed)
-
-
-def view_groups(n_views: int) -> Ints:
-    """Return (V,) which of the three merged views `merge_views` adds each view to."""
-    return np.vstack(merge_views(list(np.eye(n_views)[:, None]))).argmax(axis=0)
 
 
 def _steadier_stand_in(fit: MomentFit, views: Sequence[Floats], view: int) -> Floats:

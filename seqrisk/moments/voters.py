@@ -12,9 +12,8 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.moments.conditional import conditional_means
 from seqrisk.moments.decomposition import MomentFit
 from seqrisk.moments.risk import three_view_risk
-from seqrisk.moments.statistics import check_size
+from seqrisk.moments.statistics import as_views, check_size, view_groups
 from seqrisk.moments.summary import summarise
-from seqrisk.moments.targets import view_groups
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,8 +45,7 @@ def dawid_skene(
     """
     classes, codes = _encode(votes)
     one_hot, groups = np.eye(len(classes)), view_groups(len(codes))
-    tallies = [sum(one_hot[voter] for voter in codes[groups == group]) for group in range(3)]
-    views = [np.asarray(tally) for tally in tallies]
+    views = as_views([sum(one_hot[voter] for voter in codes[groups == g]) for g in range(3)])
     estimate = three_view_risk(views, 0, features=views, rng=rng)
     voters = zip(groups, codes, strict=True)
     means = np.stack([conditional_means(estimate.fit, views, g, one_hot[c]) for g, c in voters])

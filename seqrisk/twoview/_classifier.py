@@ -49,6 +49,7 @@ class ViewClassifier(ClassifierMixin, BaseEstimator, ABC):
     """
 
     estimator: Any
+    views: Sequence[Columns] | None
     class_prior: ArrayLike | None
 
     def fit(self, X: Matrix, y: ArrayLike) -> Self:
@@ -80,8 +81,8 @@ class ViewClassifier(ClassifierMixin, BaseEstimator, ABC):
         tags.input_tags.sparse = True
         return tags
 
-    @abstractmethod
-    def _columns(self, n_features: int) -> list[Ints]: ...
+    def _columns(self, n_features: int) -> list[Ints]:
+        return _two_views(self.views, n_features)
 
     @abstractmethod
     def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]: ...
@@ -96,7 +97,7 @@ class ViewClassifier(ClassifierMixin, BaseEstimator, ABC):
         return PriorCorrected(classifier, np.bincount(labels[rows]), self.class_prior_)
 
 
-def two_views(views: Sequence[Columns] | None, n_features: int) -> list[Ints]:
+def _two_views(views: Sequence[Columns] | None, n_features: int) -> list[Ints]:
     """Return the column indices of two views, by default the left and the right half."""
     middle = (n_features + 1) // 2
     selections = (slice(middle), slice(middle, None)) if views is None else views

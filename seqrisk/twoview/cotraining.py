@@ -15,7 +15,6 @@ from seqrisk.twoview._classifier import (
     Posterior,
     ViewClassifier,
     check_rounds,
-    two_views,
 )
 
 
@@ -48,9 +47,6 @@ class CoTraining(ViewClassifier):
         self.rounds = rounds
         self.share = share
         self.class_prior = class_prior
-
-    def _columns(self, n_features: int) -> list[Ints]:
-        return two_views(self.views, n_features)
 
     def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]:
         return _teach(self._supervised, views, labels, self.rounds, self.share)

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from seqrisk._base.types import Ints
-from seqrisk.twoview._classifier import Columns, Matrix, Posterior, ViewClassifier, two_views
+from seqrisk.twoview._classifier import Columns, Matrix, Posterior, ViewClassifier
 
 
 class ViewProduct(ViewClassifier):
@@ -30,9 +30,6 @@ class ViewProduct(ViewClassifier):
         self.estimator = estimator
         self.views = views
         self.class_prior = class_prior
-
-    def _columns(self, n_features: int) -> list[Ints]:
-        return two_views(self.views, n_features)
 
     def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]:
         return [self._supervised(view, labels) for view in views]

@@ -16,7 +16,6 @@ from seqrisk.twoview._classifier import (
     Posterior,
     ViewClassifier,
     check_rounds,
-    two_views,
 )
 
 _FLOOR = 0.01  # Times the prior. A linear solve can leave [0, 1], and no view should get a veto.
@@ -48,9 +47,6 @@ class SurrogateLearning(ViewClassifier):
         self.views = views
         self.regressor = regressor
         self.class_prior = class_prior
-
-    def _columns(self, n_features: int) -> list[Ints]:
-        return two_views(self.views, n_features)
 
     def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]:
         first = self._supervised(views[0], labels)

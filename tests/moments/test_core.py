@@ -155,3 +155,17 @@ def test_a_view_that_says_nothing_shows_in_lambda():
     result = three_view_risk([a, b, np.zeros_like(a)])
     assert np.isfinite(result.risk)
     assert result.fit.lambda_min == pytest.approx(0, abs=1e-9)
+
+
+def test_conditional_means_refuses_what_would_give_a_wrong_answer():
+    _, scores = planted(1000, 3, 4)
+    fit = decompose(accumulate(scores), 3)
+    for views, view, values, message in [
+        (scores, -1, scores[2], "0, 1 or 2"),
+        (scores, 3, scores[2], "0, 1 or 2"),
+        (scores, 0, scores[0][:, 0], "give a matrix"),
+        (scores, 0, scores[0][:9], "one row for each"),
+        ([view[:, :2] for view in scores], 0, scores[0], "came from"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            conditional_means(fit, views, view, values)

@@ -183,3 +183,9 @@ def test_bad_input_is_explained(shift):
         learn_by_gradients(NETWORKS.objective, start, shift.views, shift.targets)
     with pytest.raises(InputError, match="lower the rate"):
         learn_by_gradients(lambda *_: (0, start + np.inf), start, shift.views, shift.targets)
+
+
+def test_a_sparsified_classifier_gives_the_same_seed():
+    classifier = LogisticRegression().fit(np.eye(3), [0, 1, 2])
+    dense = LinearModel.from_classifier(classifier)
+    assert np.array_equal(LinearModel.from_classifier(classifier.sparsify()).weights, dense.weights)

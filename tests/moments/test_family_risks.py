@@ -201,3 +201,11 @@ def test_bad_input_is_explained(call, message):
 def test_importing_the_package_leaves_scikit_learn_alone():
     code = "import sys, seqrisk.moments; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_calibration_takes_the_scores_that_the_risks_take():
+    (a, b, c), _, _ = shifted_scores(1000)
+    found = calibrated_views([(a / 2).tolist(), a / 2, b, c])
+    assert np.array_equal(found, calibrated_views([a, b, c]))
+    with pytest.raises(InputError, match="NaN"):
+        calibrated_views([a * np.nan, b, c])
