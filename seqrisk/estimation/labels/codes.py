@@ -15,8 +15,8 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
 
-VERSION = 1
-PATTERN = re.compile(r"\bsr(\d+)x([a-z2-7]{40,})", re.IGNORECASE)
+_VERSION = 1
+PATTERN = re.compile(r"\bsr(\d+)x([a-z2-7]{40,})", re.IGNORECASE | re.ASCII)
 _LAYOUT = struct.Struct(">IIIIQI?f")  # 33 bytes; a CRC-16 follows
 
 
@@ -35,12 +35,12 @@ class Code:
 
     def __str__(self) -> str:
         packed = _LAYOUT.pack(*astuple(self))
-        return f"sr{VERSION}x{base64.b32encode(packed + _checksum(packed)).decode().lower()}"
+        return f"sr{_VERSION}x{base64.b32encode(packed + _checksum(packed)).decode().lower()}"
 
     @classmethod
     def parse(cls, cell: str, place: str) -> "Code":
         match = PATTERN.search(cell)
-        if match and int(match[1][:9]) > VERSION:
+        if match and int(match[1][:9]) > _VERSION:
             raise InputError(f"{place}: a later release wrote this request; upgrade seqrisk.")
         if match and len(match[2]) * 5 == (_LAYOUT.size + 2) * 8:
             data = base64.b32decode(match[2], casefold=True)

@@ -11,7 +11,7 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.metrics import Counts
 
 # The share of the mean doubt that every token is given, however sure the judge is of it.
-FLOOR = 0.05
+_FLOOR = 0.05
 
 
 def doubts(expected: Floats, entities: bool) -> Floats:
@@ -24,12 +24,12 @@ def doubts(expected: Floats, entities: bool) -> Floats:
     if not entities:
         return _variance(counts.correct)
     # A wrong entity moves F1 about twice as far as a missed one, and any entity may be wrong.
-    return 4 * (_variance(counts.right) + FLOOR * counts.predicted) + _variance(counts.gold)
+    return 4 * (_variance(counts.right) + _FLOOR * counts.predicted) + _variance(counts.gold)
 
 
 def priorities(doubt: Floats, cost: Ints, mean_doubt: float) -> Floats:
     """Return (N,) sqrt(variance / cost), Neyman's allocation, from each item's doubt and tokens."""
-    return np.sqrt(doubt / cost + FLOOR * mean_doubt + 1e-9)
+    return np.sqrt(doubt / cost + _FLOOR * mean_doubt + 1e-9)
 
 
 def smallest_within(keys: Floats, cost: Ints, budget: int) -> tuple[Ints, float]:

@@ -41,7 +41,7 @@ def setup(tags: Sequence[str], single: bool) -> str:
     return "\n".join(lines)
 
 
-def read(file: File, tags: Sequence[str]) -> Iterator[Answer]:
+def read(file: File, has_entities: bool) -> Iterator[Answer]:
     """Yield the submitted answers; predictions, drafts and skipped tasks are no answers."""
     try:
         tasks = json.loads(file.whole(file.chunks()))
@@ -50,7 +50,7 @@ def read(file: File, tags: Sequence[str]) -> Iterator[Answer]:
     for number, task in enumerate(tasks if isinstance(tasks, list) else [tasks], 1):
         try:
             place = f"{file.name}, task {task.get('id', number)}"
-            yield from _answers(task, is_entity_tagset(tags), place)
+            yield from _answers(task, has_entities, place)
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:

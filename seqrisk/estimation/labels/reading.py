@@ -12,6 +12,7 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk.corpus import files, sources
 from seqrisk.corpus.formats.decoding import File
+from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.labels import answered, label_studio, plain, sheets
 from seqrisk.estimation.labels.codes import PATTERN, Answer
 from seqrisk.estimation.labels.given import Labels
@@ -34,7 +35,7 @@ def read(
     if paths := _paths(source):
         opened = {path: _as_request(path, encoding) for path in paths}
         for file in filter(None, opened.values()):
-            for answer in _answers(file, evidence.tagger.tags):
+            for answer in _answers(file, is_entity_tagset(evidence.tagger.tags)):
                 requests[answer.code.request].append(answer)
                 names[answer.code.request][file.name] = None
         rest = [path for path, file in opened.items() if file is None]
@@ -57,7 +58,8 @@ def check_unanswered(path: Path) -> None:
     """Refuse to write over a request that someone has begun to fill in."""
     try:
         file = _as_request(path, None)
-        is_begun = file is not None and any(answer.tag for answer in _answers(file, ()))
+        # Read as entities, a task that was submitted without spans is answered too.
+        is_begun = file is not None and any(a.tag for a in _answers(file, has_entities=True))
     except InputError:  # An edited request, or some file that is not ours.
         is_begun = True
     if is_begun:
@@ -94,9 +96,9 @@ def _as_request(path: Path, encoding: str | None) -> File | None:
     return None
 
 
-def _answers(file: File, tags: Sequence[str]) -> Iterable[Answer]:
+def _answers(file: File, has_entities: bool) -> Iterable[Answer]:
     is_json = file.head().lstrip()[:1] in ("[", "{")
-    answers = list(label_studio.read(file, tags) if is_json else sheets.read(file))
+    answers = list(label_studio.read(file, has_entities) if is_json else sheets.read(file))
     if not answers:
         raise file.error(None, "there are no rows under the header; move it to the top.")
     return answers

@@ -95,3 +95,10 @@ def test_other_exports_and_clashing_spans_are_refused(pos):
     (pos.folder / "cut.json").write_text(json.dumps(tasks)[:-20])
     with pytest.raises(seqrisk.InputError, match="JSON is damaged"):
         pos.estimate(pos.folder / "cut.json")
+
+
+def test_tasks_that_were_found_to_have_no_entities_are_not_overwritten(ner):
+    _, tasks = tasks_of(ner)
+    export(ner, [submitted(task, []) for task in tasks])
+    with pytest.raises(InputError, match="may hold answers"):
+        ner.sample("export.json")

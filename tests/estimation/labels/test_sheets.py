@@ -129,6 +129,7 @@ def sorted_apart(rows):
         (lambda rows: [*rows, {**rows[0], "code": ""}], "missing or damaged"),
         (lambda rows: [{**rows[0], "code": rows[0]["code"][:-4] + "aaaa"}], "line 2: the code"),
         (lambda rows: [{**rows[0], "code": "sr2" + rows[0]["code"][3:]}], "upgrade seqrisk"),
+        (lambda rows: [*rows, {**rows[0], "code": rows[0]["code"][:-1] + "\u0130"}], "damaged"),
     ],
 )
 def test_damage_is_named(pos, damage, message):
