@@ -8,7 +8,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +22,16 @@ from seqrisk._base.types import FilePath
 
 MAX_BYTES = 2 << 30  # Decompressed, in all.
 _HEADER = "header.json"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    AttributeError,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,7 +66,9 @@ def reading_archive(path: FilePath, format: str, version: int) -> Iterator[Archi
 
     Build the object inside the block: a missing key or a wrong shape there is reported as damage.
     """
-    try:
+    with reporting_damage(
+        path, lambda error: f"a {format} file ({error}); copy or create it again."
+    ):
         with zipfile.ZipFile(path) as bundle:
             if sum(member.file_size for member in bundle.infolist()) > MAX_BYTES:
                 raise InputError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB.")
@@ -65,26 +77,23 @@ def reading_archive(path: FilePath, format: str, version: int) -> Iterator[Archi
             names = [name for name in bundle.namelist() if name.endswith(".npy")]
             arrays = {name.removesuffix(".npy"): _parse_npy(_read(bundle, name)) for name in names}
         yield Archive(header, arrays)
+
+
+@contextmanager
+def reporting_damage(path: FilePath, expected: Callable[[Exception], str]) -> Iterator[None]:
+    """Turn whatever reading a binary file raises into an `InputError` that names the file.
+
+    Args:
+        expected: given the error, completes "PATH is damaged or is not ...", with the remedy.
+    """
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
         raise InputError(f"{path}: cannot read: {error.strerror or error}.") from error
     except _DAMAGE as error:
-        raise InputError(
-            f"{path} is damaged or is not a {format} file ({error}); copy or create it again."
-        ) from error
-
-
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    AttributeError,
-    EOFError,
-    LookupError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+        raise InputError(f"{path} is damaged or is not {expected(error)}") from error
 
 
 def _check_header(header: Mapping[str, Any], format: str, version: int) -> None:

@@ -19,8 +19,6 @@ from seqrisk._base.files import replacing, write_text
 from seqrisk._base.types import FilePath
 from seqrisk.datasets.recipes import Recipe, content_hash, entity_file, treebank
 
-__all__ = ["PublicCorpus", "catalogue", "choose", "fetch"]
-
 GITHUB = "https://github.com"
 MAX_DOWNLOAD_BYTES = 1 << 30
 _TIMEOUT_SECONDS = 60

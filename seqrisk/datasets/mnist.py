@@ -1,8 +1,6 @@
 """MNIST, and the dimmed three-view examples that Steinhardt and Liang (2016) build from it."""
 
 import gzip
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seqrisk._base.archive import reporting_damage
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath, Floats, Ints
 
@@ -20,7 +19,7 @@ PIXELS = SIDE * SIDE
 VIEWS = tuple(np.arange(view, PIXELS, 3) for view in range(3))  # Each view's columns.
 
 _MAX_IDX_BYTES = 1 << 28
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError)
+_EXPECTED = "MNIST; give an .npz with `images` and `labels`, or the folder of the IDX files."
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,17 +72,9 @@ def load_mnist(path: FilePath) -> Digits:
 
     The IDX files keep their usual names (`train-images-idx3-ubyte` and so on) and may be gzipped.
     """
-    try:
-        return _digits(*(_read_idx_folder if Path(path).is_dir() else _read_npz)(Path(path)))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror or error}.") from error
-    except _DAMAGE as error:
-        raise InputError(
-            f"{path} is damaged or is not MNIST; give an .npz with `images` and `labels`, "
-            "or the folder of the IDX files."
-        ) from error
+    with reporting_damage(path, lambda _: _EXPECTED):
+        read = _read_idx_folder if Path(path).is_dir() else _read_npz
+        return _digits(*read(Path(path)))
 
 
 def fetch_mnist(cache: FilePath | None = None) -> Digits:
