@@ -43,6 +43,11 @@ class Counts:
     def f1(self) -> Any:
         return _ratio(2 * self.precision * self.recall, self.precision + self.recall)
 
+    def trials(self, metric: str) -> Any:
+        """Return how many tokens or entities the named metric is a share of."""
+        sizes = {"accuracy": self.tokens, "precision": self.predicted, "recall": self.gold}
+        return sizes.get(metric, self.predicted + self.gold)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Comparison:
@@ -110,11 +115,11 @@ def compare(
         nothing = np.zeros(0, dtype=np.int64)
         claimed = actual = Entities(nothing, nothing, nothing, ())
     exact = conventions.match == "exact"
-    right, found = matched(claimed, actual, exact=exact), matched(actual, claimed, exact=exact)
+    right, found = _matched(claimed, actual, exact), _matched(actual, claimed, exact)
     return Comparison(gold.offsets, counted, correct, claimed, right, actual, found)
 
 
-def matched(these: Entities, those: Entities, *, exact: bool = True) -> Bools:
+def _matched(these: Entities, those: Entities, exact: bool) -> Bools:
     """Tell for each of `these` whether one of `those`, of its type, equals or else overlaps it."""
     hit = np.zeros(len(these), dtype=bool)
     for type in set(these.types) & set(those.types):

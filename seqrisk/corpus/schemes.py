@@ -76,6 +76,11 @@ def is_entity_tagset(tagset: Sequence[str]) -> bool:
     return all(type for _, type in parts) or {"B", "I"} <= set(tagset)
 
 
+def entity_tags(tagset: Sequence[str]) -> Sequence[str]:
+    """Return entity tags as they are, and O in place of each tag of any other tag set."""
+    return tagset if is_entity_tagset(tagset) else ["O"] * len(tagset)
+
+
 def scheme_of(tagset: Sequence[str]) -> Scheme | None:
     """Return the scheme that an entity tag set suggests, or None for any other tag set.
 

@@ -93,12 +93,8 @@ def fit_dev(evidence: Evidence) -> DevScore:
 
 def fit_confidence(evidence: Evidence) -> Confidence:
     """Mean confidence, and entropy for the log loss; both temperature-scaled if there is dev."""
-    tags, dev, tagging, sums = (
-        evidence.tagger.tags,
-        evidence.dev,
-        evidence.dev_tagging,
-        evidence.dev_sums,
-    )
+    tags, dev = evidence.tagger.tags, evidence.dev
+    tagging, sums = evidence.dev_tagging, evidence.dev_sums
     if dev is None or tagging is None or sums is None:
         return Confidence(tags, evidence.conventions)
     sharpness = fit_sharpness(tagging, dev.tags_in(tags), dev.offsets)

@@ -9,7 +9,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import pair_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.conventions import Conventions
-from seqrisk.corpus.schemes import Entities, entities, is_entity_tagset, roles
+from seqrisk.corpus.schemes import Entities, entities, entity_tags, roles
 from seqrisk.taggers.protocol import Tagging
 
 
@@ -25,13 +25,13 @@ def claims(
     tags: Sequence[str], best: Ints, tagging: Tagging, offsets: Ints, conventions: Conventions
 ) -> Claims:
     """Read the probabilities of the tags `best` off per-token probabilities or scored spans."""
-    entity_tags = tags if is_entity_tagset(tags) else ["O"] * len(tags)
-    predicted = conventions.kept(entities(entity_tags, best, offsets))
+    tags = entity_tags(tags)
+    predicted = conventions.kept(entities(tags, best, offsets))
     if (probabilities := tagging.probabilities) is not None:
         tokens = probabilities[np.arange(len(best)), best]
-        starts = entity_starts(entity_tags, probabilities, offsets)
+        starts = entity_starts(tags, probabilities, offsets)
         kept = [type not in conventions.ignore for type in predicted.types]
-        right = entity_probabilities(entity_tags, probabilities, best, predicted, offsets)
+        right = _entity_probabilities(tags, probabilities, best, predicted, offsets)
         return Claims(tokens, predicted, right, starts[:, np.array(kept, bool)].sum(axis=1))
     if tagging.spans is None:
         raise InputError("this method needs a tagger's probabilities; for hard tags use the judge.")
@@ -51,7 +51,7 @@ def entity_starts(tags: Sequence[str], probabilities: Floats, offsets: Ints) -> 
     return probabilities @ _by_type(tags)[0] - _continuing(tags, probabilities, offsets)
 
 
-def entity_probabilities(
+def _entity_probabilities(
     tags: Sequence[str], probabilities: Floats, best: Ints, predicted: Entities, offsets: Ints
 ) -> Floats:
     """Return (E,) each entity's least token probability, times that of its not continuing."""

@@ -8,6 +8,5 @@ from seqrisk.taggers.protocol import Tagger
 
 
 def provenance(tagger: Tagger, text: Text, seed: int | None = None) -> dict[str, Any]:
-    digest = text.summary().digest if hasattr(text, "summary") else ""
-    record = {"version": __version__, "model": tagger.fingerprint, "input": digest}
+    record = {"version": __version__, "model": tagger.fingerprint, "input": text.summary().digest}
     return record if seed is None else {**record, "seed": seed}

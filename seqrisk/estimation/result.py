@@ -1,6 +1,6 @@
 """What `estimate` and `score` return. Field names are the JSON keys."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias
 
@@ -104,7 +104,7 @@ class Result:
     interval: str  # What the bounds rest on.
     metrics: Mapping[str, Metric]  # accuracy, f1, precision, recall, log_loss: those that apply
     warnings: Sequence[Caveat] = ()
-    reason: str = ""  # Why `auto` chose this method.
+    reason: str = ""  # Why `auto` chose this method, or which labels were used.
     dev: Mapping[str, float] = field(default_factory=dict)  # The same metrics, measured on dev.
     per_tag: Sequence[ClassRow] = ()
     per_type: Sequence[ClassRow] = ()
@@ -120,7 +120,9 @@ class Result:
 
     @property
     def trust(self) -> Trust:
-        return least_trust(warning.trust for warning in self.warnings)
+        """The lowest trust that any warning allows."""
+        levels: list[Trust] = ["ok", *(warning.trust for warning in self.warnings)]
+        return max(levels, key=TRUST_LEVELS.index)
 
     @property
     def passed(self) -> bool:
@@ -188,10 +190,6 @@ _TABLES: dict[str, type] = {
 
 def _metrics(stored: Mapping[str, Any]) -> dict[str, Metric]:
     return {name: Metric(**bounds) for name, bounds in stored["metrics"].items()}
-
-
-def least_trust(levels: Iterable[Trust]) -> Trust:
-    return max(levels, key=TRUST_LEVELS.index, default=TRUST_LEVELS[0])
 
 
 def check_level(level: float) -> None:

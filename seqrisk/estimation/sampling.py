@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
-from statistics import NormalDist
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.estimation.intervals import positive_interval, wilson_interval
 from seqrisk.estimation.losses import log_loss
 from seqrisk.estimation.result import Metric
 from seqrisk.taggers.protocol import Tagging
@@ -63,17 +63,15 @@ class SentenceSums:
         self, names: Sequence[str], level: float, extra: Mapping[str, float] | None = None
     ) -> dict[str, Metric]:
         """Return the metrics with intervals, adding the `extra` variance of each."""
-        z, counts, result = NormalDist().inv_cdf((1 + level) / 2), Counts(*self.total[:6]), {}
-        trials = {"accuracy": counts.tokens, "precision": counts.predicted, "recall": counts.gold}
+        counts, result = Counts(*self.total[:6]), {}
         for name, value in self.values(names).items():
             variance = self.variance(name) + (extra or {}).get(name, 0.0)
             if name == "log_loss":
-                margin = z * variance**0.5
-                result[name] = Metric(value, max(0.0, value - margin), value + margin)
+                result[name] = positive_interval(value, variance**0.5, level)
             else:
-                most = trials.get(name, counts.predicted + counts.gold)
+                most = counts.trials(name)
                 size = min(most, value * (1 - value) / variance) if variance > 1e-14 else most
-                result[name] = _wilson(value, size if size > 0 else most, z)
+                result[name] = wilson_interval(value, size if size > 0 else most, level)
         return result
 
 
@@ -96,11 +94,3 @@ def _metric(name: str, total: Floats) -> float:
     if name == "log_loss":
         return float(total[6] / total[7])
     return min(1.0, float(getattr(Counts(*total[:6]), name)))
-
-
-def _wilson(share: float, size: float, z: float) -> Metric:
-    """Wilson's interval stays within 0 to 1, and has a width even where nothing went wrong."""
-    centre = (size * share + z**2 / 2) / (size + z**2)
-    margin = z * (size * share * (1 - share) + z**2 / 4) ** 0.5 / (size + z**2)
-    low, high = max(0.0, float(centre - margin)), min(1.0, float(centre + margin))
-    return Metric(share, min(low, share), max(high, share))

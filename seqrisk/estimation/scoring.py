@@ -20,7 +20,7 @@ from seqrisk.estimation.result import Caveat, Confusion, Result, WordCost, check
 from seqrisk.estimation.sampling import SentenceSums, metric_names
 from seqrisk.taggers.protocol import Tagger
 
-_KEPT_MISTAKES = 50_000
+_KEPT_ENTRIES = 50_000  # Of the counters that would grow with the text.
 
 
 def score(
@@ -75,9 +75,9 @@ class _Tally:
 
 
 def _bounded(counter: Counter[Any]) -> Counter[Any]:
-    if len(counter) <= 2 * _KEPT_MISTAKES:
+    if len(counter) <= 2 * _KEPT_ENTRIES:
         return counter
-    return Counter(dict(counter.most_common(_KEPT_MISTAKES)))
+    return Counter(dict(counter.most_common(_KEPT_ENTRIES)))
 
 
 def _measure(

@@ -20,7 +20,7 @@ from seqrisk.taggers.parameters import Parameters
 
 MAGIC = b"lCRF"
 # An attribute with this prefix, then JSON, holds a model's lineage. It has no weights.
-LINEAGE_PREFIX = "__seqrisk_lineage_1__"
+_LINEAGE_PREFIX = "__seqrisk_lineage_1__"
 
 _HEADER = struct.Struct("<4sI4s9I")
 _CHUNK = struct.Struct("<4s2I")  # name, size, count
@@ -60,8 +60,8 @@ def _parse(data: bytes) -> Model:
     array = np.zeros((n_attributes + n_tags + 2, n_tags))
     np.add.at(array, (sources + (kinds > 0) * n_attributes, features["tag"]), features["weight"])
     lineage = {}
-    if attributes and attributes[-1].startswith(LINEAGE_PREFIX):
-        lineage = dict(json.loads(attributes.pop().removeprefix(LINEAGE_PREFIX)))
+    if attributes and attributes[-1].startswith(_LINEAGE_PREFIX):
+        lineage = dict(json.loads(attributes.pop().removeprefix(_LINEAGE_PREFIX)))
         array = np.delete(array, len(attributes), axis=0)
     return tuple(tags), attributes, Parameters(array), lineage
 
@@ -79,7 +79,7 @@ def serialise(
             "save it under another extension."
         )
     used = np.flatnonzero(parameters.weights.any(axis=1)).tolist()
-    names = [attributes[i] for i in used] + [LINEAGE_PREFIX + json.dumps(lineage)] * bool(lineage)
+    names = [attributes[i] for i in used] + [_LINEAGE_PREFIX + json.dumps(lineage)] * bool(lineage)
     blank = np.zeros((len(names) - len(used), len(tags)))
     table = np.vstack([parameters.weights[used], blank, parameters.transition])
     rows, columns = np.nonzero(table)

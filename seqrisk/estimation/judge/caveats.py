@@ -11,8 +11,8 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat
 from seqrisk.taggers.protocol import Tagger
 
-FEW_LABELS = 1000  # Tokens.
-FEW_ENTITIES = 30
+_FEW_LABELS = 1000  # Tokens.
+_FEW_ENTITIES = 30
 _LARGE_FALL = {"accuracy": 0.12, "f1": 0.3}
 _MISMATCH, _GRAVE_MISMATCH = 0.02, 0.2  # Shares of the tags other than O.
 
@@ -55,7 +55,7 @@ def evidence_caveats(evidence: Evidence, labelled: Labelled) -> Iterator[Caveat]
             "ok",
         )
     for name, text in ("train", labelled.train), ("dev", labelled.dev):
-        if text is not None and text.n_tokens < FEW_LABELS:
+        if text is not None and text.n_tokens < _FEW_LABELS:
             message = f"--{name} has only {text.n_tokens:,} tokens; give several thousand."
             yield Caveat(f"small-{name}", message)
     if is_pupil(evidence.tagger):
@@ -80,7 +80,7 @@ def estimate_caveats(counts: Counts, old: OldDomain, entities: bool) -> Iterator
             f"The estimate is {100 * fall:.0f} points below {usual}. The fall is real, but the "
             "judge is far from home too and may misjudge its size; confirm with `seqrisk sample`.",
         )
-    if entities and counts.predicted < FEW_ENTITIES:
+    if entities and counts.predicted < _FEW_ENTITIES:
         message = f"The tagger found only {counts.predicted:.0f} entities; measure more text."
         yield Caveat("few-entities", message)
 

@@ -27,11 +27,11 @@ def from_nltk(model: Any, tags: Sequence[str] | None = None) -> CRF | HMM | Func
         return _crf(model)
     if isinstance(model, HiddenMarkovModelTagger):
         return _hmm(model)
-    return from_function(_Tagging(model), tags)
+    return from_function(_TagsOnly(model), tags)
 
 
 @dataclass(frozen=True)
-class _Tagging:
+class _TagsOnly:
     model: Any
 
     def __call__(self, words: list[str]) -> list[str]:
@@ -75,12 +75,12 @@ def _hmm(model: Any) -> HMM | FunctionTagger:
             np.array([model._priors.prob(state) for state in states]),
             np.ones(len(states)),
         )
+    ours = HMM(tuple(states), words, table)
     if not table.array.all():
         cause = "is unsmoothed, so after an unseen word its tags are arbitrary"
     elif getattr(model._transform, "__name__", "") != "_identity":
         cause = "transforms its input"
     else:
-        return HMM(tuple(states), words, table)
+        return ours
     warn(f"this NLTK HMM {cause}. Its tags are used as they are, without probabilities.")
-    stable = HMM(tuple(states), words, table).fingerprint
-    return FunctionTagger(_Tagging(model), "the NLTK HMM", tuple(states), stable)
+    return FunctionTagger(_TagsOnly(model), "the NLTK HMM", ours.tags, ours.fingerprint)
