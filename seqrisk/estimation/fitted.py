@@ -11,7 +11,8 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.provenance import provenance
-from seqrisk.estimation.result import Caveat, Result
+from seqrisk.estimation.pupils import pupil_caveats
+from seqrisk.estimation.result import Result
 from seqrisk.taggers.protocol import Tagger
 
 # The module and function that fit each method but `auto` and `judge`.
@@ -21,13 +22,6 @@ _ONE_AT_A_TIME = {
     "confidence": ("baselines", "fit_confidence"),
     "dev": ("baselines", "fit_dev"),
 }
-
-_OVERCONFIDENT = Caveat(
-    "own-teacher",
-    "This model was adapted to tags that a model gave it, which inflates its confidence, so the "
-    "estimate is too high. Draw a few labels with `seqrisk sample`, and give them as --labels.",
-    "unreliable",
-)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,10 +36,15 @@ class Fitted:
     def measure(self, tagger: Tagger, batch: Corpus) -> Any:
         return self.estimator.measure(batch, tagger.run(batch))
 
-    def conclude(self, total: Any, tagger: Tagger, text: Text, level: float) -> Result:
+    def figures(self, total: Any, tagger: Tagger, level: float) -> Result:
+        """Return the estimate with all its warnings, for the whole text or for a slice."""
         result = self.estimator.conclude(total, level)
-        if result.method in ("atc", "confidence") and _is_taught(tagger):
-            result = replace(result, warnings=[*result.warnings, _OVERCONFIDENT])
+        if result.method == "judge":  # It recorded this warning when it was fitted.
+            return result
+        return replace(result, warnings=[*result.warnings, *pupil_caveats(tagger, result.method)])
+
+    def conclude(self, total: Any, tagger: Tagger, text: Text, level: float) -> Result:
+        result = self.figures(total, tagger, level)
         origin = provenance(tagger, text, self.seed)
         return replace(result, reason=self.reason, dev=self.dev, provenance=origin)
 
@@ -77,11 +76,6 @@ def fit_each(evidences: Sequence[Evidence], method: str = "auto") -> list[Fitted
 def check_method(method: str) -> None:
     if method not in (known := ("auto", "judge", *_ONE_AT_A_TIME)):
         raise InputError(f"unknown method {method!r}; choose from {', '.join(known)}.")
-
-
-def _is_taught(tagger: Tagger) -> bool:
-    """Tell whether it was adapted to guessed tags. Counts from moments are unbiased instead."""
-    return tagger.lineage.get("teacher") not in (None, "moments")
 
 
 def _module(name: str) -> Any:

@@ -109,7 +109,7 @@ class _Meter:
 
     def row(self, name: str, part: _Part) -> Slice:
         try:
-            result = self.fitted.estimator.conclude(part.statistics, self.level)
+            result = self.fitted.figures(part.statistics, self.tagger, self.level)
         except InputError:  # One slice that the method cannot handle must not stop the rest.
             return Slice(name, part.tokens, {}, "unreliable", ["no-estimate"])
         codes = [warning.code for warning in result.warnings]

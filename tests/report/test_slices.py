@@ -115,3 +115,10 @@ def test_slices_are_the_same_on_a_cluster(model):
     estimate = partial(seqrisk.estimate, model, text, method="confidence", chunk=100)
     with distributed.Client(processes=False, n_workers=1, dashboard_address=None) as client:
         assert estimate(scheduler=client).slices == estimate().slices
+
+
+@pytest.mark.parametrize("method", ["atc", "confidence"])
+def test_no_slice_of_a_self_taught_model_is_trusted(model, dev, method):
+    pupil = replace(model, lineage={"teacher": "self-training"})
+    result = seqrisk.estimate(pupil, dev, dev=dev, method=method, chunk=500)
+    assert {(s.trust, s.warnings[-1]) for s in result.slices} == {("unreliable", "own-teacher")}

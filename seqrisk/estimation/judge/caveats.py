@@ -8,6 +8,7 @@ from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.judge.conclusion import OldDomain
 from seqrisk.estimation.judge.labelled import Labelled
 from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.pupils import pupil_caveats
 from seqrisk.estimation.result import Caveat
 from seqrisk.taggers.protocol import Tagger
 
@@ -58,20 +59,16 @@ def evidence_caveats(evidence: Evidence, labelled: Labelled) -> Iterator[Caveat]
         if text is not None and text.n_tokens < _FEW_LABELS:
             message = f"--{name} has only {text.n_tokens:,} tokens; give several thousand."
             yield Caveat(f"small-{name}", message)
-    if is_pupil(evidence.tagger):
-        yield Caveat(
-            "own-teacher",
-            "This model was adapted by the judge and shares its mistakes, so the estimate is too "
-            "high. Draw a few labels with `seqrisk sample`, and give them as --labels.",
-            "unreliable",
-        )
+    yield from pupil_caveats(evidence.tagger, "judge")
 
 
 def is_pupil(tagger: Tagger) -> bool:
-    return tagger.lineage.get("teacher") == "judge"
+    """Tell whether the judge taught this tagger."""
+    return bool(pupil_caveats(tagger, "judge"))
 
 
 def estimate_caveats(counts: Counts, old: OldDomain, entities: bool) -> Iterator[Caveat]:
+    """Yield the caveats that follow from the estimated counts."""
     name = "f1" if entities else "accuracy"
     if (fall := old.metrics[name] - getattr(counts, name)) > _LARGE_FALL[name]:
         usual = "dev" if "dev" in old.tier else "what is usual in a tagger's own domain"
