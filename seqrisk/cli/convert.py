@@ -9,7 +9,7 @@ from seqrisk.cli import options
 from seqrisk.cli.output import print_json
 
 
-@click.command("convert", cls=options.Command)
+@click.command("convert")
 @options.files
 @click.option(
     "-o", "--output", type=options.PATH, required=True, help="Its extension sets the format."

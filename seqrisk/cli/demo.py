@@ -38,14 +38,9 @@ def command(seed: int, as_json: bool) -> None:
         print_json({key: r.to_dict() for key, r in zip(keys, results.values(), strict=True)})
         return
     accuracy = {name: result.metrics["accuracy"].value for name, result in results.items()}
-    rows = [
-        [
-            name,
-            f"{value:.1%}",
-            f"{100 * (value - accuracy['the truth']):+.1f}" * (name != "the truth"),
-        ]
-        for name, value in accuracy.items()
-    ]
+    truth = accuracy.pop("the truth")
+    rows = [[name, f"{x:.1%}", f"{100 * (x - truth):+.1f}"] for name, x in accuracy.items()]
+    rows.append(["the truth", f"{truth:.1%}", ""])
     terminal.show(
         "A tagger trained on generated text meets a new domain, whose labels are hidden.",
         *terminal.result_parts(estimate),

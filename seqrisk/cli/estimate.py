@@ -49,8 +49,8 @@ method = click.option(
 def command(model: str, files: list[Path], labels: tuple[Path, ...], **rest: Any) -> None:
     """Say how good a tagger is on unlabelled text.
 
-    MODEL is a seqrisk model, a CRFsuite file (with --features), spacy:NAME, hf:NAME or
-    predictions:FILE. Any labels in FILE are never read.
+    MODEL is a seqrisk model, a CRFsuite file (with --features), spacy:NAME, hf:NAME,
+    python:MODULE:NAME or predictions:FILE. Any labels in FILE are never read.
     """
     rules = {name: rest.pop(name) for name in ("fail_under", "fail_drop", "require_trust")}
     gate = seqrisk.Gate(**rules)

@@ -33,7 +33,7 @@ class Command(click.Command):
         return rest
 
 
-def bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def _bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -89,19 +89,16 @@ threads = click.option(
     default=lambda: min(_cores(), 4),
     help="By default one per core, up to 4. Results do not depend on it.",
 )
-scheduler = click.option(
-    "--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."
-)
 
-reading = bundle(
+reading = _bundle(
     click.option(
-        "--column", help="Where the tags are: upos, xpos, a MISC key, a header or a number."
+        "--column", help="Where the tags are: upos, xpos, misc:KEY, a header or a number."
     ),
     click.option("--format", help="FILE's format, where name and content do not tell."),
     click.option("--encoding", help="The files' encoding, where it is not detected."),
 )
 
-model_options = bundle(
+model_options = _bundle(
     click.option(
         "--features",
         metavar="MODULE:FUNCTION",
@@ -126,7 +123,8 @@ model_options = bundle(
         multiple=True,
         callback=_tag_map,
         metavar="OLD=NEW",
-        help="Rename tags or entity types in model and labels: GPE=LOC,MISC=O or a .json file.",
+        help="Rename tags or entity types in model and labels: GPE=LOC,MISC=O or a .json file. "
+        "`*=O` drops the types that are not named.",
     ),
     click.option(
         "--ignore-tag",
@@ -143,12 +141,12 @@ model_options = bundle(
     ),
     reading,
     threads,
-    scheduler,
+    click.option("--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."),
 )
 
-model_and_text = bundle(click.argument("model", type=click.Path(readable=False)), files)
+model_and_text = _bundle(click.argument("model", type=click.Path(readable=False)), files)
 
-evidence = bundle(
+evidence = _bundle(
     click.option(
         "--train",
         multiple=True,
@@ -173,12 +171,18 @@ evidence = bundle(
 
 
 def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[Path]:
-    """Return the files that a command reads, and so must not write."""
-    from seqrisk.corpus.files import expand
+    """Return the files that a command with a MODEL reads, and so must not write."""
     from seqrisk.taggers.adapters.predictions import prediction_paths
 
-    stored = model.removeprefix("predictions:")
-    models = [Path(model)] if stored == model else expand(prediction_paths(stored))
-    named = [*files, *(options.get("train") or ()), *(options.get("dev") or ())]
+    texts = [*files, *(options.get("train") or ()), *(options.get("dev") or ())]
+    if model.startswith("predictions:"):
+        return expanded([*prediction_paths(model.removeprefix("predictions:")), *texts])
+    return [Path(model), *expanded(texts)]
+
+
+def expanded(paths: list[Path]) -> list[Path]:
+    """Return the files in these files, folders and globs."""
+    from seqrisk.corpus.files import expand
+
     with warnings.catch_warnings(action="ignore"):  # They come again when the files are read.
-        return [*models, *expand(named)]
+        return expand(paths)

@@ -13,11 +13,10 @@ import click
 from seqrisk._base.plain import plain
 from seqrisk._base.printable import printable
 from seqrisk._base.progress import Advance
+from seqrisk.estimation.result import SCHEMA
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-    from seqrisk.estimation.result import Result
 
 
 def note(message: str) -> None:
@@ -30,16 +29,7 @@ def silence_stdout() -> None:
 
 
 def print_json(record: Any) -> None:
-    click.echo(json.dumps({"schema": 1, **plain(record)}, indent=2, allow_nan=False))
-
-
-def print_result(result: "Result", as_json: bool, details: bool) -> None:
-    if as_json:
-        print_json(result.to_dict())
-        return
-    from seqrisk.report import terminal
-
-    terminal.show(*terminal.result_parts(result, details))
+    click.echo(json.dumps({"schema": SCHEMA, **plain(record)}, indent=2, allow_nan=False))
 
 
 @contextmanager

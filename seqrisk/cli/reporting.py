@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,12 +12,10 @@ import seqrisk
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import check_output, write_text
 from seqrisk.cli import options
-from seqrisk.cli.output import note, print_result, silence_stdout
+from seqrisk.cli.output import note, print_json, silence_stdout
+from seqrisk.estimation.result import Result
 
-if TYPE_CHECKING:
-    from seqrisk.estimation.result import Result
-
-GATE_FAILED = 1
+_GATE_FAILED = 1
 
 
 def _limits(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, float]:
@@ -80,7 +78,7 @@ class Outputs:
 
             check_history(self.history)
 
-    def deliver(self, result: "Result") -> None:
+    def deliver(self, result: Result) -> None:
         """Write every output, and only then exit if the gate failed."""
         text = text_name(self.files)
         if self.history:
@@ -93,16 +91,25 @@ class Outputs:
             if not check.passed:
                 note(f"gate failed: {check.message}")
         try:
-            print_result(result, self.as_json, self.details)
+            self._print(result)
         except BrokenPipeError:  # A reader that leaves early must not turn a failure into a pass.
             if result.passed:
                 raise
             silence_stdout()
         if not result.passed:
-            click.get_current_context().exit(GATE_FAILED)
+            click.get_current_context().exit(_GATE_FAILED)
+
+    def _print(self, result: Result) -> None:
+        if self.as_json:
+            print_json(result.to_dict())
+            return
+        from seqrisk.report import terminal
+
+        terminal.show(*terminal.result_parts(result, self.details))
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    """Refuse outputs that cannot be written, or that would replace an input or each other."""
     wanted = [path for path in outputs if path]
     for first, second in combinations(wanted, 2):
         if first.resolve() == second.resolve():

@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 import seqrisk
-from seqrisk._base.files import check_output
 from seqrisk._base.printable import printable
-from seqrisk.cli import options
+from seqrisk.cli import options, reporting
 from seqrisk.cli.output import print_json
 
 
@@ -48,8 +47,7 @@ def command(model: str, files: list[Path], output: Path, as_json: bool, **rest: 
     from seqrisk.estimation.labels.request import files_of
 
     written = files_of(output)
-    for path in written:
-        check_output(path, options.input_paths(model, files, rest))
+    reporting.check_outputs(written, options.input_paths(model, files, rest))
     check_unanswered(output)
     request = seqrisk.sample(model, files, **rest)
     request.save(output)

@@ -13,7 +13,7 @@ from seqrisk.cli.output import print_json
 _CRF_ONLY = ("features", "l1", "l2", "iterations", "trainer")
 
 
-@click.command("train", cls=options.Command)
+@click.command("train")
 @options.files
 @click.option(
     "-o",
@@ -48,8 +48,8 @@ def command(
         raise click.UsageError(f"--{min(settings)} applies to a CRF, not to an HMM.")
     elif output.suffix == ".crfsuite":
         raise click.UsageError("only a CRF can be written as a .crfsuite file.")
-    check_output(output, options.input_paths("", files, rest))
-    corpus = as_labelled(files, **{name: value for name, value in rest.items() if value})
+    check_output(output, options.expanded(files))
+    corpus = as_labelled(files, **rest)
     model = seqrisk.train(corpus, kind=kind, **settings)
     model.save(output)
     if as_json:

@@ -12,6 +12,7 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.sources import Source
+from seqrisk.corpus.text import Text
 from seqrisk.estimation.breakdown import LISTED_WORDS, class_row, tag_rows
 from seqrisk.estimation.losses import log_loss
 from seqrisk.estimation.options import Inputs, Options
@@ -29,7 +30,12 @@ def score(
     """Measure a tagger against the labels in `labelled`. Intervals cover sampling noise."""
     check_level(level)
     inputs = Inputs(model, options)
-    text, tagger = inputs.text(labelled, labelled=True), inputs.tagger
+    return score_text(inputs, inputs.text(labelled, labelled=True), level)
+
+
+def score_text(inputs: Inputs, text: Text, level: float) -> Result:
+    """Measure the tagger of `inputs` against a labelled text that it has opened."""
+    tagger = inputs.tagger
     measure = partial(_measure, tagger, inputs.original.tags, inputs.conventions)
     # A wrong column should be refused before the whole text has been tagged.
     first = inputs.conventions.map_corpus(next(text.batches()), inputs.original.tags)

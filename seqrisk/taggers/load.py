@@ -31,7 +31,7 @@ _PREFIXES = {
     "spacy": "spacy:en_core_web_sm",
     "hf": "hf:dslim/bert-base-NER",
     "predictions": "predictions:tagged.jsonl",
-    "python": "python:MODULE:FUNCTION",
+    "python": "python:MODULE:NAME",
 }
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 

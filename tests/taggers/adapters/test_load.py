@@ -87,7 +87,7 @@ def test_a_missing_library_names_the_install_command(monkeypatch, model, module,
     ("model", "options", "message"),
     [
         ("hf:", {}, "incomplete"),
-        ("python:module", {}, "python:MODULE:FUNCTION"),
+        ("python:module", {}, "python:MODULE:NAME"),
         ("en_core_web_sm", {}, "needs a prefix"),
         (".", {}, "is a folder; write spacy:"),
         (str.split, {"component": "ner"}, "only a spaCy pipeline"),
