@@ -12,6 +12,7 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)
+_TEXT_FLAGS = ("--train", "--dev", "--labels")
 
 
 class Command(click.Command):
@@ -20,11 +21,11 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         given = list(args)
         rest = super().parse_args(ctx, args)
-        if len(ctx.params.get("files") or ()) > 1:
+        if len(ctx.params.get("files") or ()) > 1 and not ctx.resilient_parsing:
             for i, argument in enumerate(given):
                 flag, equals, _ = argument.partition("=")
                 after = given[i + (1 if equals else 2) :][:1]
-                if flag in ("--train", "--dev") and after and not after[0].startswith("-"):
+                if flag in _TEXT_FLAGS and after and not after[0].startswith("-"):
                     ctx.fail(
                         f"is {after[0]} meant for {flag}, or is it new text? {flag} takes one "
                         f"file, folder or quoted glob, as in {flag} 'old/*.conllu', and may be "

@@ -126,4 +126,12 @@ def text_name(files: Sequence[Path]) -> str:
 
 
 def model_name(model: str) -> str:
+    """Name the model without its folders. A hub name, such as hf:dslim/bert-base-NER, is kept."""
+    from seqrisk.taggers.adapters.predictions import prediction_paths
+
+    prefix, _, name = model.partition(":")
+    if prefix == "predictions" and name:
+        return f"{prefix}:{','.join(path.name for path in prediction_paths(name))}"
+    if prefix in ("spacy", "hf") and Path(name).is_dir():
+        return f"{prefix}:{Path(name).resolve().name}"
     return Path(model).name if Path(model).exists() else model

@@ -68,7 +68,8 @@ def estimate(
         inputs = saved.inputs(inputs)
     evidence = inputs.evidence(text)
     if gate:
-        metrics = ["accuracy"] if method == "tensor" else metric_names(evidence.tagger.tags)
+        only_accuracy = method == "tensor" and labels is None
+        metrics = ["accuracy"] if only_accuracy else metric_names(evidence.tagger.tags)
         gate.check_applies(metrics, has_dev=bool(saved.dev if saved else evidence.dev))
     evidence.text.summary()  # An empty or broken text is refused before anything is fitted.
     slicing = _slicing(evidence.text, by, chunk)

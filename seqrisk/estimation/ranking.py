@@ -13,6 +13,7 @@ from seqrisk.estimation.fitted import check_method, fit_each
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.result import SCHEMA, Result, check_level
+from seqrisk.taggers.adapters.spacy import SpacyTagger, from_spacy
 from seqrisk.taggers.items import ItemFeatures
 from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.protocol import Tagger
@@ -90,9 +91,10 @@ def _named(models: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any]:
 def _opened(model: Any, options: Options) -> Tagger:
     """Open a model with those of the options that its kind needs."""
     loading: Any = {name: options.get(name) for name in Loading.__annotations__}
-    if not str(model).startswith("spacy:") and not hasattr(model, "pipe_names"):
-        loading["component"] = None
+    component = loading.pop("component")
     tagger = as_tagger(model, **loading)
+    if component and isinstance(tagger, SpacyTagger) and tagger is not model:
+        return from_spacy(tagger.nlp, component)
     features = getattr(tagger, "features", None)
     if isinstance(features, ItemFeatures) and features.function is None:
         return as_tagger(tagger, options.get("features"))

@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import pytest
@@ -74,3 +75,14 @@ def test_stored_predictions_and_functions_compete_with_models(run, model, dev):
 )
 def test_the_lead_is_qualified(best, words):
     assert words in wording.lead(seqrisk.Ranking("accuracy", {"a": best, "b": bare(0.8)}))
+
+
+@pytest.mark.slow
+def test_the_component_reaches_a_pipeline_however_it_is_named(tmp_path):
+    nlp = pytest.importorskip("spacy").blank("en")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Lima"}])
+    (tmp_path / "nlp.pkl").write_bytes(pickle.dumps(nlp))
+    models = [tmp_path / "nlp.pkl", seqrisk.load(nlp)]
+    with pytest.raises(InputError, match="cannot tag with 'tagger'"):
+        seqrisk.compare(models, [["Lima"]], component="tagger", allow_pickle=True)
+    assert seqrisk.load(nlp).advice == "These are the tags of spaCy's ents."

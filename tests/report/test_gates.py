@@ -5,6 +5,7 @@ import pytest
 
 import seqrisk
 from seqrisk import Gate, InputError
+from tests import toy
 from tests.report.samples import bare
 
 
@@ -49,6 +50,7 @@ def test_a_figure_that_is_not_a_number_fails():
         ("--fail-drop accuracy=0.05", "needs --dev"),
         ("--require-trust unreliable", "caution"),
         ("--width 0.02", "needs --labels"),
+        ("--labels calm.conll dev.conll", "is dev.conll meant for --labels"),
         ("--by file --chunk 100", "do not go together"),
         ("--html nowhere/page.html", "does not exist"),
         ("--html model", "also an input"),
@@ -113,3 +115,11 @@ def test_labels_correct_a_saved_estimator_and_are_gated(run):
     assert (ran.code, ran.json["method"]) == (1, "labels")
     assert ran.json["metrics"]["accuracy"]["value"] == pytest.approx(truth)
     assert "from a labelled sample" in Path("page.html").read_text("utf-8")
+
+
+def test_labels_give_the_tensor_method_an_f1_to_gate_on():
+    text = toy.corpus(300, entities=True)
+    given = {"method": "tensor", "gate": Gate(fail_under={"f1": 0.1})}
+    with pytest.raises(InputError, match="only accuracy"):
+        seqrisk.estimate(seqrisk.HMM.fit(text), text, **given)
+    assert seqrisk.estimate(seqrisk.HMM.fit(text), text, labels=text, **given).passed

@@ -1,12 +1,14 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import seqrisk
+from seqrisk.cli.reporting import model_name
 from seqrisk.estimation.result import Confusion, Doubt, Metric, Slice
 from seqrisk.report import wording
 from seqrisk.report.charts import Axis, HeatMap
@@ -125,3 +127,12 @@ def test_the_heat_map_is_shaded_by_errors_alone():
     heat = HeatMap.of(Confusion(["B", "A", "unused"], [[9000, 36, 0], [1, 50, 0], [0, 0, 0]]))
     assert heat.tags == ["A", "B"]
     assert (heat.cells[0][1], heat.cells[1][0]) == ((1, 1), (36, 6))
+
+
+def test_the_page_names_no_folder_of_the_model(run):
+    Path("private").mkdir()
+    run("tag model dev.conll -o private/stored.jsonl")
+    assert run("score predictions:private/stored.jsonl dev.conll --html page.html").code == 0
+    assert "<bdi>predictions:stored.jsonl</bdi>" in Path("page.html").read_text("utf-8")
+    assert model_name(f"spacy:{Path('private').resolve()}") == "spacy:private"
+    assert model_name("hf:dslim/bert-base-NER") == "hf:dslim/bert-base-NER"

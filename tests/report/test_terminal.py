@@ -8,7 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from click.shell_completion import BashComplete
 
+from seqrisk.cli.main import cli
 from seqrisk.report import terminal
 from tests.report.samples import full
 
@@ -71,3 +73,9 @@ def test_bash_completes_commands_options_and_choices(tmp_path):
 @pytest.mark.parametrize("shell", ["zsh", "fish"])
 def test_other_shells_get_their_own_script(run, shell):
     assert f"_SEQRISK_COMPLETE={shell}_complete" in run(f"completion {shell}").out
+
+
+def test_completion_does_not_stop_at_a_misplaced_file():
+    complete = BashComplete(cli, {}, "seqrisk", "_SEQRISK_COMPLETE")
+    found = complete.get_completions(["estimate", "m", "--dev", "d", "f", "g"], "--fail-u")
+    assert [item.value for item in found] == ["--fail-under"]

@@ -1,5 +1,6 @@
 """No model at all: a tagger's stored output, looked up by sentence."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +21,11 @@ _NAME_FIELD = "tagger"
 
 def prediction_paths(names: str) -> list[Path]:
     """Return the files, folders or globs in `FILE,FILE`. A name that exists is never split."""
-    return [Path(name) for name in ([names] if Path(names).exists() else names.split(",")) if name]
+    if os.path.exists(names):  # noqa: PTH110 (pathlib raises if a long list is too long a name)
+        return [Path(names)]
+    if not (paths := [Path(name) for name in names.split(",") if name]):
+        raise InputError(f"predictions:{names} is incomplete; write it like predictions:FILE.")
+    return paths
 
 
 def read_predictions(

@@ -91,10 +91,8 @@ class SpacyTagger(Adapter, ABC):
     def advice(self) -> str:
         """What to say when the labels are of another kind than this component's."""
         others = [name for name in _choices(self.nlp) if name != self.component]
-        return (
-            f"These are the tags of spaCy's {self.component}; the pipeline also offers "
-            f"--component {', '.join(others)}."
-        )
+        offer = f"; the pipeline also offers --component {', '.join(others)}" if others else ""
+        return f"These are the tags of spaCy's {self.component}{offer}."
 
     @cached_property
     def fingerprint(self) -> str:

@@ -114,3 +114,16 @@ def test_refusals(tmp_path, model):
         seqrisk.load(NEW.without_tags())
     with pytest.raises(InputError, match="sentence 2, 'b', has a word without"):
         seqrisk.load(Corpus.from_sentences([["a"], ["b"]], [["X"], [None]]))
+
+
+def test_a_list_of_files_may_be_longer_than_a_file_name(tmp_path, monkeypatch, model):
+    monkeypatch.chdir(tmp_path)
+    files = [f"predictions-of-night-{night}.jsonl" for night in range(12)]
+    for file in files:
+        store(tmp_path / file, model, DEV.select(slice(5)))
+    assert set(seqrisk.load(f"predictions:{','.join(files)}").tags) == set(model.tags)
+
+
+def test_a_list_of_no_files_is_refused():
+    with pytest.raises(InputError, match="is incomplete"):
+        seqrisk.load("predictions:,")
