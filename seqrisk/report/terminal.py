@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
+from rich.styled import Styled
 from rich.table import Table
 from rich.text import Text
 
@@ -34,16 +35,23 @@ def show(*parts: RenderableType) -> None:
 
 
 def result_parts(result: Result, details: bool = False) -> Iterator[RenderableType]:
-    """The headline, the verdict and the first rows of the main tables; all, with `details`."""
-    measured = result.method == "score"
+    """The headline, the verdict and the first rows of the main tables; all, with `details`.
+
+    An unreliable result leads with its verdict, and has no tables of errors without `details`.
+    """
+    measured, unreliable = result.method == "score", result.trust == "unreliable"
     source = "Measured" if measured else f"Estimated by {result.method}"
     yield Text(f"{source} on {result.tokens:,} tokens", style="bold")
-    yield _metrics(result)
-    if not measured or result.warnings:
+    if unreliable:
         yield _verdict(result)
+        yield Group(Text("Do not rely on these figures:"), Styled(_metrics(result), "dim"))
+    else:
+        yield _metrics(result)
+        if not measured or result.warnings:
+            yield _verdict(result)
     if result.slices:
         yield from _slices(result, len(result.slices) if details else _SLICES)
-    if details or not result.slices:
+    if details or not (result.slices or unreliable):
         yield from _breakdown(result, details)
     if result.checks:
         outcome = ("passed", "bold green") if result.passed else ("failed", "bold red")
@@ -52,6 +60,7 @@ def result_parts(result: Result, details: bool = False) -> Iterator[RenderableTy
 
 
 def ranking_parts(ranking: Ranking) -> Iterator[RenderableType]:
+    """A row for each tagger, how clear the lead is, and the warnings."""
     name, best = ranking.metric, ranking.results[ranking.best]
     yield Text(f"Estimated {metric_name(name)} on {best.tokens:,} tokens", style="bold")
     yield table(
@@ -144,16 +153,17 @@ def _slices(result: Result, most: int) -> Iterator[RenderableType]:
 
 
 def _breakdown(result: Result, details: bool) -> Iterator[RenderableType]:
-    measured = result.method == "score"
+    measured, most = result.method == "score", None if details else _ROWS
+    truth = "labelled" if measured else "likely"
     if result.per_type:
         yield _classes("type", result.per_type)
-    elif details and result.per_tag:
+    if details and result.per_tag:
         yield _classes("tag", result.per_tag)
-    if measured and (pairs := _disagreements(result)[: 30 if details else _ROWS]):
-        yield table(["labelled", "tagged", "tokens>"], ([a, b, f"{n:,.0f}"] for n, a, b in pairs))
-    if words := result.costly_words[: None if details else _ROWS]:
+    if (measured or details) and (pairs := _disagreements(result)[:most]):
+        yield table([truth, "tagged", "tokens>"], ([a, b, f"{n:,.0f}"] for n, a, b in pairs))
+    if words := result.costly_words[:most]:
         yield table(
-            ["costliest words", "seen>", "errors>", "tagged", "labelled" if measured else "likely"],
+            ["costliest words", "seen>", "errors>", "tagged", truth],
             ([w.word, f"{w.count:,}", f"{w.errors:,.0f}", w.predicted, w.suggested] for w in words),
         )
     if details and result.likely_errors:
@@ -183,7 +193,7 @@ def _disagreements(result: Result) -> list[tuple[float, str, str]]:
         return []
     tags, counts = result.confusion.tags, result.confusion.counts
     cells = [(n, tags[i], tags[j]) for i, row in enumerate(counts) for j, n in enumerate(row)]
-    return sorted((c for c in cells if c[0] and c[1] != c[2]), key=lambda cell: -cell[0])
+    return sorted((c for c in cells if round(c[0]) and c[1] != c[2]), key=lambda cell: -cell[0])
 
 
 def _in_context(doubt: Doubt) -> str:

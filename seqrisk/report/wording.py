@@ -42,12 +42,13 @@ class Step:
 _GIVEN = "MODEL FILE --train TRAIN --dev DEV"
 _GIVE_EVIDENCE = Step(
     "Give seqrisk the tagger's labelled text",
-    "With it, a judge replaces this baseline and shows where the errors are.",
+    "With it, a judge replaces this method and shows where the errors are.",
     (f"seqrisk estimate {_GIVEN} --method judge",),
 )
 _ADAPT = Step(
     "Adapt the tagger to this text",
-    "It has lost ground, and adapting needs no new labels.",
+    "It has lost ground, and adapting needs no new labels. For a tagger that is not a CRF or an "
+    "HMM, correct its tags with seqrisk tag --correct.",
     (f"seqrisk adapt {_GIVEN} -o ADAPTED",),
 )
 _CARRY_ON = Step("Nothing to do", "This run gives no cause to act.", ())
@@ -120,7 +121,7 @@ def against_dev(result: Result) -> str:
 def next_steps(result: Result, watched: bool = False) -> list[Step]:
     """Return what to do about this result, the most pressing first."""
     label = _labelling(3000 if result.headline == "f1" else 500)
-    if result.method in _BASELINES:
+    if result.method in _BASELINES or (result.method, result.trust) == ("tensor", "unreliable"):
         return [_GIVE_EVIDENCE, label]
     if result.trust == "unreliable":
         return [label]

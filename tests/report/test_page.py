@@ -136,3 +136,9 @@ def test_the_page_names_no_folder_of_the_model(run):
     assert "<bdi>predictions:stored.jsonl</bdi>" in Path("page.html").read_text("utf-8")
     assert model_name(f"spacy:{Path('private').resolve()}") == "spacy:private"
     assert model_name("hf:dslim/bert-base-NER") == "hf:dslim/bert-base-NER"
+
+
+def test_an_unreliable_tensor_result_says_so_in_its_title_and_points_to_the_judge():
+    page = seqrisk.to_html(replace(bare(trust="unreliable"), method="tensor"))
+    assert "<title>Accuracy 86.0% (unreliable)" in page
+    assert "a judge replaces this method" in page

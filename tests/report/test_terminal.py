@@ -5,12 +5,14 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from click.shell_completion import BashComplete
 
 from seqrisk.cli.main import cli
+from seqrisk.estimation.result import Caveat
 from seqrisk.report import terminal
 from tests.report.samples import full
 
@@ -79,3 +81,21 @@ def test_completion_does_not_stop_at_a_misplaced_file():
     complete = BashComplete(cli, {}, "seqrisk", "_SEQRISK_COMPLETE")
     found = complete.get_completions(["estimate", "m", "--dev", "d", "f", "g"], "--fail-u")
     assert [item.value for item in found] == ["--fail-under"]
+
+
+def test_an_unreliable_result_leads_with_its_verdict(capsys):
+    warning = Caveat("weak-context", "Context says too little.", "unreliable")
+    result = replace(full(), warnings=[warning], slices=(), checks=())
+    terminal.show(*terminal.result_parts(result))
+    printed = capsys.readouterr().out
+    assert printed.index("Trust: unreliable") < printed.index("Do not rely") < printed.index("86.0")
+    assert "costliest words" not in printed
+    terminal.show(*terminal.result_parts(result, details=True))
+    assert "costliest words" in capsys.readouterr().out
+
+
+def test_details_print_every_table(capsys):
+    terminal.show(*terminal.result_parts(full(), details=True))
+    starts = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    for header in ["type", "predicted"], ["tag", "predicted"], ["likely", "tagged"]:
+        assert header in starts
