@@ -13,6 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)
 _TEXT_FLAGS = ("--train", "--dev", "--labels")
+_TAG_MAP_FILES = "seqrisk.tag_map_files"  # A key of click's `Context.meta`.
 
 
 class Command(click.Command):
@@ -51,12 +52,8 @@ def _tag_map(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
     mapping = {}
     for value in values:
         if value.endswith(".json"):
-            try:
-                mapping.update(json.loads(Path(value).read_bytes()))
-            except (OSError, ValueError, TypeError, RecursionError) as error:
-                raise click.BadParameter(
-                    f"{value} is not a JSON object of tags: {error}"
-                ) from error
+            mapping.update(_json_object(value))
+            ctx.meta.setdefault(_TAG_MAP_FILES, []).append(Path(value))
             continue
         for pair in value.split(",") if value.count("=") > 1 else [value]:
             old, _, new = pair.strip().rpartition("=")
@@ -64,6 +61,16 @@ def _tag_map(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
                 raise click.BadParameter(f"{pair!r} is not OLD=NEW, as in GPE=LOC or MISC=O.")
             mapping[old] = new
     return mapping
+
+
+def _json_object(name: str) -> dict[str, str]:
+    try:
+        content = json.loads(Path(name).read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise click.BadParameter(f"{name} is not a JSON object of tags: {error}") from error
+    if not isinstance(content, dict):
+        raise click.BadParameter(f'{name} is not a JSON object of tags, such as {{"GPE": "LOC"}}.')
+    return content
 
 
 def _cores() -> int:
@@ -175,10 +182,11 @@ def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[
     """Return the files that a command with a MODEL reads, and so must not write."""
     from seqrisk.taggers.adapters.predictions import prediction_paths
 
-    texts = [*files, *(options.get("train") or ()), *(options.get("dev") or ())]
+    tag_maps = click.get_current_context().meta.get(_TAG_MAP_FILES, ())
+    others = [*files, *(options.get("train") or ()), *(options.get("dev") or ()), *tag_maps]
     if model.startswith("predictions:"):
-        return expanded([*prediction_paths(model.removeprefix("predictions:")), *texts])
-    return [Path(model), *expanded(texts)]
+        return expanded([*prediction_paths(model.removeprefix("predictions:")), *others])
+    return [Path(model), *expanded(others)]
 
 
 def expanded(paths: list[Path]) -> list[Path]:

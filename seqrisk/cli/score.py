@@ -7,6 +7,7 @@ import click
 
 import seqrisk
 from seqrisk.cli import options, reporting
+from seqrisk.estimation.result import check_level
 
 
 @click.command("score")
@@ -26,6 +27,7 @@ def command(
     from seqrisk.estimation.sampling import metric_names
     from seqrisk.estimation.scoring import score_text
 
+    check_level(level)
     gate = seqrisk.Gate(fail_under=fail_under)
     outputs = reporting.Outputs.take(model, files, rest)
     outputs.check(options.input_paths(model, files, rest))

@@ -76,6 +76,8 @@ class Confidence:
         return SentenceSums.of(counts, batch.lengths, loss)
 
     def conclude(self, total: SentenceSums, level: float) -> Result:
+        if not total.counts.tokens:
+            raise InputError("no token is left to estimate: every predicted tag is ignored.")
         method = "confidence" if self.thresholds is None else "atc"
         metrics = total.metrics(metric_names(self.tags), level, self.dev_variance)
         diagnostics = {"temperature": 1 / self.sharpness, "thresholds": self.thresholds}
@@ -88,6 +90,8 @@ class Confidence:
 def fit_dev(evidence: Evidence) -> DevScore:
     if evidence.dev_sums is None:
         raise _needs_dev("dev")
+    if not evidence.dev_sums.counts.tokens:
+        raise InputError("no token is left to score: every tag of the dev text is ignored.")
     return DevScore(metric_names(evidence.tagger.tags), evidence.dev_sums)
 
 

@@ -43,6 +43,10 @@ class SentenceSums:
         return SentenceSums(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     @property
+    def counts(self) -> Counts:
+        return Counts(*self.total[:6])
+
+    @property
     def loss_tokens(self) -> int:
         return int(self.total[7])
 
@@ -63,13 +67,13 @@ class SentenceSums:
         self, names: Sequence[str], level: float, extra: Mapping[str, float] | None = None
     ) -> dict[str, Metric]:
         """Return the metrics with intervals, adding the `extra` variance of each."""
-        counts, result = Counts(*self.total[:6]), {}
+        result = {}
         for name, value in self.values(names).items():
             variance = self.variance(name) + (extra or {}).get(name, 0.0)
             if name == "log_loss":
                 result[name] = positive_interval(value, variance**0.5, level)
             else:
-                most = counts.trials(name)
+                most = self.counts.trials(name)
                 size = min(most, value * (1 - value) / variance) if variance > 1e-14 else most
                 result[name] = wilson_interval(value, size if size > 0 else most, level)
         return result

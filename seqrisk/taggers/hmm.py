@@ -120,6 +120,8 @@ class HMM(ChainModel):
         `inertia` is the weight of this model against the text's counts; 0 is plain EM, which on
         real text soon drifts away from the meaning of the tags.
         """
+        if not 0 <= inertia < np.inf:
+            raise InputError("inertia must be finite and not negative.")
         stream = open_text(text)
         model = anchor = self.with_words_of(stream)
         for _ in range(iterations):

@@ -113,3 +113,13 @@ def test_another_tag_set_is_refused_with_both_listed():
     done = words("")
     assert done.exit_code == 2
     assert "Tagger: NN NNS SYM VBP. Labels: NOUN PUNCT VERB." in done.stderr
+
+
+def test_a_tag_map_must_be_a_json_object_and_is_never_overwritten():
+    Path("list.json").write_text('["ab"]')
+    assert "not a JSON object" in entities("--tag-map list.json").stderr
+    assert "also an input" in entities("--tag-map map.json --html map.json").stderr
+
+
+def test_a_level_that_is_not_a_number_is_refused():
+    assert "between 0 and 1" in entities("--level nan").stderr

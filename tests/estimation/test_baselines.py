@@ -122,3 +122,12 @@ def test_a_result_survives_json(model):
     stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert Result.from_dict(stored).to_dict() == stored
     assert f"{result.metrics['accuracy'].value:.3f}" in str(result)
+
+
+@pytest.mark.parametrize("method", ["dev", "confidence", "atc"])
+def test_a_text_with_every_tag_ignored_is_refused(method):
+    text = toy.corpus(50)
+    with pytest.raises(InputError, match="no token is left"):
+        seqrisk.estimate(
+            seqrisk.HMM.fit(text), text, dev=text, method=method, ignore_tags=text.tagset
+        )

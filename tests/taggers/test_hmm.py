@@ -71,3 +71,8 @@ def test_baum_welch_learns_a_new_word_from_its_contexts():
 def test_mismatched_tables_are_refused():
     with pytest.raises(InputError, match="do not match"):
         HMM.from_probabilities("XY", "abc", [0.5, 0.5], np.eye(2), np.eye(2))
+
+
+def test_negative_inertia_is_refused():
+    with pytest.raises(InputError, match="inertia"):
+        HMM.fit([(["Owls"], ["NOUN"])]).baum_welch([["Owls"]], inertia=-1)
