@@ -1,19 +1,19 @@
 """Forward-backward on probabilities: the fast path.
 
-Sequences of similar length are laid side by side as [position, tag, lane], so that a step of the
-recurrence is one matrix product and every other loop is SIMD across the lanes. A lane that
-has ended is padded with probability 0.
+Loops over tags go a block at a time, so the working rows are padded to whole blocks.
 """
 
 import numpy as np
 
-from seqrisk._base.kernel import kernel
+from seqrisk._base import simd
+from seqrisk._base.kernel import inlined, kernel
+from seqrisk._base.simd import WIDTH, Block, filled, load, store
 from seqrisk._base.types import Floats, Ints
 
-LANES = 32
 # While every forward message exceeds this, whatever underflowed on the way was 1e-100 times
 # smaller than what was kept. Below it, the sequence is left to the log-space kernels.
 FLOOR = 1e-100
+_START, _END, _PADDING = range(3)  # The rows of `edges`.
 
 
 @kernel
@@ -23,158 +23,133 @@ def forward_backward(
     offsets: Ints,
     start: Floats,
     end: Floats,
-    order: Ints,
     marginals: Floats,
     pair_counts: Floats,
 ) -> Floats:
-    """Fill `marginals` and, unless it is empty, `pair_counts`; return each sequence's log Z.
+    """Fill `marginals` and `pair_counts`, unless they are empty; return each sequence's log Z.
 
-    `order` sorts the sequences by length. One that would underflow gets NaN and adds no pairs.
+    A sequence that would underflow gets NaN, no marginals and no pairs.
     """
-    n_tags = len(transition)
-    top = max(transition.max(), -1e300)
-    step = np.exp(transition - top)
-    log_z = np.empty(len(order))
-    first = 0
-    while first < len(order):
-        rows, lengths = _next_lanes(offsets, order[first : first + LANES])
-        emit = np.empty((lengths[-1], n_tags, len(rows)))
-        alpha = np.empty_like(emit)
-        total = _load(unary, start, end, rows, lengths, emit)
-        _forward(emit, step, lengths, alpha, total)
-        _backward(emit, step, alpha, rows, lengths, marginals, pair_counts)
-        for n in range(len(rows)):
-            log_z[order[first + n]] = total[n] + (lengths[n] - 1) * top
-        first += len(rows)
-    pairs = pair_counts.reshape(-1)
-    for i in range(len(pairs)):
-        pairs[i] *= step.flat[i]
+    n_tags, longest = len(transition), 0
+    for s in range(len(offsets) - 1):
+        longest = max(longest, offsets[s + 1] - offsets[s])
+    width = -(-n_tags // WIDTH) * WIDTH
+    links, rows = np.zeros((3, n_tags, width)), np.empty((3, longest, width))
+    step, back, pairs, emit, alpha, ahead = links[0], links[1], links[2], rows[0], rows[1], rows[2]
+    edges, inverse, log_z = np.zeros((3, width)), np.empty(longest), np.empty(len(offsets) - 1)
+    top = _steps(transition, step, back)
+    for i in range(width):
+        if i < n_tags:
+            edges[_START, i], edges[_END, i] = start[i], end[i]
+        else:
+            edges[_PADDING, i] = -np.inf
+    for s in range(len(log_z)):
+        first, length = offsets[s], offsets[s + 1] - offsets[s]
+        log_z[s] = (length - 1) * top + _emissions(unary, first, length, edges, emit)
+        log_z[s] += _forward(emit, step, length, alpha, inverse)
+        if marginals.size and not np.isnan(log_z[s]):
+            _backward(emit, back, length, alpha, inverse, ahead)
+            for t in range(length):
+                for j in range(0, width, WIDTH):
+                    simd.store_over(marginals, first + t, j, load(emit, t, j))
+            if pair_counts.size:
+                _add_outer_products(alpha, ahead, length - 1, pairs)
+    for i in range(len(pair_counts)):
+        for j in range(n_tags):
+            pair_counts[i, j] = pairs[i, j] * step[i, j]
     return log_z
 
 
-@kernel
-def _next_lanes(offsets: Ints, waiting: Ints) -> tuple[Ints, Ints]:
-    """Return first rows and lengths of those sequences that need little padding to fit together."""
-    rows, lengths = np.empty(len(waiting), np.int64), np.empty(len(waiting), np.int64)
-    for n, s in enumerate(waiting):
-        rows[n], lengths[n] = offsets[s], offsets[s + 1] - offsets[s]
-        if lengths[n] > 2 * lengths[0]:
-            return rows[:n], lengths[:n]
-    return rows, lengths
+@inlined
+def _steps(transition: Floats, step: Floats, back: Floats) -> float:
+    """Set step = exp(transition - top), and `back` to its transpose; return that top."""
+    n_tags, top = len(transition), -1e300
+    for i in range(n_tags):
+        for j in range(n_tags):
+            top = max(top, transition[i, j])
+    for i in range(n_tags):
+        for j in range(n_tags):
+            step[i, j] = transition[i, j] - top
+        for j in range(0, n_tags, WIDTH):  # The padding becomes 1, and so never looks small.
+            store(step, i, j, simd.exp(load(step, i, j)))
+        for j in range(n_tags):
+            back[j, i] = step[i, j]
+    return top
 
 
-@kernel
-def _load(
-    unary: Floats, start: Floats, end: Floats, rows: Ints, lengths: Ints, emit: Floats
-) -> Floats:
-    """Set emit = exp(score - the position's best score); return each lane's sum of those bests."""
-    longest, n_tags, lanes = emit.shape
-    total, scores = np.zeros(lanes), np.empty((n_tags, lanes))
-    best = np.empty(lanes)
-    for t in range(longest):
-        for n in range(lanes):
-            row = np.uint64(rows[n] + min(t, lengths[n] - 1))
-            for k in range(n_tags):
-                scores[k, n] = unary[row, k]
-            if t == 0 or t >= lengths[n] - 1:
-                for k in range(n_tags):
-                    scores[k, n] += start[k] if t == 0 else 0.0
-                    scores[k, n] += end[k] if t == lengths[n] - 1 else 0.0
-                    scores[k, n] = scores[k, n] if t < lengths[n] else -np.inf
-        best.fill(-1e300)
-        for k in range(n_tags):
-            for n in range(lanes):
-                best[n] = max(best[n], scores[k, n])
-        for k in range(n_tags):
-            for n in range(lanes):
-                emit[t, k, n] = scores[k, n] - best[n]
-        for n in range(lanes):
-            total[n] += best[n] if t < lengths[n] else 0.0
-    _exponentiate(emit.reshape(-1))
-    return total
+@inlined
+def _emissions(unary: Floats, first: int, length: int, edges: Floats, emit: Floats) -> float:
+    """Set emit = exp(score - the position's best score), and return the sum of those bests."""
+    width, bests = emit.shape[1], 0.0
+    for t in range(length):
+        best = -1e300
+        for j in range(0, width, WIDTH):
+            scores = simd.load_over(unary, first + t, j) + load(edges, _PADDING, j)
+            if t == 0:
+                scores += load(edges, _START, j)
+            if t == length - 1:
+                scores += load(edges, _END, j)
+            store(emit, t, j, scores)
+            best = max(best, simd.largest(scores))
+        for j in range(0, width, WIDTH):
+            store(emit, t, j, load(emit, t, j) - best)
+        bests += best
+    for t in range(length):
+        for j in range(0, width, WIDTH):
+            store(emit, t, j, simd.exp(load(emit, t, j)))
+    return bests
 
 
-@kernel
-def _exponentiate(values: Floats) -> None:
-    """exp in place, for values up to 0. Unlike the C library's, this loop vectorises."""
-    for i in range(len(values)):
-        x = values[i] if values[i] > -700.0 else -700.0
-        # exp(x) = 2^m exp(r) with |r| <= log(2) / 2, where 13 Taylor terms reach rounding error.
-        m = np.floor(x * 1.4426950408889634 + 0.5)
-        r = x - m * 0.6931471805599453
-        series = 1 / 40320 + r * (
-            1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r / 479001600))
-        )
-        series = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * series)))
-        series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * series)))
-        power = np.int64(np.int64(np.int32(m) + 1023) << 52).view(np.float64)
-        values[i] = series * power if x > -700.0 else 0.0
+@inlined
+def _forward(emit: Floats, step: Floats, length: int, alpha: Floats, inverse: Floats) -> float:
+    # alpha[t] = emit[t] * (alpha[t-1] step) * inverse[t-1], where inverse[t] = 1 / sum(alpha[t]).
+    # Normalising a step late lets the sum and the division overlap with the next product.
+    least, log_z, product = filled(alpha, 1.0), 0.0, 1.0
+    for t in range(length):
+        mass = 0.0
+        for j in range(0, len(step), WIDTH):
+            reach = _times(alpha, t - 1, step, j) * inverse[t - 1] if t else filled(alpha, 1.0)
+            least = simd.minimum(least, reach)
+            reach *= load(emit, t, j)
+            store(alpha, t, j, reach)
+            mass += simd.total(reach)
+        if not mass > FLOOR:
+            return np.nan
+        inverse[t], product = 1 / mass, product * mass
+        if not FLOOR < product < 1 / FLOOR:
+            log_z, product = log_z + np.log(product), 1.0
+    return log_z + np.log(product) if simd.smallest(least) > FLOOR else np.nan
 
 
-@kernel
-def _forward(emit: Floats, step: Floats, lengths: Ints, alpha: Floats, total: Floats) -> None:
-    # alpha[t] = emit[t] * (step' alpha[t-1]) / scale[t], and log Z is the sum of log scale[t].
-    # emit is left divided by the scale, which is how the backward pass needs it.
-    longest, n_tags, lanes = emit.shape
-    into = np.ascontiguousarray(step.T)
-    scale, least, product = np.empty(lanes), np.ones(lanes), np.ones(lanes)
-    alpha[0].fill(1.0)
-    for t in range(longest):
-        if t > 0:
-            np.dot(into, alpha[t - 1], alpha[t])
-        scale.fill(0.0)
-        for k in range(n_tags):
-            for n in range(lanes):
-                least[n] = min(least[n], alpha[t, k, n])
-                scale[n] += alpha[t, k, n] * emit[t, k, n]
-        for n in range(lanes):
-            product[n] *= scale[n]
-            if t == lengths[n] - 1 or (t < lengths[n] and not FLOOR < product[n] < 1 / FLOOR):
-                safe = least[n] > FLOOR and scale[n] > 0.0
-                total[n] += np.log(product[n]) if safe else np.nan
-                product[n] = 1.0
-            scale[n] = 1.0 / max(scale[n], FLOOR)
-        for k in range(n_tags):
-            for n in range(lanes):
-                emit[t, k, n] *= scale[n]
-                alpha[t, k, n] *= emit[t, k, n]
-    for n in range(lanes):
-        if np.isnan(total[n]):
-            emit[:, :, n] = 0.0
-
-
-@kernel
+@inlined
 def _backward(
-    emit: Floats,
-    step: Floats,
-    alpha: Floats,
-    rows: Ints,
-    lengths: Ints,
-    marginals: Floats,
-    pair_counts: Floats,
+    emit: Floats, back: Floats, length: int, alpha: Floats, inverse: Floats, ahead: Floats
 ) -> None:
-    # beta[t-1] = step (emit[t] * beta[t]), marginal[t] = alpha[t] * beta[t], and the pair
-    # (t-1, t) has probability step * outer(alpha[t-1], emit[t] * beta[t]).
-    longest, n_tags, lanes = emit.shape
-    beta = np.zeros((n_tags, lanes))
-    outer = np.empty((n_tags, n_tags))
-    for t in range(longest - 1, -1, -1):
-        for n in range(lanes):
-            if t == lengths[n] - 1:
-                for k in range(n_tags):
-                    beta[k, n] = 1.0
-            if t < lengths[n]:
-                row = np.uint64(rows[n] + t)
-                for k in range(n_tags):
-                    marginals[row, k] = alpha[t, k, n] * beta[k, n]
-        if t == 0:
-            break
-        ahead, behind = emit[t].reshape(-1), beta.reshape(-1)
-        for i in range(len(ahead)):
-            ahead[i] *= behind[i]
-        np.dot(step, emit[t], beta)
-        if pair_counts.size:
-            np.dot(alpha[t - 1], emit[t].T, outer)
-            for i in range(n_tags):
-                for j in range(n_tags):
-                    pair_counts[i, j] += outer[i, j]
+    """Replace `emit` by the marginals, alpha * beta."""
+    # beta[t] = step ahead[t], where ahead[t] = emit[t+1] * beta[t+1] * inverse[t].
+    for t in range(length - 1, -1, -1):
+        for j in range(0, len(back), WIDTH):
+            beta = _times(ahead, t, back, j) if t < length - 1 else filled(alpha, inverse[t])
+            if t:
+                store(ahead, t - 1, j, load(emit, t, j) * inverse[t - 1] * beta)
+            store(emit, t, j, load(alpha, t, j) * beta)
+
+
+@inlined
+def _add_outer_products(alpha: Floats, ahead: Floats, count: int, pairs: Floats) -> None:
+    # The pair (t, t+1) has the probabilities step * outer(alpha[t], ahead[t]).
+    for i in range(len(pairs)):
+        for j in range(0, len(pairs), WIDTH):
+            block = load(pairs, i, j)
+            for t in range(count):
+                block += load(ahead, t, j) * alpha[t, i]
+            store(pairs, i, j, block)
+
+
+@inlined
+def _times(vectors: Floats, t: int, matrix: Floats, j: int) -> Block:
+    """Return a block of vectors[t] @ matrix."""
+    result = filled(matrix, 0.0)
+    for i in range(len(matrix)):
+        result += load(matrix, i, j) * vectors[t, i]
+    return result

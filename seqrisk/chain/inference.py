@@ -13,6 +13,7 @@ from seqrisk.chain import _logspace, _scaled, _viterbi
 from seqrisk.chain.scores import Chain
 
 _PAIR_CELLS = 1 << 22  # The most pair marginals held at once while only their sum is wanted.
+_UNWANTED = np.empty((0, 0))
 
 
 class Messages(NamedTuple):
@@ -33,7 +34,7 @@ class Expectations:
 
 def log_partition(chain: Chain) -> Floats:
     """Return (S,) log Z = log sum_y exp(score(y)), which is -inf if every path is forbidden."""
-    log_z, _ = _try_scaled(chain, np.empty((0, 0)))
+    log_z = _scaled.forward_backward(*_arrays(chain), _UNWANTED, _UNWANTED)
     if len(hard := np.flatnonzero(np.isnan(log_z))):
         log_z[hard] = _forward(_select(chain, hard))[1]
     return log_z
@@ -41,7 +42,7 @@ def log_partition(chain: Chain) -> Floats:
 
 def marginals(chain: Chain) -> Floats:
     """Return (T, K) p(y_t = k)."""
-    return _expectations(chain, np.empty((0, 0))).marginals
+    return _expectations(chain, _UNWANTED).marginals
 
 
 def expectations(chain: Chain) -> Expectations:
@@ -121,7 +122,8 @@ def log_likelihood(chain: Chain, tags: ArrayLike) -> Floats:
 
 
 def _expectations(chain: Chain, pair_counts: Floats) -> Expectations:
-    log_z, posterior = _try_scaled(chain, pair_counts)
+    posterior = np.empty_like(chain.unary)
+    log_z = _scaled.forward_backward(*_arrays(chain), posterior, pair_counts)
     if len(hard := np.flatnonzero(np.isnan(log_z))):
         part = _select(chain, hard)
         log_z[hard] = _forward(part)[1]
@@ -132,12 +134,6 @@ def _expectations(chain: Chain, pair_counts: Floats) -> Expectations:
             for some in np.array_split(rows, 1 + len(rows) * pair_counts.size // _PAIR_CELLS):
                 pair_counts += np.exp(_pairs(part, both, some)).sum(axis=0)
     return Expectations(log_z, posterior, pair_counts)
-
-
-def _try_scaled(chain: Chain, pair_counts: Floats) -> tuple[Floats, Floats]:
-    order = np.argsort(np.diff(chain.offsets), kind="stable")
-    posterior = np.empty_like(chain.unary)
-    return _scaled.forward_backward(*_arrays(chain), order, posterior, pair_counts), posterior
 
 
 def _forward(chain: Chain) -> tuple[Floats, Floats]:

@@ -150,16 +150,39 @@ def test_a_path_that_underflows_at_both_ends_can_still_win():
     assert_allclose(inference.marginals(stay)[:, 1], 1)
 
 
-def test_wide_batches_agree_with_the_log_space_kernels():
+AROUND_WHOLE_BLOCKS = pytest.mark.parametrize("n_tags", [17, 24, 25, 50])
+
+
+@AROUND_WHOLE_BLOCKS
+def test_many_tags_agree_with_the_log_space_kernels(n_tags):
     rng = np.random.default_rng(0)
-    offsets = np.cumsum([0, *rng.integers(1, 6, 500)])
-    unary, transition = rng.normal(0, 4, (offsets[-1], 17)), rng.normal(size=(17, 17))
-    transition[:, 3] = np.where(np.arange(17) == 2, 0, -np.inf)
+    offsets = np.cumsum([0, *rng.integers(1, 6, 200)])
+    unary, transition = rng.normal(0, 4, (offsets[-1], n_tags)), rng.normal(size=(n_tags, n_tags))
+    transition[:, 3] = np.where(np.arange(n_tags) == 2, 0, -np.inf)
     unary[::97, 2] = -900  # These sequences, and only these, leave the fast path.
     chain = Chain(unary, transition, offsets)
     found = inference.expectations(chain)
     assert_allclose(found.marginals, np.exp(inference.log_marginals(chain)), atol=1e-12)
     assert_allclose(found.pair_counts, np.exp(inference.pair_log_marginals(chain)).sum(0))
+
+
+@AROUND_WHOLE_BLOCKS
+def test_viterbi_on_many_tags_agrees_with_the_full_recurrence(n_tags):
+    rng = np.random.default_rng(0)
+    unary, transition, (start, end) = (  # Whole numbers, so that there are ties.
+        np.where(rng.random(shape) < 0.1, -np.inf, rng.integers(-spread, spread, shape))
+        for shape, spread in [((300, n_tags), 12), ((n_tags, n_tags), 4), ((2, n_tags), 4)]
+    )
+    offsets, expected = [0, 1, 3, 100, 300], []
+    for first, stop in pairwise(offsets):
+        delta = [start + unary[first]]
+        for scores in unary[first + 1 : stop]:
+            delta.append((delta[-1][:, None] + transition).max(axis=0) + scores)
+        path = [(delta.pop() + end).argmax()]
+        while delta:
+            path.append((delta.pop() + transition[:, path[-1]]).argmax())
+        expected += path[::-1]
+    assert inference.viterbi(Chain(unary, transition, offsets, start, end)).tolist() == expected
 
 
 @pytest.mark.parametrize(
