@@ -1,94 +1,129 @@
 """Many strings as one array of code points, so that compiled code can hash their parts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seqrisk._base.kernel import kernel
+from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.types import Ints, Keys
 
 Codes = NDArray[np.uint32]
 
+NO_CHARACTERS = np.uint64(0x243F6A8885A308D3)  # The hash of the empty string.
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Strings:
-    """String i is `codes[starts[i]:stops[i]]`."""
+
+class Strings(NamedTuple):
+    """String i is `codes[bounds[i] : bounds[i + 1] - 1]`, and a NUL follows it."""
 
     codes: Codes
-    starts: Ints
-    stops: Ints
+    bounds: Ints
 
     @classmethod
-    def of(cls, strings: Sequence[str]) -> "Strings":
-        joined = "\0".join(strings) + "\0"
+    def of(cls, strings: Sequence[str], change: Callable[[str], str] = str) -> "Strings":
+        """`change`, such as `str.lower`, is applied to all at once, so it may not cross a NUL."""
+        joined = change("\0".join([*strings, ""]))
         codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-        stops = np.flatnonzero(codes == 0)
-        if len(stops) != len(strings):  # Some hold a NUL themselves.
-            stops = np.cumsum([len(string) + 1 for string in strings], dtype=np.int64) - 1
-        return cls(codes, np.append(0, stops + 1)[:-1], stops)
+        bounds = _bounds(codes)
+        if len(bounds) != len(strings) + 1:  # Some hold a NUL themselves.
+            bounds = np.cumsum([0, *(len(change(string)) + 1 for string in strings)])
+        return cls(codes, bounds)
 
-    def head(self, length: int) -> "Strings":
-        return Strings(self.codes, self.starts, np.minimum(self.stops, self.starts + length))
+    def hashes(self) -> Keys:
+        """Return a 64-bit hash of each string, the same in every process."""
+        return _hashes(self.codes, self.bounds)
 
-    def tail(self, length: int) -> "Strings":
-        return Strings(self.codes, np.maximum(self.starts, self.stops - length), self.stops)
 
-    def hashes(self, prefix: str = "") -> Keys:
-        """Return a 64-bit hash of `prefix + string` for each string. None is 0."""
-        before = np.frombuffer(prefix.encode("utf-32-le"), np.uint32)
-        return _hashes(before, self.codes, self.starts, self.stops)
+class CharacterClasses(dict[int, str]):
+    """Maps each character to one that stands for its class. It serves `str.translate` too."""
+
+    def __init__(self, classify: Callable[[str], str]) -> None:
+        self._classify = classify
+        self._table = np.zeros(0x110000, np.uint32)  # Only the pages in use take memory.
+
+    def __missing__(self, code: int) -> str:
+        self[code] = self._classify(chr(code))
+        return self[code]
+
+    def of(self, strings: Strings) -> Codes:
+        """Return the class of each of `strings.codes`."""
+        classes, unknown = _look_up(self._table, strings.codes)
+        if not len(unknown):
+            return classes
+        for code in set(unknown.tolist()):
+            self._table[code] = ord(self[code])
+        return _look_up(self._table, strings.codes)[0]
 
 
 class HashIndex:
     """Finds the position of a hash among given ones, or -1."""
 
     def __init__(self, hashes: Keys) -> None:
-        self._table = np.zeros((2 << len(hashes).bit_length(), 2), np.uint64)
-        _fill(self._table, hashes)
+        self._hashes, self._slots = hashes, _slots(hashes, 4 << len(hashes).bit_length())
 
     def find(self, hashes: Keys) -> Ints:
-        return _find(self._table, hashes)
+        return _find(self._slots, self._hashes, hashes.ravel()).reshape(hashes.shape)
+
+
+@inlined
+def prepended(state: np.uint64, codes: Codes, start: int, stop: int) -> np.uint64:
+    """Given the hash of a string, return that of `codes[start:stop]` followed by the string."""
+    for at in range(stop - 1, start - 1, -1):
+        state = (state ^ np.uint64(codes[np.uint64(at)])) * np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(32)
+    return state
 
 
 @kernel
-def _hashes(prefix: Codes, codes: Codes, starts: Ints, stops: Ints) -> Keys:
-    seed = np.uint64(0x243F6A8885A308D3)
-    for code in prefix:
-        seed = _mix(seed, code)
-    result = np.empty(len(starts), np.uint64)
-    for i in range(len(starts)):
-        state = seed
-        for at in range(starts[i], stops[i]):
-            state = _mix(state, codes[np.uint64(at)])
-        result[i] = max(state, np.uint64(1))
-    return result
+def _bounds(codes: Codes) -> Ints:
+    count = 0
+    for i in range(len(codes)):
+        count += codes[i] == 0
+    bounds, string = np.zeros(count + 1, np.int64), 1
+    for i in range(len(codes)):
+        bounds[string] = i + 1
+        string += codes[i] == 0
+    return bounds
 
 
 @kernel
-def _mix(state: np.uint64, code: np.uint32) -> np.uint64:
-    state = (state ^ np.uint64(code)) * np.uint64(0x9E3779B97F4A7C15)
-    return state ^ (state >> np.uint64(32))
+def _hashes(codes: Codes, bounds: Ints) -> Keys:
+    hashes = np.empty(len(bounds) - 1, np.uint64)
+    for i in range(len(hashes)):
+        hashes[i] = prepended(NO_CHARACTERS, codes, bounds[i], bounds[i + 1] - 1)
+    return hashes
 
 
 @kernel
-def _fill(table: Keys, hashes: Keys) -> None:
-    """Place rows of (hash, position + 1) by linear probing."""
-    mask = np.uint64(len(table) - 1)
+def _look_up(table: Codes, codes: Codes) -> tuple[Codes, Codes]:
+    classes, unknown, count = np.empty(len(codes), np.uint32), np.empty(len(codes), np.uint32), 0
+    for i in range(len(codes)):
+        classes[i], unknown[count] = table[codes[i]], codes[i]
+        count += (classes[i] == 0) & (codes[i] != 0)
+    return classes, unknown[:count]
+
+
+@kernel
+def _slots(hashes: Keys, size: int) -> Ints:
+    """Place each hash's position by linear probing."""
+    slots, mask = np.full(size, -1, np.int32), np.uint64(size - 1)
     for i in range(len(hashes)):
         slot = hashes[i] & mask
-        while table[slot, 0]:
+        while slots[slot] >= 0:
             slot = (slot + np.uint64(1)) & mask
-        table[slot, 0], table[slot, 1] = hashes[i], i + 1
+        slots[slot] = i
+    return slots
 
 
 @kernel
-def _find(table: Keys, hashes: Keys) -> Ints:
-    mask, found = np.uint64(len(table) - 1), np.empty(len(hashes), np.int32)
+def _find(slots: Ints, known: Keys, hashes: Keys) -> Ints:
+    mask, found = np.uint64(len(slots) - 1), np.empty(len(hashes), np.int32)
+    for i in range(len(hashes)):  # On their own, the first probes wait for memory together.
+        found[i] = slots[hashes[i] & mask]
     for i in range(len(hashes)):
         slot = hashes[i] & mask
-        while table[slot, 0] and table[slot, 0] != hashes[i]:
+        while found[i] >= 0 and known[found[i]] != hashes[i]:
             slot = (slot + np.uint64(1)) & mask
-        found[i] = np.int64(table[slot, 1]) - 1
+            found[i] = slots[slot]
     return found

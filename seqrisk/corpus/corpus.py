@@ -1,9 +1,11 @@
 """Sentences held column by column: one array entry per token, and offsets to cut them up."""
 
+import gc
 import hashlib
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, compress, count, pairwise
@@ -12,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.interning import intern_lines
 from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Bools, Floats, Ints, Keys
 from seqrisk.corpus import checks
@@ -170,7 +173,8 @@ class Corpus:
 
     def split(self, column: Any) -> list[Any]:
         """Cut a list or array with one entry per token into sentences."""
-        return [column[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+        with _collector_paused():
+            return [column[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def tags_in(self, tagset: Sequence[str]) -> Ints:
         """Return (T,) indices into `tagset`: `len(tagset)` for other tags, or UNLABELLED."""
@@ -266,15 +270,30 @@ def mix(values: Keys) -> Keys:
 
 
 def _intern_strings(rows: Sequence[Sequence[Any]], what: str) -> tuple[list[str], Ints]:
+    with suppress(TypeError):
+        names, ids = intern_lines("\n".join(["\n".join(row) for row in rows]))
+        if len(ids) == sum(map(len, rows)) and all(names):
+            return names, ids
+    # What is left has line breaks, missing tags, or something to refuse.
     try:
         names, ids = intern(chain.from_iterable(rows))
     except TypeError:
         raise checks.not_a_string(rows, what) from None
-    if set(map(type, names)) <= {str} and "" not in names:
-        return names, ids
     if not all(checks.is_valid(name, what) for name in names):
         raise checks.not_a_string(rows, what)
     return [name and str(name) for name in names], ids  # NumPy's strings become plain ones.
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Making many lists sets off searches of the whole heap for cycles, which they cannot form."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _keep(names: Sequence[str], ids: Ints, kept: Bools) -> tuple[list[str], Ints]:

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
+from seqrisk._base.kernel import kernel
+from seqrisk._base.simd import WIDTH, filled, load_over, store_over
 from seqrisk._base.types import Floats, Ints
 
 Matrix: TypeAlias = Any  # A csr_array, or a dense array.
@@ -23,8 +25,8 @@ class Design:
 
     def scores(self, weights: Floats) -> Floats:
         """Return (T, K) unary scores from (A, K) weights."""
-        rows = self.table @ weights
-        return rows if self.picks is None else self.picks @ rows
+        rows = _times(self.table, weights)
+        return rows if self.picks is None else _times(self.picks, rows)
 
     def totals(self, posterior: Floats) -> Floats:
         """Return (A, K) sum_t value[t, a] posterior[t, k]: the transpose of `scores`."""
@@ -45,10 +47,45 @@ class Design:
 
 def sparse_rows(columns: Ints, offsets: Ints, width: int, values: Floats | None = None) -> Matrix:
     """Build a matrix from each row's columns, leaving out those that are -1."""
-    kept = np.flatnonzero(columns >= 0)
-    data = np.ones(len(kept)) if values is None else values[kept]
-    starts = np.concatenate([[0], np.cumsum(columns >= 0)])[offsets]
-    return csr_array((data, columns[kept], starts), shape=(len(offsets) - 1, width))
+    data, kept, starts = _present(columns, offsets, np.empty(0) if values is None else values)
+    return csr_array((data, kept, starts), shape=(len(offsets) - 1, width))
+
+
+@kernel
+def _present(columns: Ints, offsets: Ints, values: Floats) -> tuple[Floats, Ints, Ints]:
+    data, kept = np.ones(len(columns)), np.empty(len(columns), np.int32)
+    before, count = np.zeros(len(columns) + 1, np.int32), 0
+    for i in range(len(columns)):
+        kept[count] = columns[i]
+        if len(values):
+            data[count] = values[i]
+        before[i + 1] = count = count + (columns[i] >= 0)
+    starts = np.empty(len(offsets), np.int32)
+    for row in range(len(offsets)):
+        starts[row] = before[offsets[row]]
+    return data[:count], kept[:count], starts
+
+
+def _times(matrix: Matrix, rows: Floats) -> Floats:
+    if isinstance(matrix, np.ndarray):
+        return matrix @ rows
+    if matrix.shape[1] != len(rows):
+        raise ValueError(f"cannot multiply shapes {matrix.shape} and {rows.shape}")
+    product = np.empty((matrix.shape[0], rows.shape[1]))
+    _multiply(
+        matrix.data, matrix.indices, matrix.indptr, np.ascontiguousarray(rows, float), product
+    )
+    return product
+
+
+@kernel
+def _multiply(data: Floats, columns: Ints, starts: Ints, rows: Floats, product: Floats) -> None:
+    for i in range(len(product)):
+        for j in range(0, rows.shape[1], WIDTH):
+            block = filled(rows, 0.0)
+            for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                block += load_over(rows, columns[at], j) * data[at]
+            store_over(product, i, j, block)
 
 
 def _used(matrix: Matrix) -> tuple[Matrix, Ints]:

@@ -6,19 +6,23 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.ragged import offsets_from
-from seqrisk._base.strings import Strings
-from seqrisk._base.types import Ints
+from seqrisk._base.kernel import kernel
+from seqrisk._base.strings import NO_CHARACTERS, CharacterClasses, Codes, Strings, prepended
+from seqrisk._base.types import Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.attributes import Attributes
 from seqrisk.taggers.design import Design, sparse_rows
 
 _SHAPE_LENGTH = 6
 _OWN = 7  # How many of a word's attributes describe its own token; the rest, its neighbours.
+_KINDS = ["b", "w=", "s3=", "s2=", "s1=", "p2=", "sh=", "-1w=", "-1sh=", "1w=", "1sh="]
 _EDGES = ["-1edge", "1edge"]
+_NEWLINE = 10  # The one character whose runs a shape does not collapse.
+_CLASSES = CharacterClasses(
+    lambda c: "X" if c.isupper() else "x" if c.islower() else "d" if c.isdecimal() else c
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,22 +34,15 @@ class WordFeatures:
 
     def design(self, batch: Corpus, attributes: Attributes) -> Design:
         rows = self._attribute_rows(batch.vocabulary, attributes)
-        n_words = len(rows)
         if self.local:
-            columns, widths, picks = rows.ravel(), np.full(n_words, _OWN), batch.word_ids[:, None]
-        else:
-            # Table rows 3w, 3w + 1 and 3w + 2 are word w as itself, as the previous word and as
-            # the next. The last two rows stand in for the neighbours missing at the edges.
-            columns = np.append(rows, attributes.rows(_EDGES))
-            widths = np.append(np.tile([_OWN, 2, 2], n_words), [1, 1])
-            own = 3 * batch.word_ids
-            picks = np.column_stack([own, np.roll(own, 1) + 1, np.roll(own, -1) + 2])
-            picks[batch.offsets[:-1], 1] = 3 * n_words
-            picks[batch.offsets[1:] - 1, 2] = 3 * n_words + 1
-        starts = np.arange(0, picks.size + 1, picks.shape[1], dtype=np.int32)
+            table = sparse_rows(rows.ravel(), np.arange(0, rows.size + 1, _OWN), len(attributes))
+            return Design(
+                table, sparse_rows(batch.word_ids, np.arange(batch.n_tokens + 1), len(rows))
+            )
+        columns, offsets = _by_role(rows, attributes.rows(_EDGES))
+        picks = _picks(batch.word_ids, batch.offsets, len(rows))
         return Design(
-            sparse_rows(columns, offsets_from(widths), len(attributes)),
-            csr_array((np.ones(picks.size), picks.ravel(), starts), (len(picks), len(widths))),
+            sparse_rows(columns, offsets, len(attributes)), sparse_rows(*picks, len(offsets) - 1)
         )
 
     def items(self, words: Sequence[str]) -> list[list[str]]:
@@ -70,12 +67,15 @@ class WordFeatures:
             )
 
     def _attribute_rows(self, words: Sequence[str], attributes: Attributes) -> Ints:
-        count = _OWN if self.local else None
+        count = _OWN if self.local else len(_KINDS)
         if attributes.growing:
             names = [name for word in words for name in _names(word)[:count]]
             return attributes.rows(names).reshape(len(words), -1)
-        pieces = _pieces(words)[:count]
-        return np.column_stack([attributes.by_hash.find(p.hashes(kind)) for kind, p in pieces])
+        written, kinds = Strings.of(words), Strings.of(_KINDS[:count])
+        hashes = _hashed_names(
+            *Strings.of(words, str.lower), _CLASSES.of(written), written.bounds, *kinds
+        )
+        return attributes.by_hash.find(hashes)
 
 
 def _names(word: str) -> list[str]:
@@ -84,36 +84,66 @@ def _names(word: str) -> list[str]:
     return [*own, "sh=" + form, "-1w=" + low, "-1sh=" + form, "1w=" + low, "1sh=" + form]
 
 
-def _pieces(words: Sequence[str]) -> list[tuple[str, Strings]]:
-    """`_names` for all the words at once, each name in two pieces that are never joined."""
-    low, form = Strings.of(list(map(str.lower, words))), _shapes(Strings.of(words))
-    suffixes = [(f"s{length}=", low.tail(length)) for length in (3, 2, 1)]
-    own = [("b", low.head(0)), ("w=", low), *suffixes, ("p2=", low.head(2)), ("sh=", form)]
-    return [*own, ("-1w=", low), ("-1sh=", form), ("1w=", low), ("1sh=", form)]
+@kernel
+def _hashed_names(
+    low: Codes, bounds: Ints, classes: Codes, class_bounds: Ints, kinds: Codes, kind_bounds: Ints
+) -> Keys:
+    """Return the hashes of each word's `_names`, which are never built."""
+    hashes = np.empty((len(bounds) - 1, len(kind_bounds) - 1), np.uint64)
+    runs = np.empty(_SHAPE_LENGTH + 1, np.uint32)
+    for w in range(len(hashes)):
+        start, stop = bounds[w], bounds[w + 1] - 1
+        cuts = max(start, stop - 1), max(start, stop - 2), max(start, stop - 3)
+        s1 = prepended(NO_CHARACTERS, low, cuts[0], stop)
+        s2 = prepended(s1, low, cuts[1], cuts[0])
+        s3 = prepended(s2, low, cuts[2], cuts[1])
+        word = prepended(s3, low, start, cuts[2])
+        p2 = prepended(NO_CHARACTERS, low, start, min(stop, start + 2))
+        length, last = 0, np.uint32(_NEWLINE)
+        for at in range(class_bounds[w], class_bounds[w + 1] - 1):
+            runs[length] = classes[at]
+            is_new = (classes[at] != last) | (last == _NEWLINE)
+            length, last = min(length + is_new, _SHAPE_LENGTH), classes[at]
+        form = prepended(NO_CHARACTERS, runs, 0, length)
+        pieces = NO_CHARACTERS, word, s3, s2, s1, p2, form, word, form, word, form
+        for k in range(hashes.shape[1]):
+            hashes[w, k] = prepended(pieces[k], kinds, kind_bounds[k], kind_bounds[k + 1] - 1)
+    return hashes
 
 
-def _shapes(words: Strings) -> Strings:
-    """`shape` for all the words at once."""
-    classes = _ASCII_CLASSES[np.minimum(words.codes, 127)]
-    others = np.flatnonzero(words.codes > 127)
-    classes[others] = [ord(_CLASSES[code]) for code in words.codes[others].tolist()]
-    kept = (classes != np.roll(classes, 1)) | (classes == ord("\n"))
-    kept[words.starts] = True
-    before = np.append(0, np.cumsum(kept))
-    codes = classes[kept]
-    codes.flags.writeable = False  # As from `Strings.of`, so that kernels compile only once.
-    return Strings(codes, before[words.starts], before[words.stops]).head(_SHAPE_LENGTH)
+@kernel
+def _by_role(rows: Ints, edges: Ints) -> tuple[Ints, Ints]:
+    """Return the columns and offsets of a table with three rows for each word.
+
+    Rows 3w, 3w + 1 and 3w + 2 are word w as itself, as the previous word and as the next. The
+    last two rows stand in for the neighbours that are missing at the edges.
+    """
+    columns, offsets = np.empty(rows.size + 2, np.int32), np.empty(3 * len(rows) + 3, np.int64)
+    for w in range(len(rows)):
+        first = w * rows.shape[1]
+        for k in range(rows.shape[1]):
+            columns[first + k] = rows[w, k]
+        offsets[3 * w], offsets[3 * w + 1], offsets[3 * w + 2] = (
+            first,
+            first + _OWN,
+            first + _OWN + 2,
+        )
+    columns[-2], columns[-1] = edges[0], edges[1]
+    offsets[-3], offsets[-2], offsets[-1] = rows.size, rows.size + 1, rows.size + 2
+    return columns, offsets
 
 
-class _CharacterClasses(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        c = chr(code)
-        self[code] = "X" if c.isupper() else "x" if c.islower() else "d" if c.isdecimal() else c
-        return self[code]
-
-
-_CLASSES = _CharacterClasses()
-_ASCII_CLASSES = np.array([ord(_CLASSES[code]) for code in range(128)], np.uint32)
+@kernel
+def _picks(words: Ints, sentences: Ints, n_words: int) -> tuple[Ints, Ints]:
+    """Return the columns and offsets that pick each token's three rows of that table."""
+    picks = np.empty(3 * len(words), np.int32)
+    for s in range(len(sentences) - 1):
+        first, last = sentences[s], sentences[s + 1] - 1
+        for t in range(first, last + 1):
+            picks[3 * t] = 3 * words[t]
+            picks[3 * t + 1] = 3 * words[t - 1] + 1 if t > first else 3 * n_words
+            picks[3 * t + 2] = 3 * words[t + 1] + 2 if t < last else 3 * n_words + 1
+    return picks, np.arange(0, len(picks) + 1, 3)
 
 
 def shape(word: str) -> str:

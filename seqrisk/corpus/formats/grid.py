@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from seqrisk._base.interning import intern_spans
 from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from
-from seqrisk._base.types import Bools, Ints
+from seqrisk._base.types import Bools, Bytes, Ints
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.options import FileName
 
-Bytes: TypeAlias = NDArray[np.uint8]
 Column: TypeAlias = tuple[Sequence[str], Ints]  # Distinct values, and an index into them per row.
 
 _TAB, _NEWLINE, _SPACE = 9, 10, 32
@@ -60,9 +60,7 @@ class Grid:
         return self.starts[cells], np.where(present, self.ends[cells], self.starts[cells])
 
     def column(self, lines: Ints, column: int) -> Column:
-        data = np.frombuffer(self.data, np.uint8)
-        ids, distinct = _intern(data, *self.spans(lines, column))
-        return distinct.tobytes().decode().split("\n")[:-1], ids
+        return intern_spans(self.data, *self.spans(lines, column))
 
 
 def per_value(column: Column, function: Callable[[str], Any], dtype: Any) -> NDArray[Any]:
@@ -144,42 +142,6 @@ def _scan(data: Bytes, on_spaces: bool) -> tuple[Ints, Ints, Ints, Ints]:
             line += 1
             first_cells[line], line_starts[line] = cell, start
     return starts, ends, first_cells, line_starts
-
-
-@kernel
-def _intern(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Bytes]:
-    # Open addressing on FNV-1a. `pool` holds the distinct values, each followed by a newline.
-    bits = 4
-    while 1 << bits < 2 * len(starts):
-        bits += 1
-    slots = np.full(1 << bits, -1, np.int32)
-    ids = np.empty(len(starts), np.int32)
-    bounds = np.zeros(len(starts) + 1, np.int64)
-    pool = np.empty(len(data) + len(starts), np.uint8)
-    n_values = 0
-    for row in range(len(starts)):
-        start, length = starts[row], ends[row] - starts[row]
-        code = 0x811C9DC5
-        for i in range(length):
-            code = ((code ^ int(data[start + i])) * 0x01000193) & 0xFFFFFFFF
-        slot = (code ^ (code >> 15)) & (len(slots) - 1)
-        while slots[slot] >= 0:
-            known, same = bounds[slots[slot]], 0
-            if bounds[slots[slot] + 1] - known == length + 1:
-                while same < length and pool[known + same] == data[start + same]:
-                    same += 1
-                if same == length:
-                    break
-            slot = (slot + 1) & (len(slots) - 1)
-        if slots[slot] < 0:
-            slots[slot], end = n_values, bounds[n_values]
-            for i in range(length):
-                pool[end + i] = data[start + i]
-            pool[end + length] = _NEWLINE
-            n_values += 1
-            bounds[n_values] = end + length + 1
-        ids[row] = slots[slot]
-    return ids, pool[: bounds[n_values]]
 
 
 @kernel
