@@ -193,6 +193,22 @@ for _name in ("add", "sub", "mul"):
         _elementwise(getattr(ir.IRBuilder, f"f{_name}"))(_operator)
 
 
+def prefetch(function: F) -> F:
+    type_callable(function)(lambda context: lambda array, position: types.none)
+
+    @lower_builtin(function, types.Array, types.Integer)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, values[0])
+        address = builder.bitcast(builder.gep(array.data, [values[1]]), cgutils.voidptr_t)
+        how = [cgutils.int32_t(n) for n in (0, 2, 1)]  # To read, into the second cache, as data.
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(n.type for n in how)])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, *how])
+        return context.get_dummy_value()
+
+    return function
+
+
 def lowest_bit(function: F) -> F:
     type_callable(function)(lambda context: lambda bits: bits)
 

@@ -20,28 +20,29 @@ WIDTH = llvm.BYTES // 8  # Of a block of float64.
 WIDTH_32 = llvm.BYTES // 4
 
 Block: TypeAlias = NDArray[Any]
+Index: TypeAlias = int | np.integer[Any]
 
 
 @llvm.load
-def load(matrix: NDArray[Any], row: int, column: int) -> Block:
+def load(matrix: NDArray[Any], row: Index, column: int) -> Block:
     """Read a block that lies within one row of a C-ordered matrix."""
     return matrix[row, column + _lanes(matrix)]
 
 
 @llvm.store
-def store(matrix: NDArray[Any], row: int, column: int, block: Block) -> None:
+def store(matrix: NDArray[Any], row: Index, column: int, block: Block) -> None:
     matrix[row, column + _lanes(matrix)] = block
 
 
 @llvm.load_over
-def load_over(matrix: NDArray[Any], row: int, column: int) -> Block:
+def load_over(matrix: NDArray[Any], row: Index, column: int) -> Block:
     """Read a block that may run over into the next rows. Past the last, it has zeros."""
     cells = _cells_from(matrix, row, column)
     return np.append(cells, filled(matrix, 0.0)[len(cells) :])
 
 
 @llvm.store_over
-def store_over(matrix: NDArray[Any], row: int, column: int, block: Block) -> None:
+def store_over(matrix: NDArray[Any], row: Index, column: int, block: Block) -> None:
     """Write the cells that `load_over` reads. Rows must therefore be written in order."""
     cells = _cells_from(matrix, row, column)
     cells[:] = block[: len(cells)]
@@ -89,6 +90,11 @@ def lowest_bit(bits: int) -> int:
     return (bits & -bits).bit_length() - 1
 
 
+@llvm.prefetch
+def prefetch(array: NDArray[Any], position: int) -> None:
+    """Hint that `array.flat[position]` will be read soon. It is harmless if there is none."""
+
+
 @inlined
 def exp(block: Block) -> Block:
     """For float64 up to 0. From -709 down, where the result would be subnormal, it gives 0."""
@@ -117,6 +123,6 @@ def _lanes(matrix: NDArray[Any]) -> NDArray[Any]:
     return np.arange(llvm.BYTES // matrix.itemsize)
 
 
-def _cells_from(matrix: NDArray[Any], row: int, column: int) -> NDArray[Any]:
+def _cells_from(matrix: NDArray[Any], row: Index, column: int) -> NDArray[Any]:
     first = np.ravel_multi_index((row, column), matrix.shape)
     return matrix.reshape(-1)[first : first + len(_lanes(matrix))]

@@ -13,7 +13,7 @@ from seqrisk.adaptation.decisions import decided
 from seqrisk.adaptation.lessons import Lesson, is_known, one_hot, with_labels
 from seqrisk.adaptation.retraining import Model, retrained
 from seqrisk.adaptation.teachers import Teacher
-from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.corpus import UNLABELLED, Corpus, has_words
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import judge, tensor
@@ -34,7 +34,7 @@ def choose(model: Model, evidence: Evidence) -> tuple[str, str]:
     if _follows_an_hmm(model, evidence):
         method = "moments" if isinstance(model, CRF) else "baum-welch"
         return method, "The text passes the checks for a hidden Markov model."
-    if not judge.has_words(next(evidence.text.batches())):
+    if not has_words(next(evidence.text.batches())):
         return "self-training", "The moments fail their checks, and the judge needs words."
     if evidence.train is None:
         source = "the tagger's own tags" if evidence.dev is None else "--dev alone"

@@ -243,6 +243,11 @@ class Corpus:
 _NOTHING_ABOUT_TAGS: dict[str, Any] = dict.fromkeys(_ABOUT_TAGS)
 
 
+def has_words(text: Corpus) -> bool:
+    """Tell text from sequences of numeric features, whose tokens all have one placeholder."""
+    return text.dense is None or len(text.vocabulary) > 1
+
+
 def intern(strings: Iterable[str]) -> tuple[list[str], Ints]:
     """Return the distinct strings in order of appearance, and each string's index among them."""
     index: dict[str, int] = defaultdict(count().__next__)

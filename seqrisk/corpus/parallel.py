@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
+
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
 
@@ -18,6 +20,7 @@ _WORKER_SECONDS = 300
 
 
 def on_threads(function: Callable[[A], R], arguments: Iterable[A], threads: int) -> Iterator[R]:
+    _keep_freed_memory()
     if threads == 1:
         yield from map(function, arguments)
         return
@@ -40,6 +43,14 @@ def on_cluster(function: Callable[[A], R], arguments: Iterable[A], scheduler: An
         # Pickling them here keeps Dask from taking the arguments apart in search of other tasks.
         tasks = (_submit(client, _call, shipped, cloudpickle.dumps(a)) for a in arguments)
         yield from _in_order(tasks, 2 * sum(client.nthreads().values()) + 2)
+
+
+def _keep_freed_memory() -> None:
+    """Spare each batch from faulting in the pages that the last one gave back to the system.
+
+    glibc keeps up to twice the largest block that it has freed, if that was under 32 MiB.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def _call(function: Callable[[Any], R], argument: bytes) -> R:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from seqrisk.corpus.corpus import has_words
 from seqrisk.estimation import baselines, judge, tensor
 from seqrisk.estimation.method import Estimator, Evidence
 
@@ -22,7 +23,7 @@ def choose_each(evidences: Sequence[Evidence]) -> list[Choice]:
         outcome = tensor.fit_if_ok(evidence)
         if not isinstance(outcome, str):
             choices[i] = outcome, "The text passes the tensor method's diagnostics."
-        elif judge.has_words(next(evidence.text.batches())):
+        elif has_words(next(evidence.text.batches())):
             for_judge[i] = f"The judge suits real text. {_why_not(outcome)}"
         else:
             reason = f"The judge needs words. {_why_not(outcome)}"

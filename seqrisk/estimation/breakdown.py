@@ -1,13 +1,14 @@
 """Where the errors are expected: totals by tag, entity type and word, and the likeliest cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from seqrisk._base.kernel import kernel
 from seqrisk._base.types import Bools, Floats, Ints
-from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.corpus.metrics import Counts
 from seqrisk.estimation.result import ClassRow, Doubt, WordCost
 
@@ -57,46 +58,89 @@ class Doubts:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class WordCosts:
-    """The words with the most expected errors, each with the mass of its commonest confusion."""
+    """The N words with the most expected errors, the costliest first."""
 
-    words: Mapping[str, tuple[WordCost, float]]
+    tags: Sequence[str]
+    words: Sequence[str]
+    counts: Ints  # (N,)
+    errors: Floats  # (N,)
+    confusions: Ints  # (N, 2) the commonest: the predicted tag, and the one suggested
+    masses: Floats  # (N,) how many errors that accounts for, in the batch where it has most
 
     @classmethod
     def of(
         cls, batch: Corpus, best: Ints, wrong: Floats, counted: Bools, tags: Sequence[str]
     ) -> "WordCosts":
         """`wrong[t, k]` is the probability that token t has tag k and not its predicted tag."""
-        by_token = wrong.sum(axis=1) * counted
-        errors = np.bincount(batch.word_ids, by_token, len(batch.vocabulary))
-        costly = np.argsort(-errors, kind="stable")[: min(_KEPT_WORDS, np.count_nonzero(errors))]
-        rows = np.flatnonzero(np.isin(batch.word_ids, costly) & counted)
-        cells, cell_of = np.unique(
-            batch.word_ids[rows].astype(np.int64) * len(tags) + best[rows], return_inverse=True
-        )
-        masses = sums_by(cell_of, wrong[rows], len(cells))
-        counts, mass, words = np.bincount(batch.word_ids), masses.max(axis=1), {}
-        for cell in np.argsort(mass, kind="stable").tolist():  # The largest comes last, and stays.
-            w, predicted = divmod(int(cells[cell]), len(tags))
-            word, pair = batch.vocabulary[w], (tags[predicted], tags[masses[cell].argmax()])
-            words[word] = WordCost(word, int(counts[w]), float(errors[w]), *pair), float(mass[cell])
-        return cls(words)
+        size = len(batch.vocabulary)
+        errors, confusions, masses = _by_word(batch.word_ids, size, best, wrong, counted)
+        counts = np.bincount(batch.word_ids, minlength=size)
+        return cls(tags, batch.vocabulary, counts, errors, confusions, masses)._top(_KEPT_WORDS)
 
     def __add__(self, other: "WordCosts") -> "WordCosts":
-        words = {**self.words, **other.words}
-        for word in self.words.keys() & other.words.keys():
-            (a, _), (b, _) = both = self.words[word], other.words[word]
-            cost, mass = max(both, key=lambda entry: entry[1])
-            words[word] = replace(cost, count=a.count + b.count, errors=a.errors + b.errors), mass
-        ranked = sorted(words.items(), key=lambda item: -item[1][0].errors)
-        return WordCosts(dict(ranked[: 2 * _KEPT_WORDS]))
+        words, ids = intern([*self.words, *other.words])
+        counts = np.bincount(ids, np.append(self.counts, other.counts)).astype(np.int64)
+        errors = np.bincount(ids, np.append(self.errors, other.errors)).astype(float)
+        masses = np.append(self.masses, other.masses)
+        order = np.argsort(-masses, kind="stable")
+        largest = order[np.unique(ids[order], return_index=True)[1]]
+        confusions = np.vstack([self.confusions, other.confusions])[largest]
+        both = WordCosts(self.tags, words, counts, errors, confusions, masses[largest])
+        return both._top(2 * _KEPT_WORDS)
 
     def listed(self, factor: float) -> list[WordCost]:
         """Return the costliest words, the odds of error on each multiplied by `factor`."""
-        costs = [cost for cost, _ in self.words.values()]
-        counts, errors = np.array([(c.count, c.errors) for c in costs]).reshape(-1, 2).T
-        errors = with_odds_times(errors, counts, factor)
-        ranked = np.argsort(-errors, kind="stable")[:LISTED_WORDS]
-        return [replace(costs[i], errors=float(errors[i])) for i in ranked]
+        errors = with_odds_times(self.errors, self.counts, factor)
+        top = replace(self, errors=errors)._top(LISTED_WORDS)
+        rows = zip(top.words, top.counts.tolist(), top.errors.tolist(), strict=True)
+        return [
+            WordCost(*row, self.tags[predicted], self.tags[suggested])
+            for row, (predicted, suggested) in zip(rows, top.confusions.tolist(), strict=True)
+        ]
+
+    def _top(self, limit: int) -> "WordCosts":
+        kept = np.argsort(-self.errors, kind="stable")[: min(limit, np.count_nonzero(self.errors))]
+        columns = self.counts[kept], self.errors[kept], self.confusions[kept], self.masses[kept]
+        return WordCosts(self.tags, [self.words[w] for w in kept.tolist()], *columns)
+
+
+@kernel
+def _by_word(
+    words: Ints, n_words: int, best: Ints, wrong: Floats, counted: Bools
+) -> tuple[Floats, Ints, Floats]:
+    """Return each word's expected errors, its commonest confusion, and the errors in that."""
+    # A cell is a word with one predicted tag. Each word's few cells are chained by `earlier`.
+    latest = np.full(n_words, -1)
+    earlier, tag = np.empty(len(words), np.int64), np.empty(len(words), np.int64)
+    sums, n_cells = np.empty(wrong.shape), 0
+    for t in range(len(words)):
+        if not counted[t]:
+            continue
+        cell = latest[words[t]]
+        while cell >= 0 and tag[cell] != best[t]:
+            cell = earlier[cell]
+        if cell < 0:
+            cell, n_cells = n_cells, n_cells + 1
+            earlier[cell], tag[cell], latest[words[t]] = latest[words[t]], best[t], cell
+            for k in range(wrong.shape[1]):
+                sums[cell, k] = 0.0
+        for k in range(wrong.shape[1]):
+            sums[cell, k] += wrong[t, k]
+    errors, masses = np.zeros(n_words), np.zeros(n_words)
+    confusions = np.zeros((n_words, 2), np.int64)
+    for word in range(n_words):
+        cell = latest[word]
+        while cell >= 0:
+            for k in range(wrong.shape[1]):
+                errors[word] += sums[cell, k]
+                if sums[cell, k] > masses[word]:
+                    masses[word], confusions[word, 0], confusions[word, 1] = (
+                        sums[cell, k],
+                        tag[cell],
+                        k,
+                    )
+            cell = earlier[cell]
+    return errors, confusions, masses
 
 
 def sums_by(group: Ints, rows: Floats, n_groups: int) -> Floats:

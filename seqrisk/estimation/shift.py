@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -36,7 +37,8 @@ class Profile:
     ) -> "Profile":
         """The masks tell which words the labelled text has, and what letter each starts with."""
         counts, word = np.bincount(batch.word_ids, minlength=len(known)), capital | small
-        glued = np.array([not w.isalnum() and bool(_GLUED.search(w)) for w in batch.vocabulary])
+        glued = ~np.fromiter(map(str.isalnum, batch.vocabulary), bool, len(known))
+        glued[glued] = [bool(_GLUED.search(w)) for w in compress(batch.vocabulary, glued.tolist())]
         kinds = (~known, word, word & known, capital, glued)
         return cls(classes, len(batch), batch.n_tokens, *(int(counts[k].sum()) for k in kinds))
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from seqrisk._base.archive import Archive
 from seqrisk._base.errors import InputError
+from seqrisk.chain import marginals
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.schemes import roles
+from seqrisk.corpus.schemes import entity_tags, roles
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.breakdown import class_row, tag_rows
 from seqrisk.estimation.judge import storage
@@ -18,7 +19,7 @@ from seqrisk.estimation.judge.caveats import estimate_caveats, tag_caveats
 from seqrisk.estimation.judge.conclusion import Conclusion, OldDomain, headline
 from seqrisk.estimation.judge.findings import Expected, Findings, Votes
 from seqrisk.estimation.judge.model import Judge
-from seqrisk.estimation.judge.opinions import Output, entity_tags, mean_marginals
+from seqrisk.estimation.judge.opinions import Output
 from seqrisk.estimation.judge.review import Review
 from seqrisk.estimation.judge.spelling import Spelling
 from seqrisk.estimation.judge.uncertainty import interval
@@ -94,8 +95,7 @@ class JudgeEstimator:
     def _examine(self, batch: Corpus, tagging: Tagging) -> tuple[Review, Votes, Profile]:
         how, spelling = self.calibration, Spelling.of(batch.vocabulary)
         output = Output(self.tags + self.extra_tags, tagging.best, batch, self.conventions)
-        chains = self.judge.chains(batch, spelling)
-        judge = output.opinion(mean_marginals(chains, how.judge_sharpness))
+        judge = output.opinion(marginals(self.judge.chain(batch, spelling, how.judge_sharpness)))
         tagger = output.own_opinion(sharpened(tagging, how.tagger_sharpness))
         review, mixture = Review.of(output, len(self.tags), judge, tagger, how)
         return (

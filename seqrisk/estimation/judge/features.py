@@ -7,13 +7,14 @@ import numpy as np
 
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.estimation.judge._kernels import BUCKETS, Words
+from seqrisk.estimation.judge._products import Sparse, without_faint
 from seqrisk.estimation.judge.lexicon import BACK_OFF, Lexicon, shares
 from seqrisk.estimation.judge.spelling import Clue, Spelling
 from seqrisk.estimation.judge.tally import positions
 from seqrisk.estimation.judge.usage import neighbours
 
 STEPS = (0, -1, 1, -2, 2)  # The window. Further from its centre, less of each word is read.
-BUCKETS = 1 << 15
 NO_CLUE = -1
 EDGE, BLANK = 0, 1  # The first rows of every table: outside the sentence, and a hidden word.
 RESERVED = 2
@@ -22,47 +23,48 @@ _EMBEDDED = (
     *(Clue.WORD, Clue.SHAPE, Clue.SUFFIX_3),  # Also of the next and the previous word.
     *(Clue.SUFFIX_1, Clue.SUFFIX_2, Clue.ENDING_4, Clue.PREFIX_2, Clue.PREFIX_3, Clue.LENGTH),
 )
-CLUES_READ = np.array([len(_EMBEDDED), 3, 3, 0, 0])
 _TELLING = np.isin(_EMBEDDED, (Clue.SUFFIX_3, Clue.ENDING_4, Clue.PREFIX_3))
+_FAINT = 1 / 12  # A smaller input counts as 0. Shares enter as roots, so that is under 0.7%.
 _FREQUENT = 8  # A word this frequent is given away by its longer affixes.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Words:
-    """A table of word types."""
+class Descriptions:
+    """`Words` before their faint values are dropped."""
 
-    values: Floats32  # (V, D)
-    clues: Ints  # (V, C) embedding buckets, or NO_CLUE
-    widths: Ints  # (5,) how many of the values each step of the window reads
-
-    @classmethod
-    def stack(cls, parts: Sequence["Words"]) -> "Words":
-        """Return the reserved rows, followed by those of each part."""
-        values = np.zeros((RESERVED, parts[0].values.shape[1]), dtype=np.float32)
-        clues = np.full((RESERVED, len(_EMBEDDED)), NO_CLUE, dtype=np.int32)
-        clues[:, 0] = EDGE, BLANK
-        return cls(
-            np.vstack([values, *(part.values for part in parts)]),
-            np.vstack([clues, *(part.clues for part in parts)]),
-            parts[0].widths,
-        )
+    values: Floats32
+    clues: Ints
+    widths: Ints
 
 
-def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, usage: Floats32) -> Words:
+def table(parts: Sequence[Descriptions]) -> Words:
+    """Return the reserved rows, followed by those of each part."""
+    values = parts[0].values if len(parts) == 1 else np.vstack([part.values for part in parts])
+    clues = np.full((RESERVED + len(values), len(_EMBEDDED)), NO_CLUE, dtype=np.int32)
+    clues[:RESERVED, 0], clues[RESERVED:] = (EDGE, BLANK), np.vstack([p.clues for p in parts])
+    return Words(without_faint(values, _FAINT, RESERVED), clues, parts[0].widths)
+
+
+def token_table(style: Floats32, vectors: Floats32) -> Sparse:
+    """Return each token's own inputs, from its sentence's style and any encoder."""
+    return without_faint(np.hstack([style, vectors], dtype=np.float32), _FAINT, 0)
+
+
+def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, usage: Floats32) -> Descriptions:
     """Put side by side each word's known tags, guessed tags, shape and usage."""
     word, form, stem = (lexicon.counts(keys, clue) for clue in (Clue.WORD, Clue.FORM, Clue.STEM))
     seen = [np.log1p(counts.sum(axis=1, keepdims=True)) / 3 for counts in (form, word)]
     shape = np.eye(len(shapes) + 1, dtype=np.float32)[positions(shapes, keys[:, Clue.SHAPE])]
     far = np.hstack([np.sqrt(shares(word, 0.5)), np.sqrt(lexicon.guess(keys)), shape])
-    own = [np.sqrt(shares(form, 0.5)), np.sqrt(shares(stem, 1)), *seen, seen[1] > 0]
+    own = [np.sqrt(shares(form, 0.5)), np.sqrt(shares(stem, 1.0)), *seen, seen[1] > 0]
     values = np.hstack([far, usage, *own], dtype=np.float32)
     clues = (keys[:, _EMBEDDED] % np.uint64(BUCKETS)).astype(np.int32)
     clues[~word.any(axis=1), 0] = NO_CLUE
     near = far.shape[1] + usage.shape[1]
-    return Words(values, clues, np.array([values.shape[1], near, near, *[far.shape[1]] * 2]))
+    return Descriptions(values, clues, np.array([values.shape[1], near, near, *[far.shape[1]] * 2]))
 
 
-def as_strangers(words: Words, keys: Keys, lexicon: Lexicon) -> Words:
+def as_strangers(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
     """Describe the same words as if they had never been labelled, only seen in use."""
     counts = lexicon.counts(keys)
     frequent, n_tags = counts.sum(axis=1) >= _FREQUENT, counts.shape[1]
@@ -70,7 +72,7 @@ def as_strangers(words: Words, keys: Keys, lexicon: Lexicon) -> Words:
     values[:, :n_tags] = values[:, words.widths[1] :] = 0
     values[frequent, n_tags : 2 * n_tags] = np.sqrt(lexicon.guess(keys[frequent], BACK_OFF[:2]))
     clues[:, 0] = clues[np.ix_(frequent, _TELLING)] = NO_CLUE
-    return Words(values, clues, words.widths)
+    return Descriptions(values, clues, words.widths)
 
 
 def windows(text: Corpus) -> Ints:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.kernel import kernel
+from seqrisk._base.types import Floats, Floats32, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import entities, is_entity_tagset, roles
 from seqrisk.estimation.breakdown import Doubts, WordCosts, sums_by
@@ -76,10 +77,9 @@ class Expected:
         right = np.bincount(claimed.type, review.entity_right, len(claimed.types)).astype(float)
         if probabilities is None:
             return cls(confusion, right, np.nan)
-        logs = np.log(np.maximum(probabilities, _LEAST, dtype=np.float32))
-        if_wrong = np.einsum("tk,tk->", review.wrong[:, : review.n_tags], logs)
-        if_right = review.token_right @ logs[np.arange(len(best)), best]
-        return cls(confusion, right, -float(if_wrong + if_right))
+        logs = np.maximum(probabilities, _LEAST, dtype=np.float32, order="C")
+        np.log(logs, out=logs)
+        return cls(confusion, right, -_expected_total(logs, best, review.token_right, review.wrong))
 
     def __add__(self, other: "Expected") -> "Expected":
         return Expected(*_sums(self, other))
@@ -112,6 +112,17 @@ class Findings:
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(*_sums(self, other))
+
+
+@kernel
+def _expected_total(values: Floats32, best: Ints, right: Floats, wrong: Floats) -> float:
+    """Return the expected sum of each token's value for its true tag."""
+    total = 0.0
+    for t in range(len(best)):
+        total += right[t] * values[t, best[t]]
+        for k in range(values.shape[1]):
+            total += wrong[t, k] * values[t, k]
+    return total
 
 
 def _sums(one: Any, other: Any) -> list[Any]:

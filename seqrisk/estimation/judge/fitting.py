@@ -8,7 +8,7 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Ints
-from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.corpus import Corpus, has_words
 from seqrisk.corpus.metrics import compare
 from seqrisk.estimation.judge.calibration import SELF_TAUGHT, Calibration, calibrate
 from seqrisk.estimation.judge.caveats import evidence_caveats, is_pupil
@@ -57,17 +57,13 @@ def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
     return estimators
 
 
-def has_words(text: Corpus) -> bool:
-    """Tell text from sequences of numeric features, whose tokens all have one placeholder."""
-    return text.dense is None or len(text.vocabulary) > 1
-
-
 def _school(evidence: Evidence, labelled: Labelled) -> School | None:
     tags = sorted({*evidence.tagger.tags, *labelled.tags})
+    how = evidence.encoder, evidence.seed, evidence.text.threads
     if labelled.train is not None:
-        return School.on_train(tags, labelled.train, labelled.dev, evidence.encoder, evidence.seed)
+        return School.on_train(tags, labelled.train, labelled.dev, *how)
     if labelled.dev is not None:
-        return School.on_dev(tags, labelled.dev, evidence.encoder, evidence.seed)
+        return School.on_dev(tags, labelled.dev, *how)
     return None
 
 
@@ -75,7 +71,8 @@ def _self_taught(evidence: Evidence, labelled: Labelled, sample: Corpus) -> Judg
     """Learn the tagger's own output, and then judge each word by its spelling and use alone."""
     tags, rng = evidence.tagger.tags, np.random.default_rng(evidence.seed)
     text = sample.with_tags(tags, evidence.tagger.run(sample).best)
-    judge = replace(Judge.train(text, evidence.encoder, rng, 1, _SELF_TAUGHT_EPOCHS), blind=True)
+    judge = Judge.train(text, evidence.encoder, rng, networks=1, epochs=_SELF_TAUGHT_EPOCHS)
+    judge = replace(judge, blind=True)
     old, caveats = OldDomain.without_dev("none", None), list(evidence_caveats(evidence, labelled))
     how = replace(SELF_TAUGHT, pupil=is_pupil(evidence.tagger))
     return JudgeEstimator(judge, tags, (), (), evidence.conventions, how, old, caveats)

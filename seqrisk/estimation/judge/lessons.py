@@ -14,7 +14,9 @@ from seqrisk._base.ragged import offsets_from, sequence_of, token_rows
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.estimation.judge import features
-from seqrisk.estimation.judge.features import BLANK, EDGE, RESERVED, Words
+from seqrisk.estimation.judge._kernels import Words
+from seqrisk.estimation.judge._products import Sparse
+from seqrisk.estimation.judge.features import BLANK, EDGE, RESERVED
 from seqrisk.estimation.judge.lexicon import Lexicon
 from seqrisk.estimation.judge.spelling import Spelling
 from seqrisk.estimation.judge.tally import pairs
@@ -29,7 +31,7 @@ BATCH_TOKENS = 200
 @dataclass(frozen=True, slots=True, eq=False)
 class Batch:
     windows: Ints  # (T, 5)
-    extra: Floats32  # (T, E)
+    extra: Sparse  # (T, E)
     tags: Ints  # (T,)
     offsets: Ints
 
@@ -72,7 +74,7 @@ class Lessons:
                 windows.append(rows[around[_tokens(text, fold)]])
                 row += len(used)
         by_casing = np.vstack(windows).reshape(len(CASINGS), text.n_tokens, -1)
-        return cls(text, Words.stack(known + strangers), by_casing, np.array(style), vectors)
+        return cls(text, features.table(known + strangers), by_casing, np.array(style), vectors)
 
     @property
     def n_inputs(self) -> int:
@@ -92,12 +94,12 @@ class Lessons:
         for start, stop in pairwise(cuts):
             part = slice(offsets[start], offsets[stop])
             vectors = self.vectors[rows[part]] * (windows[part, :1] != BLANK)
-            extra = np.hstack([style[part], vectors])
+            extra = features.token_table(style[part], vectors)
             yield Batch(windows[part], extra, tags[part], offsets[start : stop + 1] - part.start)
 
     def _hidden(self, windows: Ints, rng: np.random.Generator) -> Ints:
         chance = rng.random(windows.shape, dtype=np.float32)
-        to_stranger = (len(self.words.values) - RESERVED) // 2
+        to_stranger = (len(self.words.clues) - RESERVED) // 2
         windows += to_stranger * ((chance < STRANGERS) & (windows != EDGE))
         windows[chance[:, 0] > 1 - BLANKS, 0] = BLANK
         return windows

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqrisk._base.types import Floats32, Keys
+from seqrisk._base.kernel import kernel
+from seqrisk._base.types import Floats, Floats32, Ints, Keys
 from seqrisk.estimation.judge.spelling import Clue
 from seqrisk.estimation.judge.tally import Tally
 
 BACK_OFF = (Clue.SHAPE, Clue.ENDING_1, Clue.ENDING_2, Clue.ENDING_3, Clue.ENDING_4)
+_GUESS_WEIGHT = 3.0
 _BY_TOKEN = (Clue.FORM, Clue.WORD)
 _BY_TYPE = (*BACK_OFF, Clue.STEM)  # Each word counts once, as new words resemble rare ones.
 
@@ -24,7 +26,7 @@ class Lexicon:
         """Learn from (V, K) counts of each word with each tag."""
         seen = counts.any(axis=1)
         keys, counts = keys[seen], counts[seen]
-        rows = np.vstack([counts] * len(_BY_TOKEN) + [shares(counts, 0)] * len(_BY_TYPE))
+        rows = np.vstack([counts] * len(_BY_TOKEN) + [shares(counts, 0.0)] * len(_BY_TYPE))
         return cls(Tally.of(keys[:, _BY_TOKEN + _BY_TYPE].T.ravel(), rows))
 
     def counts(self, keys: Keys, clue: Clue = Clue.WORD) -> Floats32:
@@ -32,17 +34,41 @@ class Lexicon:
 
     def guess(self, keys: Keys, clues: tuple[Clue, ...] = BACK_OFF) -> Floats32:
         """Return P(tag | spelling), each clue starting from the last as if from three words."""
-        n_tags = self.tally.rows.shape[1]
-        guess = np.full((1, n_tags), 1 / n_tags, dtype=np.float32)
-        for clue in clues:
-            guess = shares(self.counts(keys, clue), 3, guess)
-        return guess
+        rows = self.tally.positions(keys[:, clues])
+        return _backed_off(self.tally.rows, rows, np.full(len(clues), _GUESS_WEIGHT))
 
     def likely_tags(self, keys: Keys) -> Floats32:
         """Return P(tag | word), which for a new word is the guess."""
-        return shares(self.counts(keys), 0.5, self.guess(keys))
+        rows = self.tally.positions(keys[:, (*BACK_OFF, Clue.WORD)])
+        return _backed_off(self.tally.rows, rows, np.array([_GUESS_WEIGHT] * len(BACK_OFF) + [0.5]))
 
 
-def shares(counts: Floats32, weight: float, prior: Floats32 | int = 0) -> Floats32:
-    """Return (counts + weight prior) / (total + weight), row by row."""
-    return (counts + weight * prior) / (counts.sum(axis=1, keepdims=True) + weight)
+@kernel
+def shares(counts: Floats32, weight: float) -> Floats32:
+    """Return counts / (total + weight), row by row."""
+    result = np.empty(counts.shape, np.float32)
+    for v in range(len(counts)):
+        total = np.float32(weight)
+        for k in range(counts.shape[1]):
+            total += counts[v, k]
+        for k in range(counts.shape[1]):
+            result[v, k] = counts[v, k] / total
+    return result
+
+
+@kernel
+def _backed_off(counts: Floats32, rows: Ints, weights: Floats) -> Floats32:
+    """From even shares, take each row in turn: (counts + weight shares) / (total + weight)."""
+    n_tags = counts.shape[1]
+    result = np.full((len(rows), n_tags), 1 / n_tags, np.float32)
+    for v in range(len(rows)):
+        for c in range(len(weights)):
+            if rows[v, c] >= 0:
+                row, weight = np.uint64(rows[v, c]), np.float32(weights[c])
+                total = weight
+                for k in range(n_tags):
+                    total += counts[row, k]
+                inverse = np.float32(1) / total
+                for k in range(n_tags):
+                    result[v, k] = (counts[row, k] + weight * result[v, k]) * inverse
+    return result

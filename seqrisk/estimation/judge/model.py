@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from seqrisk._base.progress import task
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.parallel import on_threads
 from seqrisk.estimation.judge import features, training
 from seqrisk.estimation.judge.encoder import open_encoder
-from seqrisk.estimation.judge.features import Words
 from seqrisk.estimation.judge.lessons import Lessons, tag_counts
 from seqrisk.estimation.judge.lexicon import Lexicon, shares
-from seqrisk.estimation.judge.network import Network
+from seqrisk.estimation.judge.network import Network, mean_chain
 from seqrisk.estimation.judge.spelling import Clue, Spelling
 from seqrisk.estimation.judge.tally import Tally
 from seqrisk.estimation.judge.usage import (
@@ -84,6 +85,7 @@ class Judge:
         text: Corpus,
         encoder: str | None,
         rng: np.random.Generator,
+        threads: int = 1,
         networks: int = 2,
         epochs: int = 12,
     ) -> "Judge":
@@ -105,7 +107,8 @@ class Judge:
         )
         tokens = min(TRAINING_TOKENS, max(epochs * text.n_tokens, _LEAST_TRAINING_TOKENS))
         with task("Training the judge", networks * tokens) as advance:
-            trained = [training.train(lessons, tokens, rng, advance) for _ in range(networks)]
+            train = partial(training.train, lessons, tokens, advance=advance)
+            trained = list(on_threads(train, rng.spawn(networks), threads))
         return replace(judge, networks=trained)
 
     def reordered(self, tags: Ints) -> "Judge":
@@ -125,8 +128,8 @@ class Judge:
         spelling = Spelling.of(text.vocabulary)
         return replace(self, reading=self._read(text, spelling))
 
-    def chains(self, batch: Corpus, spelling: Spelling) -> list[Chain]:
-        """Return each network's scores. Sentences that it has not read are read first."""
+    def chain(self, batch: Corpus, spelling: Spelling, sharpness: float = 1.0) -> Chain:
+        """Return its scores. Sentences that it has not read are read first."""
         readings = self._readings(batch, spelling)
         usage = self._usage(
             spelling.keys, [r.usage for r in readings], [r.casing for r in readings]
@@ -134,10 +137,9 @@ class Judge:
         words = features.describe(spelling.keys, self.lexicon, self.landmarks.shapes, usage)
         if self.blind:
             words = features.as_strangers(words, spelling.keys, self.lexicon)
-        words = Words.stack([words])
-        extra = np.hstack([features.sentence_style(batch, spelling), self._vectors(batch)])
-        windows = features.windows(batch)
-        return [network.chain(words, windows, extra, batch.offsets) for network in self.networks]
+        extra = features.token_table(features.sentence_style(batch, spelling), self._vectors(batch))
+        inputs = features.table([words]), features.windows(batch), extra, batch.offsets
+        return mean_chain(self.networks, *inputs, sharpness)
 
     def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
         if self.reading is None:
@@ -157,7 +159,7 @@ class Judge:
     def _usage(self, keys: Keys, usages: list[Usage], casings: list[Tally]) -> Floats32:
         capitals = np.sum([tally[keys[:, Clue.WORD]] for tally in casings], axis=0)
         vectors = usage_vectors(keys, [self.usage, *usages], self.directions)
-        return np.hstack([vectors, shares(capitals, 1)])
+        return np.hstack([vectors, shares(capitals, 1.0)])
 
     def _vectors(self, text: Corpus) -> Floats32:
         if self.encoding is None:

@@ -1,13 +1,15 @@
 """A linear-chain CRF whose token scores come from one hidden layer over a window of words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats32, Ints
 from seqrisk.chain import Chain
-from seqrisk.estimation.judge._kernels import add_embeddings, add_rows
-from seqrisk.estimation.judge.features import BUCKETS, CLUES_READ, Words
+from seqrisk.estimation.judge._kernels import BUCKETS, Words, add_scores_by_type, aligned
+from seqrisk.estimation.judge._products import UNITS, Sparse
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -21,33 +23,50 @@ class Network:
     transition: Floats32  # (K, K)
 
     def __post_init__(self) -> None:
-        units, n_tags = self.output.shape
-        shapes = self.embeddings.shape, self.hidden.shape[1:], self.transition.shape
-        if shapes != ((BUCKETS, units), (units,), (n_tags, n_tags)):
+        n_tags = len(self.bias)
+        shapes = (BUCKETS, UNITS), (len(self.hidden), UNITS), (UNITS, n_tags), (n_tags,)
+        fit = all(layer.shape == shape for layer, shape in zip(self.layers, shapes, strict=True))
+        if not fit or self.transition.shape != (n_tags, n_tags):
             raise ValueError("the network's layers do not fit together")
 
     @classmethod
-    def random(cls, inputs: int, units: int, n_tags: int, rng: np.random.Generator) -> "Network":
+    def random(cls, inputs: int, n_tags: int, rng: np.random.Generator) -> "Network":
+        hidden = aligned(inputs)
+        hidden[:] = 0.06 * rng.standard_normal(hidden.shape, dtype=np.float32)
         return cls(
-            np.zeros((BUCKETS, units), dtype=np.float32),
-            0.06 * rng.standard_normal((inputs, units), dtype=np.float32),
-            0.1 * rng.standard_normal((units, n_tags), dtype=np.float32),
+            aligned(BUCKETS),
+            hidden,
+            0.1 * rng.standard_normal((UNITS, n_tags), dtype=np.float32),
             np.zeros(n_tags, dtype=np.float32),
             np.zeros((n_tags, n_tags), dtype=np.float32),
         )
+
+    @property
+    def layers(self) -> tuple[Floats32, Floats32, Floats32, Floats32]:
+        return self.embeddings, self.hidden, self.output, self.bias
 
     def reordered(self, tags: Ints) -> "Network":
         """Return the network whose k-th tag is this one's `tags[k]`."""
         output, transition = self.output[:, tags], self.transition[np.ix_(tags, tags)]
         return replace(self, output=output, bias=self.bias[tags], transition=transition)
 
-    def chain(self, words: Words, windows: Ints, extra: Floats32, offsets: Ints) -> Chain:
-        """Score a batch. Each word type is multiplied out once; a token then adds five rows."""
-        *blocks, own = np.split(self.hidden, np.cumsum(words.widths))
-        total = extra @ own
-        for step, block in enumerate(blocks):
-            table = words.values[:, : len(block)] @ block
-            add_embeddings(table, self.embeddings, words.clues[:, : CLUES_READ[step]].copy(), step)
-            add_rows(total, table, windows[:, step].copy())
-        unary = np.maximum(total, 0, out=total) @ self.output + self.bias
-        return Chain(unary, self.transition, offsets)
+
+def mean_chain(
+    networks: Sequence[Network],
+    words: Words,
+    windows: Ints,
+    extra: Sparse,
+    offsets: Ints,
+    sharpness: float = 1.0,
+) -> Chain:
+    """Score a batch with the mean of the networks' scores, at this inverse temperature."""
+    n_inputs, n_tags = words.widths.sum() + extra.width, len(networks[0].bias)
+    unary, tables = np.zeros((len(windows), n_tags)), aligned(len(words.widths) * len(words.clues))
+    share = sharpness / len(networks)
+    for network in networks:
+        if (len(network.hidden), len(network.bias)) != (n_inputs, n_tags):
+            raise InputError("the judge's networks do not fit its inputs; fit it again.")
+        layers = network.embeddings, network.hidden, share * network.output, share * network.bias
+        plain = (np.require(layer, np.float32, ["C", "W"]) for layer in layers)
+        add_scores_by_type(unary, tables, words, windows, extra, *plain)
+    return Chain(unary, share * np.sum([network.transition for network in networks], 0), offsets)

@@ -1,17 +1,15 @@
 """What judge and tagger each think of the tagger's output, before calibration."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from seqrisk import chain
+from seqrisk._base.kernel import kernel
 from seqrisk._base.types import Floats, Ints
-from seqrisk.chain import Chain
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.schemes import Entities, entities, is_entity_tagset
+from seqrisk.corpus.schemes import Entities, entities, entity_tags
 from seqrisk.estimation.claims import claims
 from seqrisk.estimation.judge.spans import Coverage
 from seqrisk.taggers.protocol import Tagging
@@ -32,7 +30,11 @@ class Opinion:
             return self
 
         def mix(mine: Floats, theirs: Floats) -> Floats:
-            return share * mine + (1 - share) * theirs if len(theirs) else mine
+            if not theirs.size:
+                return mine
+            mixture = np.empty(mine.shape)
+            _mix(mine.ravel(), theirs.ravel(), share, mixture.ravel())
+            return mixture
 
         return Opinion(
             mix(self.tokens, tagger.tokens),
@@ -77,15 +79,7 @@ class Output:
         return Opinion(claimed.tokens, claimed.entities, np.zeros((0, 0)), np.zeros((0, 0)))
 
 
-def mean_marginals(chains: Sequence[Chain], sharpness: float) -> Floats:
-    """Return (T, K) the networks' marginals at this inverse temperature, averaged."""
-    total = chain.marginals(chains[0].scaled(sharpness))
-    for scores in chains[1:]:
-        total += chain.marginals(scores.scaled(sharpness))
-    total /= len(chains)
-    return total
-
-
-def entity_tags(tags: Sequence[str]) -> Sequence[str]:
-    """Return entity tags as they are, and O in place of each tag of any other tag set."""
-    return tags if is_entity_tagset(tags) else ["O"] * len(tags)
+@kernel
+def _mix(one: Floats, other: Floats, share: float, mixture: Floats) -> None:
+    for i in range(len(one)):
+        mixture[i] = share * one[i] + (1 - share) * other[i]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import token_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.metrics import Counts
@@ -91,10 +92,22 @@ class Review:
     @cached_property
     def wrong(self) -> Floats:
         """(T, judge's tags) P(the true tag is this one, and not the predicted one)."""
-        others = self.teacher + 1e-12
-        others[np.arange(len(others)), self.output.best] = 0
-        others *= ((1 - self.token_right) / np.maximum(others.sum(axis=1), 1e-300))[:, None]
-        return others
+        shares = np.empty(self.teacher.shape)
+        _share_out(1 - self.token_right, self.teacher, self.output.best, shares)
+        return shares
+
+
+@kernel
+def _share_out(errors: Floats, posterior: Floats, best: Ints, shares: Floats) -> None:
+    """Divide each token's probability of error among its other tags, as the posterior does."""
+    for t in range(len(best)):
+        total = 0.0
+        for k in range(shares.shape[1]):
+            total += posterior[t, k] + 1e-12 if k != best[t] else 0.0
+        factor = errors[t] / max(total, 1e-300)
+        for k in range(shares.shape[1]):
+            shares[t, k] = (posterior[t, k] + 1e-12) * factor
+        shares[t, best[t]] = 0.0
 
 
 def _odds_towards(probabilities: Floats, total: float, enough: int) -> float:

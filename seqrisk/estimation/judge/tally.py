@@ -1,15 +1,17 @@
 """Rows of counts looked up by 64-bit key, so that no word has to be kept as text."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from seqrisk._base.strings import HashIndex
 from seqrisk._base.types import Ints, Keys
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Tally:
     keys: Keys  # (N,) sorted and distinct
     rows: Any  # (N + 1, D) float32, dense or CSR. The last is zero and serves every other key.
@@ -27,15 +29,20 @@ class Tally:
         )
 
     def __getitem__(self, keys: Keys) -> Any:
-        return self.rows[positions(self.keys, keys)]
+        return self.rows[self.positions(keys)]
+
+    def positions(self, keys: Keys) -> Ints:
+        """Return each key's row, with -1 for the last."""
+        return self._index.find(keys)
+
+    @cached_property
+    def _index(self) -> HashIndex:
+        return HashIndex(self.keys)
 
 
 def positions(known: Keys, keys: Keys) -> Ints:
-    """Return each key's index among the sorted `known` keys, or `len(known)` if it is absent."""
-    if not len(known):
-        return np.zeros(keys.shape, dtype=np.int64)
-    nearest = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-    return np.where(known[nearest] == keys, nearest, len(known))
+    """Return each key's index among the `known` keys, or `len(known)` if it is absent."""
+    return HashIndex(known).find(keys) % (len(known) + 1)
 
 
 def pairs(rows: Ints, columns: Ints, n_rows: int, n_columns: int) -> Any:

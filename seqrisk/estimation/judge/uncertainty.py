@@ -38,7 +38,5 @@ def interval(
     deviation = (own**2 + old.variances.get(name, 0.0)) ** 0.5
     if name == "log_loss":
         return positive_interval(value, deviation, level)
-    trials = {"accuracy": counts.tokens, "precision": counts.predicted, "recall": counts.gold}
-    size = float(trials.get(name, counts.predicted + counts.gold))
-    metric = share_interval(value, deviation, size, level)
+    metric = share_interval(value, deviation, float(counts.trials(name)), level)
     return replace(metric, low=max(0.0, metric.low - how.pupil * _PUPIL_FLATTERY[name]))

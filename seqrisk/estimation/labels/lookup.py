@@ -9,7 +9,7 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Ints, Keys
-from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.corpus import Corpus, has_words
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.labels.codes import fingerprint
 
@@ -55,7 +55,7 @@ def look_up(text: Text, wanted: Keys) -> Found:
 
 
 def check_words(batch: Corpus) -> None:
-    if batch.dense is not None and len(batch.vocabulary) == 1:
+    if not has_words(batch):
         raise InputError("labels are matched to sentences by their words, and this text has none.")
 
 

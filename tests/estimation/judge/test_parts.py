@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 
 from seqrisk import chain
@@ -17,7 +18,7 @@ from seqrisk.estimation.judge import features, training
 from seqrisk.estimation.judge.calibration import Scale
 from seqrisk.estimation.judge.lessons import Batch, Lessons, tag_counts
 from seqrisk.estimation.judge.lexicon import Lexicon
-from seqrisk.estimation.judge.network import Network
+from seqrisk.estimation.judge.network import Network, mean_chain
 from seqrisk.estimation.judge.spans import Coverage, best_valid_tags, pooled_by_word
 from seqrisk.estimation.judge.spelling import Clue, Spelling
 from seqrisk.estimation.judge.usage import Landmarks, Usage
@@ -68,6 +69,11 @@ def test_usage_adds_across_texts():
     assert whole.totals[words][:, -1].tolist() == [counts[word] for word in both.vocabulary]
 
 
+def dense(rows):
+    shape = len(rows.starts) - 1, rows.width
+    return csr_array((rows.values, rows.columns, rows.starts), shape).toarray()
+
+
 def lessons_of(text, stride=1):
     def no_usage(cased, spelling):
         return np.zeros((len(spelling.keys), 1), dtype=np.float32)
@@ -82,23 +88,47 @@ def lessons_of(text, stride=1):
 def test_a_lesson_never_shows_a_word_its_own_label(stride):
     text = Corpus.from_sentences([["the", f"w{i}"] for i in range(20)], [["DET", "NOUN"]] * 20)
     lessons = lessons_of(text, stride)
-    known_tags = lessons.words.values[lessons.windows[0, :, 0], :2]
+    known_tags = dense(lessons.words.values)[lessons.windows[0, :, 0], :2]
     assert (known_tags[0::2, 0] > 0.9).all()
     assert not known_tags[1::2].any()
+
+
+@pytest.mark.parametrize("n_tags", [3, 48, 50])
+def test_the_network_computes_its_formula(n_tags):
+    rng, text = np.random.default_rng(0), domains.text(30, 0)
+    lessons = lessons_of(text)
+    words, windows = lessons.words, lessons.windows[0]
+    own = rng.normal(size=(text.n_tokens, 70)) * (rng.random((text.n_tokens, 70)) < 0.5)
+    network = Network.random(words.widths.sum() + 70, n_tags, rng)
+    network.embeddings[:] = rng.normal(0, 0.1, network.embeddings.shape)
+    network.bias[:] = rng.normal(size=n_tags)
+
+    inputs = [dense(words.values)[windows[:, i], :width] for i, width in enumerate(words.widths)]
+    sums = np.hstack([*inputs, own * (abs(own) >= 1 / 12)]) @ network.hidden
+    for step, count in enumerate([9, 3, 3]):
+        clues = words.clues[windows[:, step], :count]
+        rows = network.embeddings[(clues + 7919 * step) % len(network.embeddings)]
+        sums += (rows * (clues >= 0)[:, :, None]).sum(axis=1)
+    expected = np.maximum(sums, 0) @ network.output + network.bias
+    extra = features.token_table(own[:, :6], own[:, 6:])
+    found = mean_chain([network, network], words, windows, extra, text.offsets, sharpness=0.5)
+    assert found.unary == pytest.approx(0.5 * expected, abs=1e-4)
 
 
 def test_training_differentiates_what_inference_computes():
     rng, text = np.random.default_rng(0), domains.text(10, 0)
     lessons, tags = lessons_of(text), text.tag_ids
-    network = Network.random(lessons.n_inputs, 8, len(text.tagset), rng)
+    network = Network.random(lessons.n_inputs, len(text.tagset), rng)
     network.embeddings[:] = rng.normal(0, 0.1, network.embeddings.shape)
-    network.hidden[-1] = [3, -3] * 4  # Keeps every unit away from its kink.
-    batch = Batch(lessons.windows[0], lessons.style[0], tags, text.offsets)
-    slopes, _ = training.gradients(network, lessons.words, batch, np.float32(1))
+    network.hidden[-1] = [3, -3] * 48  # Keeps every unit away from its kink.
+    extra = features.token_table(lessons.style[0], lessons.vectors)
+    batch = Batch(lessons.windows[0], extra, tags, text.offsets)
+    kept = np.ones((text.n_tokens, 96), np.float32)
+    slopes, _, _ = training.gradients(network, lessons.words, batch, kept)
 
     def loss(name, change):
         changed = replace(network, **{name: getattr(network, name) + change})
-        scores = changed.chain(lessons.words, batch.windows, batch.extra, batch.offsets)
+        scores = mean_chain([changed], lessons.words, batch.windows, batch.extra, batch.offsets)
         return -chain.log_likelihood(scores, tags).sum()
 
     for name, slope in slopes.items():

@@ -1,0 +1,79 @@
+"""Products of sparse inputs with the hidden layer, which stays in registers meanwhile.
+
+Most of a word's inputs are the shares of tags that it hardly ever has. Leaving them out, as BLAS
+cannot, means that the cost barely grows with the tag set.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqrisk._base.kernel import kernel
+from seqrisk._base.simd import WIDTH_32 as HALF
+from seqrisk._base.simd import at_least, load, load_over, lowest_bit, prefetch, store
+from seqrisk._base.types import Floats32, Ints
+
+UNITS = 2 * HALF
+LINE = 16  # Floats in a cache line.
+_AHEAD = 3  # Rows.
+
+
+class Sparse(NamedTuple):
+    """Row r has the entries starts[r]:starts[r + 1], in the order of their columns."""
+
+    starts: Ints
+    columns: Ints
+    values: Floats32
+    width: int
+
+
+@kernel
+def without_faint(dense: Floats32, faint: float, empty_rows: int) -> Sparse:
+    """Keep the entries that are further from 0 than `faint`, below some empty rows."""
+    starts, at = np.zeros(empty_rows + len(dense) + 1, np.int64), np.uint64(0)
+    # Of these, only the pages that are reached take up memory.
+    columns, values = np.empty(dense.size, np.uint32), np.empty(dense.size, np.float32)
+    for row in range(len(dense)):
+        for first in range(0, dense.shape[1], HALF):
+            block = load_over(dense, row, first)
+            bits = at_least(block * block, faint * faint)
+            bits &= (1 << min(HALF, dense.shape[1] - first)) - 1
+            while bits:
+                column, bits = np.uint64(first + lowest_bit(bits)), bits & (bits - 1)
+                columns[at], values[at] = column, dense[row, column]
+                at += np.uint64(1)
+        starts[empty_rows + row + 1] = at
+    return Sparse(starts, columns[:at], values[:at], dense.shape[1])
+
+
+@kernel
+def add_products(sums: Floats32, inputs: Sparse, rows: Ints, weights: Floats32) -> None:
+    """sums += inputs[rows, :len(weights)] @ weights."""
+    starts, columns, values, _ = inputs
+    for n in range(len(rows)):
+        if n + _AHEAD < len(rows):
+            for at in range(starts[rows[n + _AHEAD]], starts[rows[n + _AHEAD] + 1], LINE):
+                prefetch(columns, at)
+                prefetch(values, at)
+        left, right = load(sums, n, 0), load(sums, n, HALF)
+        for at in range(np.uint64(starts[rows[n]]), np.uint64(starts[rows[n] + 1])):
+            if columns[at] >= len(weights):
+                break
+            left += load(weights, columns[at], 0) * values[at]
+            right += load(weights, columns[at], HALF) * values[at]
+        store(sums, n, 0, left)
+        store(sums, n, HALF, right)
+
+
+@kernel
+def add_outer_products(totals: Floats32, inputs: Sparse, rows: Ints, slopes: Floats32) -> None:
+    """totals += inputs[rows, :len(totals)].T @ slopes[:len(rows)]."""
+    starts, columns, values, _ = inputs
+    for n in range(len(rows)):
+        left, right = load(slopes, n, 0), load(slopes, n, HALF)
+        for at in range(np.uint64(starts[rows[n]]), np.uint64(starts[rows[n] + 1])):
+            column, value = columns[at], values[at]
+            if column >= len(totals):
+                break
+            store(totals, column, 0, load(totals, column, 0) + left * value)
+            store(totals, column, HALF, load(totals, column, HALF) + right * value)
