@@ -26,6 +26,11 @@ class SentenceError(InputError):
         return f"sentence {self.index + 1}: {self.cause}"
 
 
+def excerpt(words: Sequence[str]) -> str:
+    """Quote the start of a sentence, for a message."""
+    return repr(" ".join(words[:8]) + (" ..." if len(words) > 8 else ""))
+
+
 def as_rows(rows: Any, what: str, like: Sequence[Sized] | None = None) -> list[Any]:
     """Return one sized row per sentence, as long as those of `like` if that is given."""
     if isinstance(rows, str) or not isinstance(rows, Iterable):

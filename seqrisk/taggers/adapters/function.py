@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.corpus.text import Text
 from seqrisk.taggers.adapters.foreign import Adapter, calling
-from seqrisk.taggers.adapters.outputs import as_tagging, completed, excerpt
+from seqrisk.taggers.adapters.outputs import as_tagging, completed
 from seqrisk.taggers.adapters.state import state_digest
 from seqrisk.taggers.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging

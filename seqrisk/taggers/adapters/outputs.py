@@ -64,7 +64,3 @@ def _stand_in(output: Corpus, tags: Sequence[str], source: str) -> int:
         f"{found}. That is outside the expected tags (--tags), so it is read as {tags[commonest]}."
     )
     return commonest
-
-
-def excerpt(words: Sequence[str]) -> str:
-    return repr(" ".join(words[:8]) + (" ..." if len(words) > 8 else ""))

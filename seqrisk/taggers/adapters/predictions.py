@@ -9,11 +9,12 @@ import numpy as np
 
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import Ints, Keys
+from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.files import expand
 from seqrisk.corpus.sources import read
 from seqrisk.taggers.adapters.foreign import Adapter
-from seqrisk.taggers.adapters.outputs import as_tagging, completed, excerpt
+from seqrisk.taggers.adapters.outputs import as_tagging, completed
 from seqrisk.taggers.protocol import PlainTagging
 
 _NAME_FIELD = "tagger"

@@ -9,9 +9,9 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats
 from seqrisk.chain import Chain
+from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.adapters.foreign import Adapter, calling, digest, evaluating
-from seqrisk.taggers.adapters.outputs import excerpt
 from seqrisk.taggers.adapters.state import state_digest
 from seqrisk.taggers.protocol import ChainTagging
 
