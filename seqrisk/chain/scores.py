@@ -52,6 +52,16 @@ class Chain:
         return Chain(unary, transition, self.offsets, factor * self.start, factor * self.end)
 
 
+def unchecked(unary: Floats, transition: Floats, offsets: Ints) -> Chain:
+    """Make a chain of arrays that are known to be sound, where even checking them is too slow."""
+    chain, zeros = object.__new__(Chain), np.zeros(len(transition))
+    for name, array in zip(
+        Chain.__slots__, (unary, transition, offsets, zeros, zeros), strict=True
+    ):
+        object.__setattr__(chain, name, array)
+    return chain
+
+
 def as_scores(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
     scores = np.require(values, np.float64, ["C_CONTIGUOUS", "WRITEABLE"])
     if scores.shape != shape:

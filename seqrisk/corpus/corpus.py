@@ -21,6 +21,7 @@ from seqrisk.corpus import checks
 
 UNLABELLED = -1
 NO_TAG = "_"
+_BLAKE = hashlib.blake2b(digest_size=8)
 
 _ABOUT_TAGS = ("confidences", "entity_confidences", "probabilities")
 _PER_TOKEN = ("tag_ids", "spaces", "dense", *_ABOUT_TAGS)
@@ -262,8 +263,13 @@ def composed(word: str) -> str:
 
 def hash_strings(strings: Iterable[str]) -> Keys:
     """Return a stable 64-bit hash of each string, however its accents are composed."""
-    encoded = (composed(string).encode("utf-8", "surrogatepass") for string in strings)
-    digests = b"".join([hashlib.blake2b(data, digest_size=8).digest() for data in encoded])
+    digests = bytearray()
+    for string in strings:
+        state = _BLAKE.copy()  # Faster than making one.
+        state.update(
+            (string if string.isascii() else composed(string)).encode("utf-8", "surrogatepass")
+        )
+        digests += state.digest()
     return np.frombuffer(digests, "<u8")
 
 

@@ -1,11 +1,13 @@
 """A user's feature function, whose items are read exactly as python-crfsuite reads them."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from numbers import Real
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,8 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.attributes import Attributes
 from seqrisk.taggers.design import Design, sparse_rows
 
-_SIMPLE, _NESTED = (str, int, float), (dict, list, set)
+_SIMPLE, _NESTED = {str, bool, int, float}, (dict, list, set)
+_LISTED = object()  # Stands for the key of names that come in a list.
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,19 +82,25 @@ def _kind(name: str) -> str:
 
 
 class _Distinct:
-    """Numbers the entries of items: (key, value) pairs or bare names, under any outer keys."""
+    """Numbers the entries of items: by the keys of any outer dicts, their own key, and value."""
 
     def __init__(self) -> None:
         self.entries: list[int] = []
         self.widths: list[int] = []  # How many entries each item has.
         following = count().__next__
-        self._by_prefix: dict[str, dict[Any, int]] = defaultdict(lambda: defaultdict(following))
+        self._numbers: dict[str, dict[Any, dict[Any, int]]] = defaultdict(
+            lambda: defaultdict(lambda: defaultdict(following))
+        )
 
     def add(self, items: Sequence[Any]) -> None:
-        is_listed = set(map(type, items)) == {list}
+        numbers = self._numbers[""]
         try:  # Flat items need no loop in Python.
-            entries = chain.from_iterable(items if is_listed else map(dict.items, items))
-            self.entries += list(map(self._by_prefix[""].__getitem__, entries))
+            if set(map(type, items)) == {list}:
+                found = map(numbers[_LISTED].__getitem__, chain.from_iterable(items))
+            else:
+                values = chain.from_iterable(map(dict.values, items))
+                found = map(getitem, map(numbers.__getitem__, chain.from_iterable(items)), values)
+            self.entries += list(found)
             self.widths += map(len, items)
         except TypeError:
             for item in items:
@@ -101,52 +110,49 @@ class _Distinct:
 
     def attributes(self) -> tuple[list[str], Floats]:
         """Return the name and the value that each number stands for."""
-        size = sum(map(len, self._by_prefix.values()))
-        names, values = [""] * size, [1.0] * size
-        for prefix, numbers in self._by_prefix.items():
-            for entry, number in numbers.items():
-                name, values[number] = _attribute(entry)
-                names[number] = (prefix + name).partition("\0")[0]  # CRFsuite's are C strings.
-        if len(bad := np.flatnonzero(~np.isfinite(values))):
-            raise InputError(
-                f"the feature {names[bad[0]]!r} is {values[bad[0]]}; it must be finite."
-            )
-        return names, np.array(values)
+        size = sum(len(values) for keys in self._numbers.values() for values in keys.values())
+        names, amounts = [""] * size, np.ones(size)
+        for prefix, keys in self._numbers.items():
+            for key, values in keys.items():
+                start = prefix if key is _LISTED else f"{prefix}{_text(key)}:"
+                for value, number in values.items():
+                    if type(value) is str:
+                        name = start + value
+                    elif key is _LISTED or isinstance(value, str | bytes):
+                        name = start + _text(value)
+                    else:
+                        name, amounts[number] = start[:-1], _amount(start[:-1], value)
+                    names[number] = name.partition("\0")[0]  # CRFsuite's names are C strings.
+        return names, amounts
 
     def _add_nested(self, item: Any, prefix: str) -> None:
-        numbers, append = self._by_prefix[prefix], self.entries.append
+        numbers, append = self._numbers[prefix], self.entries.append
         if isinstance(item, dict):
-            for entry in item.items():
-                if isinstance(entry[1], _SIMPLE):
-                    append(numbers[entry])
-                elif isinstance(entry[1], _NESTED):
-                    self._add_nested(entry[1], f"{prefix}{_text(entry[0])}:")
+            for key, value in item.items():
+                if type(value) in _SIMPLE:
+                    append(numbers[key][value])
+                elif isinstance(value, _NESTED):
+                    self._add_nested(value, f"{prefix}{key if type(key) is str else _text(key)}:")
                 else:
-                    append(numbers[_attribute(entry)])
+                    is_text = isinstance(value, str | bytes)
+                    append(numbers[key][value if is_text else _amount(key, value)])
         elif isinstance(item, list | tuple | set):
-            self.entries += [numbers[_text(name)] for name in item]
+            self.entries += [numbers[_LISTED][_text(name)] for name in item]
         else:
             raise InputError(
                 f"a token's features must be a dict or a list of strings, not {item!r}."
             )
 
 
-def _attribute(entry: Any) -> tuple[str, float]:
-    """Return the name and value that a bare name, or a key with a simple value, stands for."""
-    if type(entry) is not tuple or len(entry) != 2:
-        return _text(entry), 1.0
-    name, value = entry
-    if type(name) is type(value) is str:  # By far the commonest.
-        return f"{name}:{value}", 1.0
-    name = _text(name)
-    if isinstance(value, str | bytes):
-        return f"{name}:{_text(value)}", 1.0
-    if isinstance(value, Real | np.bool_):
-        return name, float(value)
-    raise InputError(
-        f"the feature {name!r} has the value {value!r}; CRFsuite takes a string, a number, "
-        "a bool, a dict or a list of strings."
-    )
+def _amount(name: str, value: Any) -> float:
+    if not isinstance(value, Real | np.bool_):
+        raise InputError(
+            f"the feature {name!r} has the value {value!r}; CRFsuite takes a string, a number, "
+            "a bool, a dict or a list of strings."
+        )
+    if not math.isfinite(value):
+        raise InputError(f"the feature {name!r} is {value}; it must be finite.")
+    return float(value)
 
 
 def _text(value: Any) -> str:

@@ -55,13 +55,16 @@ def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, usage: Floats32) -> Des
     word, form, stem = (lexicon.counts(keys, clue) for clue in (Clue.WORD, Clue.FORM, Clue.STEM))
     seen = [np.log1p(counts.sum(axis=1, keepdims=True)) / 3 for counts in (form, word)]
     shape = np.eye(len(shapes) + 1, dtype=np.float32)[positions(shapes, keys[:, Clue.SHAPE])]
-    far = np.hstack([np.sqrt(shares(word, 0.5)), np.sqrt(lexicon.guess(keys)), shape])
+    far = [np.sqrt(shares(word, 0.5)), np.sqrt(lexicon.guess(keys)), shape]
     own = [np.sqrt(shares(form, 0.5)), np.sqrt(shares(stem, 1.0)), *seen, seen[1] > 0]
-    values = np.hstack([far, usage, *own], dtype=np.float32)
+    values = np.hstack([*far, usage, *own], dtype=np.float32)
     clues = (keys[:, _EMBEDDED] % np.uint64(BUCKETS)).astype(np.int32)
     clues[~word.any(axis=1), 0] = NO_CLUE
-    near = far.shape[1] + usage.shape[1]
-    return Descriptions(values, clues, np.array([values.shape[1], near, near, *[far.shape[1]] * 2]))
+    far_width = sum(part.shape[1] for part in far)
+    near_width = far_width + usage.shape[1]
+    return Descriptions(
+        values, clues, np.array([values.shape[1], *[near_width] * 2, *[far_width] * 2])
+    )
 
 
 def as_strangers(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
@@ -77,7 +80,7 @@ def as_strangers(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descripti
 
 def windows(text: Corpus) -> Ints:
     """Return (T, 5) the table rows around each token, in a table of the text's vocabulary."""
-    words = np.column_stack([neighbours(text, step) for step in STEPS]).astype(np.int64)
+    words = np.column_stack([neighbours(text, step) for step in STEPS])
     return np.where(words == len(text.vocabulary), EDGE, words + RESERVED)
 
 

@@ -47,5 +47,7 @@ def positions(known: Keys, keys: Keys) -> Ints:
 
 def pairs(rows: Ints, columns: Ints, n_rows: int, n_columns: int) -> Any:
     """Return the CSR matrix that counts each (row, column) pair."""
-    ones = np.ones(len(rows), dtype=np.float32)
-    return sparse.csr_array((ones, (rows, columns)), shape=(n_rows, n_columns))
+    cells, counts = np.unique(rows.astype(np.int64) * n_columns + columns, return_counts=True)
+    starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_columns)
+    arrays = counts.astype(np.float32), cells % n_columns, starts
+    return sparse.csr_array(arrays, shape=(n_rows, n_columns))

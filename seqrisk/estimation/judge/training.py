@@ -6,6 +6,7 @@ from seqrisk import chain
 from seqrisk._base.kernel import kernel
 from seqrisk._base.progress import Advance
 from seqrisk._base.types import Floats, Floats32, Ints
+from seqrisk.chain.scores import unchecked
 from seqrisk.estimation.judge import _kernels
 from seqrisk.estimation.judge._kernels import Words
 from seqrisk.estimation.judge._products import UNITS
@@ -50,7 +51,7 @@ def gradients(
     """
     inputs = words, batch.windows, batch.extra
     unary, activities = _kernels.scores_by_token(*inputs, *network.layers, kept)
-    expected = chain.expectations(chain.Chain(unary, network.transition, batch.offsets))
+    expected = chain.expectations(unchecked(unary, network.transition.astype(float), batch.offsets))
     by_unary, by_transition = _less_observed(
         expected.marginals, expected.pair_counts, batch.tags, batch.offsets
     )

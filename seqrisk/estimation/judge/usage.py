@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from seqrisk._base.kernel import kernel
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.judge.lexicon import Lexicon
@@ -48,17 +48,15 @@ class Usage:
 
     @classmethod
     def of(cls, text: Corpus, keys: Keys, landmarks: Landmarks, lexicon: Lexicon) -> "Usage":
-        n_words, classes = len(keys), landmarks.classes(keys)
+        words, group = np.unique(keys[:, Clue.WORD], return_inverse=True)
+        rows, classes = group[text.word_ids], landmarks.classes(keys)
+        left, right = neighbours(text, -1), neighbours(text, 1)
+        columns = np.append(classes[left], len(landmarks) + classes[right])
+        contexts = pairs(np.tile(rows, 2), columns, len(words) + 1, 2 * len(landmarks))
         likely = np.pad(lexicon.likely_tags(keys), ((0, 1), (0, 0)))
-        sides = [neighbours(text, step) for step in (-1, 1)]
-        contexts = [pairs(text.word_ids, classes[side], n_words, len(landmarks)) for side in sides]
-        tags = [pairs(text.word_ids, side, n_words, n_words + 1) @ likely for side in sides]
-        counts = np.bincount(text.word_ids, minlength=n_words).astype(np.float32)
-        words = keys[:, Clue.WORD]
-        return cls(
-            Tally.of(words, sparse.hstack(contexts, format="csr")),
-            Tally.of(words, np.column_stack([*tags, counts])),
-        )
+        tags = [pairs(rows, side, len(words) + 1, len(likely)) @ likely for side in (left, right)]
+        counts = np.bincount(rows, minlength=len(words) + 1).astype(np.float32)
+        return cls(Tally(words, contexts), Tally(words, np.column_stack([*tags, counts])))
 
 
 def principal_directions(usage: Usage) -> Floats32:
@@ -89,10 +87,16 @@ def casing(text: Corpus, spelling: Spelling) -> Tally:
 
 def neighbours(text: Corpus, step: int) -> Ints:
     """Return (T,) the word `step` tokens on, or `len(text.vocabulary)` outside the sentence."""
-    rows = np.arange(text.n_tokens) + step
-    first, stop = (np.repeat(edge, text.lengths) for edge in (text.offsets[:-1], text.offsets[1:]))
-    inside = (rows >= first) & (rows < stop)
-    return np.where(inside, text.word_ids.take(rows, mode="clip"), len(text.vocabulary))
+    return _neighbours(text.word_ids, text.offsets, step, len(text.vocabulary))
+
+
+@kernel
+def _neighbours(words: Ints, offsets: Ints, step: int, outside: int) -> Ints:
+    result = np.empty(len(words), np.int64)
+    for s in range(len(offsets) - 1):
+        for t in range(offsets[s], offsets[s + 1]):
+            result[t] = words[t + step] if offsets[s] <= t + step < offsets[s + 1] else outside
+    return result
 
 
 def _sides(contexts: Any) -> list[Any]:
