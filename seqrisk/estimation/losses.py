@@ -40,7 +40,7 @@ def expected_log_loss(tagging: Tagging, sharpness: float, offsets: Ints) -> Floa
 def sharpened(tagging: Tagging, sharpness: float) -> Tagging:
     """Return the output with p raised to `sharpness`, the inverse temperature, and normalised."""
     if tagging.chain is not None:
-        return ChainTagging(tagging.chain.scaled(sharpness))
+        return tagging if sharpness == 1 else ChainTagging(tagging.chain.scaled(sharpness))
     if tagging.probabilities is None:
         return tagging
     powers = np.maximum(tagging.probabilities, _LEAST) ** sharpness

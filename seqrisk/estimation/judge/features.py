@@ -24,7 +24,7 @@ _EMBEDDED = (
     *(Clue.SUFFIX_1, Clue.SUFFIX_2, Clue.ENDING_4, Clue.PREFIX_2, Clue.PREFIX_3, Clue.LENGTH),
 )
 _TELLING = np.isin(_EMBEDDED, (Clue.SUFFIX_3, Clue.ENDING_4, Clue.PREFIX_3))
-_FAINT = 1 / 12  # A smaller input counts as 0. Shares enter as roots, so that is under 0.7%.
+_FAINT = 1 / 20  # A smaller input counts as 0. Shares enter as roots, so that is one in 400.
 _FREQUENT = 8  # A word this frequent is given away by its longer affixes.
 
 

@@ -104,7 +104,7 @@ def test_the_network_computes_its_formula(n_tags):
     network.bias[:] = rng.normal(size=n_tags)
 
     inputs = [dense(words.values)[windows[:, i], :width] for i, width in enumerate(words.widths)]
-    sums = np.hstack([*inputs, own * (abs(own) >= 1 / 12)]) @ network.hidden
+    sums = np.hstack([*inputs, own * (abs(own) >= 1 / 20)]) @ network.hidden
     for step, count in enumerate([9, 3, 3]):
         clues = words.clues[windows[:, step], :count]
         rows = network.embeddings[(clues + 7919 * step) % len(network.embeddings)]
