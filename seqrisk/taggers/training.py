@@ -5,8 +5,8 @@ With phi_bar counted from labels this is CRFsuite's objective. Adaptation estima
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -16,11 +16,12 @@ from seqrisk._base import progress
 from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import expectations
+from seqrisk.corpus.parallel import on_threads
 from seqrisk.taggers.design import Design
 from seqrisk.taggers.lbfgs import descend
 from seqrisk.taggers.parameters import Parameters, expected_counts
 
-_BLOCK_TOKENS = 30_000
+_BLOCK_TOKENS = 12_000
 _PATIENCE = 5  # Stop once this many steps together have gained less than the tolerance.
 
 
@@ -60,12 +61,12 @@ class Problem:
         position[self._free] = np.arange(len(self.initial))
         self._blocks = [block for part in parts for block in _blocks(part, seed, position)]
 
-    def smooth(self, x: Floats, pool: ThreadPoolExecutor | None = None) -> tuple[float, Floats]:
+    def smooth(self, x: Floats, threads: int = 1) -> tuple[float, Floats]:
         """Return the objective without its L1 term, and the gradient."""
         pull = x - self.initial
         value = self._l2 * float(pull @ pull) - float(x @ self._phi_bar)
         gradient = 2 * self._l2 * pull - self._phi_bar
-        terms = (pool.map if pool else map)(lambda block: block.log_partition(x), self._blocks)
+        terms = on_threads(lambda block: block.log_partition(x), self._blocks, threads)
         for block, (log_z, expected) in zip(self._blocks, terms, strict=True):
             value += log_z
             gradient[block.positions] += expected
@@ -76,15 +77,10 @@ class Problem:
         recent: deque[float] = deque([np.inf], maxlen=_PATIENCE + 1)
         with (
             threadpool_limits(1),  # Results then do not depend on the number of cores.
-            ThreadPoolExecutor(threads) as pool,
             progress.task("Training", iterations + 1) as advance,
         ):
-            steps = descend(
-                lambda x: self.smooth(x, pool if threads > 1 else None),
-                self.initial,
-                self._l1,
-                self._curvature(),
-            )
+            smooth = partial(self.smooth, threads=threads)
+            steps = descend(smooth, self.initial, self._l1, self._curvature())
             for value, x in islice(steps, iterations + 1):  # noqa: B007
                 advance(1)
                 recent.append(value)
@@ -131,6 +127,7 @@ def _blocks(part: Sentences, seed: Parameters, position: Ints) -> Iterator[_Bloc
     lengths = np.diff(part.offsets)
     order = np.argsort(lengths, kind="stable")
     n_blocks = -(-part.offsets[-1] // _BLOCK_TOKENS)
+    n_blocks += n_blocks % 2 * (n_blocks > 1)  # So that two threads finish together.
     share = (np.cumsum(lengths[order]) - 1) * n_blocks // part.offsets[-1]
     for chosen in np.split(order, np.flatnonzero(np.diff(share)) + 1):
         design, attributes = part.design.compact(token_rows(part.offsets, chosen))
