@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from seqrisk._base.errors import warn
+from seqrisk._base.ragged import token_rows
 from seqrisk.adaptation import teachers
 from seqrisk.adaptation.by_moments import adapt_by_moments
 from seqrisk.adaptation.correction import corrected
@@ -120,9 +121,19 @@ def _lessons_with_labels(
 ) -> list[Lesson]:
     """Labels correct the teacher everywhere, and the sentences that have them weigh more."""
     tags, others = evidence.tagger.tags, text.select(~np.isin(text.keys, labels.keys))
+    labels = _each_sentence_once(labels)
     text = Corpus.join([others, labels.without_tags()])
     given = np.append(np.full(others.n_tokens, UNLABELLED), labels.tags_in(tags))
     posterior = with_labels(corrected(teacher(text), text, given), given)
     soft = with_labels(decided(posterior, text, tags), given)
     labelled = Lesson(labels.without_tags(), soft[others.n_tokens :], _LABEL_WEIGHT)
     return [labelled, Lesson(others, soft[: others.n_tokens])] if len(others) else [labelled]
+
+
+def _each_sentence_once(labels: Corpus) -> Corpus:
+    """A request for single tokens has a copy of the sentence for each; gather their labels."""
+    _, first, copy_of = np.unique(labels.keys, return_index=True, return_inverse=True)
+    tags, rows = labels.tags_in(labels.tagset), token_rows(labels.offsets, first[copy_of])
+    is_given = tags != UNLABELLED
+    tags[rows[is_given]] = tags[is_given]
+    return labels.with_tags(labels.tagset, tags).select(np.sort(first))

@@ -154,6 +154,12 @@ def test_a_few_labels_change_a_word_everywhere():
     assert {tags[0] for tags in better.predict([s for s in TEST if s[0] == "see"])} == {"VERB"}
 
 
+def test_single_token_labels_in_one_sentence_are_learned_together():
+    sentences = [["a", "b", "c"], ["d"], ["a", "b", "c"]]
+    labels = Corpus.from_sentences(sentences, [["X", None, None], ["Y"], [None, None, "Y"]])
+    assert methods._each_sentence_once(labels).tags() == [["X", "_", "Y"], ["Y"]]
+
+
 def test_labels_that_were_learned_cannot_grade_the_model_or_its_descendants():
     labels = sample(1, 500).select(slice(0, None, 12))
     better = seqrisk.adapt(crf(), NEW, method="self-training", labels=labels)
