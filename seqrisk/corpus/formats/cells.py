@@ -1,6 +1,5 @@
 """What writers share: turn a batch's columns into text, working once per distinct value."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +9,10 @@ from numpy.typing import NDArray
 from seqrisk._base.errors import warn
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus
+from seqrisk.corpus.formats.grid import Column
 from seqrisk.corpus.formats.options import FileName
 
-_BREAKS = re.compile("[\t\n\r\0]")
+_BREAKS = "\t\n\r\0"
 _STEPS = 10_000  # Confidences are written with four decimals.
 
 
@@ -51,10 +51,10 @@ def decimals(confidences: Floats) -> tuple[list[str], Ints]:
 
 def one_line(values: Sequence[str]) -> Sequence[str]:
     """Make values fit between tabs, warning if that changes any."""
-    if not _BREAKS.search("".join(values)):
+    if not any(map("".join(values).__contains__, _BREAKS)):
         return values
     warn("tabs and line breaks inside words were written as spaces; JSON lines would keep them.")
-    return [_BREAKS.sub(" ", value) for value in values]
+    return [value.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for value in values]
 
 
 def own_fields(batch: Corpus) -> dict[str, Sequence[str]]:
@@ -66,19 +66,15 @@ def own_fields(batch: Corpus) -> dict[str, Sequence[str]]:
     }
 
 
-def interleave(*columns: Any) -> bytes:
-    """Join (T,) arrays of strings, and strings that are the same for all, token by token."""
-    table = np.empty((max(np.size(c) for c in columns), len(columns)), dtype=object)
-    for i, column in enumerate(columns):
-        table[:, i] = column
-    return "".join(table.ravel().tolist()).encode("utf-8", "backslashreplace")
+def prefixed(prefix: str, column: Column) -> Column:
+    return [prefix + value for value in column[0]], column[1]
 
 
-def line_ends(batch: Corpus) -> NDArray[Any]:
-    """Return (T,) a line break per token, and a blank line after each sentence."""
-    ends = np.full(batch.n_tokens, "\n", dtype=object)
-    ends[batch.offsets[1:] - 1] = "\n\n"
-    return ends
+def endings(batch: Corpus, of_word: str = "\n", of_sentence: str = "\n\n") -> Column:
+    """Return what follows each token: by default a line break, and a blank line after the last."""
+    is_last = np.zeros(batch.n_tokens, dtype=np.int32)
+    is_last[batch.offsets[1:] - 1] = 1
+    return [of_word, of_sentence], is_last
 
 
 def as_confidence(text: str) -> float:

@@ -13,7 +13,14 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import cells, names
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line
 from seqrisk.corpus.formats.dialects import unquoted
-from seqrisk.corpus.formats.grid import Column, Documents, Grid, per_value, sentence_offsets
+from seqrisk.corpus.formats.grid import (
+    Column,
+    Documents,
+    Grid,
+    interleave,
+    per_value,
+    sentence_offsets,
+)
 from seqrisk.corpus.formats.options import Options, finish, renamed
 from seqrisk.corpus.schemes import is_entity_tagset
 
@@ -129,12 +136,12 @@ class Writer(cells.Writer):
             vocabulary = [word.replace(DOCSTART, "_DOCSTART_") for word in vocabulary]
         tags, tag_ids = cells.tags_of(batch)
         columns = [
-            cells.spread(vocabulary, batch.word_ids),
-            cells.spread(cells.one_line(tags), tag_ids, "\t{}".format),
+            (vocabulary, batch.word_ids),
+            cells.prefixed("\t", (cells.one_line(tags), tag_ids)),
         ]
         if batch.confidences is not None:
-            columns.append(cells.spread(*cells.decimals(batch.confidences), "\t{}".format))
-        return cells.interleave(*columns, cells.line_ends(batch))
+            columns.append(cells.prefixed("\t", cells.decimals(batch.confidences)))
+        return interleave(*columns, cells.endings(batch))
 
 
 def split(line: str, on_spaces: bool) -> list[str]:

@@ -13,7 +13,15 @@ from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus
 from seqrisk.corpus.formats import cells
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line
-from seqrisk.corpus.formats.grid import Column, Documents, Grid, per_value, sentence_offsets, splice
+from seqrisk.corpus.formats.grid import (
+    Column,
+    Documents,
+    Grid,
+    interleave,
+    per_value,
+    sentence_offsets,
+    splice,
+)
 from seqrisk.corpus.formats.options import FileName, Options, finish, renamed
 from seqrisk.corpus.schemes import is_entity_tagset
 
@@ -161,21 +169,20 @@ class Writer(cells.Writer):
         return layout.choose("upos", head)
 
     def _bare(self, batch: Corpus) -> bytes:
-        spaces = np.ones(batch.n_tokens, dtype=bool) if batch.spaces is None else batch.spaces
+        spaces = np.ones(batch.n_tokens, int) if batch.spaces is None else batch.spaces.astype(int)
         positions = np.arange(batch.n_tokens) - np.repeat(batch.offsets[:-1], batch.lengths)
-        numbers = cells.spread([f"{i + 1}\t" for i in range(batch.lengths.max())], positions)
-        words = cells.spread(cells.one_line(batch.vocabulary), batch.word_ids)
-        texts = batch.split((words + cells.spread(["", " "], spaces.astype(int))).tolist())
+        numbers = [f"{i + 1}\t" for i in range(batch.lengths.max())]
+        words = cells.one_line(batch.vocabulary), batch.word_ids
+        texts = batch.split((cells.spread(*words) + cells.spread(["", " "], spaces)).tolist())
         documents = cells.one_line(batch.fields.get("document", [""] * len(batch)))
-        for start, text, document in zip(batch.offsets, texts, documents, strict=False):
+        positions[batch.offsets[:-1]] = len(numbers) + np.arange(len(batch))
+        for text, document in zip(texts, documents, strict=True):
             opens = document != self.document and document and not isinstance(document, FileName)
             opening = f"# newdoc id = {document}\n" if opens else ""
-            numbers[start] = f"{opening}# text = {''.join(text).strip()}\n1\t"
+            numbers.append(f"{opening}# text = {''.join(text).strip()}\n1\t")
             self.document = document
         rest = ["\t_" * 7 + "\tSpaceAfter=No", "\t_" * 8]
-        return cells.interleave(
-            numbers, words, cells.spread(rest, spaces.astype(int)), cells.line_ends(batch)
-        )
+        return interleave((numbers, positions), words, (rest, spaces), cells.endings(batch))
 
 
 def _are_universal(tags: Collection[str]) -> bool:

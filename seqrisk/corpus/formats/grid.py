@@ -1,4 +1,4 @@
-"""Cut a block of lines into cells in bulk, making a string only once per distinct value."""
+"""Cut lines into cells and join them again, in bulk, with one string per distinct value."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -75,14 +75,38 @@ def sentence_offsets(words: Ints, breaks: Bools) -> Ints:
     return np.concatenate([[0], np.flatnonzero(np.diff(group)) + 1, [len(words)]])
 
 
+def interleave(*columns: Column) -> bytes:
+    """Join the columns' values, row by row. None may hold a NUL."""
+    pool, starts, ends = _encoded([value for values, _ in columns for value in values])
+    firsts = offsets_from([len(values) for values, _ in columns]).tolist()
+    pieces = np.column_stack(
+        [first + ids for first, (_, ids) in zip(firsts, columns, strict=False)]
+    )
+    return _gather(
+        np.frombuffer(pool, np.uint8), starts, ends, pieces.ravel().astype(np.int64)
+    ).tobytes()
+
+
 def splice(data: bytes, starts: Ints, ends: Ints, values: Column) -> bytes:
     """Replace the spans, which are in order and apart, by each one's value."""
-    encoded = [value.encode("utf-8", "backslashreplace") for value in values[0]]
-    bounds = offsets_from(list(map(len, encoded))) + len(data)
-    spans = np.empty((2 * len(starts) + 1, 2), dtype=np.int64)
-    spans[::2, 0], spans[::2, 1] = np.append(0, ends), np.append(starts, len(data))
-    spans[1::2, 0], spans[1::2, 1] = bounds[values[1]], bounds[values[1] + 1]
-    return _gather(np.frombuffer(b"".join([data, *encoded]), np.uint8), spans).tobytes()
+    pool, new_starts, new_ends = _encoded(values[0])
+    pieces = np.empty(2 * len(starts) + 1, dtype=np.int64)
+    pieces[::2], pieces[1::2] = len(new_starts) + np.arange(len(starts) + 1), values[1]
+    kept_starts, kept_ends = (
+        len(pool) + np.append(0, ends),
+        len(pool) + np.append(starts, len(data)),
+    )
+    spans = np.append(new_starts, kept_starts), np.append(new_ends, kept_ends)
+    return _gather(np.frombuffer(pool + data, np.uint8), *spans, pieces).tobytes()
+
+
+def _encoded(values: Sequence[str]) -> tuple[bytes, Ints, Ints]:
+    """Return the values as UTF-8, and where each starts and ends."""
+    pool = "\0".join([*values, ""]).encode("utf-8", "backslashreplace")
+    ends = np.flatnonzero(np.frombuffer(pool, np.uint8) == 0)
+    if len(ends) != len(values):
+        raise ValueError("a value to be written holds a NUL")
+    return pool, np.append(0, ends + 1)[:-1], ends
 
 
 class Documents:
@@ -145,14 +169,13 @@ def _scan(data: Bytes, on_spaces: bool) -> tuple[Ints, Ints, Ints, Ints]:
 
 
 @kernel
-def _gather(data: Bytes, spans: Ints) -> Bytes:
+def _gather(data: Bytes, starts: Ints, ends: Ints, pieces: Ints) -> Bytes:
     size = 0
-    for span in range(len(spans)):
-        size += spans[span, 1] - spans[span, 0]
-    gathered = np.empty(size, np.uint8)
-    size = 0
-    for span in range(len(spans)):
-        for i in range(spans[span, 0], spans[span, 1]):
-            gathered[size] = data[i]
-            size += 1
+    for piece in pieces:
+        size += ends[piece] - starts[piece]
+    gathered, at = np.empty(size, np.uint8), np.uint64(0)
+    for piece in pieces:
+        for i in range(np.uint64(starts[piece]), np.uint64(ends[piece])):
+            gathered[at] = data[i]
+            at += np.uint64(1)
     return gathered

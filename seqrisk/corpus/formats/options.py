@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from typing import Literal
 
 import numpy as np
@@ -43,8 +44,8 @@ def finish(corpus: Corpus, file: File, options: Options, lines: Ints) -> Corpus:
             f"this sentence is past the limit of {MAX_SENTENCE_TOKENS:,} tokens; split it.",
         )
     vocabulary, word_ids = corpus.vocabulary, corpus.word_ids
-    all_words = "\n".join(vocabulary)
-    if _SURROGATE.search(all_words) or not unicodedata.is_normalized("NFC", all_words):
+    accented = "\n".join(filterfalse(str.isascii, vocabulary))
+    if _SURROGATE.search(accented) or not unicodedata.is_normalized("NFC", accented):
         vocabulary, word_ids = renamed(vocabulary, word_ids, tidy)
     if "" in vocabulary:
         empty = np.argmax(word_ids == vocabulary.index(""))

@@ -10,6 +10,7 @@ from seqrisk._base.ragged import offsets_from
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.corpus.formats import cells
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line, after_last_line
+from seqrisk.corpus.formats.grid import interleave
 from seqrisk.corpus.formats.options import Options, finish
 from seqrisk.corpus.tokenizer import tokenize
 
@@ -42,10 +43,8 @@ class Writer(cells.Writer):
     """Writes a sentence per line, with a space between all words and without tags."""
 
     def render(self, batch: Corpus) -> bytes:
-        ends = np.full(batch.n_tokens, " ", dtype=object)
-        ends[batch.offsets[1:] - 1] = "\n"
-        words = cells.spread(cells.one_line(batch.vocabulary), batch.word_ids)
-        return cells.interleave(words, ends)
+        words = cells.one_line(batch.vocabulary), batch.word_ids
+        return interleave(words, cells.endings(batch, " ", "\n"))
 
 
 def is_wrapped(head: str) -> bool:
