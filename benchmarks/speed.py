@@ -9,11 +9,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import seqrisk
 from benchmarks import speed_peers
+from benchmarks.timing import Times, check, race, race_on_one_thread, timed
 from seqrisk import CRF, Corpus, chain
 from seqrisk.corpus.sources import open_text
 from seqrisk.corpus.writing import write
@@ -32,39 +32,12 @@ WINDOW = BUILT_IN["window"].items  # type: ignore[attr-defined]
 PEER_ITERATIONS = 60
 
 
-@dataclass(frozen=True)
-class Row:
-    job: str
-    tokens: int
-    peer: float  # Seconds.
-    ours: tuple[float, ...]  # Seconds on one thread, and on two.
-
-
-def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    """Return the shortest time, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
-def on_one_and_two(work: Callable[[int], Any], repeats: int = 3) -> tuple[tuple[float, ...], Any]:
-    (one, first), (two, second) = (timed(partial(work, n), repeats) for n in (1, 2))
-    same = np.array_equal(first, second) if isinstance(first, np.ndarray) else first == second
-    check(same, "two threads changed the result")
-    return (one, two), first
-
-
-def check(holds: Any, problem: str) -> None:
-    if not holds:
-        raise SystemExit(problem)
+Row = tuple[str, int, Times]  # The job, its tokens and its times.
 
 
 @dataclass(frozen=True)
-class Race:
-    """One tag set's jobs. Our model is opened afresh for each timing, so it remembers no words."""
+class Jobs:
+    """One tag set's jobs. Our model is opened afresh for each timing, so that it keeps nothing."""
 
     train: Corpus
     dev: Corpus
@@ -94,80 +67,91 @@ class Race:
         count = int(np.searchsorted(ends, tokens)) + 1
         return repeated[:count], int(ends[count - 1])
 
-    def peer_tags(self, text: list[list[str]], features: Any = WINDOW) -> list[list[str]]:
-        return [self.peer.predict_single(features(words)) for words in text]
+    def peer_tags(self, text: list[list[str]]) -> list[list[str]]:
+        return _peer_predict(self.peer, WINDOW, text)
 
     def tags(self) -> Iterator[Row]:
         text, tokens = self.text(1_000_000)
         model = self.model
-        peer, expected = timed(lambda: self.peer_tags(text))
-        ours, found = on_one_and_two(lambda n: replace(model).predict(text, threads=n))
-        check(found == expected, "the tags differ")
-        yield Row("Words to tags", tokens, peer, ours)
-        evidence: Any = {"train": self.train, "dev": self.dev, "method": "judge"}
-        seqrisk.estimate(model, self.dev, **evidence)
-        ours, _ = on_one_and_two(
-            lambda n: seqrisk.estimate(replace(model), text, threads=n, **evidence).metrics, 1
+        times, expected, found = race(
+            partial(self.peer_tags, text), lambda n: replace(model).predict(text, threads=n), 3, 3
         )
-        yield Row("Estimating with the judge, against tagging", tokens, peer, ours)
+        check(found == expected, "the tags differ")
+        yield "Words to tags", tokens, times
+
+    def judge(self) -> Iterator[Row]:
+        text, tokens = self.text(1_000_000)
+        model, given = self.model, {"train": self.train, "dev": self.dev, "method": "judge"}
+        seqrisk.estimate(model, self.dev, **given)
+        times, _, _ = race(
+            partial(self.peer_tags, text),
+            lambda n: seqrisk.estimate(replace(model), text, threads=n, **given).to_dict(),
+            3,
+        )
+        yield "Estimating with the judge, against tagging", tokens, times
 
     def files(self) -> Iterator[Row]:
         text, tokens = self.text(3_000_000)
         source, target, model = (self.folder / n for n in ("in.conll", "out.conll", "m.seqrisk"))
         write(open_text(text).batches(), source)
         self.model.save(model)
-        peer, expected = timed(lambda: self.peer_tags(text))
 
         def run(threads: int) -> bytes:
             command("tag", model, source, "-o", target, "--threads", threads)
             return target.read_bytes()
 
-        ours, _ = on_one_and_two(run, 2)
+        run(1)
+        times, expected, _ = race(partial(self.peer_tags, text), run, 1, 3)
         check(seqrisk.read(target).tags() == expected, "the written tags differ")
-        yield Row("`seqrisk tag`, file to file", tokens, peer, ours)
+        yield "`seqrisk tag`, file to file", tokens, times
 
     def marginals(self) -> Iterator[Row]:
         text, tokens = self.text(500_000)
         model = self.model
-        peer, expected = timed(lambda: self.peer.predict_marginals(map(WINDOW, text)))
-        expected = np.array([[row[t] for t in model.tags] for rows in expected for row in rows])
-        ours = [timed(partial(_marginals, model, text, n), 3) for n in (1, 2)]
-        one, two = (np.vstack(found) for _, found in ours)
-        check(np.array_equal(one, two), "two threads changed the marginals")
-        check(np.abs(one - expected).max() < 1e-9, "the marginals differ")
-        yield Row("Words to all marginals", tokens, peer, tuple(time for time, _ in ours))
+        times, named, found = race(
+            lambda: self.peer.predict_marginals(map(WINDOW, text)),
+            lambda n: replace(model).marginals(text, threads=n),
+            1,
+            5,
+        )
+        expected = [[row[tag] for tag in model.tags] for rows in named for row in rows]
+        check(np.abs(np.vstack(found) - expected).max() < 1e-9, "the marginals differ")
+        yield "Words to all marginals", tokens, times
 
     def kernel(self) -> Iterator[Row]:
         text, tokens = self.text(50_000)
         scores = self.model.scores(seqrisk.read(text))
-        ours, found = timed(lambda: chain.marginals(scores), 10)
         peers = {
-            "hmmlearn": speed_peers.hmmlearn(scores),
-            "pytorch-crf": speed_peers.pytorch_crf(scores),
-            "CRFsuite": speed_peers.crfsuite(self.peer, [WINDOW(words) for words in text]),
+            "hmmlearn": partial(speed_peers.hmmlearn, scores),
+            "pytorch-crf": partial(speed_peers.pytorch_crf, scores),
+            "CRFsuite": partial(speed_peers.crfsuite, self.peer, list(map(WINDOW, text))),
         }
-        for name, (peer, expected) in peers.items():
+        for name, peer in peers.items():
+            times, expected, found = race_on_one_thread(peer, partial(chain.marginals, scores), 7)
             check(np.abs(found - expected).max() < 1e-9, f"the marginals differ from {name}'s")
-            yield Row(f"Forward-backward, against {name}", tokens, peer, (ours,))
+            yield f"Forward-backward, against {name}", tokens, times
 
     def training(self) -> Iterator[Row]:
-        CRF.fit(self.dev, iterations=1)
         for l1, l2 in (0, 1), (0.1, 0.1):
-            peer, trained = timed(partial(self.train_peer, l1, l2))
-            goal = trained.training_log_.last_iteration["loss"]
-            fit = partial(CRF.fit, self.train, l1=l1, l2=l2)
-            steps = next(
-                n for n in range(20, 200, 3) if self.objective(fit(iterations=n), l1, l2) <= goal
-            )
-            ours, _ = on_one_and_two(lambda n: fit(iterations=steps, threads=n).fingerprint, 2)  # noqa: B023
-            mine, theirs = (
-                seqrisk.score(model, self.dev).metrics["accuracy"].value
-                for model in (fit(iterations=steps), seqrisk.load(trained, "window"))
-            )
-            job = (
-                f"Training, c1 = {l1}, c2 = {l2} ({steps} steps; dev {100 * (mine - theirs):+.2f})"
-            )
-            yield Row(job, self.train.n_tokens, peer, ours)
+            yield self.train_to_one_objective(l1, l2)
+
+    def train_to_one_objective(self, l1: float, l2: float) -> Row:
+        peer, fit = partial(self.train_peer, l1, l2), partial(CRF.fit, self.train, l1=l1, l2=l2)
+        trained = peer()
+        goal = trained.training_log_.last_iteration["loss"]
+        steps = bisect_left(
+            range(128), True, 1, key=lambda n: self.objective(fit(iterations=n), l1, l2) <= goal
+        )
+        check(steps < 128, "our trainer does not reach CRFsuite's objective")
+        times, _, _ = race(
+            peer, lambda n: fit(iterations=steps, threads=n).parameters.array.data, 1, 3
+        )
+        mine, theirs = (
+            seqrisk.score(model, self.dev).metrics["accuracy"].value
+            for model in (fit(iterations=steps), seqrisk.load(trained, "window"))
+        )
+        job = f"Training, c1 = {l1}, c2 = {l2} ({steps} steps; dev {100 * (mine - theirs):+.2f})"
+        return job, self.train.n_tokens, times
 
     def objective(self, model: CRF, l1: float, l2: float) -> float:
         fit = chain.log_likelihood(model.scores(self.train), self.train.tags_in(model.tags)).sum()
@@ -181,14 +165,10 @@ class Race:
             crf = sklearn_crfsuite.CRF(max_iterations=10)
             crf.fit([features(words) for words in self.train], self.train.tags())
             model: Any = seqrisk.load(crf, features)
-            peer, expected = timed(partial(_peer_predict, crf, features, text), 2)
-            ours, found = timed(partial(model.predict, text), 2)
+            peer = partial(timed, partial(_peer_predict, crf, features, text))
+            times, expected, found = race_on_one_thread(peer, partial(model.predict, text), 5)
             check(found == expected, "the tags differ")
-            yield Row(f"A user's function that gives {kind}", tokens, peer, (ours,))
-
-
-def _marginals(model: CRF, text: list[list[str]], threads: int) -> list[Any]:
-    return replace(model).marginals(text, threads=threads)
+            yield f"A user's function that gives {kind}", tokens, times
 
 
 def _peer_predict(crf: Any, features: Any, text: list[list[str]]) -> list[list[str]]:
@@ -200,43 +180,52 @@ def command(*arguments: Any, **environment: str) -> None:
     subprocess.run(words, check=True, stdout=subprocess.DEVNULL, env=os.environ | environment)
 
 
-def start_up(folder: Path) -> None:
-    print(f"`seqrisk --help`: {timed(lambda: command('--help'), 5)[0]:.2f} s")
-    demo = partial(command, "demo", NUMBA_CACHE_DIR=str(folder / "kernels"))
-    print(f"`seqrisk demo`: {timed(demo)[0]:.1f} s compiling, then {timed(demo)[0]:.1f} s")
+def start_up(train: list[Path], dev: list[Path], folder: Path) -> None:
+    """Time commands on little text, each with no compiled kernels and then with its own."""
+    print(
+        f"\n`seqrisk --help`: {min(timed(partial(command, '--help'))[0] for _ in range(5)):.2f} s"
+    )
+    model = folder / "small.seqrisk"
+    commands = {
+        "train": [*train, "-o", model],
+        "tag": [model, dev[0]],
+        "estimate": [model, dev[0], *(word for path in train for word in ("--train", path))],
+        "demo": [],
+    }
+    print("\n| Command | First run, s | Second run, s |\n|-|-|-|")
+    for name, arguments in commands.items():
+        run = partial(command, name, *arguments, NUMBA_CACHE_DIR=str(folder / f"{name}-kernels"))
+        print(f"| `{name}` | {timed(run)[0]:.1f} | {timed(run)[0]:.1f} |")
 
 
-JOBS = ("tags", "files", "marginals", "kernel", "training", "functions")
+JOBS = ("tags", "files", "marginals", "kernel", "training", "judge", "functions")
+HEADINGS = "Job|Tags|Tokens|Peer, s|Ours, s|Ratio|Two threads|Two processes"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shifts", type=Path, help="Its first source is trained on.")
-    parser.add_argument("--jobs", nargs="*", choices=JOBS, default=JOBS)
+    parser.add_argument(
+        "--jobs", nargs="*", choices=[*JOBS, "start-up"], default=[*JOBS, "start-up"]
+    )
     parser.add_argument("--columns", nargs="*", default=["upos", "xpos"])
     args = parser.parse_args()
     root, source = args.shifts.parent, json.loads(args.shifts.read_text())[0]
     sentences = list(
         seqrisk.read(sorted(root.glob("pos/en_*/*")) + sorted(root.glob("ner/en_*/*")))
     )
+    files = [[root / name for name in source[part]] for part in ("train", "dev")]
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        print(
-            "| Job | Tags | Tokens | Peer, s | Ours, s | Ratio | Two threads |\n" + "|-" * 7 + "|"
-        )
+        print(f"|{HEADINGS}|\n" + "|-" * 8 + "|")
         for column in args.columns:
-            train, dev = (
-                seqrisk.read([root / name for name in source[part]], column=column)
-                for part in ("train", "dev")
-            )
-            race = Race(train, dev, sentences, Path(folder))
-            for row in (row for job in args.jobs for row in getattr(race, job)()):
-                gain = "".join(f"{one / two:.2f}" for one, two in pairwise(row.ours))
-                cells = (
-                    f"{row.peer:.3g} | {row.ours[0]:.3g} | {row.peer / row.ours[0]:.1f} | {gain}"
-                )
-                print(f"| {row.job} | {len(train.tagset)} | {row.tokens:,} | {cells} |", flush=True)
-        if args.jobs == JOBS:
-            start_up(Path(folder))
+            train, dev = (seqrisk.read(paths, column=column) for paths in files)
+            jobs = Jobs(train, dev, sentences, Path(folder))
+            rows = (row for job in args.jobs if job in JOBS for row in getattr(jobs, job)())
+            for job, tokens, times in rows:
+                cells = job, str(len(train.tagset)), f"{tokens:,}", *times.cells()
+                print(f"|{'|'.join(cells)}|", flush=True)
+        if "start-up" in args.jobs:
+            start_up(*files, Path(folder))
 
 
 if __name__ == "__main__":

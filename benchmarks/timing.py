@@ -1,0 +1,91 @@
+"""Time a job beside its peer on a machine whose speed drifts: by turns, taking medians."""
+
+import multiprocessing
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Times:
+    """Median seconds."""
+
+    peer: float
+    one: float  # Ours on one thread,
+    two: float = np.nan  # on two,
+    pair: float = np.nan  # and twice on one thread, in two processes at once.
+
+    def cells(self) -> list[str]:
+        """The last is the most that two threads could gain on this machine, with nothing shared."""
+        gains = self.one / self.two, 2 * self.one / self.pair
+        ratios = ["" if np.isnan(gain) else f"{gain:.2f}" for gain in gains]
+        return [f"{self.peer:.3g}", f"{self.one:.3g}", f"{self.peer / self.one:.2f}", *ratios]
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def race(
+    peer: Callable[[], Any], ours: Callable[[int], Any], rounds: int, repeats: int = 1
+) -> tuple[Times, Any, Any]:
+    """Return the times, the peer's result and ours. `ours` takes the number of threads.
+
+    Each round runs the peer once and ours `repeats` times in each way.
+    """
+    theirs, mine = [], []
+    for _ in range(rounds):
+        seconds, expected = timed(peer)
+        theirs.append(seconds)
+        for _ in range(repeats):
+            (one, first), (two, second) = timed(partial(ours, 1)), timed(partial(ours, 2))
+            check(_same(first, second), "two threads changed the result")
+            mine.append((one, two, _in_two_processes(partial(ours, 1))))
+    return Times(median(theirs), *np.median(mine, axis=0)), expected, first
+
+
+def race_on_one_thread(
+    peer: Callable[[], tuple[float, Any]], ours: Callable[[], Any], rounds: int
+) -> tuple[Times, Any, Any]:
+    """Likewise, for a peer that returns its own time with its result."""
+    times = []
+    for _ in range(rounds):
+        (theirs, expected), (mine, found) = peer(), timed(ours)
+        times.append((theirs, mine))
+    return Times(*np.median(times, axis=0)), expected, found
+
+
+def check(holds: Any, problem: str) -> None:
+    if not holds:
+        raise SystemExit(problem)
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, list) and isinstance(one[0], np.ndarray):
+        return np.array_equal(np.vstack(one), np.vstack(other))
+    return one == other
+
+
+def _in_two_processes(work: Callable[[], Any]) -> float:
+    context = multiprocessing.get_context("fork")
+    ready, times = context.Barrier(2), context.SimpleQueue()
+
+    def run() -> None:
+        work()  # A forked process first has to copy the pages that it writes to.
+        ready.wait()
+        times.put(timed(work)[0])
+
+    processes = [context.Process(target=run) for _ in range(2)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+        check(process.exitcode == 0, "a timed process failed")
+    return (times.get() + times.get()) / 2
