@@ -16,7 +16,7 @@ _ARITHMETIC: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model
 def kernel(function: F) -> F:
     """Compile on first call, release the GIL, and cache on disk if any cache is writable.
 
-    The cache does not notice edits to a callee in another file: keep kernels beside their callees.
+    The cache does not notice edits to a callee in another file: see docs/architecture.md.
     """
     try:
         return cast(F, njit(cache=True, nogil=True, **_ARITHMETIC)(function))

@@ -5,7 +5,7 @@ entering and leaving a loop than inside it. A block is 192 bytes on any processo
 `-` and `*` with another block or a number.
 
 The bodies here say what each function does, and run under `NUMBA_DISABLE_JIT=1`. Compiled kernels
-inline `_simd_llvm.py` instead, so delete their `__pycache__` after changing it.
+inline `_simd_llvm.py` instead, which must do the same.
 """
 
 from typing import Any, TypeAlias

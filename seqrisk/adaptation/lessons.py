@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk.chain import marginals
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.chain_model import ChainModel
@@ -25,7 +26,7 @@ class Lesson:
         mapped, table = conventions.map_tagset(model.tags)
         if len(mapped) == len(model.tags):
             return self
-        own = model.run(self.text).probabilities + _LEAST
+        own = marginals(model.scores(self.text)) + _LEAST
         merged = own @ np.eye(len(mapped))[table]
         return replace(self, tags=own * (self.tags / merged)[:, table])
 

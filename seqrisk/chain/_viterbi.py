@@ -3,15 +3,34 @@
 import numpy as np
 
 from seqrisk._base.kernel import inlined, kernel
-from seqrisk._base.simd import WIDTH, at_least, largest, load, load_over, lowest_bit, maximum, store
+from seqrisk._base.simd import (
+    WIDTH,
+    at_least,
+    filled,
+    largest,
+    load,
+    load_over,
+    lowest_bit,
+    maximum,
+    store,
+)
 from seqrisk._base.types import Floats, Ints
 
 
 @kernel
 def viterbi(
-    unary: Floats, transition: Floats, offsets: Ints, start: Floats, end: Floats
+    rows: Floats,
+    picks: Ints,
+    firsts: Ints,
+    transition: Floats,
+    offsets: Ints,
+    start: Floats,
+    end: Floats,
 ) -> tuple[Ints, Floats]:
-    """Return the best tags and each sequence's best score. Ties go to the lowest tag."""
+    """Return the best tags and each sequence's best score. Ties go to the lowest tag.
+
+    Token t's unary scores are the sum of rows[picks[firsts[t] : firsts[t + 1]]].
+    """
     # delta[t, j] = unary[t, j] + max_i(delta[t-1, i] + transition[i, j])
     n_tags, longest = len(transition), 0
     width = -(-n_tags // WIDTH) * WIDTH
@@ -25,14 +44,20 @@ def viterbi(
             leaving[i, j] = entering[j, i] = transition[i, j]
     # Tag i, if it trails the leader by edge[leader, i] or more, gains nothing over it for any j.
     edge = np.full((n_tags, width), np.nan)
-    delta, scratch = np.empty((longest, width)), np.empty((1, width))
-    tags, scores = np.empty(len(unary), np.int32), np.empty(len(offsets) - 1)
+    unary, delta = np.empty((longest, width)), np.empty((longest, width))
+    tags, scores = np.empty(offsets[-1], np.int32), np.empty(len(offsets) - 1)
     for s in range(len(scores)):
         first, length = offsets[s], offsets[s + 1] - offsets[s]
-        for j in range(0, n_tags, WIDTH):
+        for t in range(length):  # On their own, the tokens wait for memory together.
+            for j in range(0, width, WIDTH):
+                block = filled(rows, 0.0)
+                for at in range(np.uint64(firsts[first + t]), np.uint64(firsts[first + t + 1])):
+                    block += load_over(rows, picks[at], j)
+                store(unary, t, j, block)
+        for j in range(0, width, WIDTH):
             store(delta, 0, j, load(leaving, n_tags, j))
         for t in range(length):
-            leader, lead = _best_sum(delta, t, unary, first + t, delta, t)
+            leader, lead = _best_sum(delta, t, unary, t, delta, t)
             if t < length - 1:
                 if np.isnan(edge[leader, 0]):
                     _fill_edge(leaving, leader, edge)
@@ -40,7 +65,7 @@ def viterbi(
         # Finding the K predecessors of one tag again is cheaper than storing all K^2.
         tag = n_tags
         for t in range(length - 1, -1, -1):
-            tag, best = _best_sum(delta, t, entering, tag, scratch, 0)
+            tag, best = _best_sum(delta, t, entering, tag, unary, t)
             tags[first + t] = tag
             if t == length - 1:
                 scores[s] = best
@@ -52,7 +77,7 @@ def _best_sum(a: Floats, i: int, b: Floats, k: int, sums: Floats, row: int) -> t
     """Set sums[row] = a[i] + b[k], and return where it is first largest, and how large."""
     where, best = 0, -np.inf
     for j in range(0, a.shape[1], WIDTH):
-        block = load(a, i, j) + load_over(b, k, j)
+        block = load(a, i, j) + load(b, k, j)
         store(sums, row, j, block)
         top = largest(block)
         found = j + lowest_bit(at_least(block, top))

@@ -73,7 +73,24 @@ def pair_log_marginals(chain: Chain) -> Floats:
 
 def viterbi(chain: Chain) -> Ints:
     """Return (T,) the tags of each sequence's most probable path."""
-    tags, scores = _viterbi.viterbi(*_arrays(chain))
+    firsts = np.arange(len(chain.unary) + 1, dtype=np.int32)
+    return viterbi_of_sums(chain.unary, firsts[:-1], firsts, *_arrays(chain)[1:])
+
+
+def viterbi_of_sums(
+    rows: Floats,
+    picks: Ints,
+    firsts: Ints,
+    transition: Floats,
+    offsets: Ints,
+    start: Floats,
+    end: Floats,
+) -> Ints:
+    """`viterbi` for unary[t] = sum(rows[picks[firsts[t] : firsts[t + 1]]]), never held whole.
+
+    Not public: it trusts its arguments to be as a `Chain` would make them.
+    """
+    tags, scores = _viterbi.viterbi(rows, picks, firsts, transition, offsets, start, end)
     _check_possible(scores)
     return tags
 

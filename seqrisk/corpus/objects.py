@@ -29,9 +29,9 @@ def batches(sentences: Iterable[Any], *, tags: bool) -> Iterator[Corpus]:
     if all(isinstance(row, Corpus) for row in first):
         yield from text.rebatch(filter(len, chain(first, rows)))
         return
-    done = 0
-    for words, labels in _groups(chain(first, rows), _unpacker(first)):
-        has_tags = tags and any(row is not None for row in labels)
+    done, unpack = 0, _unpacker(first)
+    for words, labels in _groups(chain(first, rows), unpack):
+        has_tags = tags and unpack and any(row is not None for row in labels)
         try:
             yield Corpus.from_sentences(words, labels if has_tags else None)
         except checks.SentenceError as error:

@@ -9,11 +9,11 @@ import numpy as np
 from seqrisk._base.archive import MAX_BYTES, Archive, write_archive
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath, Floats
-from seqrisk.chain import Chain
+from seqrisk.chain import Chain, marginals
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
-from seqrisk.taggers.protocol import ChainTagging
+from seqrisk.taggers.protocol import ChainTagging, Tagging
 
 MODEL_FORMAT = "seqrisk model"
 MODEL_VERSION = 1
@@ -31,7 +31,7 @@ class ChainModel(ABC):
     @abstractmethod
     def to_archive(self) -> Archive: ...
 
-    def run(self, batch: Corpus) -> ChainTagging:
+    def run(self, batch: Corpus) -> Tagging:
         return ChainTagging(self.scores(batch))
 
     def predict(self, text: Source, *, threads: int = 1) -> list[list[str]]:
@@ -59,7 +59,7 @@ class ChainModel(ABC):
         return batch.split(np.array(self.tags, dtype=object)[self.run(batch).best].tolist())
 
     def _marginals(self, batch: Corpus) -> list[Floats]:
-        return batch.split(self.run(batch).probabilities)
+        return batch.split(marginals(self.scores(batch)))
 
 
 def check_tags(tags: Sequence[str]) -> None:

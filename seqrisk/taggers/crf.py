@@ -11,8 +11,9 @@ import numpy as np
 from seqrisk._base.archive import Archive
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import replacing
-from seqrisk._base.types import FilePath, Floats
-from seqrisk.chain import Chain
+from seqrisk._base.types import FilePath, Floats, Ints
+from seqrisk.chain import Chain, marginals
+from seqrisk.chain.inference import viterbi_of_sums
 from seqrisk.chain.scores import as_scores
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source
@@ -31,6 +32,7 @@ from seqrisk.taggers.design import Design
 from seqrisk.taggers.features import BUILT_IN, FeatureChoice, Features, resolve_features
 from seqrisk.taggers.items import ItemFeatures
 from seqrisk.taggers.parameters import Parameters
+from seqrisk.taggers.protocol import ChainTagging, Tagging
 from seqrisk.taggers.supervised import TRAINERS, Settings
 from seqrisk.taggers.templates import WordFeatures
 
@@ -122,6 +124,15 @@ class CRF(ChainModel):
     def scores(self, batch: Corpus) -> Chain:
         return self.parameters.chain(self.design(batch), batch.offsets)
 
+    def run(self, batch: Corpus) -> Tagging:
+        design = self.design(batch)
+        if design.picks is None:
+            return ChainTagging(self.parameters.chain(design, batch.offsets))
+        rows = design.rows(self.weights)
+        return _RowTagging(
+            design, as_scores(rows, "scores", rows.shape), self.parameters, batch.offsets
+        )
+
     def save(self, path: FilePath) -> None:
         """Write the model; a path ending in `.crfsuite` gets a file that CRFsuite opens."""
         if Path(path).suffix != ".crfsuite":
@@ -168,3 +179,32 @@ class CRF(ChainModel):
     @cached_property
     def _index(self) -> Attributes:
         return Attributes(self.attributes)
+
+
+@dataclass(frozen=True, eq=False)
+class _RowTagging:
+    """Like `ChainTagging`, but the best tags are found without the (T, K) scores being written."""
+
+    design: Design
+    rows: Floats  # (R, K) the scores of the design's table
+    parameters: Parameters
+    offsets: Ints
+    spans: None = None
+
+    @cached_property
+    def chain(self) -> Chain:
+        own = self.parameters
+        return Chain(
+            self.design.picked(self.rows), own.transition, self.offsets, own.start, own.end
+        )
+
+    @cached_property
+    def best(self) -> Ints:
+        picks: Any = self.design.picks
+        own = Parameters(np.require(self.parameters.array, np.float64, ["C", "W"]))
+        links = own.transition, self.offsets.astype(np.int64), own.start, own.end
+        return viterbi_of_sums(self.rows, picks.indices, picks.indptr, *links)
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        return marginals(self.chain)

@@ -21,11 +21,17 @@ class Design:
     """
 
     table: Matrix  # (R, A)
-    picks: Matrix | None = None  # (T, R); None when the table has a row per token
+    picks: Matrix | None = None  # (T, R) of ones; None when the table has a row per token
 
     def scores(self, weights: Floats) -> Floats:
         """Return (T, K) unary scores from (A, K) weights."""
-        rows = _times(self.table, weights)
+        return self.picked(self.rows(weights))
+
+    def rows(self, weights: Floats) -> Floats:
+        """Return the (R, K) scores of the table's rows."""
+        return _times(self.table, weights)
+
+    def picked(self, rows: Floats) -> Floats:
         return rows if self.picks is None else _times(self.picks, rows)
 
     def totals(self, posterior: Floats) -> Floats:
@@ -45,25 +51,19 @@ class Design:
         return Design(table, picks), attributes
 
 
-def sparse_rows(columns: Ints, offsets: Ints, width: int, values: Floats | None = None) -> Matrix:
-    """Build a matrix from each row's columns, leaving out those that are -1."""
-    data, kept, starts = _present(columns, offsets, np.empty(0) if values is None else values)
-    return csr_array((data, kept, starts), shape=(len(offsets) - 1, width))
+def ones_at(columns: Ints, starts: Ints, width: int) -> Matrix:
+    """Build the matrix whose row r has a 1 in each of columns[starts[r] : starts[r + 1]]."""
+    return csr_array((np.ones(len(columns)), columns, starts), shape=(len(starts) - 1, width))
 
 
-@kernel
-def _present(columns: Ints, offsets: Ints, values: Floats) -> tuple[Floats, Ints, Ints]:
-    data, kept = np.ones(len(columns)), np.empty(len(columns), np.int32)
-    before, count = np.zeros(len(columns) + 1, np.int32), 0
-    for i in range(len(columns)):
-        kept[count] = columns[i]
-        if len(values):
-            data[count] = values[i]
-        before[i + 1] = count = count + (columns[i] >= 0)
-    starts = np.empty(len(offsets), np.int32)
-    for row in range(len(offsets)):
-        starts[row] = before[offsets[row]]
-    return data[:count], kept[:count], starts
+def sparse_rows(columns: Ints, starts: Ints, width: int, values: Floats | None = None) -> Matrix:
+    """Likewise, but leave out the columns that are -1, and put in any other values."""
+    present = columns >= 0
+    before = np.append(0, np.cumsum(present)).astype(np.int32)
+    matrix = ones_at(columns[present].astype(np.int32), before[starts], width)
+    if values is not None:
+        matrix.data[:] = values[present]
+    return matrix
 
 
 def _times(matrix: Matrix, rows: Floats) -> Floats:

@@ -18,7 +18,7 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.design import Design, sparse_rows
+from seqrisk.taggers.design import Design, ones_at, sparse_rows
 
 _SIMPLE, _NESTED = {str, bool, int, float}, (dict, list, set)
 _LISTED = object()  # Stands for the key of names that come in a list.
@@ -47,7 +47,9 @@ class ItemFeatures:
         rows, picked = attributes.rows(names), np.array(distinct.entries, dtype=np.int32)
         self._check_fit(names, picked, rows, attributes)
         table = sparse_rows(rows, np.arange(len(rows) + 1), len(attributes), values)
-        return Design(table, sparse_rows(picked, offsets_from(distinct.widths), len(rows)))
+        return Design(
+            table, ones_at(picked, offsets_from(distinct.widths).astype(np.int32), len(rows))
+        )
 
     def _call(self, words: list[str]) -> list[Any]:
         if self.function is None:

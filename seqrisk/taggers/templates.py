@@ -13,7 +13,7 @@ from seqrisk._base.strings import NO_CHARACTERS, CharacterClasses, Codes, String
 from seqrisk._base.types import Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.design import Design, sparse_rows
+from seqrisk.taggers.design import Design, ones_at, sparse_rows
 
 _SHAPE_LENGTH = 6
 _OWN = 7  # How many of a word's attributes describe its own token; the rest, its neighbours.
@@ -39,11 +39,9 @@ class WordFeatures:
             return Design(
                 table, sparse_rows(batch.word_ids, np.arange(batch.n_tokens + 1), len(rows))
             )
-        columns, offsets = _by_role(rows, attributes.rows(_EDGES))
+        table = ones_at(*_by_role(rows, attributes.rows(_EDGES)), len(attributes))
         picks = _picks(batch.word_ids, batch.offsets, len(rows))
-        return Design(
-            sparse_rows(columns, offsets, len(attributes)), sparse_rows(*picks, len(offsets) - 1)
-        )
+        return Design(table, ones_at(*picks, table.shape[0]))
 
     def items(self, words: Sequence[str]) -> list[list[str]]:
         """Return one sentence's CRFsuite items: the same features, token by token."""
@@ -113,29 +111,29 @@ def _hashed_names(
 
 @kernel
 def _by_role(rows: Ints, edges: Ints) -> tuple[Ints, Ints]:
-    """Return the columns and offsets of a table with three rows for each word.
+    """Return the columns and row starts of a table with three rows for each word.
 
     Rows 3w, 3w + 1 and 3w + 2 are word w as itself, as the previous word and as the next. The
     last two rows stand in for the neighbours that are missing at the edges.
     """
-    columns, offsets = np.empty(rows.size + 2, np.int32), np.empty(3 * len(rows) + 3, np.int64)
+    columns, starts = np.empty(rows.size + 2, np.int32), np.zeros(3 * len(rows) + 3, np.int32)
+    count = 0
     for w in range(len(rows)):
-        first = w * rows.shape[1]
-        for k in range(rows.shape[1]):
-            columns[first + k] = rows[w, k]
-        offsets[3 * w], offsets[3 * w + 1], offsets[3 * w + 2] = (
-            first,
-            first + _OWN,
-            first + _OWN + 2,
-        )
-    columns[-2], columns[-1] = edges[0], edges[1]
-    offsets[-3], offsets[-2], offsets[-1] = rows.size, rows.size + 1, rows.size + 2
-    return columns, offsets
+        for role, (first, stop) in enumerate(((0, _OWN), (_OWN, _OWN + 2), (_OWN + 2, _OWN + 4))):
+            for k in range(first, stop):
+                columns[count] = rows[w, k]
+                count += rows[w, k] >= 0
+            starts[3 * w + role + 1] = count
+    for side in range(2):
+        columns[count] = edges[side]
+        count += edges[side] >= 0
+        starts[3 * len(rows) + side + 1] = count
+    return columns[:count], starts
 
 
 @kernel
 def _picks(words: Ints, sentences: Ints, n_words: int) -> tuple[Ints, Ints]:
-    """Return the columns and offsets that pick each token's three rows of that table."""
+    """Return the columns and row starts that pick each token's three rows of that table."""
     picks = np.empty(3 * len(words), np.int32)
     for s in range(len(sentences) - 1):
         first, last = sentences[s], sentences[s + 1] - 1
@@ -143,7 +141,7 @@ def _picks(words: Ints, sentences: Ints, n_words: int) -> tuple[Ints, Ints]:
             picks[3 * t] = 3 * words[t]
             picks[3 * t + 1] = 3 * words[t - 1] + 1 if t > first else 3 * n_words
             picks[3 * t + 2] = 3 * words[t + 1] + 2 if t < last else 3 * n_words + 1
-    return picks, np.arange(0, len(picks) + 1, 3)
+    return picks, np.arange(0, len(picks) + 1, 3).astype(np.int32)
 
 
 def shape(word: str) -> str:
