@@ -11,7 +11,7 @@ import sys
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,7 @@ Row = tuple[str, int, Times]  # The job, its tokens and its times.
 
 @dataclass(frozen=True)
 class Jobs:
-    """One tag set's jobs. Our model is opened afresh for each timing, so that it keeps nothing."""
+    """One tag set's jobs. Each side has its model open, and neither remembers words between runs."""
 
     train: Corpus
     dev: Corpus
@@ -74,7 +74,7 @@ class Jobs:
         text, tokens = self.text(1_000_000)
         model = self.model
         times, expected, found = race(
-            partial(self.peer_tags, text), lambda n: replace(model).predict(text, threads=n), 3, 3
+            partial(self.peer_tags, text), lambda n: model.predict(text, threads=n), 3, 3
         )
         check(found == expected, "the tags differ")
         yield "Words to tags", tokens, times
@@ -85,7 +85,7 @@ class Jobs:
         seqrisk.estimate(model, self.dev, **given)
         times, _, _ = race(
             partial(self.peer_tags, text),
-            lambda n: seqrisk.estimate(replace(model), text, threads=n, **given).to_dict(),
+            lambda n: seqrisk.estimate(model, text, threads=n, **given).to_dict(),
             3,
         )
         yield "Estimating with the judge, against tagging", tokens, times
@@ -110,7 +110,7 @@ class Jobs:
         model = self.model
         times, named, found = race(
             lambda: self.peer.predict_marginals(map(WINDOW, text)),
-            lambda n: replace(model).marginals(text, threads=n),
+            lambda n: model.marginals(text, threads=n),
             1,
             5,
         )

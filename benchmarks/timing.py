@@ -16,13 +16,12 @@ class Times:
     """Median seconds."""
 
     peer: float
-    one: float  # Ours on one thread,
-    two: float = np.nan  # on two,
-    pair: float = np.nan  # and twice on one thread, in two processes at once.
+    one: float  # Ours on one thread.
+    two: float = np.nan  # On two.
+    ceiling: float = np.nan  # The gain from two processes, which share nothing but the machine.
 
     def cells(self) -> list[str]:
-        """The last is the most that two threads could gain on this machine, with nothing shared."""
-        gains = self.one / self.two, 2 * self.one / self.pair
+        gains = self.one / self.two, self.ceiling
         ratios = ["" if np.isnan(gain) else f"{gain:.2f}" for gain in gains]
         return [f"{self.peer:.3g}", f"{self.one:.3g}", f"{self.peer / self.one:.2f}", *ratios]
 
@@ -40,15 +39,17 @@ def race(
 
     Each round runs the peer once and ours `repeats` times in each way.
     """
-    theirs, mine = [], []
+    theirs, mine, alone = [], [], partial(ours, 1)
+    alone()
     for _ in range(rounds):
         seconds, expected = timed(peer)
         theirs.append(seconds)
         for _ in range(repeats):
-            (one, first), (two, second) = timed(partial(ours, 1)), timed(partial(ours, 2))
+            (one, first), (two, second) = timed(alone), timed(partial(ours, 2))
             check(_same(first, second), "two threads changed the result")
-            mine.append((one, two, _in_two_processes(partial(ours, 1))))
-    return Times(median(theirs), *np.median(mine, axis=0)), expected, first
+            mine.append((one, two))
+    gains = [2 * _in_processes(alone, 1) / _in_processes(alone, 2) for _ in range(3)]
+    return Times(median(theirs), *np.median(mine, axis=0), median(gains)), expected, first
 
 
 def race_on_one_thread(
@@ -73,19 +74,20 @@ def _same(one: Any, other: Any) -> bool:
     return one == other
 
 
-def _in_two_processes(work: Callable[[], Any]) -> float:
+def _in_processes(work: Callable[[], Any], count: int) -> float:
+    """Return the mean time of so many copies of the work, run at once."""
     context = multiprocessing.get_context("fork")
-    ready, times = context.Barrier(2), context.SimpleQueue()
+    ready, times = context.Barrier(count), context.SimpleQueue()
 
     def run() -> None:
         work()  # A forked process first has to copy the pages that it writes to.
         ready.wait()
         times.put(timed(work)[0])
 
-    processes = [context.Process(target=run) for _ in range(2)]
+    processes = [context.Process(target=run) for _ in range(count)]
     for process in processes:
         process.start()
     for process in processes:
         process.join()
         check(process.exitcode == 0, "a timed process failed")
-    return (times.get() + times.get()) / 2
+    return sum(times.get() for _ in processes) / count

@@ -1,19 +1,13 @@
-"""The best path, skipping the predecessors that provably cannot be on it."""
+"""The best path, skipping the predecessors that provably cannot be on it.
+
+Loops over tags go a block at a time, so the working rows are padded to whole blocks with -inf.
+"""
 
 import numpy as np
 
+from seqrisk._base import simd
 from seqrisk._base.kernel import inlined, kernel
-from seqrisk._base.simd import (
-    WIDTH,
-    at_least,
-    filled,
-    largest,
-    load,
-    load_over,
-    lowest_bit,
-    maximum,
-    store,
-)
+from seqrisk._base.simd import WIDTH, filled, load, lowest_bit, store
 from seqrisk._base.types import Floats, Ints
 
 
@@ -36,76 +30,97 @@ def viterbi(
     width = -(-n_tags // WIDTH) * WIDTH
     for s in range(len(offsets) - 1):
         longest = max(longest, offsets[s + 1] - offsets[s])
-    # The sequence's edge is one more tag, which leaves by `start` and is entered by `end`.
-    leaving, entering = np.full((n_tags + 1, width), -np.inf), np.full((n_tags + 1, width), -np.inf)
+    links = np.full((n_tags + 2, width), -np.inf)
     for i in range(n_tags):
-        leaving[n_tags, i], entering[n_tags, i] = start[i], end[i]
+        links[n_tags, i], links[n_tags + 1, i] = start[i], end[i]
         for j in range(n_tags):
-            leaving[i, j] = entering[j, i] = transition[i, j]
-    # Tag i, if it trails the leader by edge[leader, i] or more, gains nothing over it for any j.
+            links[i, j] = transition[i, j]
+    # Tag i, if it trails the leader by more than edge[leader, i], loses to it for every j.
     edge = np.full((n_tags, width), np.nan)
-    unary, delta = np.empty((longest, width)), np.empty((longest, width))
+    delta = np.empty((longest, width))
+    contenders = np.empty((longest, width), np.int32)  # At each token, the tags that do not.
+    counts = np.empty(longest, np.uint64)
     tags, scores = np.empty(offsets[-1], np.int32), np.empty(len(offsets) - 1)
     for s in range(len(scores)):
-        first, length = offsets[s], offsets[s + 1] - offsets[s]
-        for t in range(length):  # On their own, the tokens wait for memory together.
+        first, last = offsets[s], offsets[s + 1] - offsets[s] - 1
+        for t in range(last + 1):  # On their own, the tokens wait for memory together.
             for j in range(0, width, WIDTH):
                 block = filled(rows, 0.0)
                 for at in range(np.uint64(firsts[first + t]), np.uint64(firsts[first + t + 1])):
-                    block += load_over(rows, picks[at], j)
-                store(unary, t, j, block)
-        for j in range(0, width, WIDTH):
-            store(delta, 0, j, load(leaving, n_tags, j))
-        for t in range(length):
-            leader, lead = _best_sum(delta, t, unary, t, delta, t)
-            if t < length - 1:
-                if np.isnan(edge[leader, 0]):
-                    _fill_edge(leaving, leader, edge)
-                _advance(delta, t, leaving, edge, leader, lead)
-        # Finding the K predecessors of one tag again is cheaper than storing all K^2.
-        tag = n_tags
-        for t in range(length - 1, -1, -1):
-            tag, best = _best_sum(delta, t, entering, tag, unary, t)
+                    block += simd.load_over(rows, picks[at], j)
+                store(delta, t, j, block)
+        leader, lead = _add_and_lead(delta, 0, links, n_tags)
+        for t in range(last):
+            if np.isnan(edge[leader, 0]):
+                _fill_edge(links, leader, edge)
+            counts[t] = _list_contenders(delta, t, edge, leader, lead, contenders)
+            leader, lead = _advance(delta, t, links, contenders, counts[t])
+        tag, scores[s] = _add_and_lead(delta, last, links, n_tags + 1)
+        tags[first + last] = tag
+        # Trying the contenders for one tag again is cheaper than storing each tag's predecessor.
+        for t in range(last - 1, -1, -1):
+            following, best = np.uint64(tag), -np.inf
+            for n in range(counts[t]):
+                i = np.uint64(contenders[t, n])
+                score = delta[t, i] + links[i, following]
+                tag, best = np.int64(i) if score > best else tag, max(best, score)
             tags[first + t] = tag
-            if t == length - 1:
-                scores[s] = best
     return tags, scores
 
 
 @inlined
-def _best_sum(a: Floats, i: int, b: Floats, k: int, sums: Floats, row: int) -> tuple[int, float]:
-    """Set sums[row] = a[i] + b[k], and return where it is first largest, and how large."""
-    where, best = 0, -np.inf
-    for j in range(0, a.shape[1], WIDTH):
-        block = load(a, i, j) + load(b, k, j)
-        store(sums, row, j, block)
-        top = largest(block)
-        found = j + lowest_bit(at_least(block, top))
-        where, best = found if top > best else where, max(best, top)
-    return where, best
+def _add_and_lead(delta: Floats, t: int, links: Floats, row: int) -> tuple[int, float]:
+    """Add links[row] to delta[t]; return where that is first largest, and how large."""
+    leader, lead = 0, -np.inf
+    for j in range(0, delta.shape[1], WIDTH):
+        leader, lead = _set(delta, t, j, load(delta, t, j) + load(links, row, j), leader, lead)
+    return leader, lead
 
 
 @inlined
 def _advance(
-    delta: Floats, t: int, leaving: Floats, edge: Floats, leader: int, lead: float
-) -> None:
-    """Set delta[t + 1, j] = max_i(delta[t, i] + leaving[i, j])."""
+    delta: Floats, t: int, links: Floats, contenders: Ints, count: np.uint64
+) -> tuple[int, float]:
+    """Add max_i(delta[t, i] + links[i]) to delta[t + 1]; return its leader and lead likewise."""
+    leader, lead = 0, -np.inf
     for j in range(0, delta.shape[1], WIDTH):
-        reach = load(leaving, leader, j) + lead
-        for first in range(0, delta.shape[1], WIDTH):
-            rivals = at_least(load(delta, t, first) + load(edge, leader, first), max(lead, -1e308))
-            while rivals:
-                i, rivals = first + lowest_bit(rivals), rivals & (rivals - 1)
-                reach = maximum(reach, load(leaving, i, j) + delta[t, i])
-        store(delta, t + 1, j, reach)
+        reach = filled(delta, -np.inf)
+        for n in range(count):
+            i = np.uint64(contenders[t, n])
+            reach = simd.maximum(reach, load(links, i, j) + delta[t, i])
+        leader, lead = _set(delta, t + 1, j, load(delta, t + 1, j) + reach, leader, lead)
+    return leader, lead
 
 
 @inlined
-def _fill_edge(leaving: Floats, leader: int, edge: Floats) -> None:
+def _set(
+    delta: Floats, t: int, j: int, block: simd.Block, leader: int, lead: float
+) -> tuple[int, float]:
+    store(delta, t, j, block)
+    top = simd.largest(block)
+    found = j + lowest_bit(simd.at_least(block, top))
+    return found if top > lead else leader, max(lead, top)
+
+
+@inlined
+def _list_contenders(
+    delta: Floats, t: int, edge: Floats, leader: int, lead: float, contenders: Ints
+) -> int:
+    count = 0
+    for j in range(0, delta.shape[1], WIDTH):
+        bits = simd.at_least(load(delta, t, j) + load(edge, leader, j), max(lead, -1e308))
+        while bits:
+            contenders[t, count] = j + lowest_bit(bits)
+            count, bits = count + 1, bits & (bits - 1)
+    return count
+
+
+@inlined
+def _fill_edge(links: Floats, leader: int, edge: Floats) -> None:
     for i in range(edge.shape[1]):
-        edge[leader, i] = -np.inf
+        edge[leader, i] = 0.0 if i == leader else -np.inf
     for i in range(len(edge)):
         for j in range(len(edge)):
-            if leaving[i, j] > leaving[leader, j]:
-                gain = min(leaving[i, j] - leaving[leader, j], 1e308)
+            if links[i, j] > links[leader, j]:
+                gain = min(links[i, j] - links[leader, j], 1e308)
                 edge[leader, i] = max(edge[leader, i], gain)
