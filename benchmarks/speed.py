@@ -37,7 +37,7 @@ Row = tuple[str, int, Times]  # The job, its tokens and its times.
 
 @dataclass(frozen=True)
 class Jobs:
-    """One tag set's jobs. Each side has its model open, and neither remembers words between runs."""
+    """One tag set's jobs. Each side has its model open, and neither remembers words."""
 
     train: Corpus
     dev: Corpus

@@ -1,6 +1,6 @@
 """Ragged batches: concatenated rows, of which sequence s has offsets[s]:offsets[s + 1]."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,15 @@ def token_rows(offsets: Ints, sequences: Ints) -> Ints:
     lengths = offsets[sequences + 1] - offsets[sequences]
     shift = offsets[sequences] - offsets_from(lengths)[:-1]
     return np.arange(lengths.sum()) + np.repeat(shift, lengths)
+
+
+def runs_of(offsets: Ints, rows: int) -> Iterator[slice]:
+    """Cut the sequences into runs, each ending as soon as it has so many rows."""
+    start, count = 0, len(offsets) - 1
+    while start < count:
+        stop = min(int(np.searchsorted(offsets, offsets[start] + max(rows, 1))), count)
+        yield slice(start, stop)
+        start = stop
 
 
 def sequence_of(offsets: Ints) -> Ints:

@@ -38,7 +38,7 @@ def viterbi(
     # Tag i, if it trails the leader by more than edge[leader, i], loses to it for every j.
     edge = np.full((n_tags, width), np.nan)
     delta = np.empty((longest, width))
-    contenders = np.empty((longest, width), np.int32)  # At each token, the tags that do not.
+    contenders = np.empty((longest, width), np.uint32)  # At each token, the tags that do not.
     counts = np.empty(longest, np.uint64)
     tags, scores = np.empty(offsets[-1], np.int32), np.empty(len(offsets) - 1)
     for s in range(len(scores)):
@@ -61,9 +61,9 @@ def viterbi(
         for t in range(last - 1, -1, -1):
             following, best = np.uint64(tag), -np.inf
             for n in range(counts[t]):
-                i = np.uint64(contenders[t, n])
-                score = delta[t, i] + links[i, following]
-                tag, best = np.int64(i) if score > best else tag, max(best, score)
+                rival = contenders[t, n]
+                score = delta[t, rival] + links[rival, following]
+                tag, best = int(rival) if score > best else tag, max(best, score)
             tags[first + t] = tag
     return tags, scores
 
@@ -86,7 +86,7 @@ def _advance(
     for j in range(0, delta.shape[1], WIDTH):
         reach = filled(delta, -np.inf)
         for n in range(count):
-            i = np.uint64(contenders[t, n])
+            i = contenders[t, n]
             reach = simd.maximum(reach, load(links, i, j) + delta[t, i])
         leader, lead = _set(delta, t + 1, j, load(delta, t + 1, j) + reach, leader, lead)
     return leader, lead

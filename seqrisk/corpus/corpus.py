@@ -15,7 +15,7 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.interning import intern_lines
-from seqrisk._base.ragged import offsets_from, token_rows
+from seqrisk._base.ragged import offsets_from, runs_of, token_rows
 from seqrisk._base.types import Bools, Floats, Ints, Keys
 from seqrisk.corpus import checks
 
@@ -69,13 +69,15 @@ class Corpus:
         """
         sentences = checks.as_rows(words, "words")
         offsets = offsets_from(checks.sentence_lengths(sentences))
-        vocabulary, word_ids = _intern_strings(sentences, "word")
+        vocabulary, word_ids = _intern_strings(sentences, "word", offsets[-1])
         corpus = cls(vocabulary, word_ids, offsets)
         if items is not None:
             corpus = replace(corpus, items=checks.as_rows(items, "items", like=sentences))
         if tags is None:
             return corpus
-        names, ids = _intern_strings(checks.as_rows(tags, "tags", like=sentences), "tag")
+        names, ids = _intern_strings(
+            checks.as_rows(tags, "tags", like=sentences), "tag", offsets[-1]
+        )
         labels = [name not in (None, NO_TAG) for name in names]
         checks.check_tag_count(sum(labels))
         return corpus.with_tags(*_keep(names, ids, np.array(labels, dtype=bool)))
@@ -231,11 +233,8 @@ class Corpus:
 
     def batches(self, tokens: int) -> Iterator["Corpus"]:
         """Yield runs of whole sentences, each ending as soon as it has `tokens` tokens."""
-        start = 0
-        while start < len(self):
-            stop = int(np.searchsorted(self.offsets, self.offsets[start] + max(tokens, 1)))
-            yield self if start == 0 and stop >= len(self) else self.select(slice(start, stop))
-            start = stop
+        for run in runs_of(self.offsets, tokens):
+            yield self if run == slice(0, len(self)) else self.select(run)
 
     def _columns(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
@@ -280,10 +279,12 @@ def mix(values: Keys) -> Keys:
     return values ^ (values >> np.uint64(31))
 
 
-def _intern_strings(rows: Sequence[Sequence[Any]], what: str) -> tuple[list[str], Ints]:
+def _intern_strings(
+    rows: Sequence[Sequence[Any]], what: str, tokens: int
+) -> tuple[list[str], Ints]:
     with suppress(TypeError):
-        names, ids = intern_lines("\n".join(["\n".join(row) for row in rows]))
-        if len(ids) == sum(map(len, rows)) and all(names):
+        names, ids = intern_lines("\n".join(map("\n".join, rows)))
+        if len(ids) == tokens and all(names):
             return names, ids
     # What is left has line breaks, missing tags, or something to refuse.
     try:

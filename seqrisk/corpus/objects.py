@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Siz
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+
 from seqrisk._base.errors import InputError
+from seqrisk._base.ragged import offsets_from, runs_of
 from seqrisk.corpus import checks, text
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import names
@@ -30,13 +33,20 @@ def batches(sentences: Iterable[Any], *, tags: bool) -> Iterator[Corpus]:
         yield from text.rebatch(filter(len, chain(first, rows)))
         return
     done, unpack = 0, _unpacker(first)
-    for words, labels in _groups(chain(first, rows), unpack):
+    is_plain = not unpack and isinstance(sentences, list) and set(map(type, sentences)) == {list}
+    for words, labels in _cut(sentences) if is_plain else _groups(chain(first, rows), unpack):
         has_tags = tags and unpack and any(row is not None for row in labels)
         try:
             yield Corpus.from_sentences(words, labels if has_tags else None)
         except checks.SentenceError as error:
             raise checks.SentenceError(done + error.index, error.cause) from None
         done += len(words)
+
+
+def _cut(sentences: Any) -> Iterator[tuple[list[Any], list[Any]]]:
+    """`_groups` for a list of word lists, without a loop over them in Python."""
+    offsets = offsets_from(np.fromiter(map(len, sentences), np.int64, len(sentences)))
+    return ((sentences[run], []) for run in runs_of(offsets, text.BATCH_TOKENS))
 
 
 def _groups(rows: Iterable[Any], unpack: Unpacker | None) -> Iterator[tuple[list[Any], list[Any]]]:

@@ -2,9 +2,11 @@
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import chain, islice, pairwise, takewhile
+from threading import Event
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,12 +22,31 @@ _WORKER_SECONDS = 300
 
 
 def on_threads(function: Callable[[A], R], arguments: Iterable[A], threads: int) -> Iterator[R]:
+    """Map on threads, which take turns to fetch the arguments.
+
+    Were this thread to fetch them, one more would compete for the cores and the interpreter's lock.
+    """
     _keep_freed_memory()
     if threads == 1:
         yield from map(function, arguments)
         return
-    with ThreadPoolExecutor(threads, "seqrisk") as pool:
-        yield from _in_order((pool.submit(function, a) for a in arguments), 2 * threads)
+    remaining = iter(arguments)
+
+    def work(turn: Event, following: Event) -> list[R]:
+        turn.wait()
+        try:
+            fetched = list(islice(remaining, 1))
+        finally:
+            following.set()
+        return list(map(function, fetched))
+
+    (first := Event()).set()
+    turns = pairwise(chain([first], iter(Event, None)))
+    with (
+        ThreadPoolExecutor(threads, "seqrisk") as pool,
+        closing(_in_order((pool.submit(work, *pair) for pair in turns), 2 * threads)) as results,
+    ):
+        yield from chain.from_iterable(takewhile(bool, results))
 
 
 def on_cluster(function: Callable[[A], R], arguments: Iterable[A], scheduler: Any) -> Iterator[R]:
@@ -63,7 +84,7 @@ def _submit(client: Any, *call: Any) -> Any:
         return client.submit(*call, pure=False)
 
 
-def _in_order(futures: Iterable[Any], window: int) -> Iterator[Any]:
+def _in_order(futures: Iterable[Any], window: int) -> Generator[Any, None, None]:
     pending: deque[Any] = deque()
     try:
         for future in futures:
@@ -73,7 +94,7 @@ def _in_order(futures: Iterable[Any], window: int) -> Iterator[Any]:
         while pending:
             yield pending.popleft().result()
     finally:
-        for future in pending:
+        for future in reversed(pending):  # The last first, as each may be waiting for its turn.
             future.cancel()
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -37,12 +38,12 @@ class ChainModel(ABC):
     def predict(self, text: Source, *, threads: int = 1) -> list[list[str]]:
         """Return each sentence's most probable tags."""
         batches = self._open(text, threads).map(self._predict, "Tagging")
-        return [tags for batch in batches for tags in batch]
+        return list(chain.from_iterable(batches))
 
     def marginals(self, text: Source, *, threads: int = 1) -> list[Floats]:
         """Return a (length, K) array of tag probabilities per sentence, in the order of `tags`."""
         batches = self._open(text, threads).map(self._marginals, "Tagging")
-        return [rows for batch in batches for rows in batch]
+        return list(chain.from_iterable(batches))
 
     def save(self, path: FilePath) -> None:
         """Write the model to one pickle-free file, which `seqrisk.load` opens."""

@@ -129,9 +129,9 @@ class CRF(ChainModel):
         if design.picks is None:
             return ChainTagging(self.parameters.chain(design, batch.offsets))
         rows = design.rows(self.weights)
-        return _RowTagging(
-            design, as_scores(rows, "scores", rows.shape), self.parameters, batch.offsets
-        )
+        if not isinstance(self.features, WordFeatures):  # Those only add up checked weights.
+            as_scores(rows, "scores", rows.shape)
+        return _RowTagging(design, rows, self.parameters, batch.offsets)
 
     def save(self, path: FilePath) -> None:
         """Write the model; a path ending in `.crfsuite` gets a file that CRFsuite opens."""

@@ -1,0 +1,32 @@
+import threading
+from itertools import count
+
+import pytest
+
+from seqrisk.corpus.parallel import on_threads
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_results_come_in_order_and_then_a_fault_in_the_arguments(threads):
+    def arguments():
+        yield from range(50)
+        raise ValueError("line 51")
+
+    results = on_threads(lambda n: [n] * (n % 2), arguments(), threads)
+    assert [next(results) for _ in range(50)] == [[n] * (n % 2) for n in range(50)]
+    with pytest.raises(ValueError, match="line 51"):
+        next(results)
+
+
+def test_threads_work_at_once():
+    meeting = threading.Barrier(2, timeout=30)
+    assert sorted(on_threads(lambda _: meeting.wait(), range(2), 2)) == [0, 1]
+
+
+def test_stopping_early_leaves_no_thread_and_reads_little_further():
+    before, arguments = threading.active_count(), count()
+    results = on_threads(str, arguments, 2)
+    assert next(results) == "0"
+    results.close()
+    assert next(arguments) <= 4
+    assert threading.active_count() == before
