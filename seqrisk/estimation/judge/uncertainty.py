@@ -10,7 +10,7 @@ from seqrisk.estimation.shift import Profile
 
 # For a judge with full authority, and for one with none.
 _TAG_ERRORS = {
-    "accuracy": (ErrorModel(0.002, 0.06), ErrorModel(0.011, 0.2)),
+    "accuracy": (ErrorModel(0.0028, 0.084), ErrorModel(0.011, 0.2)),
     "log_loss": (ErrorModel(0.02, 0.2), ErrorModel(0.05, 0.4)),
 }
 _ENTITY_ERRORS = {
