@@ -42,12 +42,12 @@ def table(parts: Sequence[Descriptions]) -> Words:
     values = parts[0].values if len(parts) == 1 else np.vstack([part.values for part in parts])
     clues = np.full((RESERVED + len(values), len(_EMBEDDED)), NO_CLUE, dtype=np.int32)
     clues[:RESERVED, 0], clues[RESERVED:] = (EDGE, BLANK), np.vstack([p.clues for p in parts])
-    return Words(without_faint(values, _FAINT, RESERVED), clues, parts[0].widths)
+    return Words(Sparse(*without_faint(values, _FAINT, RESERVED)), clues, parts[0].widths)
 
 
 def token_table(style: Floats32, vectors: Floats32) -> Sparse:
     """Return each token's own inputs, from its sentence's style and any encoder."""
-    return without_faint(np.hstack([style, vectors], dtype=np.float32), _FAINT, 0)
+    return Sparse(*without_faint(np.hstack([style, vectors], dtype=np.float32), _FAINT, 0))
 
 
 def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, usage: Floats32) -> Descriptions:
