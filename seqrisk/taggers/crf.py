@@ -201,9 +201,10 @@ class _RowTagging:
     @cached_property
     def best(self) -> Ints:
         picks: Any = self.design.picks
-        own = Parameters(np.require(self.parameters.array, np.float64, ["C", "W"]))
-        links = own.transition, self.offsets.astype(np.int64), own.start, own.end
-        return viterbi_of_sums(self.rows, picks.indices, picks.indptr, *links)
+        links = self.parameters.transition, self.parameters.start, self.parameters.end
+        transition, start, end = (np.require(link, np.float64, ["C", "W"]) for link in links)
+        rest = transition, self.offsets.astype(np.int64), start, end
+        return viterbi_of_sums(self.rows, picks.indices, picks.indptr, *rest)
 
     @cached_property
     def probabilities(self) -> Floats:

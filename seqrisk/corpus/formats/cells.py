@@ -13,6 +13,7 @@ from seqrisk.corpus.formats.grid import Column
 from seqrisk.corpus.formats.options import FileName
 
 _BREAKS = "\t\n\r\0"
+_AS_SPACES = str.maketrans(dict.fromkeys(_BREAKS, " "))
 _STEPS = 10_000  # Confidences are written with four decimals.
 
 
@@ -54,7 +55,7 @@ def one_line(values: Sequence[str]) -> Sequence[str]:
     if not any(map("".join(values).__contains__, _BREAKS)):
         return values
     warn("tabs and line breaks inside words were written as spaces; JSON lines would keep them.")
-    return [value.translate(dict.fromkeys(map(ord, _BREAKS), " ")) for value in values]
+    return [value.translate(_AS_SPACES) for value in values]
 
 
 def own_fields(batch: Corpus) -> dict[str, Sequence[str]]:
