@@ -28,8 +28,8 @@ from seqrisk.datasets.mnist import load_mnist
 from seqrisk.datasets.synthetic import digit_strings, hmm_domains
 from seqrisk.estimation import tensor
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.features import BUILT_IN
-from seqrisk.taggers.parameters import Parameters
+from seqrisk.taggers.linear.features import BUILT_IN
+from seqrisk.taggers.linear.parameters import Parameters
 
 METRICS = ("log_loss", "accuracy")
 COLUMNS = (

@@ -24,16 +24,16 @@ if TYPE_CHECKING:
     from seqrisk.estimation.scoring import score
     from seqrisk.report.history import append_history, read_history
     from seqrisk.report.page import to_html
-    from seqrisk.taggers.api import train
-    from seqrisk.taggers.crf import CRF
-    from seqrisk.taggers.hmm import HMM
+    from seqrisk.taggers.linear.api import train
+    from seqrisk.taggers.linear.crf import CRF
+    from seqrisk.taggers.linear.hmm import HMM
     from seqrisk.taggers.load import as_tagger as load
 
 _HOMES = {
-    "CRF": "taggers.crf:CRF",
+    "CRF": "taggers.linear.crf:CRF",
     "Corpus": "corpus.corpus:Corpus",
     "Gate": "estimation.gates:Gate",
-    "HMM": "taggers.hmm:HMM",
+    "HMM": "taggers.linear.hmm:HMM",
     "Ranking": "estimation.ranking:Ranking",
     "Result": "estimation.result:Result",
     "adapt": "adaptation.api:adapt",
@@ -48,7 +48,7 @@ _HOMES = {
     "score": "estimation.scoring:score",
     "tag": "estimation.annotation:tag",
     "to_html": "report.page:to_html",
-    "train": "taggers.api:train",
+    "train": "taggers.linear.api:train",
     "write": "corpus.writing:write",
 }
 

@@ -14,8 +14,8 @@ from seqrisk.corpus.sources import Source
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.provenance import provenance
-from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.hmm import HMM
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.hmm import HMM
 
 if TYPE_CHECKING:
     from seqrisk.estimation.labels import Labels

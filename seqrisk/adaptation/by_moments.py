@@ -20,10 +20,10 @@ from seqrisk.estimation import tensor
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Result
 from seqrisk.estimation.tensor.solution import context_map
-from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.design import Design
-from seqrisk.taggers.parameters import Parameters
-from seqrisk.taggers.training import Problem, Sentences
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.taggers.linear.training import Problem, Sentences
 
 _MOST_TOKENS = 200_000  # A longer text is sampled.
 _PULLS = 4000 / 4.0 ** np.arange(8)  # Tried in turn, until the held-out risk rises.

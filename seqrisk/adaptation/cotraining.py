@@ -9,8 +9,8 @@ from sklearn.naive_bayes import MultinomialNB
 from seqrisk._base.types import Floats, Ints
 from seqrisk.adaptation.lessons import is_known, normalised
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
-from seqrisk.taggers.design import Matrix
-from seqrisk.taggers.templates import shape
+from seqrisk.taggers.linear.design import Matrix
+from seqrisk.taggers.linear.templates import shape
 from seqrisk.twoview import CoTraining
 
 _SURE = 0.9  # The tagger's own tags seed both views where it is at least this sure.

@@ -8,7 +8,7 @@ from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.chain import marginals
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.chain_model import ChainModel
+from seqrisk.taggers.linear.chain_model import ChainModel
 
 _LEAST = 1e-12
 

@@ -19,8 +19,8 @@ from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import judge, tensor
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.hmm import HMM
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.hmm import HMM
 
 _MOST_TOKENS = 300_000  # A longer text is sampled,
 _MOST_CELLS = 15_000_000  # and more so with many tags.

@@ -10,13 +10,13 @@ from seqrisk._base.types import Floats
 from seqrisk.adaptation.lessons import Lesson
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
-from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.chain_model import check_size
-from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.design import Design
-from seqrisk.taggers.hmm import HMM
-from seqrisk.taggers.parameters import Parameters, expected_counts
-from seqrisk.taggers.training import Problem, Sentences
+from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.taggers.linear.chain_model import check_size
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.hmm import HMM
+from seqrisk.taggers.linear.parameters import Parameters, expected_counts
+from seqrisk.taggers.linear.training import Problem, Sentences
 
 Model: TypeAlias = CRF | HMM
 

@@ -12,7 +12,7 @@ from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters.function import FunctionTagger
-from seqrisk.taggers.features import FeatureChoice
+from seqrisk.taggers.linear.features import FeatureChoice
 from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger

@@ -14,7 +14,7 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.result import SCHEMA, Result, check_level
 from seqrisk.taggers.adapters.spacy import SpacyTagger, from_spacy
-from seqrisk.taggers.items import ItemFeatures
+from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.protocol import Tagger
 

@@ -9,7 +9,6 @@ from seqrisk._base.archive import MAX_BYTES, reading_archive
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers import crfsuite_file
 from seqrisk.taggers.adapters import (
     function,
     hmmlearn,
@@ -21,10 +20,16 @@ from seqrisk.taggers.adapters import (
     transformers,
 )
 from seqrisk.taggers.adapters.foreign import calling
-from seqrisk.taggers.chain_model import MODEL_FORMAT, MODEL_VERSION, check_tags
-from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.features import FeatureChoice, import_function, import_object, resolve_features
-from seqrisk.taggers.hmm import HMM
+from seqrisk.taggers.linear import crfsuite_file
+from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, check_tags
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.features import (
+    FeatureChoice,
+    import_function,
+    import_object,
+    resolve_features,
+)
+from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.protocol import Tagger
 
 _PREFIXES = {

@@ -10,7 +10,7 @@ from seqrisk.adaptation.by_moments import _Labeller, adapt_by_moments
 from seqrisk.corpus.text import Text
 from seqrisk.datasets.synthetic import hmm_domains
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.parameters import expected_counts
+from seqrisk.taggers.linear.parameters import expected_counts
 
 
 @pytest.fixture(scope="module")

@@ -15,8 +15,8 @@ from seqrisk.adaptation.lessons import Lesson
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.features import resolve_features
-from seqrisk.taggers.parameters import Parameters
+from seqrisk.taggers.linear.features import resolve_features
+from seqrisk.taggers.linear.parameters import Parameters
 
 
 def lookup_crf(scores, tags=("A", "B")):

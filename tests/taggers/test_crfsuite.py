@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 
 import seqrisk
 from seqrisk import CRF, Corpus, InputError
-from seqrisk.taggers.cqdb import lookup3
-from seqrisk.taggers.features import BUILT_IN
+from seqrisk.taggers.linear.cqdb import lookup3
+from seqrisk.taggers.linear.features import BUILT_IN
 from tests import toy
 
 TRAIN, TEST = toy.corpus(200), toy.corpus(60, seed=1, noise=0.3)

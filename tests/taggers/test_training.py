@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
 from seqrisk import CRF, Corpus, InputError, chain
-from seqrisk.taggers import training
-from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.chain_model import training_corpus
-from seqrisk.taggers.features import BUILT_IN
-from seqrisk.taggers.supervised import Settings, labelled_problem
+from seqrisk.taggers.linear import training
+from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.taggers.linear.chain_model import training_corpus
+from seqrisk.taggers.linear.features import BUILT_IN
+from seqrisk.taggers.linear.supervised import Settings, labelled_problem
 from tests import toy
 
 TRAIN = toy.corpus(150)

@@ -14,7 +14,7 @@ from seqrisk.corpus.text import Text
 from seqrisk.taggers.adapters.foreign import Adapter, calling
 from seqrisk.taggers.adapters.outputs import as_tagging, completed
 from seqrisk.taggers.adapters.state import state_digest
-from seqrisk.taggers.chain_model import check_tags
+from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging
 
 _CONTRACT = (

@@ -10,7 +10,7 @@ from seqrisk._base.errors import InputError
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.adapters.foreign import Adapter, calling, digest
-from seqrisk.taggers.hmm import HMM
+from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.protocol import ChainTagging
 
 

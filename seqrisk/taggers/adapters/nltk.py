@@ -11,10 +11,10 @@ import numpy as np
 from seqrisk._base.errors import InputError, warn
 from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.adapters.function import FunctionTagger, from_function
-from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.hmm import HMM
-from seqrisk.taggers.items import ItemFeatures
-from seqrisk.taggers.parameters import Parameters
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.hmm import HMM
+from seqrisk.taggers.linear.items import ItemFeatures
+from seqrisk.taggers.linear.parameters import Parameters
 
 _UNSEEN_WORD = "\0unseen"
 

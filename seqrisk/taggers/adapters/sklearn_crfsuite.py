@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from seqrisk._base.errors import InputError
-from seqrisk.taggers.crf import CRF
+from seqrisk.taggers.linear.crf import CRF
 
 
 def from_sklearn_crfsuite(model: Any) -> CRF:

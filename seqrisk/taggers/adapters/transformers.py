@@ -16,7 +16,7 @@ from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.adapters.foreign import Adapter, calling, digest, evaluating, torch_parts
-from seqrisk.taggers.chain_model import check_tags
+from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging
 
 _LONGEST_INPUT = 512  # Pieces. Attention is quadratic, and taggers are trained on short inputs.

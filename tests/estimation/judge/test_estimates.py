@@ -20,7 +20,7 @@ from seqrisk.estimation import auto, judge
 from seqrisk.estimation.judge import storage
 from seqrisk.estimation.judge.model import Judge
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.crf import CRF
+from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.protocol import PlainTagging
 from tests.estimation.judge import domains
 from tests.estimation.judge.domains import Lookup

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from seqrisk._base.ragged import pair_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import Chain
-from seqrisk.taggers.design import Design
+from seqrisk.taggers.linear.design import Design
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -17,9 +17,9 @@ from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import expectations
 from seqrisk.corpus.parallel import on_threads
-from seqrisk.taggers.design import Design
-from seqrisk.taggers.lbfgs import descend
-from seqrisk.taggers.parameters import Parameters, expected_counts
+from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.lbfgs import descend
+from seqrisk.taggers.linear.parameters import Parameters, expected_counts
 
 _BLOCK_TOKENS = 12_000
 _PATIENCE = 5  # Stop once this many steps together have gained less than the tolerance.

@@ -17,8 +17,8 @@ from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.design import Design, ones_at, sparse_rows
+from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.taggers.linear.design import Design, ones_at, sparse_rows
 
 _SIMPLE, _NESTED = {str, bool, int, float}, (dict, list, set)
 _LISTED = object()  # Stands for the key of names that come in a list.

@@ -9,8 +9,8 @@ import numpy as np
 
 from seqrisk._base.types import Floats
 from seqrisk.corpus.corpus import intern
-from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.templates import shape
+from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.taggers.linear.templates import shape
 
 _RARE = 5  # Words seen at most this often resemble the words never seen.
 _LONGEST_SUFFIX = 4
@@ -19,14 +19,14 @@ _BACK_OFF = 3.0  # Each level starts from the one before, as if from this many w
 
 
 @dataclass(frozen=True, eq=False)
-class Spelling:
+class UnknownWords:
     """How many rare words had each tag, for ever more specific clues: shape, then suffixes."""
 
     clues: Sequence[str]
     counts: Floats  # (clues, K)
 
     @classmethod
-    def fit(cls, words: Sequence[str], counts: Floats) -> "Spelling":
+    def fit(cls, words: Sequence[str], counts: Floats) -> "UnknownWords":
         """Learn from (V, K) counts of each word with each tag."""
         totals = counts.sum(axis=1)
         rare = np.flatnonzero(totals <= max(_RARE, totals.min()))

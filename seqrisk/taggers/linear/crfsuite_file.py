@@ -14,9 +14,9 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Ints
-from seqrisk.taggers import cqdb
-from seqrisk.taggers.chain_model import check_size
-from seqrisk.taggers.parameters import Parameters
+from seqrisk.taggers.linear import cqdb
+from seqrisk.taggers.linear.chain_model import check_size
+from seqrisk.taggers.linear.parameters import Parameters
 
 MAGIC = b"lCRF"
 # An attribute with this prefix, then JSON, holds a model's lineage. It has no weights.

@@ -18,9 +18,9 @@ from seqrisk.chain.scores import as_scores
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
-from seqrisk.taggers import crfsuite_file
-from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.chain_model import (
+from seqrisk.taggers.linear import crfsuite_file
+from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.taggers.linear.chain_model import (
     MODEL_FORMAT,
     MODEL_VERSION,
     ChainModel,
@@ -28,13 +28,13 @@ from seqrisk.taggers.chain_model import (
     check_tags,
     training_corpus,
 )
-from seqrisk.taggers.design import Design
-from seqrisk.taggers.features import BUILT_IN, FeatureChoice, Features, resolve_features
-from seqrisk.taggers.items import ItemFeatures
-from seqrisk.taggers.parameters import Parameters
+from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.features import BUILT_IN, FeatureChoice, Features, resolve_features
+from seqrisk.taggers.linear.items import ItemFeatures
+from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.taggers.linear.supervised import TRAINERS, Settings
+from seqrisk.taggers.linear.templates import WordFeatures
 from seqrisk.taggers.protocol import ChainTagging, Tagging
-from seqrisk.taggers.supervised import TRAINERS, Settings
-from seqrisk.taggers.templates import WordFeatures
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.sources import Source
-from seqrisk.taggers.crf import CRF
-from seqrisk.taggers.hmm import HMM
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.hmm import HMM
 
 
 def train(labelled: Source, *, kind: Literal["crf", "hmm"] = "crf", **settings: Any) -> CRF | HMM:

@@ -12,10 +12,10 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.design import Design
-from seqrisk.taggers.items import ItemFeatures
-from seqrisk.taggers.templates import WordFeatures
+from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.items import ItemFeatures
+from seqrisk.taggers.linear.templates import WordFeatures
 
 FeatureChoice: TypeAlias = str | Callable[[list[str]], Sequence[Any]] | None
 

@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import pair_rows
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers import crfsuite_file
-from seqrisk.taggers.design import Design
-from seqrisk.taggers.parameters import Parameters
-from seqrisk.taggers.training import Problem, Sentences
+from seqrisk.taggers.linear import crfsuite_file
+from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.taggers.linear.training import Problem, Sentences
 
 
 @dataclass(frozen=True, slots=True)

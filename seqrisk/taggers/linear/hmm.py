@@ -16,8 +16,8 @@ from seqrisk.chain import Chain, expectations
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source, open_text
 from seqrisk.corpus.text import Text
-from seqrisk.taggers.attributes import Attributes
-from seqrisk.taggers.chain_model import (
+from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.taggers.linear.chain_model import (
     MODEL_FORMAT,
     MODEL_VERSION,
     ChainModel,
@@ -25,9 +25,9 @@ from seqrisk.taggers.chain_model import (
     check_tags,
     training_corpus,
 )
-from seqrisk.taggers.design import Design, sparse_rows
-from seqrisk.taggers.parameters import Parameters, expected_counts
-from seqrisk.taggers.spelling import Spelling
+from seqrisk.taggers.linear.design import Design, sparse_rows
+from seqrisk.taggers.linear.parameters import Parameters, expected_counts
+from seqrisk.taggers.linear.unknown_words import UnknownWords
 
 _MAX_NEW_WORDS = 200_000
 
@@ -43,7 +43,7 @@ class HMM(ChainModel):
     tags: tuple[str, ...]
     vocabulary: Sequence[str]
     probabilities: Parameters
-    spelling: Spelling | None = None
+    spelling: UnknownWords | None = None
     lineage: Mapping[str, Any] = field(default_factory=dict)
     local = True
 
@@ -69,7 +69,7 @@ class HMM(ChainModel):
         one_hot = np.eye(n_tags)[corpus.tags_in(corpus.tagset)]
         counts = expected_counts(design, corpus.offsets, one_hot)
         seen = counts.weights[:-1]
-        spelling = Spelling.fit(corpus.vocabulary, seen)
+        spelling = UnknownWords.fit(corpus.vocabulary, seen)
         # New words are about as frequent as words seen once were (Good and Turing).
         counts.weights[-1] = (1 + np.sum(seen.sum(axis=1) == 1)) * spelling.prior
         seen += smoothing * spelling.posterior(corpus.vocabulary)
@@ -99,7 +99,7 @@ class HMM(ChainModel):
     def from_archive(cls, archive: Archive) -> "HMM":
         header = archive.header
         arrays = {name: array.astype(np.float64) for name, array in archive.arrays.items()}
-        spelling = Spelling(header["clues"], arrays["spelling"]) if header["clues"] else None
+        spelling = UnknownWords(header["clues"], arrays["spelling"]) if header["clues"] else None
         words, table = [str(w) for w in header["vocabulary"]], Parameters(arrays["probabilities"])
         return cls(tuple(header["tags"]), words, table, spelling, dict(header["lineage"]))
 

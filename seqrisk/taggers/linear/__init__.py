@@ -1,0 +1,1 @@
+"""Our linear-chain models: the CRF, the HMM, their trainer, and CRFsuite's files."""
