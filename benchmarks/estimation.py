@@ -102,12 +102,8 @@ class Case:
 def cases(source: Source, setting: Setting, cache: Path) -> list[Case]:
     taggers = {kind: tagger(source, kind, cache) for kind in setting.kinds}
     if setting.hard:
-        taggers = {kind: HardTags(inner) for kind, inner in taggers.linear.items()}
-    return [
-        Case(*model, *target)
-        for model in taggers.linear.items()
-        for target in source.targets.items()
-    ]
+        taggers = {kind: HardTags(inner) for kind, inner in taggers.items()}
+    return [Case(*model, *target) for model in taggers.items() for target in source.targets.items()]
 
 
 def run_baselines(source: Source, cache: Path) -> Iterator[dict]:

@@ -1,32 +1,20 @@
 """The examples and the docs' `python` and `sh` snippets run, and the docs' links lead somewhere."""
 
-import os
 import re
-import subprocess
 import sys
-from itertools import groupby
 from pathlib import Path
 
 import pytest
 
 import seqrisk
+from tests.programs import SNIPPET, run, run_snippets
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 
 def name(path):
     return str(path.relative_to(ROOT))
-
-
-def run(command, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.mark.slow
@@ -38,13 +26,7 @@ def test_the_example_runs(example, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if SNIPPET.search(p.read_text())], ids=name)
 def test_the_snippets_run(page, tmp_path, request):
-    """A page's Python snippets share their variables, until a shell snippet comes between."""
-    snippets = SNIPPET.findall(page.read_text())
-    if any(re.search(r"\bdata/(pos|ner|digits)", code) for _, code in snippets):
-        (tmp_path / "data").symlink_to(request.getfixturevalue("shared") / "corpora")
-    for language, group in groupby(snippets, key=lambda snippet: snippet[0]):
-        interpreter = [sys.executable, "-c"] if language == "python" else ["bash", "-ec"]
-        run([*interpreter, "\n".join(code for _, code in group)], tmp_path)
+    run_snippets(page, tmp_path, request)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
