@@ -62,7 +62,7 @@ def fetch_corpora(names: tuple[str, ...], output: Path, mirror: str | None, as_j
 
 
 def _line(corpus: "PublicCorpus") -> str:
-    return f"{corpus.name:<19}{corpus.licence:<17}{corpus.title}: {corpus.credit}"
+    return f"{corpus.name:<19}{corpus.licence:<15}  {corpus.title}: {corpus.credit}"
 
 
 def _record(corpus: "PublicCorpus") -> dict[str, Any]:

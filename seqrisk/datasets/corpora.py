@@ -17,9 +17,10 @@ from seqrisk._base import progress
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.files import replacing, write_text
 from seqrisk._base.types import FilePath
-from seqrisk.datasets.recipes import Recipe, content_hash, entity_file, treebank
+from seqrisk.datasets.recipes import ENTITY_TYPES, Recipe, content_hash, entity_file, treebank
 
 GITHUB = "https://github.com"
+SHIFT_LISTS = ("shifts.json", "wide_shifts.json")
 MAX_DOWNLOAD_BYTES = 1 << 30
 _TIMEOUT_SECONDS = 60
 
@@ -38,6 +39,8 @@ class PublicCorpus:
     outputs: Mapping[str, Recipe]
     columns: Sequence[int] = (0, -1)  # Of word and tag, in an entity corpus.
     types: Mapping[str, str] = field(default_factory=dict)  # Its entity types, and ours.
+    kept_types: Sequence[str] | None = ENTITY_TYPES  # Others become O; None keeps all.
+    attribute: str | None = None  # The tag's key, if its column is CoNLL-U's MISC.
 
     @property
     def url(self) -> str:
@@ -77,7 +80,7 @@ def choose(names: Iterable[str] = ()) -> list[PublicCorpus]:
 def fetch(corpus: PublicCorpus, folder: FilePath, mirror: str = GITHUB) -> bool:
     """Build a corpus under `folder`, unless it is there already; return whether it was built.
 
-    `folder` also gets shifts.json, the benchmark's list of domain shifts, and each corpus a
+    `folder` also gets `SHIFT_LISTS`, the benchmarks' lists of domain shifts, and each corpus a
     LICENCE.txt. `mirror` is a server with GitHub's paths for raw files and archives.
     """
     target = Path(folder, corpus.name)
@@ -85,8 +88,9 @@ def fetch(corpus: PublicCorpus, folder: FilePath, mirror: str = GITHUB) -> bool:
         target.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{target}: cannot make this folder: {error.strerror}.") from error
-    if not Path(folder, "shifts.json").exists():
-        write_text(Path(folder, "shifts.json"), _packaged("shifts.json"))
+    for name in SHIFT_LISTS:
+        if not Path(folder, name).exists():
+            write_text(Path(folder, name), _packaged(name))
     if corpus.is_in(folder):
         return False
     base = f"{mirror.rstrip('/')}/{corpus.repository}"
@@ -111,7 +115,14 @@ def _built(corpus: PublicCorpus, name: str, upstream: Mapping[str, str]) -> str:
     recipe = corpus.outputs[name]
     try:
         if corpus.name.startswith("ner/"):
-            text = entity_file(recipe, upstream, corpus.columns, corpus.types)
+            text = entity_file(
+                recipe,
+                upstream,
+                corpus.columns,
+                corpus.types,
+                kept_types=corpus.kept_types,
+                attribute=corpus.attribute,
+            )
         else:
             text = treebank(recipe, upstream)
     except (ValueError, IndexError) as error:

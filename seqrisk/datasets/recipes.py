@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -15,18 +15,24 @@ from seqrisk.corpus.schemes import split_tag
 ENTITY_TYPES = ("PER", "LOC", "ORG")
 
 _NEWDOC = re.compile(r"^# newdoc id = (.*?)\s*$", re.MULTILINE)
+_RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+_CONLLU_COLUMNS = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """How one file is made."""
+    """How one file is made. Sentences are chosen in the order of the fields."""
 
     sources: Sequence[str]  # Paths or patterns in the repository.
     sha256: str  # The `content_hash` of the result.
     documents: str = ""  # Keep the documents whose id starts with this.
+    where: Mapping[str, str] = field(default_factory=dict)  # Comments, and how each must start.
+    without: Sequence[str] = ()  # Drop the sentences whose first cell is one of these.
     listed_in: str | None = None  # Keep the documents that this file has, in its order.
     fifths: Sequence[int] = (0, 1, 2, 3, 4)  # Keep the units whose index modulo 5 is one of these.
     unit: Literal["sentence", "document"] = "sentence"
+    tokens: int | None = None  # Stop after the sentence that reaches this many words.
+    bare: bool = False  # Write only stripped words with one tag each: no comments or documents.
 
     def uses(self, path: str) -> bool:
         return path == self.listed_in or any(fnmatchcase(path, p) for p in self.sources)
@@ -38,36 +44,53 @@ class _Sentence:
     comments: Mapping[str, str] = field(default_factory=dict)
     rows: Sequence[Sequence[str]] = ()
 
+    @property
+    def words(self) -> list[Sequence[str]]:
+        """The rows, without CoNLL-U's multiword tokens and empty nodes."""
+        return [
+            row
+            for row in self.rows
+            if len(row) != _CONLLU_COLUMNS or not _RANGE_OR_EMPTY_NODE.fullmatch(row[0])
+        ]
+
 
 def treebank(recipe: Recipe, files: Mapping[str, str]) -> str:
-    """Return CoNLL-U with only FORM, UPOS, XPOS and SpaceAfter, and without empty nodes."""
-    lines = []
-    for sentence in _chosen(recipe, files):
-        kept = (key for key in ("newdoc id", "sent_id", "text") if key in sentence.comments)
-        lines += [f"# {key} = {sentence.comments[key]}" for key in kept]
-        for id, form, _, upos, xpos, *_, misc in sentence.rows:
-            if "." not in id:
-                spacing = "SpaceAfter=No" if "SpaceAfter=No" in misc.split("|") else "_"
-                lines.append("\t".join([id, form, "_", upos, xpos, *"____", spacing]))
-        lines.append("")
-    return "".join(f"{line}\n" for line in lines)
+    """Return CoNLL-U with only FORM, UPOS, XPOS and SpaceAfter, or if bare only FORM and UPOS."""
+    lines_of = _bare_lines if recipe.bare else _treebank_lines
+    return "".join(f"{line}\n" for s in _chosen(recipe, files) for line in (*lines_of(s), ""))
 
 
 def entity_file(
-    recipe: Recipe, files: Mapping[str, str], columns: Sequence[int], types: Mapping[str, str]
+    recipe: Recipe,
+    files: Mapping[str, str],
+    columns: Sequence[int],
+    types: Mapping[str, str],
+    *,
+    kept_types: Sequence[str] | None = ENTITY_TYPES,
+    attribute: str | None = None,
 ) -> str:
-    """Return words with BIO tags over `ENTITY_TYPES`, to which `types` renames others."""
+    """Return words with BIO tags.
+
+    Args:
+        columns: Of word and tag.
+        types: New names for entity types.
+        kept_types: After renaming, any other type becomes O. None keeps all.
+        attribute: The tag's key, if its column has the form `KEY=VALUE|KEY=VALUE`.
+    """
     word, tag = columns
     lines = []
     for sentence in _chosen(recipe, files):
-        if "newdoc id" in sentence.comments:
+        if "newdoc id" in sentence.comments and not recipe.bare:
             lines += ["-DOCSTART-\tO", ""]
         previous = None
-        for row in sentence.rows:
-            prefix, type = split_tag(row[tag].strip())
+        for row in sentence.words:
+            cell = row[tag].strip()
+            prefix, type = split_tag(_attributes(cell).get(attribute, "O") if attribute else cell)
             type = types.get(type, type)
             prefix = "I" if prefix == "I" and type == previous else "B"
-            lines.append(f"{row[word]}\t{f'{prefix}-{type}' if type in ENTITY_TYPES else 'O'}")
+            is_kept = type and (kept_types is None or type in kept_types)
+            form = row[word].strip() if recipe.bare else row[word]
+            lines.append(f"{form}\t{f'{prefix}-{type}' if is_kept else 'O'}")
             previous = type
         lines.append("")
     return "".join(f"{line}\n" for line in lines)
@@ -80,6 +103,25 @@ def content_hash(text: str) -> str:
     return hashlib.sha256("\n\n".join(sentences).encode()).hexdigest()
 
 
+def _treebank_lines(sentence: _Sentence) -> Iterator[str]:
+    for key in ("newdoc id", "sent_id", "text"):
+        if key in sentence.comments:
+            yield f"# {key} = {sentence.comments[key]}"
+    for id, form, _, upos, xpos, *_, misc in sentence.rows:
+        if "." not in id:  # Not an empty node.
+            spacing = "SpaceAfter=No" if "SpaceAfter=No" in misc.split("|") else "_"
+            yield "\t".join([id, form, "_", upos, xpos, *"____", spacing])
+
+
+def _bare_lines(sentence: _Sentence) -> Iterator[str]:
+    for id, form, _, upos, *_ in sentence.words:
+        yield "\t".join([id, form.strip(), "_", upos, *"______"])
+
+
+def _attributes(cell: str) -> dict[str, str]:
+    return {key: value for key, _, value in (pair.partition("=") for pair in cell.split("|"))}
+
+
 def _chosen(recipe: Recipe, files: Mapping[str, str]) -> list[_Sentence]:
     sentences: list[_Sentence] = []
     for pattern in recipe.sources:
@@ -87,7 +129,7 @@ def _chosen(recipe: Recipe, files: Mapping[str, str]) -> list[_Sentence]:
         if not paths:
             raise InputError(f"the download has no {pattern}; check the mirror.")
         sentences += [sentence for path in paths for sentence in _sentences(path, files[path])]
-    sentences = [s for s in sentences if s.document.startswith(recipe.documents)]
+    sentences = [s for s in sentences if _is_wanted(s, recipe)]
     if recipe.listed_in:
         rank = {id: i for i, id in enumerate(_NEWDOC.findall(files.get(recipe.listed_in, "")))}
         sentences = sorted(
@@ -96,7 +138,19 @@ def _chosen(recipe: Recipe, files: Mapping[str, str]) -> list[_Sentence]:
     units = [[sentence] for sentence in sentences]
     if recipe.unit == "document":
         units = [list(run) for _, run in groupby(sentences, lambda s: s.document)]
-    return [s for index, unit in enumerate(units) if index % 5 in recipe.fifths for s in unit]
+    sentences = [s for index, unit in enumerate(units) if index % 5 in recipe.fifths for s in unit]
+    if recipe.tokens is None:
+        return sentences
+    starts = accumulate((len(s.words) for s in sentences), initial=0)
+    return [s for s, start in zip(sentences, starts, strict=False) if start < recipe.tokens]
+
+
+def _is_wanted(sentence: _Sentence, recipe: Recipe) -> bool:
+    return (
+        sentence.document.startswith(recipe.documents)
+        and all(sentence.comments.get(k, "").startswith(start) for k, start in recipe.where.items())
+        and sentence.rows[0][0] not in recipe.without
+    )
 
 
 def _sentences(path: str, text: str) -> Iterator[_Sentence]:

@@ -4,6 +4,7 @@ import json
 import lzma
 import tarfile
 import threading
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -16,13 +17,18 @@ from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk.cli.corpora import command
 from seqrisk.datasets import corpora
 from seqrisk.datasets.corpora import PublicCorpus, catalogue, choose, fetch
-from seqrisk.datasets.recipes import Recipe, content_hash, entity_file
+from seqrisk.datasets.recipes import Recipe, content_hash, entity_file, treebank
 
 ENTITIES = (
     "-DOCSTART- -X- O\n\nAda N I-person\nLund N I-person\n# S O\nOslo N I-LOC\nMay N I-DATE\n\n"
     "Yes U O\n"
 )
 BUILT_ENTITIES = "Ada\tB-PER\nLund\tI-PER\n#\tO\nOslo\tB-LOC\nMay\tO\n\nYes\tO\n\n"
+CONTRACTED = (
+    "1-2\tal\t_\t_\t_\t_\t_\t_\t_\t_\n"
+    "1\ta\ta\tADP\tE\t_\t2\tcase\t_\tXNE=B-ORG\n"
+    "2\til\til\tDET\tRD\t_\t0\troot\t_\tA=b|NE=I-LOC|SpaceAfter=No\n\n"
+)
 
 
 def document(id):
@@ -80,13 +86,30 @@ def served(tmp_path):
     return root
 
 
+@contextmanager
+def serving(folder, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 @pytest.fixture
 def mirror(served, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), partial(Quiet, directory=served.parents[1])) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(served.parents[1], monkeypatch) as url:
+        yield url
+
+
+def files_of(shift_list):
+    shifts = json.loads((Path(corpora.__file__).parent / shift_list).read_text())
+    return {path for s in shifts for part in ("train", "dev", "targets") for path in s[part]}
+
+
+def words_chosen(text, **fields):
+    return entity_file(Recipe(["f"], "", **fields), {"f": text}, (0, 1), {}).split()[::2]
 
 
 def text_of(path):
@@ -98,6 +121,7 @@ def test_files_are_fetched_built_and_not_fetched_again(tmp_path, served, mirror)
     assert text_of(tmp_path / "ner/toy/a.conll.xz") == BUILT_ENTITIES
     assert "CC0" in (tmp_path / "ner/toy/LICENCE.txt").read_text()
     assert json.loads((tmp_path / "shifts.json").read_text())
+    assert json.loads((tmp_path / "wide_shifts.json").read_text())
     (served / "raw/c0/data/a.txt").unlink()
     assert not fetch(NER, tmp_path, mirror)
     (tmp_path / "ner/toy/a.conll.xz").write_text("damaged")
@@ -135,12 +159,81 @@ def test_documents_are_chosen_by_prefix_from_ragged_files():
     assert built == "-DOCSTART-\tO\n\nb\tB-ORG\nc\tO\n\n"
 
 
-def test_the_manifest_builds_every_file_of_the_shifts():
+def test_sentences_are_chosen_by_how_their_comments_start():
+    text = "# genre = news-1\n# id = 7\na\tO\n\n# genre = old-news\nb\tO\n\nc\tO\n\n"
+    text += "# genre = news\nd\tO\n"
+    assert words_chosen(text, where={"genre": "news"}) == ["a", "d"]
+    assert words_chosen(text, where={"genre": "news", "id": "7"}) == ["a"]
+
+
+def test_sentences_are_dropped_by_their_first_word():
+    text = "URL\tO\nx\tO\n\nthe\tO\nURL\tO\n\nURLs\tO\n"
+    assert words_chosen(text, without=["URL"]) == ["the", "URL", "URLs"]
+
+
+@pytest.mark.parametrize(("tokens", "words"), [(1, "ab"), (2, "ab"), (3, "abcd"), (9, "abcde")])
+def test_a_file_ends_with_the_sentence_that_reaches_its_size(tokens, words):
+    assert words_chosen("a O\nb O\n\nc O\nd O\n\ne O\n", tokens=tokens) == list(words)
+
+
+def test_fifths_count_the_wanted_sentences_and_the_size_comes_last():
+    text = "".join(f"skip O\n\n{i} O\n\n" for i in range(20))
+    assert words_chosen(text, without=["skip"], fifths=[4], tokens=2) == ["4", "9"]
+
+
+def test_a_bare_treebank_has_and_counts_only_words():
+    text = CONTRACTED + document("d1") + document("d2")
+    assert treebank(Recipe(["f"], "", tokens=3, bare=True), {"f": text}) == (
+        "1\ta\t_\tADP\t_\t_\t_\t_\t_\t_\n2\til\t_\tDET\t_\t_\t_\t_\t_\t_\n\n"
+        "1\td1\t_\tX\t_\t_\t_\t_\t_\t_\n\n"
+    )
+    assert "1-2\tal\t" in treebank(Recipe(["f"], ""), {"f": text})
+
+
+def test_a_bare_entity_file_has_no_documents_or_padding():
+    files = {"f": "# newdoc id = d\n\u202fa\tO\n1-2\tO\n"}
+    assert entity_file(Recipe(["f"], "", bare=True), files, (0, 1), {}) == "a\tO\n1-2\tO\n\n"
+    assert entity_file(Recipe(["f"], ""), files, (0, 1), {}).startswith("-DOCSTART-\tO\n\n\u202fa")
+
+
+@pytest.mark.parametrize(
+    ("kept", "tags"),
+    [(None, "B-PER I-PER O B-LOC B-DATE O"), (["DATE"], "O O O O B-DATE O")],
+)
+def test_a_corpus_may_keep_its_own_entity_types(kept, tags):
+    built = entity_file(Recipe(["f"], ""), {"f": ENTITIES}, (0, -1), NER.types, kept_types=kept)
+    assert built.split()[1::2] == tags.split()
+
+
+def test_entity_tags_are_read_from_an_attribute_of_a_treebank():
+    files = {"f": CONTRACTED + document("d")}
+    built = entity_file(Recipe(["f"], "", bare=True), files, (1, 9), {}, attribute="NE")
+    assert built == "a\tO\nil\tB-LOC\n\nd\tO\n\n"
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::seqrisk._base.errors.SeqriskWarning")
+def test_the_wide_suite_is_built_exactly_as_the_benchmark_files(shared, tmp_path, monkeypatch):
+    expected, built = shared / "corpora", tmp_path / "built"
+    if not (upstream := expected / "wide_upstream.tar.xz").exists():
+        pytest.skip(f"needs the wide suite's upstream files in {upstream}")
+    with tarfile.open(upstream) as archive:
+        archive.extractall(tmp_path / "upstream", filter="data")
+    paths = files_of("wide_shifts.json")
+    names = sorted({path.rpartition("/")[0] for path in paths})
+    with serving(tmp_path / "upstream", monkeypatch) as url:
+        result = CliRunner().invoke(command, ["fetch", *names, "-o", str(built), "--mirror", url])
+    assert result.exit_code == 0, result.exception
+    assert {path.relative_to(built).as_posix() for path in built.rglob("*.xz")} == paths
+    assert [path for path in paths if text_of(built / path) != text_of(expected / path)] == []
+    assert all(corpus.is_in(expected) for corpus in choose(names))
+    assert (built / "wide_shifts.json").read_text() == (expected / "wide_shifts.json").read_text()
+
+
+@pytest.mark.parametrize("shift_list", corpora.SHIFT_LISTS)
+def test_the_manifest_builds_every_file_of_the_shifts(shift_list):
     built = {f"{corpus.name}/{name}" for corpus in catalogue() for name in corpus.outputs}
-    shifts = json.loads((Path(corpora.__file__).parent / "shifts.json").read_text())
-    assert {
-        path for s in shifts for part in ("train", "dev", "targets") for path in s[part]
-    } <= built
+    assert files_of(shift_list) <= built
     for corpus in catalogue():
         sources = {path for recipe in corpus.outputs.values() for path in recipe.sources}
         assert not corpus.files or sources == set(corpus.files)
