@@ -1,5 +1,9 @@
 """Number the distinct pieces of some bytes, and make a string only once for each."""
 
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
+
 import numpy as np
 
 from seqrisk._base.kernel import inlined, kernel
@@ -7,6 +11,13 @@ from seqrisk._base.types import Bytes, Ints
 
 _NEWLINE = 10
 _CHUNK = 8  # Bytes are hashed and compared this many at a time, which for most words is at once.
+
+
+def intern(strings: Iterable[str]) -> tuple[list[str], Ints]:
+    """Return the distinct strings in order of appearance, and each string's index among them."""
+    index: dict[str, int] = defaultdict(itertools.count().__next__)
+    ids = np.fromiter(map(index.__getitem__, strings), np.int32)
+    return list(index), ids
 
 
 def intern_spans(data: bytes, starts: Ints, ends: Ints) -> tuple[list[str], Ints]:

@@ -3,21 +3,22 @@
 import gc
 import hashlib
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, compress, count, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.interning import intern as intern
 from seqrisk._base.interning import intern_lines
 from seqrisk._base.ragged import offsets_from, runs_of, token_rows
 from seqrisk._base.types import Bools, Floats, Ints, Keys
 from seqrisk.corpus import checks
+from seqrisk.corpus.tokenizer import Tokenizer, tokenize
 
 UNLABELLED = -1
 NO_TAG = "_"
@@ -83,17 +84,13 @@ class Corpus:
         return corpus.with_tags(*_keep(names, ids, np.array(labels, dtype=bool)))
 
     @classmethod
-    def from_texts(
-        cls, texts: Iterable[str] | str, tokenizer: Callable[[str], Iterable[str]] | None = None
-    ) -> "Corpus":
+    def from_texts(cls, texts: Iterable[str] | str, tokenizer: Tokenizer | None = None) -> "Corpus":
         """Split raw texts into sentences and words. The field `document` numbers them from 1.
 
         `tokenizer` takes the place of the built-in rules for cutting a run of characters without
         white space into words.
         """
-        from seqrisk.corpus.tokenizer import tokenize  # It builds on this class.
-
-        corpus, text_of = tokenize(checks.as_texts(texts), tokenizer)
+        corpus, text_of = tokenized(checks.as_texts(texts), tokenizer)
         return replace(corpus, fields={"document": [str(i + 1) for i in text_of.tolist()]})
 
     @classmethod
@@ -248,11 +245,10 @@ def has_words(text: Corpus) -> bool:
     return text.dense is None or len(text.vocabulary) > 1
 
 
-def intern(strings: Iterable[str]) -> tuple[list[str], Ints]:
-    """Return the distinct strings in order of appearance, and each string's index among them."""
-    index: dict[str, int] = defaultdict(count().__next__)
-    ids = np.fromiter(map(index.__getitem__, strings), np.int32)
-    return list(index), ids
+def tokenized(texts: Iterable[str], tokenizer: Tokenizer | None) -> tuple[Corpus, Ints]:
+    """Return the sentences of raw texts, with their spacing, and (S,) the text of each."""
+    vocabulary, word_ids, offsets, spaces, text_of = tokenize(texts, tokenizer)
+    return Corpus(vocabulary, word_ids, offsets, spaces=spaces), text_of
 
 
 def composed(word: str) -> str:

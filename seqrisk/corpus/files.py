@@ -15,9 +15,9 @@ from typing import BinaryIO
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import columns, jsonl, names, plain, registry
+from seqrisk.corpus.formats import columns, jsonl, names, prose, registry
 from seqrisk.corpus.formats.decoding import File, format_suffix
-from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.text import rebatch
 
 SHARD_BYTES = 16 << 20
@@ -158,7 +158,7 @@ def _boundary(format: str, head: str) -> bytes:
         openers = [o for o in (columns.DOCSTART, "# newdoc") if f"\n{o}" in f"\n{head}"]
         if openers:  # Documents are kept whole.
             return rb"\n[ \t\r]*\n(?=%s)" % openers[0].encode()
-    if format in ("conllu", "conll") or (format == "text" and plain.is_wrapped(head)):
+    if format in ("conllu", "conll") or (format == "text" and prose.is_wrapped(head)):
         return rb"\n[ \t\r]*\n"
     by_line = format in ("text", "tokens") or (format == "jsonl" and jsonl.is_by_line(head))
     return rb"\n" if by_line else b""

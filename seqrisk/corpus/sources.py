@@ -11,7 +11,7 @@ from seqrisk._base.errors import InputError
 from seqrisk.corpus import checks, files, objects
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.formats import registry
-from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.text import Shard, Text
 from seqrisk.corpus.tokenizer import Tokenizer
 

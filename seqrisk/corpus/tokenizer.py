@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from seqrisk._base.interning import intern
 from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Bools, Ints
-from seqrisk.corpus.corpus import Corpus, intern
 
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 """Cuts a run of characters that holds no white space into words."""
@@ -31,8 +31,10 @@ _UNSPACED_STOPS = "。！？"
 _CLOSERS = frozenset("\"'’”»)]}」』）") | {"''"}
 
 
-def tokenize(texts: Iterable[str], tokenizer: Tokenizer | None = None) -> tuple[Corpus, Ints]:
-    """Return the sentences of all texts, with their spacing, and (S,) the text of each.
+def tokenize(
+    texts: Iterable[str], tokenizer: Tokenizer | None = None
+) -> tuple[list[str], Ints, Ints, Bools, Ints]:
+    """Return vocabulary, word ids, offsets and spaces as in a `Corpus`, and (S,) the text of each.
 
     A line break always ends a sentence. Each distinct run of characters is cut only once.
     """
@@ -55,7 +57,7 @@ def tokenize(texts: Iterable[str], tokenizer: Tokenizer | None = None) -> tuple[
         offsets = np.insert(offsets, long + 1, cuts)
     line_of = np.searchsorted(line_offsets, offsets[:-1], side="right") - 1
     text_of = np.array([i for i, _ in lines], dtype=np.int64)[line_of]
-    return Corpus(vocabulary, word_ids, offsets, spaces=spaces), text_of
+    return vocabulary, word_ids, offsets, spaces, text_of
 
 
 def split_run(run: str) -> list[str]:

@@ -20,7 +20,7 @@ from seqrisk.corpus import files
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import registry
 from seqrisk.corpus.formats.decoding import format_suffix
-from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.schemes import Scheme, recode
 from seqrisk.corpus.sources import Reading, Source, stream
 

@@ -33,9 +33,22 @@ def test_encodings_and_line_ends(save, monkeypatch, encoding, newline):
 
 
 def test_windows_1252_is_read_even_if_it_shows_late(save):
-    with pytest.warns(SeqriskWarning, match="Windows-1252"):
+    with pytest.warns(SeqriskWarning, match="Windows-1252.*'Zoë'"):
         corpus = read(save("a.conll", ("a\tX\n\n" * 250_000 + TEXT).encode("cp1252")))
     assert shown(corpus.select(slice(-2, None))) == EXPECTED
+
+
+@given(st.text('aé“€Яя李🎉_#,"\t\n ', max_size=30))
+def test_utf_8_is_never_taken_for_anything_else(folder, text):
+    (folder / "a.txt").write_bytes(text.encode())
+    assert decoding.File(folder / "a.txt", "a.txt").text() == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_sample_that_ends_inside_a_character_shows_the_encoding(save, encoding, shift):
+    text = "a" * shift + "李明 🎉 去南京。\n" * 60_000
+    assert decoding.File(save("a.txt", text.encode(encoding)), "a.txt").text() == text
 
 
 def test_accents_are_composed_and_inner_byte_order_marks_dropped(save):
@@ -54,10 +67,10 @@ def test_another_alphabet_is_not_guessed(save, encoding):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (TEXT.encode() + b"\xe9\tX\n", "line 5: not valid UTF-8"),
+        (TEXT.encode() + b"\xe9\tX\n", "line 5: not valid utf-8.*--encoding"),
         (b"a\tX\nb\0\tX\n", "line 2: a NUL byte"),
         (b"PK\x03\x04....", "Excel"),
-        (TEXT.encode("utf-16")[:-1], "not valid utf-16"),
+        (TEXT.encode("utf-16")[:-1], "not valid utf-.*--encoding"),
     ],
 )
 def test_damaged_text_is_refused(save, content, message):

@@ -21,7 +21,7 @@ from seqrisk.corpus.formats.grid import (
     per_value,
     sentence_offsets,
 )
-from seqrisk.corpus.formats.options import Options, finish, renamed
+from seqrisk.corpus.formats.readers import Options, finish, renamed
 from seqrisk.corpus.schemes import is_entity_tagset
 
 DOCSTART = "-DOCSTART-"

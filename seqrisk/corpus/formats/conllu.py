@@ -22,7 +22,7 @@ from seqrisk.corpus.formats.grid import (
     sentence_offsets,
     splice,
 )
-from seqrisk.corpus.formats.options import FileName, Options, finish, renamed
+from seqrisk.corpus.formats.readers import FileName, Options, finish, renamed
 from seqrisk.corpus.schemes import is_entity_tagset
 
 STANDARD = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")

@@ -8,11 +8,13 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
+from math import inf, nan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from charset_normalizer import from_bytes
 
 from seqrisk._base.errors import InputError, warn
 from seqrisk.corpus.limits import MAX_LINE_BYTES, MAX_SENTENCE_TOKENS, MAX_UNSTREAMED_BYTES
@@ -33,14 +35,12 @@ _FOREIGN = {
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; decompress it, or use gzip, bzip2 or xz",
     b"version https://git-lfs": "a Git LFS pointer; run git lfs pull",
 }
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # Before UTF-16, whose mark it starts with.
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-# Latin-1 fills the five bytes that Windows-1252 leaves undefined.
-_WINDOWS_1252 = "".join(bytes([i]).decode("cp1252", "ignore") or chr(i) for i in range(256))
+# In order of preference, each with the most chaos that charset-normalizer may find in its text. Its
+# own first choice is at times not UTF-8 for valid UTF-8.
+_WITHOUT_NULS = {"utf_8": inf, "utf_16": inf, "cp1252": 0.2}
+_WITH_NULS = {"utf_32": inf, "utf_16": inf, "utf_8": 1, "utf_16_le": 0.5, "utf_16_be": 0.5}
+_INSIDE_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)  # Of UTF-8 or UTF-16.
+_REMEDY = "save it as UTF-8, or name its encoding with --encoding"
 _INNER_MARK = re.compile(rb"\n\xef\xbb\xbf(?=[#{\w])")  # Left where files were concatenated.
 _BLANK_LINE = re.compile(rb"\n[ \t]*\n")
 
@@ -64,7 +64,7 @@ class File:
         return InputError(f"{self.place(line)}: {message}")
 
     def place(self, line: int | None) -> str:
-        if line is None:
+        if not line:
             return self.name
         earlier = replace(self, start=0, stop=self.start).raw() if self.start else ()
         line += sum(chunk.count(b"\n") for chunk in earlier)
@@ -77,12 +77,12 @@ class File:
         """Tell whether reading can start after any `\\n` byte."""
         if self.encoding or self.is_compressed():
             return False
-        return not _wide_encoding(next(self.raw(HEAD_BYTES), b""))
+        return _encoding_of(next(self.raw(), b"")) in ("utf_8", "cp1252")
 
     def raw(self, size: int | None = None) -> Iterator[bytes]:
         """Yield the decompressed bytes, `size` at a time."""
         size = size or CHUNK_BYTES
-        left = float("inf") if self.stop is None else self.stop - self.start
+        left = inf if self.stop is None else self.stop - self.start
         try:
             with self._opener()(self.path, "rb") as stream:
                 stream.seek(self.start)
@@ -105,17 +105,27 @@ class File:
 
     def chunks(self, size: int | None = None, *, quiet: bool = False) -> Iterator[bytes]:
         """Yield the text as pieces of valid UTF-8."""
-        raw = self.raw(size)
-        first = next(raw, b"")
-        for magic, what in _FOREIGN.items():
-            if first.startswith(magic) and not self.start:
-                raise self.error(None, f"this is {what}.")
-        decoder = _Decoder(self, self.encoding or _wide_encoding(first), quiet)
-        for chunk in chain([first], raw):
-            if text := decoder.feed(chunk):
-                yield text
-        if text := decoder.feed(b"", final=True):
-            yield text
+        line, returns, mark = 1, b"", codecs.BOM_UTF8
+        try:
+            for piece in self._as_utf8(size or CHUNK_BYTES, quiet):
+                data, mark = returns + piece.removeprefix(mark), b"" if piece else mark
+                returns = data[len(data.rstrip(b"\r")) :][-2:]  # A line feed may follow.
+                data = data.removesuffix(returns)
+                if b"\r" in data:
+                    data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
+                    data = data.replace(b"\r", b"\n")
+                if b"\xef" in data:
+                    data = _INNER_MARK.sub(b"\n", data)
+                if (nul := data.find(b"\0")) >= 0:
+                    message = f"a NUL byte, so the file is damaged or is not text; {_REMEDY}."
+                    raise self.error(line + data.count(b"\n", 0, nul), message)
+                line += _line_breaks(data)
+                yield from filter(None, [data])
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)
+            raise self.error(line, f"not valid {error.encoding}; {_REMEDY}.") from error
+        except UnicodeError as error:
+            raise self.error(line, f"not valid {self.encoding} ({error}); {_REMEDY}.") from error
 
     def blocks(self, cut: Callable[[bytes], int]) -> Iterator[tuple[int, bytes]]:
         """Yield a line number and the text from there to where `cut` lets a chunk end (0: not)."""
@@ -138,6 +148,9 @@ class File:
         if size:
             yield line, b"".join(held)
 
+    def text(self) -> str:
+        return self.whole(self.chunks()).decode()
+
     def whole(self, chunks: Iterator[bytes]) -> bytes:
         """Join `chunks` of this file, for a format that cannot be streamed."""
         data = bytearray()
@@ -150,6 +163,31 @@ class File:
                     f"{MAX_UNSTREAMED_BYTES >> 20} MiB; split it, or save it as JSON lines.",
                 )
         return bytes(data)
+
+    def _as_utf8(self, size: int, quiet: bool) -> Iterator[bytes]:
+        """ASCII passes as it is; the first chunk that is more than that shows the encoding."""
+        raw = self.raw(size)
+        first = next(raw, b"")
+        for magic, what in _FOREIGN.items():
+            if first.startswith(magic) and not self.start:
+                raise self.error(None, f"this is {what}.")
+        while first and not self.encoding and first.isascii() and b"\0" not in first:
+            yield first
+            first = next(raw, b"")
+        first += b"".join(islice(raw, HEAD_BYTES // size))
+        encoding = self.encoding or _encoding_of(first)
+        if encoding == "cp1252" and not self.encoding and not quiet:
+            word = next(word for word in first.split() if not word.isascii())[:40].decode(encoding)
+            warn(
+                f"{self.name} is not UTF-8 and was read as Windows-1252; if words such as {word!r} "
+                "look wrong, give --encoding."
+            )
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError) as error:
+            raise InputError(f"unknown encoding {encoding!r}; try utf-8 or cp1252.") from error
+        for text in codecs.iterdecode(chain([first], raw), encoding):
+            yield text.encode("utf-8", "replace")
 
     def _opener(self) -> Callable[..., Any]:
         try:
@@ -176,84 +214,17 @@ def after_last_blank_line(chunk: bytes) -> int:
     return max((match.end() for match in _BLANK_LINE.finditer(chunk)), default=0)
 
 
-class _Decoder:
-    """Without a named encoding: UTF-8 until a byte shows that the file is in Windows-1252."""
-
-    def __init__(self, file: File, encoding: str | None, quiet: bool) -> None:
-        self.file, self.encoding, self.quiet = file, encoding, quiet
-        try:
-            "a".encode(encoding or "utf-8")
-        except (LookupError, ValueError) as error:
-            raise InputError(f"unknown encoding {encoding!r}; try utf-8 or cp1252.") from error
-        self.decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
-        self.line = 1
-        self.returns = ""  # Held back: a line feed may follow in the next chunk.
-        self.started = self.has_accents = self.is_windows = False
-
-    def feed(self, chunk: bytes, *, final: bool = False) -> bytes:
-        text = self.returns + self._decode(chunk, final)
-        if text and not self.started:
-            text, self.started = text.lstrip("\ufeff"), True
-        self.returns = "" if final else text[len(text.rstrip("\r")) :][-2:]
-        data = text.removesuffix(self.returns).encode("utf-8", "replace")
-        if b"\r" in data:
-            data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if "\ufeff" in text:
-            data = _INNER_MARK.sub(b"\n", data)
-        if (nul := data.find(b"\0")) >= 0:
-            raise self._error(data[:nul], "a NUL byte, so the file is damaged or is not text")
-        self.line += _line_breaks(data)
-        return data
-
-    def _decode(self, chunk: bytes, final: bool) -> str:
-        if not self.is_windows:
-            try:
-                text = self.decoder.decode(chunk, final)
-            except UnicodeDecodeError as error:
-                chunk = error.object
-                self._fall_back(chunk, error.start)
-            except UnicodeError as error:
-                raise self._error(b"", f"not valid {self.encoding} ({error})") from error
-            else:
-                self.has_accents |= not text.isascii()
-                return text
-        return codecs.charmap_decode(chunk, "strict", _WINDOWS_1252)[0]
-
-    def _fall_back(self, chunk: bytes, position: int) -> None:
-        before = chunk[:position]
-        if self.encoding:
-            raise self._error(before, f"not valid {self.encoding}")
-        text = chunk.decode("utf-8", "replace")
-        invalid = text.count("\ufffd")
-        valid = len(text) - len(text.encode("ascii", "ignore")) - invalid
-        if self.has_accents or 4 * valid >= invalid:
-            raise self._error(before, "not valid UTF-8, though other parts of the file are")
-        # Western words have an accent here and there; other alphabets have little else.
-        in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", chunk)))
-        if 3 * in_runs > invalid:
-            raise self._error(before, "neither UTF-8 nor a Western European encoding")
-        self.is_windows = True
-        if not self.quiet:
-            warn(
-                f"{self.file.name} is not UTF-8 and was read as Windows-1252; if its accents look "
-                "wrong, give --encoding."
-            )
-
-    def _error(self, before: bytes, cause: str) -> InputError:
-        remedy = "save it as UTF-8, or name its encoding with --encoding"
-        return self.file.error(self.line + before.count(b"\n"), f"{cause}; {remedy}.")
+def _encoding_of(sample: bytes) -> str:
+    """Where nothing fits, the answer is UTF-8, and decoding names the line at fault."""
+    if len(sample) > HEAD_BYTES:  # It may end in half a character.
+        ends = range(len(sample) // 4 * 4 - 4, 0, -4)
+        sample = sample[: next((i for i in ends if not _INSIDE_CHARACTER.match(sample, i)), 0)]
+    limits = _WITH_NULS if b"\0" in sample else _WITHOUT_NULS
+    matches = from_bytes(sample, cp_isolation=[*limits], threshold=inf, preemptive_behaviour=False)
+    chaos = {name: match.chaos for match in matches for name in match.could_be_from_charset}
+    return next((name for name in limits if chaos.get(name, nan) <= limits[name]), "utf_8")
 
 
 def _line_breaks(data: bytes) -> int:
     """Several times as fast as `data.count`, and other threads can run meanwhile."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) > max(len(head[:4096]) / 16, 8 * min(even, odd), 1):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from seqrisk._base.errors import InputError
@@ -10,8 +9,9 @@ from seqrisk._base.extras import require
 from seqrisk.corpus.corpus import NO_TAG, Corpus
 from seqrisk.corpus.formats import cells, records
 from seqrisk.corpus.formats.decoding import CHUNK_BYTES, File
-from seqrisk.corpus.formats.options import FileName, Options
+from seqrisk.corpus.formats.readers import FileName, Options
 from seqrisk.corpus.formats.records import Record
+from seqrisk.corpus.formats.spans import Span
 from seqrisk.corpus.schemes import is_entity_tagset, recode
 
 _COLUMNS = {"ner": "ENT_IOB", "ents": "ENT_IOB", "upos": "POS", "pos": "POS"}
@@ -20,20 +20,18 @@ _COLUMNS |= {"xpos": "TAG", "tag": "TAG"}
 
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     spacy = require("spacy", "spacy")
-    if options.tags != "unread" and (options.column or "ner").lower() not in _COLUMNS:
-        raise file.error(None, f"there is no column {options.column!r}; choose ner, upos or xpos.")
     data = file.whole(file.raw())
     try:
         file.whole(_inflated(data))
         docs = list(spacy.tokens.DocBin().from_bytes(data).get_docs(spacy.vocab.Vocab()))
-        attribute = None if options.tags == "unread" else _attribute(docs, options.column)
-        sentences = [s for i, doc in enumerate(docs, 1) for s in _records(doc, i, attribute, file)]
+        attribute = None if options.tags == "unread" else _attribute(docs, options.column, file)
+        found = [_record(doc, number, attribute, file) for number, doc in enumerate(docs, 1)]
     except InputError:
         raise
     except Exception as error:  # msgpack, NumPy and spaCy each have their own ways to fail.
         message = f"this is damaged or is not a spaCy DocBin ({error!s:.80}); create it again."
         raise file.error(None, message) from error
-    return records.corpora(sentences, file, options)
+    return records.corpora(found, file, options)
 
 
 def _inflated(data: bytes) -> Iterator[bytes]:
@@ -44,30 +42,40 @@ def _inflated(data: bytes) -> Iterator[bytes]:
         yield chunk
 
 
-def _attribute(docs: list[Any], column: str | None) -> str:
-    if column:
-        return _COLUMNS[column.lower()]
-    if any(doc.ents for doc in docs):
-        return "ENT_IOB"
+def _attribute(docs: list[Any], column: str | None, file: File) -> str:
+    """Return the tokens' attribute that holds the tags, or the name of a group of spans."""
+    groups = sorted({name for doc in docs for name, group in doc.spans.items() if len(group)})
+    if column and column in groups:
+        return column
+    if column and column.lower() not in _COLUMNS:
+        choices = ", ".join(["ner", "upos", "xpos", *groups])
+        raise file.error(None, f"there is no column {column!r}; choose from {choices}.")
+    if column or any(doc.ents for doc in docs):
+        return _COLUMNS[(column or "ner").lower()]
+    if groups:
+        return "sc" if "sc" in groups else groups[0]  # The first is spancat's own.
     return next((a for a in ("POS", "TAG") if any(d.has_annotation(a) for d in docs)), "ENT_IOB")
 
 
-def _records(doc: Any, number: int, attribute: str | None, file: File) -> Iterator[Record]:
-    """Yield a document's sentences. Its number stands in for a line number."""
-    words, spaces = [token.text for token in doc], [bool(token.whitespace_) for token in doc]
-    tags = [_tag(token, attribute) for token in doc]
-    starts = [token.i for token in doc if token.i == 0 or token.is_sent_start]
-    fields = {"document": FileName(f"{file.name}#{number}")}
-    for start, stop in pairwise([*starts, len(doc)]):
-        rows = slice(start, stop)
-        chosen = tags[rows] if attribute else None
-        yield Record(number, words[rows], tags=chosen, spaces=spaces[rows], fields=fields)
+def _record(doc: Any, number: int, attribute: str | None, file: File) -> Record:
+    """A document's number stands in for a line number."""
+    record = Record(number, [token.text for token in doc])
+    record.spaces = [bool(token.whitespace_) for token in doc]
+    record.starts = [bool(token.is_sent_start) for token in doc]
+    record.fields = {"document": FileName(f"{file.name}#{number}")}
+    if attribute in _COLUMNS.values():
+        record.tags = [_tag(token, attribute) for token in doc]
+    elif attribute:
+        group, record.text = doc.spans.get(attribute, ()), doc.text
+        record.spans = [Span(s.start_char, s.end_char, s.label_, may_overlap=True) for s in group]
+    return record
 
 
 def _tag(token: Any, attribute: str | None) -> str:
-    if attribute == "ENT_IOB":
-        return f"{token.ent_iob_}-{token.ent_type_}" if token.ent_type_ else token.ent_iob_
-    return token.pos_ if attribute == "POS" else token.tag_
+    if attribute != "ENT_IOB":
+        return token.pos_ if attribute == "POS" else token.tag_
+    # A token that is blocked from being in any entity has B, and no type.
+    return f"{token.ent_iob_}-{token.ent_type_}" if token.ent_type_ else token.ent_iob_ and "O"
 
 
 class Writer(cells.Writer):

@@ -11,7 +11,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import cells, records
 from seqrisk.corpus.formats.decoding import File, after_last_line
 from seqrisk.corpus.formats.mappings import Parser, Scalar
-from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.limits import MAX_JSON_DEPTH
 from seqrisk.corpus.schemes import entities, is_entity_tagset
 
@@ -49,7 +49,7 @@ def _lines(file: File) -> Iterator[tuple[int, Any]]:
 
 def _document(file: File) -> Iterator[tuple[int, Any]]:
     """Yield the items of an array, or objects that each span several lines."""
-    text = file.whole(file.chunks()).decode().rstrip()
+    text = file.text().rstrip()
     _check_depth(text, file, None)
     is_array = text.lstrip().startswith("[")
     if is_array and not text.endswith("]"):

@@ -1,17 +1,21 @@
 """Understand one JSON object, or one CSV row, that holds a whole sentence or text."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+from numbers import Integral
 from typing import Any
 
-from seqrisk.corpus.formats import names, spans
+from seqrisk.corpus.formats import names, shapes, spans
 from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.formats.records import Record
 
 _LARGEST_SIDECAR = 16 << 20
+_PER_TOKEN = set(names.TAG) - {*names.SPANS, *names.PREDICTED}  # Keys that never hold spans.
+_NUMBERED = (r"(?P<id>\d+)[\s:,]+(?P<name>.+)", r"(?P<name>.+?)[\s:,]+(?P<id>\d+)")
 
 
 class Scalar(str):
@@ -33,13 +37,12 @@ class Keys:
     fields: tuple[str, ...]
 
     @classmethod
-    def of(cls, keys: Sequence[str], column: str | None) -> "Keys":
+    def of(cls, keys: Sequence[str], labels: Sequence[str]) -> "Keys":
         words, text = names.find(keys, names.WORD), names.find(keys, names.TEXT)
-        wanted = [names.plain(column)] if column else dict.fromkeys(names.TAG + names.SPANS)
         return cls(
             words,
             text,
-            tuple(filter(None, (names.find(keys, [name]) for name in wanted))),
+            tuple(filter(None, (names.find(keys, [name]) for name in labels))),
             names.find(keys, names.CONFIDENCE),
             names.find(keys, names.PROBABILITIES),
             names.find(keys, names.TAG_NAMES),
@@ -53,41 +56,50 @@ class Parser:
     def __init__(self, file: File, options: Options, *, has_spans: bool = False) -> None:
         self.file, self.options = file, options
         self.has_spans = has_spans  # If so, a text that lists none has no entities.
-        self._last: tuple[tuple[str, ...], Keys] = ((), Keys.of((), None))
+        labels = names.of_labels(options.column, predicted=options.predicted)
+        self._keys = lru_cache(maxsize=64)(partial(Keys.of, labels=labels))
+        self._wants_output = options.predicted or labels[0] in names.PREDICTED
+        self._sources: dict[bool, str] = {}  # The keys read so far, by whether they predict.
 
     def record(self, value: Any, line: int) -> Record:
         try:
-            return self._record(_as_object(value), line)
+            return self._record(shapes.plain(value), line)
         except ValueError as error:
             raise self.file.error(line, str(error)) from error
 
     def _record(self, value: Mapping[str, Any], line: int) -> Record:
-        if tuple(value) != self._last[0]:
-            self._last = (tuple(value), Keys.of(tuple(value), self.options.column))
-        keys = self._last[1]
+        keys = self._keys(tuple(value))
         record = _unlabelled(value, keys, line)
         if self.options.tags == "unread":
             return record
-        self._add_labels(record, value, keys)
+        key = next((key for key in keys.labels if isinstance(value[key], list)), None)
+        if not shapes.is_accepted(value) and not (key and self._wants_output):
+            return replace(record, is_accepted=False)
+        if key:
+            self._add_labels(record, value, key, keys)
+        elif self.has_spans and record.text is not None:
+            record.spans = []
         if keys.confidences and isinstance(value[keys.confidences], list):
             record.confidences = value[keys.confidences]
         if keys.probabilities and isinstance(rows := value[keys.probabilities], list):
             record.probabilities = [self._distribution(row, value, keys) for row in rows]
         return record
 
-    def _add_labels(self, record: Record, value: Mapping[str, Any], keys: Keys) -> None:
-        key = next((key for key in keys.labels if isinstance(value[key], list)), None)
-        labels = value[key] if key else []
-        are_spans = isinstance(labels[0], list | dict) if labels else self.has_spans
-        if key and not labels and names.plain(key) in names.SPANS and record.text is not None:
-            are_spans = True
-        if are_spans and record.text is not None:
+    def _add_labels(self, record: Record, value: Mapping[str, Any], key: str, keys: Keys) -> None:
+        labels, name = value[key], names.plain(key)
+        self._sources[name in names.PREDICTED] = key
+        if len(self._sources) > 1:
+            raise ValueError(
+                f'some records have "{self._sources[False]}" and others "{self._sources[True]}", '
+                "which must not be mixed; choose one with --column or --prediction-column."
+            )
+        if labels and isinstance(labels[0], list | dict):
+            if record.text is None:
+                raise ValueError(f'"{key}" holds character spans, which need a "text"; add it.')
             record.spans = spans.parse(labels)
-            if record.words and all(isinstance(word, str) for word in record.words):
-                record.tags = spans.to_tags(record.text, record.words, record.spans, self.file)
-        elif are_spans and labels:
-            raise ValueError(f'"{key}" holds character spans, which need a "text"; add it.')
-        elif key:
+        elif not labels and record.text is not None and name not in _PER_TOKEN:
+            record.spans = []
+        else:
             if record.words is None:
                 record.words = (record.text or "").split()
             if len(labels) != len(record.words):
@@ -97,7 +109,7 @@ class Parser:
                 )
             is_numbered = labels and type(labels[0]) is int
             record.tags = (
-                _named(labels, self._tag_names(key, value, keys)) if is_numbered else labels
+                named(labels, self._tag_names(key, value, keys)) if is_numbered else labels
             )
 
     def _distribution(self, row: Any, value: Mapping[str, Any], keys: Keys) -> Any:
@@ -127,10 +139,9 @@ class Parser:
             path = self.file.path.with_name(name)
             if not path.is_file() or path.stat().st_size > _LARGEST_SIDECAR:
                 continue
-            sidecar = File(path, str(path))
-            text = sidecar.whole(sidecar.chunks()).decode()
+            text = File(path, str(path)).text()
             try:
-                content = text.split() if name.endswith(".txt") else json.loads(text)
+                content = _by_line(text) if name.endswith(".txt") else json.loads(text)
                 listed = _as_names(content)
                 found = ({"": listed} if listed else _class_labels(content)) | found
             except (ValueError, RecursionError) as error:
@@ -138,17 +149,12 @@ class Parser:
         return found
 
 
-def _as_object(value: Any) -> Mapping[str, Any]:
-    match value:
-        case dict():
-            return value
-        case str():
-            return {"text": value}
-        case [str(text), dict(annotations)]:  # spaCy's training examples.
-            return {**annotations, "text": text}
-        case list():
-            return {"tokens": value}
-    raise ValueError(f'expected an object such as {{"tokens": [...]}}, not {value!r:.40}.')
+def named(numbers: Sequence[Any], tag_names: Sequence[str]) -> list[str | None]:
+    """Return the tags with these numbers. A negative one, such as -100, is no tag."""
+    for number in numbers:
+        if not isinstance(number, (int, Integral)) or int(number) >= len(tag_names):
+            raise ValueError(f"the tag {number!r:.40} is not among the {len(tag_names)} tag names.")
+    return [tag_names[number] if number >= 0 else None for number in numbers]
 
 
 def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
@@ -162,9 +168,6 @@ def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
         words = ["_"] * len(dense)
     if isinstance(words, str):
         words = words.split()
-    elif isinstance(words, list) and words and isinstance(words[0], dict):
-        tokens = [word if isinstance(word, dict) else {} for word in words]  # Prodigy's.
-        words, spaces = [t.get("text") for t in tokens], [t.get("ws", True) for t in tokens]
     if not isinstance(words, list | None) or (words is None and not isinstance(text, str)):
         raise ValueError(
             f'expected "tokens" with a list of words, or "text" with a string; the keys here are '
@@ -178,7 +181,8 @@ def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
         for key in keys.fields
         if isinstance(item := value[key], str | int | float)
     }
-    return Record(line, words, text, spaces=spaces, dense=dense, fields=fields)
+    starts = value["sent_starts"] if isinstance(value.get("sent_starts"), list) else None
+    return Record(line, words, text, spaces=spaces, starts=starts, dense=dense, fields=fields)
 
 
 def _spaces_in(text: str, words: Sequence[str]) -> list[bool] | None:
@@ -189,11 +193,14 @@ def _spaces_in(text: str, words: Sequence[str]) -> list[bool] | None:
     return [not text[end : end + 1].strip() for end in ends]
 
 
-def _named(numbers: Sequence[Any], tag_names: Sequence[str]) -> list[str | None]:
-    for number in numbers:
-        if type(number) is not int or number >= len(tag_names):
-            raise ValueError(f"the tag {number!r:.40} is not among the {len(tag_names)} tag names.")
-    return [tag_names[number] if number >= 0 else None for number in numbers]
+def _by_line(text: str) -> Any:
+    """Read a name per line, each perhaps with its number, or else all the names on one line."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    for pattern in _NUMBERED:
+        found = [match for line in lines if (match := re.fullmatch(pattern, line))]
+        if len(found) == len(lines) > 1:
+            return {match["id"]: match["name"] for match in found}
+    return re.split(r"\s*,\s*" if "," in text else r"\s+", lines[0]) if len(lines) == 1 else lines
 
 
 def _as_names(value: Any) -> list[str] | None:

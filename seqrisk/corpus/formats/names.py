@@ -5,21 +5,19 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 WORD = ("tokens", "token", "words", "word", "form", "wordform")
-TEXT = ("text", "sentence", "content", "body")
-TAG = (
+TEXT = ("text", "sentence", "content", "body", "fulltext")
+PREDICTED = ("predictions", "prediction", "predicted", "suggestions")
+_ANSWERS = (
     *("tags", "tag", "nertags", "nertag", "ner", "labels", "label", "bio", "iob", "ne", "entity"),
-    *("upos", "postags", "postag", "pos", "xpos", "predictions", "prediction", "predicted"),
+    *("upos", "postags", "postag", "pos", "xpos"),
 )
-SPANS = ("spans", "entities", "ents", "labels", "label")
-SENTENCE = (
-    "sentenceid",
-    "sentid",
-    "sentenceidx",
-    "sentenceno",
-    "sentencenumber",
-    "sentence",
-    "sent",
+TAG = _ANSWERS + PREDICTED
+SPANS = (
+    *("spans", "entities", "ents", "labels", "label", "ner", "annotations", "annotation"),
+    *("responses", "results", "analyzerresults", "recognizerresults"),
 )
+SENTENCE_ID = ("sentenceid", "sentid", "sentenceidx", "sentenceno", "sentencenumber")
+SENTENCE = (*SENTENCE_ID, "sentence", "sent")
 DOCUMENT = ("document", "documentid", "docid", "doc")
 CONFIDENCE = ("confidences", "confidence", "scores", "score")
 PROBABILITIES = ("probabilities", "probs", "marginals")
@@ -38,6 +36,13 @@ def find(names: Iterable[str], wanted: Sequence[str]) -> str | None:
     """Return the name that comes first in `wanted`."""
     present = {plain(name): name for name in reversed(list(names))}
     return next((present[name] for name in wanted if name in present), None)
+
+
+def of_labels(column: str | None, *, predicted: bool) -> Sequence[str]:
+    """Return where tags or spans are sought: predictions first for a tagger, and last otherwise."""
+    if column:
+        return [plain(column)]
+    return PREDICTED + _ANSWERS + SPANS if predicted else _ANSWERS + SPANS + PREDICTED
 
 
 def listed(names: Iterable[str]) -> str:

@@ -1,57 +1,87 @@
-"""Build corpora from formats that come one record at a time: JSON, CSV and DocBin."""
+"""Build corpora from formats that come one record at a time: JSON, CSV, brat and DocBin."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from seqrisk._base.types import Floats
+from seqrisk._base.errors import warn
+from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus import checks
-from seqrisk.corpus.corpus import NO_TAG, Corpus, intern
+from seqrisk.corpus.corpus import NO_TAG, Corpus, intern, tokenized
 from seqrisk.corpus.formats import names
 from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.formats.options import FileName, Options, finish
+from seqrisk.corpus.formats.readers import FileName, Options, finish
 from seqrisk.corpus.formats.spans import Span, to_tags
 from seqrisk.corpus.limits import MAX_TAGS
-from seqrisk.corpus.tokenizer import tokenize
 
 _GROUP_TOKENS = 50_000
 _GROUP_NUMBERS = 1_000_000
+_UNACCEPTED = "records that were rejected, ignored or not answered were left out"
 
 
 @dataclass(slots=True)
 class Record:
-    """A sentence's words, or else a raw text. The lists have one entry per word."""
+    """A sentence's or a document's words, or else a raw text. The lists have one entry per word."""
 
-    line: int
+    line: int  # 0 for a whole file.
     words: Sequence[str] | None = None
     text: str | None = None
     tags: Sequence[str | None] | None = None
     spans: Sequence[Span] | None = None  # In characters of `text`.
     spaces: Sequence[bool] | None = None
+    starts: Sequence[bool] | None = None  # Where further sentences start.
     dense: Sequence[Sequence[float]] | None = None
     confidences: Sequence[float | None] | None = None
     probabilities: Sequence[Mapping[str, float]] | None = None
     lines: Sequence[int] | None = None  # If the words are not all on `line`.
     fields: Mapping[str, str] = field(default_factory=dict)
+    is_accepted: bool = True  # Otherwise it was rejected or never answered, and is no label.
+
+
+class _Remarks:
+    """Counts what had to be decided about a file's records, to warn once of each kind."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.first: dict[str, tuple[int, str]] = {}
+
+    def note(self, line: int, remark: str, example: str) -> None:
+        self.counts[remark] += 1
+        self.first.setdefault(remark, (line, example))
+
+    def accepted(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            if record.is_accepted:
+                yield record
+            else:
+                self.note(record.line, _UNACCEPTED, record.text or str(record.words))
 
 
 def corpora(records: Iterable[Record], file: File, options: Options) -> Iterator[Corpus]:
-    for group in _groups(records):
+    remarks = _Remarks()
+    for group in _groups(remarks.accepted(records)):
         try:
             if group[0].words is None:
-                corpus, owners = _from_texts(group, file, options)
+                corpus, owned_by = _from_texts(group, options, remarks)
             else:
-                corpus, owners = _from_words(group), group
+                corpus, owned_by = _from_words(group, remarks)
         except checks.SentenceError as error:
             raise file.error(group[error.index].line, error.cause) from error
         if len(corpus):
+            owners = [group[i] for i in owned_by.tolist()]
             lines = np.repeat([record.line for record in owners], corpus.lengths)
             if owners[0].lines:
                 lines = np.array([line for record in owners for line in record.lines or ()])
             yield finish(replace(corpus, fields=_fields(owners)), file, options, lines)
+    for remark, (line, example) in remarks.first.items():
+        count = remarks.counts[remark]
+        warn(f"{file.place(line)}: {remark} ({count:,} in all, first {example[:40]!r}).")
 
 
 def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -71,7 +101,8 @@ def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
             yield group
 
 
-def _from_words(group: Sequence[Record]) -> Corpus:
+def _from_words(group: Sequence[Record], remarks: _Remarks) -> tuple[Corpus, Ints]:
+    """Return the sentences, and (S,) the record of each."""
     sentences = [record.words or () for record in group]
 
     def column(name: str, default: Any) -> list[Any] | None:
@@ -84,6 +115,9 @@ def _from_words(group: Sequence[Record]) -> Corpus:
         return checks.as_rows(filled, name, like=sentences)
 
     corpus = Corpus.from_sentences(sentences)
+    for index, record in enumerate(group):
+        if record.spans is not None:
+            record.tags = _tags(record, sentences[index], index, remarks)
     if spaces := column("spaces", True):
         corpus = replace(corpus, spaces=np.fromiter(map(bool, chain.from_iterable(spaces)), bool))
     if dense := column("dense", []):
@@ -94,7 +128,11 @@ def _from_words(group: Sequence[Record]) -> Corpus:
         corpus = _with_probabilities(corpus, probabilities)
     if confidences := column("confidences", None):
         corpus = replace(corpus, confidences=np.concatenate(_shares(confidences, "confidences")))
-    return corpus
+    firsts = corpus.offsets
+    if starts := column("starts", False):
+        inner = np.flatnonzero([start == 1 for start in chain.from_iterable(starts)])
+        corpus = replace(corpus, offsets=np.union1d(firsts, inner))
+    return corpus, np.searchsorted(firsts, corpus.offsets[:-1], side="right") - 1
 
 
 def _intern_tags(rows: Sequence[Sequence[Any]]) -> tuple[list[str], Any]:
@@ -145,20 +183,25 @@ def _shares(rows: Sequence[Sequence[Any]], what: str) -> list[Floats]:
 
 
 def _from_texts(
-    group: Sequence[Record], file: File, options: Options
-) -> tuple[Corpus, Sequence[Record]]:
-    corpus, text_of = tokenize([record.text or "" for record in group], options.tokenizer)
-    owners = [group[i] for i in text_of.tolist()]
+    group: Sequence[Record], options: Options, remarks: _Remarks
+) -> tuple[Corpus, Ints]:
+    corpus, text_of = tokenized([record.text or "" for record in group], options.tokenizer)
     if len(corpus) and any(record.spans is not None for record in group):
-        tags: list[Sequence[str]] = []
-        for index, run in groupby(zip(text_of.tolist(), corpus, strict=True), lambda pair: pair[0]):
-            words, record = [word for _, sentence in run for word in sentence], group[index]
-            try:
-                tags.append(to_tags(record.text or "", words, record.spans, file))
-            except ValueError as error:
-                raise checks.SentenceError(index, str(error)) from error
+        tags = [
+            _tags(group[index], [word for _, words in run for word in words], index, remarks)
+            for index, run in groupby(zip(text_of.tolist(), corpus, strict=True), itemgetter(0))
+        ]
         corpus = corpus.with_tags(*_intern_tags(tags))
-    return corpus, owners
+    return corpus, text_of
+
+
+def _tags(record: Record, words: Sequence[str], index: int, remarks: _Remarks) -> list[str]:
+    if record.spans is None:
+        return [NO_TAG] * len(words)
+    try:
+        return to_tags(record.text or "", words, record.spans, partial(remarks.note, record.line))
+    except ValueError as error:
+        raise checks.SentenceError(index, str(error)) from error
 
 
 def _fields(owners: Sequence[Record]) -> dict[str, Sequence[str]]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import cells, columns, conllu, docbin, jsonl, plain, table
+from seqrisk.corpus.formats import cells, columns, conllu, docbin, jsonl, prose, table
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import Dialect
-from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.schemes import is_entity_tagset
 
 
@@ -31,8 +31,8 @@ FORMATS = {
     "jsonl": Format(jsonl.read, jsonl.Writer, (".jsonl", ".ndjson")),
     "json": Format(jsonl.read, jsonl.ArrayWriter, (".json",)),
     "spacy": Format(docbin.read, docbin.Writer, (".spacy",)),
-    "text": Format(plain.read, plain.Writer, (".txt", ".text")),
-    "tokens": Format(plain.read_tokenized, plain.Writer, (".tok",)),
+    "text": Format(prose.read, prose.Writer, (".txt", ".text")),
+    "tokens": Format(prose.read_tokenized, prose.Writer, (".tok",)),
 }
 BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
 

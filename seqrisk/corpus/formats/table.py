@@ -16,7 +16,7 @@ from seqrisk.corpus.formats import cells, names, records
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import Dialect, guarded
 from seqrisk.corpus.formats.mappings import Parser
-from seqrisk.corpus.formats.options import Options
+from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.formats.records import Record
 from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS
 
@@ -61,7 +61,7 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     words = [row[word] for row in first_rows[header.skip :] if word is not None and word < len(row)]
     words = list(filter(None, words))
     is_listed = all(_LIST.fullmatch(w) for w in words) or all(w.count(" ") > 1 for w in words)
-    if word is None or (words and is_listed and header.index(names.SENTENCE[:-2]) is None):
+    if word is None or (words and is_listed and header.index(names.SENTENCE_ID) is None):
         return records.corpora(_by_sentence(rows, header, file, options), file, options)
     return records.corpora(_by_token(rows, header, word, file, options), file, options)
 
@@ -112,7 +112,7 @@ def _tag_column(header: Header, file: File, options: Options) -> int | None:
     if options.tags == "unread":
         return None
     if not options.column:
-        return header.index(names.TAG)
+        return header.index(names.PREDICTED * options.predicted + names.TAG)
     numbers = {str(i + 1): i for i in range(len(header.names))}
     tag = numbers.get(options.column, header.index([names.plain(options.column)]))
     if tag is None:

@@ -11,8 +11,9 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk.corpus.formats import shapes, spans
 from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.schemes import entities, is_entity_tagset, join_tag, roles
+from seqrisk.corpus.schemes import entities, is_entity_tagset, roles
 from seqrisk.estimation.labels.codes import Answer, Code
 from seqrisk.estimation.labels.items import Item
 
@@ -44,7 +45,7 @@ def setup(tags: Sequence[str], single: bool) -> str:
 def read(file: File, has_entities: bool) -> Iterator[Answer]:
     """Yield the submitted answers; predictions, drafts and skipped tasks are no answers."""
     try:
-        tasks = json.loads(file.whole(file.chunks()))
+        tasks = json.loads(file.text())
     except (json.JSONDecodeError, RecursionError) as error:
         raise file.error(None, f"the JSON is damaged ({error}); export it again.") from error
     for number, task in enumerate(tasks if isinstance(tasks, list) else [tasks], 1):
@@ -75,59 +76,49 @@ def _task(item: Item, tags: Sequence[str]) -> dict[str, Any]:
 def _suggested_spans(
     words: Sequence[str], suggested: Sequence[str], tags: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
-    spans = [(at, at + 1, tag) for at, tag in enumerate(suggested)]
+    labelled = [(at, at + 1, tag) for at, tag in enumerate(suggested)]
     if is_entity_tagset(tags):
-        spans = entities(suggested, np.arange(len(words)), np.array([0, len(words)])).tolist()
+        tag_ids = np.array([tags.index(tag) for tag in suggested])
+        labelled = entities(tags, tag_ids, np.array([0, len(words)])).tolist()
     starts = [0, *accumulate(len(word) + 1 for word in words)]
-    for first, stop, label in spans:
+    for first, stop, label in labelled:
         bounds = {"start": starts[first], "end": starts[stop] - 1}
         yield {**bounds, "text": " ".join(words[first:stop]), "labels": [label or _UNTYPED]}
 
 
 def _answers(task: Mapping[str, Any], has_entities: bool, place: str) -> Iterator[Answer]:
     code = Code.parse(task["data"]["code"], place)
-    submitted = [a for a in task.get("annotations") or () if not a.get("was_cancelled")]
-    if not submitted:
+    values = shapes.submitted_values(task)
+    if values is None:
         yield Answer(code, "", place)
         return
-    submitted.sort(key=lambda a: (bool(a.get("ground_truth")), a.get("updated_at") or ""))
-    values = [region["value"] for region in submitted[-1]["result"] if "value" in region]
     if code.single:
         chosen = [choice for value in values for choice in value.get("choices", ())]
         if len(chosen) > 1:
             raise InputError(f"{place}: several tags are chosen; keep one.")
         yield Answer(code, chosen[0] if chosen else "", place)
         return
-    spans = [value for value in values if value.get("labels")]
-    for at, tag in enumerate(_tags(task["data"]["text"], spans, has_entities, place)):
+    regions = [value for value in values if value.get("labels")]
+    try:
+        tags = _tags(task["data"]["text"], regions, has_entities)
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from error
+    for at, tag in enumerate(tags):
         yield Answer(replace(code, position=at), tag, place)
 
 
-def _tags(
-    text: str, spans: Iterable[Mapping[str, Any]], has_entities: bool, place: str
-) -> list[str]:
+def _tags(text: str, regions: Iterable[Mapping[str, Any]], has_entities: bool) -> list[str]:
     """Give each word the label of the span that touches it."""
-    words = text.split(" ")
-    tags = [""] * len(words)
-    for span in spans:
-        label = span["labels"][0]
-        for i, at in enumerate(_touched(text, span, place)):
-            tag = label
-            if has_entities:
-                tag = join_tag("I" if i else "B", "" if label == _UNTYPED else label)
-            if tags[at] not in ("", tag) or len(span["labels"]) > 1:
-                raise InputError(f"{place}: {words[at][:40]!r} has two labels; remove one.")
-            tags[at] = tag
-    return [tag or ("O" if has_entities else "") for tag in tags]
+    found = [
+        spans.Span(int(r["start"]), int(r["end"]), "" if name == _UNTYPED else name, r.get("text"))
+        for r in regions
+        for name in r["labels"]
+    ]
+    tags = spans.to_tags(text, text.split(" "), found, _refuse_doubts)
+    return tags if has_entities else [tag.partition("-")[2] for tag in tags]
 
 
-def _touched(text: str, span: Mapping[str, Any], place: str) -> range:
-    start, end = int(span["start"]), int(span["end"])
-    if span.get("text", text[start:end]) != text[start:end]:  # Some releases count UTF-16 units.
-        wide = text.encode("utf-16-le", "replace")
-        start, end = (len(wide[: 2 * n].decode("utf-16-le", "replace")) for n in (start, end))
-    covered = text[start:end]
-    if not covered.strip(" ") or span.get("text", covered).strip() != covered.strip():
-        raise InputError(f"{place}: the span at {start}:{end} does not fit the text; redo it.")
-    first = text.count(" ", 0, end - len(covered.lstrip(" ")))
-    return range(first, first + covered.strip(" ").count(" ") + 1)
+def _refuse_doubts(remark: str, example: str) -> None:
+    """The text is our own, so a span that does not fit it shows an edit or a slip."""
+    if remark not in (spans.INSIDE_WORD, spans.EMOJI):
+        raise ValueError(f"the span {example!r} does not fit the text; redo it.")

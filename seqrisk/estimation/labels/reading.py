@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -78,13 +77,7 @@ def _as_request(path: Path, encoding: str | None) -> File | None:
     file = File(path, str(path), encoding)
     if not path.is_file():
         return None
-    try:
-        head = file.head()
-        for _ in file.chunks(quiet=True) if PATTERN.search(head) else ():
-            pass
-    except InputError:  # Codes are ASCII and words are not needed, so any code page will do.
-        file = replace(file, encoding="latin-1")
-        head = file.head()
+    head = file.head()
     if PATTERN.search(head):
         return file
     if _OUR_HEADER.match(head[:200]):

@@ -36,7 +36,6 @@ RESAVED = {
     "utf-16 tabs": {"delimiter": "\t", "encoding": "utf-16", "name": "filled.txt"},
     "all quoted": {"quoting": csv.QUOTE_ALL, "encoding": "utf-8-sig"},
     "cyrillic": {"encoding": "cp1251"},
-    "japanese": {"encoding": "shift_jis"},
 }
 
 
@@ -56,6 +55,14 @@ def test_a_spreadsheet_round_trip_changes_nothing(pos, how, unit):
     ]
     random.Random(0).shuffle(resaved)
     assert pos.estimate(pos.write(resaved, **RESAVED[how])) == pos.result(rows)
+
+
+def test_a_sheet_in_another_encoding_is_read_once_that_is_named(pos):
+    rows = pos.rows()
+    path = pos.write([{"Notes": "確認済み", **row} for row in rows], encoding="shift_jis")
+    with pytest.raises(seqrisk.InputError, match=r"line 2: .*--encoding"):
+        pos.estimate(path)
+    assert pos.estimate(path, encoding="shift_jis") == pos.result(rows)
 
 
 @pytest.mark.filterwarnings("ignore:.*whole text")

@@ -7,12 +7,11 @@ from itertools import chain, pairwise
 import numpy as np
 
 from seqrisk._base.ragged import offsets_from
-from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.corpus import Corpus, intern, tokenized
 from seqrisk.corpus.formats import cells
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line, after_last_line
 from seqrisk.corpus.formats.grid import interleave
-from seqrisk.corpus.formats.options import Options, finish
-from seqrisk.corpus.tokenizer import tokenize
+from seqrisk.corpus.formats.readers import Options, finish
 
 _STOP_BEFORE_CAPITAL = re.compile(rb"(?<=[a-z]{3}[.!?]) (?=[A-Z])")
 _SINGLE_BREAK = re.compile(r"(?<=\S)[ \t]*+\n(?=[ \t]*+\S)")
@@ -23,7 +22,7 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     wrapped = is_wrapped(head)
     for _, block in file.blocks(_after_last_paragraph if wrapped else _after_last_sentence):
         text = _SINGLE_BREAK.sub(" ", block.decode()) if wrapped else block.decode()
-        corpus, _ = tokenize([text], options.tokenizer)
+        corpus, _ = tokenized([text], options.tokenizer)
         if len(corpus):
             yield finish(corpus, file, options, np.ones(corpus.n_tokens, dtype=np.int64))
 

@@ -28,6 +28,7 @@ class Options:
     tokenizer: Tokenizer | None = None  # For raw text.
     tag_names: Sequence[str] | None = None  # For tags stored as integers.
     verbatim: bool = False  # Keep CoNLL-U lines, to be written back.
+    predicted: bool = False  # A tagger's output is wanted, where a file also has people's answers.
 
 
 class FileName(str):
