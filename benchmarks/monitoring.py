@@ -1,6 +1,6 @@
-"""The gate on streams that turn from news into tweets, and the page's size.
+"""The gates on streams that turn from news into tweets or that break, and the page's size.
 
-    python -m benchmarks.monitoring CORPORA [stream] [page] [--cache .cache]
+    python -m benchmarks.monitoring CORPORA [stream] [nights] [page] [--cache .cache]
 
 Labels of the new text are used only for the columns called true.
 """
@@ -10,17 +10,27 @@ import resource
 import tempfile
 import time
 import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 import seqrisk
 from benchmarks import shifts
+from seqrisk._base.ragged import sequence_of
+from seqrisk._base.types import Floats
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.writing import write
+from seqrisk.estimation.history import Run
+from seqrisk.taggers.protocol import PlainTagging, Tagger
 
 BATCH_TOKENS, MOST_BATCHES, PAGE_TOKENS = 2000, 10, 1_000_000
 ALLOWED_DROP = {"accuracy": 0.05, "f1": 0.3}
+NIGHT_TOKENS, NIGHTS, ALLOWED_CHANGE = 5000, 21, 0.08
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,104 @@ def stream(root: Path, cache: Path, scratch: Path) -> None:
             print("", *cells, f"{seconds:.2f}", "", sep="|", flush=True)
 
 
+@dataclass(frozen=True)
+class Broken:
+    """A tagger whose (T, K) probabilities meet with an accident that its fingerprint misses."""
+
+    inner: Tagger
+    accident: Callable[[Floats, Corpus], Floats]
+    tags = property(lambda self: self.inner.tags)
+    fingerprint = property(lambda self: self.inner.fingerprint)
+    lineage = property(lambda self: self.inner.lineage)
+
+    def run(self, batch: Corpus) -> PlainTagging:
+        probabilities = self.accident(self.inner.run(batch).probabilities, batch)
+        return PlainTagging(probabilities.argmax(axis=1), probabilities)
+
+
+def accidents(model: Tagger, train: Corpus) -> dict[str, Broken]:
+    outside, swapped = np.array(model.tags) == "O", np.arange(len(model.tags))
+    counts = np.bincount(train.tags_in(model.tags), minlength=len(outside))
+    commonest = np.argsort(-counts * ~outside)[:2]
+    swapped[commonest] = commonest[::-1]
+
+    def late(text: Corpus) -> Floats:
+        middles = np.repeat(text.offsets[:-1] + text.lengths // 2, text.lengths)
+        return (np.arange(text.n_tokens) >= middles)[:, None]
+
+    how = {
+        "ids rotated": lambda p, text: np.roll(p, 1, axis=1),
+        "two tags swapped": lambda p, text: p[:, swapped],
+        "shifted by a token": lambda p, text: np.roll(p, 1, axis=0),
+        "every other sentence O": lambda p, text: np.where(
+            sequence_of(text.offsets)[:, None] % 2, outside, p
+        ),
+        "second half of sentences O": lambda p, text: np.where(late(text), outside, p),
+        "no entities": lambda p, text: 0 * p + outside,
+    }
+    return {name: Broken(model, accident) for name, accident in how.items()}
+
+
+def nights(root: Path, cache: Path, scratch: Path) -> None:
+    """Gate ordinary nights from each entity target against the earlier ones; then a bad night."""
+    suites = [shifts.load_sources(root / name) for name in ("shifts.json", "wide_shifts.json")]
+    outcomes = defaultdict(dict)
+    for source in (source for suite in suites for source in suite if source.task == "ner"):
+        model, saved = shifts.tagger(source, "crfsuite-l1", cache), scratch / source.name
+        seqrisk.estimate(
+            model, source.dev, train=source.train, dev=source.dev, save_estimator=saved
+        )
+        for target, text in source.targets.items():
+            for kind, *outcome in _nights_of(model, saved, text, source.train):
+                outcomes[kind][f"{source.name} > {target}"] = outcome
+    print("|Nights|Failed|Truth would fail|Of those, failed|Targets|Exceptions|\n|-|-|-|-|-|-|")
+    for kind, targets in outcomes.items():
+        failed, due = np.array(list(targets.values())).transpose(1, 0, 2)
+        odd = failed.mean(axis=1) > 0.05 if kind.startswith("ordinary") else ~failed[:, 0]
+        names = [
+            f"{name} ({f.sum()} of {len(f)}, truth {d.sum()})"
+            for name, f, d, is_odd in zip(targets, failed, due, odd, strict=True)
+            if is_odd
+        ]
+        cells = [kind, f"{failed.sum()} of {failed.size}", due.sum(), (failed & due).sum()]
+        print("", *cells, len(targets), "; ".join(names), "", sep="|")
+
+
+def _nights_of(
+    model: Tagger, saved: Path, text: Corpus, train: Corpus
+) -> Iterator[tuple[str, list[bool], list[bool]]]:
+    """Yield each kind of night, and whether the gate failed: on the estimate, and on the truth."""
+    gate, rng = seqrisk.Gate(fail_change={"f1": ALLOWED_CHANGE}), np.random.default_rng(0)
+
+    def night(order: np.ndarray) -> Corpus:
+        return text.select(order[np.cumsum(text.lengths[order]) <= NIGHT_TOKENS])
+
+    def fails(tagger: Tagger, gold: Corpus, histories: tuple[list[Run], ...]) -> list[bool]:
+        results = seqrisk.estimate(tagger, gold, estimator=saved), seqrisk.score(tagger, gold)
+        for result, runs in zip(results, histories, strict=True):
+            runs.append(Run.of(gate.apply(result, runs), "", datetime.now(UTC)))
+        return [not runs[-1].result.passed for runs in histories]
+
+    orders = {
+        "ordinary, a stretch of the text": lambda: np.roll(
+            np.arange(len(text)), rng.integers(len(text))
+        ),
+        "ordinary, random sentences": lambda: rng.permutation(len(text)),
+    }
+    for kind, order in orders.items():
+        histories = [], []
+        outcomes = [fails(model, night(order()), histories) for _ in range(NIGHTS)]
+        yield kind, *zip(*outcomes[1:], strict=True)
+    last = night(rng.permutation(len(text)))
+    lowered = Corpus.from_sentences(
+        [[word.lower() for word in words] for words in last], last.tags()
+    )
+    bad = {"lower-cased": (model, lowered)}
+    bad |= {name: (broken, last) for name, broken in accidents(model, train).items()}
+    for kind, (tagger, gold) in bad.items():
+        yield kind, *zip(fails(tagger, gold, tuple(map(list, histories))))
+
+
 def page(root: Path, cache: Path, scratch: Path) -> None:
     """Write the page for a million tokens of English, in chunks and with a long history."""
     source, text, history = STREAMS[0].source(root), scratch / "text.conll", scratch / "history"
@@ -124,7 +232,7 @@ def _which(flags: list[bool]) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (stream, page)}
+    parts = {part.__name__: part for part in (stream, nights, page)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", type=Path)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from seqrisk.estimation.annotation import tag
     from seqrisk.estimation.api import estimate
     from seqrisk.estimation.gates import Gate
+    from seqrisk.estimation.history import append_history, read_history
     from seqrisk.estimation.labels import sample
     from seqrisk.estimation.ranking import Ranking, compare
     from seqrisk.estimation.result import Result
     from seqrisk.estimation.scoring import score
-    from seqrisk.report.history import append_history, read_history
     from seqrisk.report.page import to_html
     from seqrisk.taggers.linear.api import train
     from seqrisk.taggers.linear.crf import CRF
@@ -37,13 +37,13 @@ _HOMES = {
     "Ranking": "estimation.ranking:Ranking",
     "Result": "estimation.result:Result",
     "adapt": "adaptation.api:adapt",
-    "append_history": "report.history:append_history",
+    "append_history": "estimation.history:append_history",
     "compare": "estimation.ranking:compare",
     "convert": "corpus.writing:convert",
     "estimate": "estimation.api:estimate",
     "load": "taggers.load:as_tagger",
     "read": "corpus.sources:read",
-    "read_history": "report.history:read_history",
+    "read_history": "estimation.history:read_history",
     "sample": "estimation.labels:sample",
     "score": "estimation.scoring:score",
     "tag": "estimation.annotation:tag",

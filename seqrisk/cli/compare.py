@@ -36,6 +36,7 @@ def command(
 
     Each MODEL is as for `seqrisk estimate`. None of them may have been trained on --dev.
     """
+    from seqrisk.estimation.monitoring import text_name
     from seqrisk.report import terminal
 
     inputs = [path for model in models for path in options.input_paths(model, list(text), rest)]
@@ -44,7 +45,7 @@ def command(
     short = {reporting.model_name(name): result for name, result in ranking.results.items()}
     shown = replace(ranking, results=short) if len(short) == len(models) else ranking
     if html:
-        write_text(html, seqrisk.to_html(shown, text=reporting.text_name(text)))
+        write_text(html, seqrisk.to_html(shown, text=text_name(text)))
     if as_json:
         print_json(ranking.to_dict())
     else:

@@ -40,8 +40,14 @@ method = click.option(
 @click.option("--estimator", type=options.PATH, help="Use a saved one, without --train or --dev.")
 @reporting.fail_under
 @reporting.fail_drop
+@reporting.fail_change
 @reporting.require_trust
 @reporting.history
+@click.option(
+    "--time",
+    metavar="ISO|FIELD",
+    help="The run's date in the history; or the field of --by, to enter each slice under its own.",
+)
 @reporting.html
 @options.details
 @options.as_json
@@ -52,9 +58,12 @@ def command(model: str, files: list[Path], labels: tuple[Path, ...], **rest: Any
     MODEL is a seqrisk model, a CRFsuite file (with --features), spacy:NAME, hf:NAME,
     python:MODULE:NAME or predictions:FILE. Any labels in FILE are never read.
     """
-    rules = {name: rest.pop(name) for name in ("fail_under", "fail_drop", "require_trust")}
-    gate = seqrisk.Gate(**rules)
+    rules = ("fail_under", "fail_drop", "fail_change", "require_trust")
+    gate = seqrisk.Gate(**{name: rest.pop(name) for name in rules})
     outputs = reporting.Outputs.take(model, files, rest)
+    if not outputs.history and (gate.fail_change or rest["time"]):
+        raise click.UsageError("--fail-change and --time need --history FILE, the log of runs.")
     inputs = options.input_paths(model, [*files, *labels], rest)
     outputs.check([*inputs, *filter(None, [rest["estimator"]])], rest["save_estimator"])
-    outputs.deliver(seqrisk.estimate(model, files, labels=list(labels) or None, gate=gate, **rest))
+    rest |= {"labels": list(labels) or None, "gate": gate, "history": outputs.history}
+    outputs.show(seqrisk.estimate(model, files, **rest))

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)
 _TEXT_FLAGS = ("--train", "--dev", "--labels")
-_TAG_MAP_FILES = "seqrisk.tag_map_files"  # A key of click's `Context.meta`.
+_TAG_MAPS = "seqrisk.tag_maps"  # The key of click's `Context.meta` that keeps them as typed.
 
 
 class Command(click.Command):
@@ -49,11 +49,11 @@ def _listed(ctx: click.Context, param: click.Parameter, values: tuple[Any, ...])
 
 
 def _tag_map(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    ctx.meta[_TAG_MAPS] = values
     mapping = {}
     for value in values:
         if value.endswith(".json"):
             mapping.update(_json_object(value))
-            ctx.meta.setdefault(_TAG_MAP_FILES, []).append(Path(value))
             continue
         for pair in value.split(",") if value.count("=") > 1 else [value]:
             old, _, new = pair.strip().rpartition("=")
@@ -178,11 +178,26 @@ evidence = _bundle(
 )
 
 
+def as_typed() -> dict[str, list[str]]:
+    """Return the values of each option that the user gave, by its long flag. A switch has none."""
+    ctx, typed = click.get_current_context(), {}
+    values = ctx.params | {"tag_map": ctx.meta.get(_TAG_MAPS, ())}
+    for option in ctx.command.params:
+        source = ctx.get_parameter_source(name := option.name or "")
+        if isinstance(option, click.Option) and source is click.core.ParameterSource.COMMANDLINE:
+            given = () if option.is_flag else values[name] if option.multiple else [values[name]]
+            if isinstance(given, dict):
+                given = [f"{key}={value}" for key, value in given.items()]
+            typed[option.opts[-1]] = list(map(str, given))
+    return typed
+
+
 def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[Path]:
     """Return the files that a command with a MODEL reads, and so must not write."""
     from seqrisk.taggers.adapters.predictions import prediction_paths
 
-    tag_maps = click.get_current_context().meta.get(_TAG_MAP_FILES, ())
+    typed = click.get_current_context().meta.get(_TAG_MAPS, ())
+    tag_maps = [Path(value) for value in typed if value.endswith(".json")]
     others = [*files, *(options.get("train") or ()), *(options.get("dev") or ()), *tag_maps]
     if model.startswith("predictions:"):
         return expanded([*prediction_paths(model.removeprefix("predictions:")), *others])

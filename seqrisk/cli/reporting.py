@@ -45,6 +45,9 @@ history = click.option(
 )
 fail_under = _limit_option("--fail-under", "Exit 1 if a metric is lower, as in accuracy=0.9.")
 fail_drop = _limit_option("--fail-drop", "Exit 1 if a metric is further below dev, as in f1=0.05.")
+fail_change = _limit_option(
+    "--fail-change", "Exit 1 if a metric is further below the history's recent passing runs."
+)
 require_trust = click.option(
     "--require-trust",
     type=click.Choice(["ok", "caution"]),
@@ -74,19 +77,20 @@ class Outputs:
         """Refuse, before any work, outputs that cannot be written or that would destroy a file."""
         check_outputs([self.html, self.history, *more], inputs)
         if self.history:
-            from seqrisk.report.history import check_history
+            from seqrisk.estimation.history import check_history
 
             check_history(self.history)
 
     def deliver(self, result: Result) -> None:
+        """Add a result to the history, and show it."""
+        from seqrisk.estimation.monitoring import Monitor
+
+        self.show(Monitor.open(None, self.history, self.files).record(result))
+
+    def show(self, result: Result) -> None:
         """Write every output, and only then exit if the gate failed."""
-        text = text_name(self.files)
-        if self.history:
-            seqrisk.append_history(self.history, result, name=text)
         if self.html:
-            runs = seqrisk.read_history(self.history) if self.history else []
-            page = seqrisk.to_html(result, model=model_name(self.model), text=text, history=runs)
-            write_text(self.html, page)
+            write_text(self.html, self._page(result))
         for check in result.checks:
             if not check.passed:
                 note(f"gate failed: {check.message}")
@@ -98,6 +102,15 @@ class Outputs:
             silence_stdout()
         if not result.passed:
             click.get_current_context().exit(_GATE_FAILED)
+
+    def _page(self, result: Result) -> str:
+        from seqrisk.estimation.monitoring import text_name
+        from seqrisk.report.advice import Invocation
+        from seqrisk.report.page import result_page
+
+        runs = seqrisk.read_history(self.history) if self.history else []
+        typed = Invocation(self.model, list(map(str, self.files)), options.as_typed())
+        return result_page(result, model_name(self.model), text_name(self.files), runs, typed)
 
     def _print(self, result: Result) -> None:
         if self.as_json:
@@ -116,13 +129,6 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> Non
             raise InputError(f"{first} is named for two outputs; give each a file of its own.")
     for path in wanted:
         check_output(path, inputs)
-
-
-def text_name(files: Sequence[Path]) -> str:
-    """Name the text without its folders, since pages and histories get passed around."""
-    if len(files) > 1:
-        return f"{len(files):,} files"
-    return "standard input" if str(files[0]) == "-" else files[0].resolve().name
 
 
 def model_name(model: str) -> str:

@@ -1,5 +1,6 @@
 """`estimate`: open the inputs, fit or reopen a method, run it over the text, and apply the gate."""
 
+from datetime import date
 from typing import Any, Unpack
 
 from seqrisk._base.errors import InputError
@@ -7,8 +8,10 @@ from seqrisk._base.files import check_output
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
+from seqrisk.estimation.changes import with_composition
 from seqrisk.estimation.fitted import Fitted, check_method, fit
 from seqrisk.estimation.gates import Gate
+from seqrisk.estimation.monitoring import Monitor, dates_slices, parse_time
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.result import Result, check_level
 from seqrisk.estimation.sampling import metric_names
@@ -37,6 +40,8 @@ def estimate(
     estimator: FilePath | None = None,
     save_estimator: FilePath | None = None,
     gate: Gate | None = None,
+    history: FilePath | None = None,
+    time: date | str | None = None,
     **options: Unpack[Options],
 ) -> Result:
     """Estimate how good a tagger is on `text`, without reading any labels found there.
@@ -53,15 +58,20 @@ def estimate(
         estimator: a file that `save_estimator` wrote, in place of `train` and `dev`.
         save_estimator: where to keep the fitted method, for later texts.
         gate: rules that the result is checked against; see its `passed`.
+        history: a log of runs, which the gate compares with and which this run is added to.
+        time: this run's date there, or the name of the field `by` to make each slice a run.
         **options: `features`, `train`, `dev` and the others of `Options`.
     """
     check_level(level)
     check_method(method)
     chosen = {"by": by, "chunk": chunk, "labels": labels, "width": width, "estimator": estimator}
     chosen |= {"save-estimator": save_estimator, "method": None if method == "auto" else method}
+    chosen |= {"history": history, "time": None if time is None else str(time)}
     _check_combination({name for name, value in chosen.items() if value is not None})
     if save_estimator is not None:
         check_output(save_estimator)
+    monitor = Monitor.open(gate, history, text)
+    when = None if time is None or time == by else parse_time(time)
 
     inputs, saved = Inputs(model, options), None if estimator is None else Saved.open(estimator)
     if saved:
@@ -70,7 +80,7 @@ def estimate(
     if gate:
         only_accuracy = method == "tensor" and labels is None
         metrics = ["accuracy"] if only_accuracy else metric_names(evidence.tagger.tags)
-        gate.check_applies(metrics, has_dev=bool(saved.dev if saved else evidence.dev))
+        gate.check_applies(metrics, bool(saved.dev if saved else evidence.dev), history is not None)
     evidence.text.summary()  # An empty or broken text is refused before anything is fitted.
     slicing = _slicing(evidence.text, by, chunk)
 
@@ -85,11 +95,13 @@ def estimate(
 
         reading = {"column": options.get("column"), "encoding": options.get("encoding")}
         result = from_labels(evidence, labels, prepare, level=level, width=width, **reading)
-    elif slicing:
-        result = slicing.estimate(prepare(), evidence.tagger, level)
-    else:
-        result = prepare().apply(evidence.tagger, evidence.text, level)
-    return gate.apply(result) if gate else result
+        return monitor.record(result, when)
+    are_runs = slicing and dates_slices(time, slicing.field, slicing.sizes, monitor.gate)
+    fitted = with_composition(prepare(), evidence.tagger)
+    if not slicing:
+        return monitor.record(fitted.apply(evidence.tagger, evidence.text, level), when)
+    result, slices = slicing.estimate(fitted, evidence.tagger, level)
+    return monitor.record_slices(result, slices) if are_runs else monitor.record(result, when)
 
 
 def _check_combination(given: set[str]) -> None:
@@ -98,6 +110,8 @@ def _check_combination(given: set[str]) -> None:
             raise InputError(f"--{first} and --{second} do not go together; leave one out.")
     if "width" in given and "labels" not in given:
         raise InputError("--width says how many more labels are needed, so it needs --labels.")
+    if "time" in given and "history" not in given:
+        raise InputError("a time dates the run in a history, so it needs one.")
 
 
 def _slicing(text: Text, by: str | None, chunk: int | None) -> Slicing | None:

@@ -1,10 +1,13 @@
 """Rules that turn a result into a pass or a failure."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from statistics import median
 from typing import Literal
 
 from seqrisk._base.errors import InputError
+from seqrisk.estimation.history import Run, recent_runs
 from seqrisk.estimation.result import TRUST_LEVELS, Check, Result
 
 _SHARES = ("accuracy", "f1", "precision", "recall")
@@ -20,37 +23,54 @@ class Gate:
 
     fail_under: Mapping[str, float] = field(default_factory=dict)  # The least of each metric.
     fail_drop: Mapping[str, float] = field(default_factory=dict)  # The most it may lie below dev.
+    fail_change: Mapping[str, float] = field(default_factory=dict)  # Or below the recent runs.
     require_trust: Literal["ok", "caution"] | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.fail_under.items():
             _check_rule("fail-under", name, value, allowed=0 <= value <= 1)
-        for name, value in self.fail_drop.items():
-            _check_rule("fail-drop", name, value, allowed=0 <= value < 1)
+        for rule, limits in ("fail-drop", self.fail_drop), ("fail-change", self.fail_change):
+            for name, value in limits.items():
+                _check_rule(rule, name, value, allowed=0 <= value < 1)
         if self.require_trust not in ("ok", "caution", None):
             raise InputError(f"the trust to require is ok or caution, not {self.require_trust!r}.")
 
-    def check_applies(self, metrics: Collection[str], has_dev: bool) -> None:
+    def check_applies(
+        self, metrics: Collection[str], has_dev: bool, has_history: bool = False
+    ) -> None:
         """Refuse rules that a result with these metrics could not answer."""
-        if absent := {*self.fail_under, *self.fail_drop} - set(metrics):
+        if absent := {*self.fail_under, *self.fail_drop, *self.fail_change} - set(metrics):
             usable = ", ".join(name for name in _SHARES if name in metrics)
             raise InputError(
                 f"cannot gate on {min(absent)}: this tagger and method give only {usable}."
             )
         if self.fail_drop and not has_dev:
             raise InputError("--fail-drop compares with the score on dev, so it needs --dev.")
+        if self.fail_change and not has_history:
+            raise InputError("a gate on change compares with earlier runs, so it needs a history.")
 
-    def apply(self, result: Result) -> Result:
-        """Return the result with its `checks`, from which `passed` follows."""
-        self.check_applies(result.metrics, all(name in result.dev for name in self.fail_drop))
-        return replace(result, checks=tuple(self._checks(result)))
+    def apply(
+        self, result: Result, history: Sequence[Run] | None = None, time: datetime | None = None
+    ) -> Result:
+        """Return the result with its `checks`, from which `passed` follows.
 
-    def _checks(self, result: Result) -> Iterator[Check]:
+        Args:
+            history: for `fail_change`, the runs from `read_history`.
+            time: when the text was seen; later runs do not count. By default, now.
+        """
+        has_dev = all(name in result.dev for name in self.fail_drop)
+        self.check_applies(result.metrics, has_dev, history is not None)
+        recent = recent_runs(history or (), result.method, time)
+        return replace(result, checks=tuple(self._checks(result, recent)))
+
+    def _checks(self, result: Result, recent: Sequence[Run]) -> Iterator[Check]:
         for name, least in self.fail_under.items():
             yield _floor(name, result.metrics[name].value, least)
         for name, most in self.fail_drop.items():
             yield _drop(name, result.metrics[name].value, result.dev[name], most)
-        gated = self.fail_under or self.fail_drop
+        for name, most in self.fail_change.items():
+            yield _change(name, result.metrics[name].value, recent, most)
+        gated = self.fail_under or self.fail_drop or self.fail_change
         if self.require_trust or (gated and result.trust == "unreliable"):
             yield _trust(result, self.require_trust or "caution")
 
@@ -75,9 +95,25 @@ def _floor(name: str, value: float, least: float) -> Check:
 
 def _drop(name: str, value: float, dev: float, most: float) -> Check:
     passed = dev - value <= most + _ROUNDING
-    change = f"{100 * abs(dev - value):.2f} points {'below' if value < dev else 'above'} dev"
-    message = f"{name} is {change}; it may drop by {100 * most:g}."
+    message = f"{name} is {_points(value, dev)} dev; it may drop by {100 * most:g}."
     return Check(f"fail-drop {name}={most:g}", passed, message)
+
+
+def _change(name: str, value: float, recent: Sequence[Run], most: float) -> Check:
+    rule = f"fail-change {name}={most:g}"
+    earlier = [run.result.metrics[name].value for run in recent if name in run.result.metrics]
+    if not earlier:
+        cause = "the history has no earlier passing run by this method"
+        return Check(rule, True, f"{name} has nothing to compare with yet: {cause}.")
+    usual = median(earlier)
+    runs = f"the median of {len(earlier)} recent passing run{'s' * (len(earlier) > 1)}"
+    change = f"{_points(value, usual)} {usual:.2%}, {runs}"
+    message = f"{name} is {change}; it may fall by {100 * most:g}."
+    return Check(rule, usual - value <= most + _ROUNDING, message)
+
+
+def _points(value: float, other: float) -> str:
+    return f"{100 * abs(other - value):.2f} points {'below' if value < other else 'above'}"
 
 
 def _trust(result: Result, least: Literal["ok", "caution"]) -> Check:

@@ -95,6 +95,22 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
+class Composition:
+    """Counts that tell one run from another, and that hold none of the text's words."""
+
+    tags: Mapping[str, int]  # How often each tag, or each entity type, was predicted.
+    capitalised: int  # Tokens that start with a capital.
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A way in which a run that failed its gate differs from the recent ones."""
+
+    code: str  # "tagger", "casing", "rate" or "costly-words"
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """How good a tagger is on a text, and how far to trust that."""
 
@@ -117,6 +133,8 @@ class Result:
     checks: Sequence[Check] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     diagnostics: Mapping[str, Any] = field(default_factory=dict)  # Free to change.
+    composition: Composition | None = None
+    changes: Sequence[Change] = ()
 
     @property
     def trust(self) -> Trust:
@@ -157,10 +175,12 @@ class Result:
             values["slices"] = [
                 Slice(**{**cells, "metrics": _metrics(cells)}) for cells in stored.get("slices", ())
             ]
-            for key, row in _TABLES.items():
-                values[key] = [row(**cells) for cells in stored.get(key, ())]
+            for key in _TABLES.keys() & stored.keys():
+                values[key] = [_TABLES[key](**cells) for cells in stored[key]]
             if "confusion" in stored:
                 values["confusion"] = Confusion(**stored["confusion"])
+            if "composition" in stored:
+                values["composition"] = Composition(**stored["composition"])
             return cls(**values)
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"this is not a seqrisk result ({error!r}).") from error
@@ -173,6 +193,7 @@ class Result:
             lines.append(f"  {name:<10}{metric.value:.3f}  ({bounds}{dev})")
         lines += [f"{warning.code}: {warning.message}" for warning in self.warnings]
         lines += [f"gate failed: {check.message}" for check in self.checks if not check.passed]
+        lines += [f"changed: {change.message}" for change in self.changes]
         return "\n".join(lines)
 
 
@@ -185,6 +206,7 @@ _TABLES: dict[str, type] = {
     "likely_missed": Doubt,
     "costly_words": WordCost,
     "checks": Check,
+    "changes": Change,
 }
 
 

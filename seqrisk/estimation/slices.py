@@ -1,7 +1,7 @@
 """Estimate each file, document, chunk or value of a field with one fitted estimator.
 
-A first pass counts every slice's tokens. In the second, a slice is reduced to its row of the
-table as soon as its last token has been measured, so only unfinished slices take memory.
+A first pass counts every slice's tokens. In the second, a slice is reduced to a few
+figures as soon as its last token has been measured, so only unfinished slices take memory.
 """
 
 from collections import Counter
@@ -21,6 +21,8 @@ from seqrisk.taggers.protocol import Tagger
 
 MAX_SLICES = 10_000
 _CHUNK, _NO_VALUE = "chunk", "(none)"
+_NO_TABLES: dict[str, Any] = {"confusion": None, "diagnostics": {}}
+_NO_TABLES |= dict.fromkeys(("per_tag", "per_type", "likely_errors", "likely_missed"), ())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,21 +61,25 @@ class Slicing:
             )
         return cls.by_field(replace(text, shards=[partial(_chunked, text, tokens)]), _CHUNK)
 
-    def estimate(self, fitted: Fitted, tagger: Tagger, level: float) -> Result:
-        """Return the result for the whole text, with its `slices`."""
+    def estimate(
+        self, fitted: Fitted, tagger: Tagger, level: float
+    ) -> tuple[Result, dict[str, Result]]:
+        """Return the whole text's result, with its `slices`, and the figures of each by name."""
         meter = _Meter(fitted, tagger, self.field, self.sizes, level)
         total: Any = None
-        rows: dict[str, Slice] = {}
+        found: dict[str, Result | None] = {}
         pending: dict[str, _Part] = {}
-        for whole, finished, unfinished in self.text.map(meter, "Estimating"):
-            total = whole if total is None else total + whole
-            rows |= finished
+        for batch, finished, unfinished in self.text.map(meter, "Estimating"):
+            total = batch if total is None else total + batch
+            found |= finished
             for name, part in unfinished.items():
                 pending[name] = pending[name] + part if name in pending else part
                 if pending[name].tokens == self.sizes[name]:
-                    rows[name] = meter.row(name, pending.pop(name))
-        result = fitted.conclude(total, tagger, self.text, level)
-        return replace(result, sliced_by=self.field, slices=[rows[name] for name in self.sizes])
+                    found[name] = meter.figures(pending.pop(name))
+        whole = fitted.conclude(total, tagger, self.text, level)
+        rows = [_row(name, tokens, found[name]) for name, tokens in self.sizes.items()]
+        each = {n: replace(r, provenance=whole.provenance) for n, r in found.items() if r}
+        return replace(whole, sliced_by=self.field, slices=rows), each
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -93,8 +99,8 @@ class _Meter:
     sizes: Mapping[str, int]
     level: float
 
-    def __call__(self, batch: Corpus) -> tuple[Any, dict[str, Slice], dict[str, _Part]]:
-        """Return a batch's statistics, the rows of slices wholly in it, and parts of the others."""
+    def __call__(self, batch: Corpus) -> tuple[Any, dict[str, Result | None], dict[str, _Part]]:
+        """Return a batch's statistics, the figures of slices wholly in it, and parts of others."""
         whole, finished, unfinished = None, {}, {}
         names, ids = intern(_values(batch, self.field))
         for index, name in enumerate(names):
@@ -102,18 +108,23 @@ class _Meter:
             part = _Part(piece.n_tokens, self.fitted.measure(self.tagger, piece))
             whole = part.statistics if whole is None else whole + part.statistics
             if part.tokens == self.sizes[name]:
-                finished[name] = self.row(name, part)
+                finished[name] = self.figures(part)
             else:
                 unfinished[name] = part
         return whole, finished, unfinished
 
-    def row(self, name: str, part: _Part) -> Slice:
+    def figures(self, part: _Part) -> Result | None:
         try:
             result = self.fitted.figures(part.statistics, self.tagger, self.level)
         except InputError:  # One slice that the method cannot handle must not stop the rest.
-            return Slice(name, part.tokens, {}, "unreliable", ["no-estimate"])
-        codes = [warning.code for warning in result.warnings]
-        return Slice(name, part.tokens, result.metrics, result.trust, codes)
+            return None
+        return replace(result, dev=self.fitted.dev, **_NO_TABLES)
+
+
+def _row(name: str, tokens: int, result: Result | None) -> Slice:
+    if result is None:
+        return Slice(name, tokens, {}, "unreliable", ["no-estimate"])
+    return Slice(name, tokens, result.metrics, result.trust, [w.code for w in result.warnings])
 
 
 def _values(batch: Corpus, field: str) -> Sequence[str]:

@@ -14,11 +14,12 @@ from markupsafe import Markup
 from seqrisk._base.plain import plain
 from seqrisk._base.printable import printable
 from seqrisk._base.version import __version__
+from seqrisk.estimation.history import Run
 from seqrisk.estimation.ranking import Ranking
 from seqrisk.estimation.result import Result
 from seqrisk.report import wording
+from seqrisk.report.advice import Invocation, next_steps
 from seqrisk.report.charts import Axis, HeatMap, Point, Series
-from seqrisk.report.history import Run
 
 # What keeps the page small, whatever the text: rows of a table, runs plotted, words on each side
 # of a doubt, and characters of a word.
@@ -39,13 +40,22 @@ def to_html(
     """
     if isinstance(result, Ranking):
         return _render("ranking.html", ranking=result, text=text, axis=_ranking_axis(result))
-    runs = [run for run in history if result.headline in run.result.metrics][-_PLOTTED_RUNS:]
+    return result_page(result, model, text, history, Invocation())
+
+
+def result_page(
+    result: Result, model: str, text: str, history: Sequence[Run], typed: Invocation
+) -> str:
+    """Return a result's page, whose next steps are worded with the user's own command."""
+    runs = [run for run in history if result.headline in run.result.metrics]
+    runs = sorted(runs, key=lambda run: run.time)[-_PLOTTED_RUNS:]
     return _render(
         "result.html",
         result=result,
         model=model,
         text=text,
         runs=runs,
+        steps=next_steps(result, typed, watched=bool(runs)),
         axis=_axis([result], result.headline),
         slice_series=_slice_series(result),
         run_series=_run_series(runs, result),

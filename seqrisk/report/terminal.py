@@ -43,12 +43,12 @@ def result_parts(result: Result, details: bool = False) -> Iterator[RenderableTy
     source = "Measured" if measured else f"Estimated by {result.method}"
     yield Text(f"{source} on {result.tokens:,} tokens", style="bold")
     if unreliable:
-        yield _verdict(result)
+        yield _verdict(result, details)
         yield Group(Text("Do not rely on these figures:"), Styled(_metrics(result), "dim"))
     else:
         yield _metrics(result)
         if not measured or result.warnings:
-            yield _verdict(result)
+            yield _verdict(result, details)
     if result.slices:
         yield from _slices(result, len(result.slices) if details else _SLICES)
     if details or not (result.slices or unreliable):
@@ -57,6 +57,9 @@ def result_parts(result: Result, details: bool = False) -> Iterator[RenderableTy
         outcome = ("passed", "bold green") if result.passed else ("failed", "bold red")
         lines = (Text(f"{'pass' if c.passed else 'FAIL'}: {c.message}") for c in result.checks)
         yield _listing(Text.assemble("Gate: ", outcome), lines)
+    if result.changes:
+        lines = (Text(printable(change.message)) for change in result.changes)
+        yield _listing(Text("What changed against the recent runs", style="bold"), lines)
 
 
 def ranking_parts(ranking: Ranking) -> Iterator[RenderableType]:
@@ -112,9 +115,10 @@ def _on_dev(name: str, result: Result) -> str:
     return number(name, result.dev[name]) if name in result.dev else ""
 
 
-def _verdict(result: Result) -> RenderableType:
+def _verdict(result: Result, details: bool) -> RenderableType:
     notes = [_warning(warning) for warning in result.warnings]
-    notes += [Text(printable(result.reason), style="dim")] * bool(result.reason)
+    if result.reason and (details or result.method != "judge"):  # The usual choice needs no excuse.
+        notes.append(Text(printable(result.reason), style="dim"))
     trust = (result.trust, f"bold {_TRUST_COLOURS[result.trust]}")
     return _listing(Text.assemble("Trust: ", trust), notes)
 

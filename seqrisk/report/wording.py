@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from seqrisk.estimation.ranking import Ranking
 from seqrisk.estimation.result import Caveat, ClassRow, Metric, Result, Slice, Trust
@@ -28,38 +28,6 @@ _VERDICTS: dict[Trust, tuple[str, str]] = {
     "caution": ("Take this figure with care", "The truth may lie outside the interval."),
     "unreliable": ("Do not rely on this figure", "The method's conditions do not hold here."),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """Something to do next, why, and its commands."""
-
-    title: str
-    why: str
-    commands: tuple[str, ...]
-
-
-_GIVEN = "MODEL FILE --train TRAIN --dev DEV"
-_GIVE_EVIDENCE = Step(
-    "Give seqrisk the tagger's labelled text",
-    "With it, a judge replaces this method and shows where the errors are.",
-    (f"seqrisk estimate {_GIVEN} --method judge",),
-)
-_ADAPT = Step(
-    "Adapt the tagger to this text",
-    "It has lost ground, and adapting needs no new labels. For a tagger that is not a CRF or an "
-    "HMM, correct its tags with seqrisk tag --correct.",
-    (f"seqrisk adapt {_GIVEN} -o ADAPTED",),
-)
-_CARRY_ON = Step("Nothing to do", "This run gives no cause to act.", ())
-_WATCH = Step(
-    "Keep watching",
-    "Save the estimator once, and every new batch can be checked without labels.",
-    (
-        f"seqrisk estimate {_GIVEN} --save-estimator SAVED",
-        "seqrisk estimate MODEL BATCH --estimator SAVED --history runs.jsonl",
-    ),
-)
 
 
 def metric_name(metric: str) -> str:
@@ -116,30 +84,6 @@ def against_dev(result: Result) -> str:
         return "not clearly different from dev"
     side = "below" if metric.value < dev else "above"
     return f"{100 * abs(dev - metric.value):.1f} points {side} dev"
-
-
-def next_steps(result: Result, watched: bool = False) -> list[Step]:
-    """Return what to do about this result, the most pressing first."""
-    label = _labelling(3000 if result.headline == "f1" else 500)
-    if result.method in _BASELINES or (result.method, result.trust) == ("tensor", "unreliable"):
-        return [_GIVE_EVIDENCE, label]
-    if result.trust == "unreliable":
-        return [label]
-    doubtful = result.trust != "ok" and result.method not in ("labels", "score")
-    dropped = result.dev.get(result.headline, 0) > result.metrics[result.headline].high
-    steps = [label] * doubtful + [_ADAPT] * (dropped or not result.passed)
-    return steps or [_CARRY_ON if watched else _WATCH]
-
-
-def _labelling(budget: int) -> Step:
-    return Step(
-        "Confirm it with a few labels",
-        "Fill in a small sample, and the interval holds whatever has changed in the text.",
-        (
-            f"seqrisk sample {_GIVEN} --budget {budget} -o ask.csv",
-            f"seqrisk estimate {_GIVEN} --labels ask.csv",
-        ),
-    )
 
 
 def by_errors(rows: Sequence[ClassRow]) -> list[ClassRow]:

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import seqrisk
-from seqrisk.estimation import result, saved
-from seqrisk.report import history
+from seqrisk.estimation import history, result, saved
 from tests import toy
 from tests.report.samples import bare, full
 
@@ -32,6 +31,10 @@ def make(name):
         for day, run in enumerate([bare(0.94), full()], 1):
             time = datetime(2026, 3, day, 2, 30, tzinfo=UTC)
             seqrisk.append_history(path, run, name=f"day{day}.txt", time=time)
+    elif name == "history-composition":
+        path = FOLDER / f"history-v{history.VERSION}-composition.jsonl"
+        path.unlink(missing_ok=True)
+        seqrisk.estimate(MODEL, dev, train=train, method="judge", history=path, time="2026-03-01")
     else:
         path = FOLDER / f"{name}-v{saved.VERSION}.estimator"
         given = {"train": train, "dev": dev, "ignore_tags": ["PUNCT"]}

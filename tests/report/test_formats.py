@@ -1,6 +1,7 @@
 """Files that earlier releases wrote must still open."""
 
 import json
+import shutil
 
 import pytest
 
@@ -31,6 +32,21 @@ def test_a_history_of_version_1_opens():
     assert (first.result.trust, first.result.passed) == ("ok", True)
     assert (second.result.trust, second.result.passed) == ("caution", False)
     assert second.result.metrics["accuracy"] == Metric(0.86, 0.84, 0.88)
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [("history-v1", ["tagger"]), ("history-v1-composition", ["casing", "costly-words"])],
+)
+def test_a_stored_history_serves_a_gate_on_change(tmp_path, name, changed):
+    history = shutil.copy(FOLDER / f"{name}.jsonl", tmp_path)
+    text = [[word.lower() for word in words] for words in toy.corpus(300, seed=9, noise=0.9)]
+    given = {"train": toy.corpus(200, seed=1), "method": "judge", "history": history}
+    result = seqrisk.estimate(
+        MODEL, text, gate=seqrisk.Gate(fail_change={"accuracy": 0.01}), **given
+    )
+    assert "the median of 1 recent passing run" in result.checks[0].message
+    assert [change.code for change in result.changes if change.code != "rate"] == changed
 
 
 @pytest.mark.parametrize("method", METHODS)

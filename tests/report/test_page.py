@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 import seqrisk
 from seqrisk.cli.reporting import model_name
+from seqrisk.estimation.history import Run
 from seqrisk.estimation.result import Confusion, Doubt, Metric, Slice
-from seqrisk.report import wording
 from seqrisk.report.charts import Axis, HeatMap
-from seqrisk.report.history import Run
 from tests import toy
 from tests.report.samples import bare, full
 
@@ -86,21 +85,6 @@ def test_a_score_of_entities_is_headed_by_f1():
     assert "over time" not in text  # Those runs have no F1.
 
 
-@pytest.mark.parametrize(
-    ("result", "commands"),
-    [
-        (bare(0.94, dev={"accuracy": 0.95}), ["--save-estimator"]),
-        (bare(0.8, dev={"accuracy": 0.95}), ["seqrisk adapt"]),
-        (bare(0.8, "caution", dev={"accuracy": 0.95}), ["seqrisk sample", "seqrisk adapt"]),
-        (bare(0.8, "unreliable", dev={"accuracy": 0.95}), ["seqrisk sample"]),
-        (replace(bare(), method="atc"), ["--method judge", "seqrisk sample"]),
-    ],
-)
-def test_next_steps(result, commands):
-    for step, command in zip(wording.next_steps(result), commands, strict=True):
-        assert command in step.commands[0]
-
-
 def test_the_page_stays_small_whatever_the_result_holds():
     word, tags = "w" * 1000, [f"tag{i}" for i in range(300)]
     doubts = [Doubt([word] * 1000, 400, 600, word, word, 0.9)] * 1000
@@ -141,4 +125,4 @@ def test_the_page_names_no_folder_of_the_model(run):
 def test_an_unreliable_tensor_result_says_so_in_its_title_and_points_to_the_judge():
     page = seqrisk.to_html(replace(bare(trust="unreliable"), method="tensor"))
     assert "<title>Accuracy 86.0% (unreliable)" in page
-    assert "a judge replaces this method" in page
+    assert "--method</span> <span>judge" in page

@@ -69,7 +69,7 @@ def test_finished_slices_release_their_statistics(model):
             return bare()
 
     slicing = slices.Slicing.by_chunk(in_small_batches(toy.corpus(500).without_tags()), 10)
-    assert len(slicing.estimate(Fitted(Counted(), "", {}, 0), model, 0.9).slices) > 150
+    assert len(slicing.estimate(Fitted(Counted(), "", {}, 0), model, 0.9)[0].slices) > 150
     assert max(most) < 15
 
 

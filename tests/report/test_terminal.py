@@ -94,6 +94,15 @@ def test_an_unreliable_result_leads_with_its_verdict(capsys):
     assert "costliest words" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("method", "details", "shown"),
+    [("judge", False, False), ("judge", True, True), ("labels", False, True)],
+)
+def test_why_the_judge_was_chosen_is_a_detail(capsys, method, details, shown):
+    terminal.show(*terminal.result_parts(replace(full(), method=method), details))
+    assert ("Chosen for walks." in capsys.readouterr().out) is shown
+
+
 def test_details_print_every_table(capsys):
     terminal.show(*terminal.result_parts(full(), details=True))
     starts = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]

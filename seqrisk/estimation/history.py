@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,7 +24,9 @@ _KEPT = (
     "dev",
     "checks",
     "provenance",
+    "composition",
 )
+RECENT_RUNS = 7  # A week of nights, so that no weekday outweighs another.
 _LONGEST_LINE = 1 << 20
 
 
@@ -34,6 +37,24 @@ class Run:
     time: datetime
     name: str
     result: Result
+    costly: frozenset[int] = frozenset()  # The `word_hash` of each of its costliest words.
+
+    @classmethod
+    def of(cls, result: Result, name: str, time: datetime) -> "Run":
+        return cls(time, name, result, frozenset(word_hash(c.word) for c in result.costly_words))
+
+
+def word_hash(word: str) -> int:
+    """Return 16 bits: enough to notice a new word, and too few to tell which word it was."""
+    return zlib.crc32(word.encode("utf-8", "surrogatepass")) & 0xFFFF
+
+
+def recent_runs(runs: Iterable[Run], method: str, time: datetime | None = None) -> list[Run]:
+    """Return the last runs up to this time, by default now, that set the standard for a method."""
+    time = (time or datetime.now(UTC)).astimezone(UTC)
+    sound = (run for run in runs if run.result.passed and run.result.trust != "unreliable")
+    earlier = [run for run in sound if run.result.method == method and run.time <= time]
+    return sorted(earlier, key=lambda run: run.time)[-RECENT_RUNS:]
 
 
 def append_history(
@@ -46,7 +67,7 @@ def append_history(
         time: when the text was seen; by default, now.
     """
     check_history(path)
-    line = json.dumps(_record(result, name, time or datetime.now(UTC)), allow_nan=False)
+    line = json.dumps(_record(Run.of(result, name, time or datetime.now(UTC))), allow_nan=False)
     try:
         _append(Path(path), line.encode() + b"\n")
     except OSError as error:
@@ -62,7 +83,7 @@ def read_history(path: FilePath) -> list[Run]:
             runs.append(_run(json.loads(line)))
         except _Newer:
             raise InputError(f"{path}:{number}: a newer seqrisk wrote this; upgrade.") from None
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             damaged.append(number)
     if damaged:
         more = f", like {len(damaged) - 1:,} more," if damaged[1:] else ""
@@ -85,16 +106,17 @@ class _Newer(Exception):
     """A line is of a later version of the format."""
 
 
-def _record(result: Result, name: str, time: datetime) -> dict[str, Any]:
-    full = result.to_dict()
+def _record(run: Run) -> dict[str, Any]:
+    full = run.result.to_dict()
     return {
         "format": FORMAT,
         "version": VERSION,
-        "time": time.astimezone(UTC).isoformat(timespec="seconds"),
-        "name": name,
+        "time": run.time.astimezone(UTC).isoformat(timespec="seconds"),
+        "name": run.name,
         **{key: full[key] for key in (*_KEPT, "trust", "passed") if key in full},
         # A message may quote the text.
-        "warnings": [{"code": w.code, "trust": w.trust} for w in result.warnings],
+        "warnings": [{"code": w.code, "trust": w.trust} for w in run.result.warnings],
+        **({"costly_hashes": sorted(run.costly)} if run.costly else {}),
     }
 
 
@@ -103,10 +125,20 @@ def _run(record: dict[str, Any]) -> Run:
         raise _Newer
     warnings = [{"message": "", **warning} for warning in record["warnings"]]
     result = Result.from_dict({**record, "warnings": warnings, "tokens": int(record["tokens"])})
-    metric = result.metrics[result.headline]
-    if not 0 <= metric.low <= metric.high <= 1 or not 0 <= metric.value <= 1:
-        raise ValueError("the figures are not shares")
-    return Run(datetime.fromisoformat(record["time"]), str(record["name"]), result)
+    _check_figures(result)
+    time = datetime.fromisoformat(record["time"]).astimezone(UTC)
+    return Run(time, str(record["name"]), result, frozenset(record.get("costly_hashes", ())))
+
+
+def _check_figures(result: Result) -> None:
+    for name in {result.headline, *result.metrics} - {"log_loss"}:
+        metric = result.metrics[name]
+        if not 0 <= metric.low <= metric.high <= 1 or not 0 <= metric.value <= 1:
+            raise ValueError("the figures are not shares")
+    if made_of := result.composition:
+        counts = [*made_of.tags.values(), made_of.capitalised]
+        if not (result.tokens and all(0 <= count <= result.tokens for count in counts)):
+            raise ValueError("the counts are not of these tokens")
 
 
 def _lines(path: FilePath) -> Iterator[tuple[int, bytes]]:
