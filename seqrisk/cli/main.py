@@ -48,6 +48,12 @@ class _Commands(click.Group):
         except (InputError, OSError) as error:
             note(f"error: {error}")
             ctx.exit(BAD_INPUT)
+        except MemoryError as error:
+            note(
+                f"error: out of memory ({str(error) or 'MemoryError'}); lower --threads, use less "
+                "labelled text or fewer tags, or run on a machine with more memory."
+            )
+            ctx.exit(BAD_INPUT)
         except (KeyboardInterrupt, Exception) as error:
             if _is_interrupt(error):
                 note("interrupted")

@@ -1,6 +1,6 @@
 """Refuse what cannot become a `Corpus`, saying which sentence is at fault. They count from 1."""
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -31,11 +31,24 @@ def excerpt(words: Sequence[str]) -> str:
     return repr(" ".join(words[:8]) + (" ..." if len(words) > 8 else ""))
 
 
+def each_copied(rows: Iterable[Any]) -> Iterator[Any]:
+    """Iterate, copying what a generator yields: it may fill the same list again."""
+    return iter(rows) if isinstance(rows, Sequence | np.ndarray) else map(_copy, rows)
+
+
+def _copy(row: Any) -> Any:
+    if isinstance(row, dict):
+        return {key: _copy(value) for key, value in row.items()}
+    if type(row) in (list, tuple) and row and isinstance(row[0], list | dict | np.ndarray):
+        return type(row)(map(_copy, row))
+    return row.copy() if isinstance(row, list | np.ndarray) else row
+
+
 def as_rows(rows: Any, what: str, like: Sequence[Sized] | None = None) -> list[Any]:
     """Return one sized row per sentence, as long as those of `like` if that is given."""
     if isinstance(rows, str) or not isinstance(rows, Iterable):
         raise InputError(f"{what} must be one list per sentence, not {type(rows).__name__}.")
-    rows = list(rows)
+    rows = list(each_copied(rows))
     for kind in set(map(type, rows)):
         if issubclass(kind, str | bytes | Mapping | set) or not issubclass(kind, Sized):
             index = next(i for i, row in enumerate(rows) if type(row) is kind)

@@ -8,15 +8,9 @@ import numpy as np
 
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import Bools, Ints
+from seqrisk.corpus import schemes
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
-from seqrisk.corpus.schemes import (
-    Entities,
-    is_entity_tagset,
-    join_tag,
-    recode,
-    scheme_of,
-    split_tag,
-)
+from seqrisk.corpus.schemes import OUTSIDE, Entities, is_entity_tagset, split_tag, split_tags
 
 _LISTED_TAGS = 20
 _OTHER_TYPES = "*"
@@ -42,33 +36,37 @@ class Conventions:
 
         The entry `*` is for the entity types that the map names on neither side.
         """
-        prefix, type = split_tag(tag)
-        if tag in self.tag_map or not type:
-            return self.tag_map.get(tag, tag)
-        otherwise = type if type in self.tag_map.values() else self.tag_map.get(_OTHER_TYPES, type)
-        new_type = self.tag_map.get(type, otherwise)
-        if new_type == type:  # Its spelling, such as B_PER, stays too.
-            return tag
-        return "O" if new_type == "O" else join_tag(prefix, new_type)
+        return self._renamed([tag])[0]
 
     def map_tagset(self, tagset: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
-        """Return the mapped tag set, in which tags may have merged, and (K,) each tag's new id."""
-        names, table = intern(map(self.rename, tagset))
+        """Return a tagger's mapped tags, of which some may have merged, and (K,) each one's id."""
+        names, table = intern(self._renamed(tagset))
+        if schemes.may_mean_entities(names):
+            warn(
+                f"entities are not scored, as {_listed(names)} are not all entity tags. If they "
+                "are meant to be, use --tag-map to make them like B-PER or PER, beside O."
+            )
         return tuple(names), table
 
     def map_corpus(self, corpus: Corpus, tagger_tags: Sequence[str] = ()) -> Corpus:
-        """Map the corpus's tags, having put its entities into the scheme of `tagger_tags`."""
-        scheme = scheme_of(tagger_tags)
-        if scheme and is_entity_tagset(corpus.tagset):
-            recoded = recode(corpus, scheme)
-            known = {*tagger_tags, *map(self.rename, corpus.tagset), *corpus.tagset}
-            # A tagger's unusual spelling, such as B_PER or M-PER, is better kept than corrected.
-            if scheme != scheme_of(corpus.tagset) or known.issuperset(recoded.tagset):
-                corpus = recoded
-        if corpus.tag_ids is None or not self.tag_map:
+        """Map the corpus's tags, having written its entities as the tagger would."""
+        if corpus.tag_ids is None:
             return corpus
-        tagset, table = self.map_tagset(corpus.tagset)
-        return corpus.with_tags(tagset, np.append(table, UNLABELLED)[corpus.tag_ids])
+        scheme = schemes.scheme_of(tagger_tags)
+        if scheme and is_entity_tagset(corpus.tagset):
+            votes = schemes.scheme_votes(corpus.tagset, corpus.tag_ids, corpus.offsets)
+            own, known = ({p for p, _ in split_tags(t)} for t in (corpus.tagset, tagger_tags))
+            # In the tagger's own scheme, even ill-formed tags are compared as they are written.
+            if votes[scheme] < max(votes.values()) or not own <= {*known, "O"}:
+                corpus = schemes.recode(corpus, scheme)
+            names = self._renamed(_spelt_like(corpus.tagset, tagger_tags))
+            names = _spelt_like(names, self._renamed(tagger_tags))
+        else:
+            names = self._renamed(corpus.tagset)
+        if tuple(names) == corpus.tagset:
+            return corpus
+        tagset, table = intern(names)
+        return corpus.with_tags(tagset, np.append(table, UNLABELLED)[corpus.tags_in(corpus.tagset)])
 
     def ignored(self, tagset: Sequence[str]) -> Bools:
         """Return (K,) whether each tag, or its entity type, is ignored."""
@@ -92,11 +90,13 @@ class Conventions:
         counts[self.ignored(gold.tagset)] = 0
         used = {tag: int(n) for tag, n in zip(gold.tagset, counts, strict=True) if n}
         if is_entity_tagset(tagger_tags) and is_entity_tagset(gold.tagset):
-            types = {split_tag(tag)[1] for tag in tagger_tags if tag != "O"}
-            lacking = [tag for tag in used if tag != "O" and split_tag(tag)[1] not in types]
-            different = set(lacking) == set(used) - {"O"}
-            is_telling = counts.sum() - used.get("O", 0) >= _TELLING_ENTITY_TOKENS
-            unused = types - {split_tag(tag)[1] for tag in used} - self.ignore if is_telling else ()
+            types = set(schemes.roles(tagger_tags).types)
+            type_of = dict(zip(gold.tagset, (t for _, t in split_tags(gold.tagset)), strict=True))
+            inside = {tag: type_of[tag] for tag in used if tag not in OUTSIDE}
+            lacking = [t for t in inside if inside[t] not in types and t not in tagger_tags]
+            different = len(lacking) == len(inside)
+            is_telling = sum(used[tag] for tag in inside) >= _TELLING_ENTITY_TOKENS
+            unused = types - set(inside.values()) - self.ignore if is_telling else ()
         else:
             unused = ()
             lacking = [tag for tag in used if tag not in tagger_tags]
@@ -121,6 +121,22 @@ class Conventions:
             )
         self._warn_of_slips({*tagger_tags, *gold.tagset}, name)
 
+    def _renamed(self, tagset: Sequence[str]) -> list[str]:
+        """Entity tags keep their spelling, such as B_PER, and their prefix: PER=I-PER is a type."""
+        named = {*self.tag_map.values(), *(split_tag(tag)[1] for tag in self.tag_map.values())}
+        names = []
+        for tag, (_, type) in zip(tagset, split_tags(tagset), strict=True):
+            new = self.tag_map.get(tag, tag)
+            if type and tag not in self.tag_map:
+                other = type if type in named else self.tag_map.get(_OTHER_TYPES, type)
+                new = self.tag_map.get(type, other)
+                if new not in OUTSIDE:
+                    new = schemes.respelt(
+                        tag, "type", new if new == type else split_tag(new)[1] or new
+                    )
+            names.append("o" if type and new == "O" and "o" in tagset else new)
+        return names
+
     def _warn_of_slips(self, tags: set[str], name: str) -> None:
         """A map may list tags that do not occur, but hardly one that occurs in another case."""
         known = tags | {split_tag(tag)[1] for tag in tags}
@@ -133,6 +149,25 @@ class Conventions:
                 f"--ignore-tag names {_listed(list(unknown))}, which neither the tagger nor {name} "
                 "have. It takes one tag or type each time, as spelt after any --tag-map."
             )
+
+
+def _spelt_like(tagset: Sequence[str], own: Sequence[str]) -> list[str]:
+    """Give entity tags the spelling of the tagger's `own`: M-PER for I-PER, or per-b for B-PER."""
+    spelling = {
+        parts: tag
+        for tag, parts in zip(own, split_tags(own), strict=True)
+        if parts[0] != "O" or tag in OUTSIDE
+    }
+    types = {type.casefold(): type for _, type in spelling}
+    names = []
+    for tag, (prefix, type) in zip(tagset, split_tags(tagset), strict=True):
+        if tag not in own and (prefix != "O" or tag in OUTSIDE):
+            known = types.get(type.casefold(), type)
+            tag = spelling.get(
+                (prefix, known), schemes.respelt(tag, "type", known) if type else tag
+            )
+        names.append(tag)
+    return names
 
 
 def _listed(tags: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,6 +22,7 @@ from seqrisk.corpus.text import rebatch
 
 SHARD_BYTES = 16 << 20
 _COMPRESSION_RATIO = 6  # A guess, used only to size shards.
+_URL = re.compile(r"(\w{2,}):/(.*)")  # A path keeps one of the two slashes.
 _DOCUMENTATION = re.compile(r"readme|licen[cs]e|changelog|contributing", re.IGNORECASE)
 
 
@@ -63,7 +64,10 @@ def shards(paths: Sequence[FilePath], options: Options) -> list[FileShard]:
     groups: list[list[File]] = []
     sizes: list[int] = []
     spools: dict[Path, Spool] = {}
-    for path in expand(paths):
+    found = expand(paths)
+    # brat's texts are read through their annotations.
+    texts = {path.with_suffix(".txt") for path in found if path.suffix == ".ann"}
+    for path in filterfalse(texts.__contains__, found):
         file, spool = _open(path, options)
         if spool:
             spools[file.path] = spool
@@ -87,6 +91,7 @@ def expand(paths: Sequence[FilePath]) -> list[Path]:
             if str(path) == "-" or path.exists():
                 matches = [path]
             else:
+                refuse_url(path)
                 pattern = str(path.expanduser())
                 matches = [Path(name) for name in sorted(glob.glob(pattern, recursive=True))]  # noqa: PTH207
             if not matches:
@@ -96,6 +101,13 @@ def expand(paths: Sequence[FilePath]) -> list[Path]:
             raise InputError(f"{path}: cannot read: {error}.") from error
         files += dict.fromkeys(found)
     return files
+
+
+def refuse_url(path: FilePath) -> None:
+    if url := _URL.match(Path(path).as_posix()):
+        raise InputError(
+            f"{url[1]}://{url[2]}: only local files can be read; download it, or mount its store."
+        )
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -110,7 +110,9 @@ def compare(
     if is_entity_tagset(tagset):
         claimed = conventions.kept(entities(tagset, predicted, gold.offsets))
         claimed = claimed.select(gold_ids[claimed.start] != UNLABELLED)
-        actual = conventions.kept(entities(gold.tagset, gold_ids, gold.offsets))
+        # A batch without O would not show by itself that tags such as PER are entity tags.
+        named = gold.tagset if is_entity_tagset(gold.tagset) else (*gold.tagset, *tagset)
+        actual = conventions.kept(entities(named, gold_ids, gold.offsets))
     else:
         nothing = np.zeros(0, dtype=np.int64)
         claimed = actual = Entities(nothing, nothing, nothing, ())

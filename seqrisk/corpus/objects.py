@@ -13,7 +13,8 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import offsets_from, runs_of
 from seqrisk.corpus import checks, text
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import names
+from seqrisk.corpus.formats import mappings, names
+from seqrisk.corpus.formats.readers import Options
 
 Unpacker = Callable[[Any], tuple[Any, Any]]
 
@@ -25,8 +26,8 @@ _SHAPES = (
 )
 
 
-def batches(sentences: Iterable[Any], *, tags: bool) -> Iterator[Corpus]:
-    """Yield the batches of some sentences or corpora. Unless `tags` is set, none is looked at."""
+def batches(sentences: Iterable[Any], options: Options) -> Iterator[Corpus]:
+    """Yield the batches of some sentences or corpora."""
     rows = iter(sentences)
     first = list(islice(rows, _ROWS_TO_TELL_SHAPE))
     if all(isinstance(row, Corpus) for row in first):
@@ -35,12 +36,21 @@ def batches(sentences: Iterable[Any], *, tags: bool) -> Iterator[Corpus]:
     done, unpack = 0, _unpacker(first)
     is_plain = not unpack and isinstance(sentences, list) and set(map(type, sentences)) == {list}
     for words, labels in _cut(sentences) if is_plain else _groups(chain(first, rows), unpack):
-        has_tags = tags and unpack and any(row is not None for row in labels)
+        has_tags = options.tags != "unread" and any(row is not None for row in labels)
         try:
+            if has_tags and options.tag_names is not None:
+                labels = [_named(i, row, options.tag_names) for i, row in enumerate(labels)]
             yield Corpus.from_sentences(words, labels if has_tags else None)
         except checks.SentenceError as error:
             raise checks.SentenceError(done + error.index, error.cause) from None
         done += len(words)
+
+
+def _named(index: int, tags: Any, tag_names: Sequence[str]) -> Any:
+    try:
+        return mappings.named(tags, tag_names) if _is_list(tags) else tags
+    except ValueError as error:
+        raise checks.SentenceError(index, str(error)) from None
 
 
 def _cut(sentences: Any) -> Iterator[tuple[list[Any], list[Any]]]:

@@ -60,10 +60,16 @@ def on_cluster(function: Callable[[A], R], arguments: Iterable[A], scheduler: An
                 f"the tagger cannot be sent to the cluster ({error}); use threads instead."
             ) from error
         # A task and not scattered data, so that Dask can remake it when a worker dies.
-        shipped = _submit(client, cloudpickle.loads, payload)
+        shipped = _submit(client, _unpacked, payload)
         # Pickling them here keeps Dask from taking the arguments apart in search of other tasks.
         tasks = (_submit(client, _call, shipped, cloudpickle.dumps(a)) for a in arguments)
-        yield from _in_order(tasks, 2 * sum(client.nthreads().values()) + 2)
+        try:
+            yield from _in_order(tasks, 2 * sum(client.nthreads().values()) + 2)
+        except require("distributed", "dask").KilledWorker as error:
+            raise InputError(
+                "the cluster's workers keep dying, most likely for lack of memory; give each "
+                "more, or fewer threads."
+            ) from error
 
 
 def _keep_freed_memory() -> None:
@@ -75,7 +81,18 @@ def _keep_freed_memory() -> None:
 
 
 def _call(function: Callable[[Any], R], argument: bytes) -> R:
-    return function(require("cloudpickle", "dask").loads(argument))
+    return function(_unpacked(argument))
+
+
+def _unpacked(payload: bytes) -> Any:
+    """Functions and classes travel by name, so this imports the user's modules on a worker."""
+    try:
+        return require("cloudpickle", "dask").loads(payload)
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"the cluster's workers cannot import the tagger's code ({error}); install that "
+            "module on each, or put its folder on their PYTHONPATH."
+        ) from error
 
 
 def _submit(client: Any, *call: Any) -> Any:
@@ -104,6 +121,8 @@ def _client(scheduler: Any) -> Iterator[Any]:
     is_ours = not isinstance(scheduler, distributed.Client)
     try:
         client = scheduler
+        if isinstance(scheduler, str):  # A client would hang on a protocol that Dask lacks.
+            distributed.comm.get_address_host(scheduler)
         if is_ours:
             client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:

@@ -1,12 +1,14 @@
 """Entities and the tag schemes that encode them: IOB1, BIO, BIOES and BILOU.
 
-One rule decodes them all, that of conlleval and seqeval's default mode: a stray `I-` opens an
-entity, and a change of type or a sentence break closes one.
+One rule decodes them all: a stray `I-` opens an entity, and a change of type or a sentence break
+closes one. `M-` is `I-`, and so is no prefix at all. A prefix may be in lower case, or a suffix.
 """
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -15,13 +17,22 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import token_rows
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.limits import MAX_TAGS
 
 Scheme: TypeAlias = Literal["iob1", "bio", "bioes", "bilou"]
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
 
-_ENTITY_TAG = re.compile(r"([BIESLUM])(?:[-_](.+))?", re.DOTALL)
+OUTSIDE = ("O", "o")
+
+_PREFIXED = re.compile(r"(?ais)(?P<prefix>[BIESLUM])(?:[-_](?P<type>.+))?")
+_SUFFIXED = re.compile(r"(?ais)(?P<type>.+)[-_](?P<prefix>[BIESLUM])")
+# What models list for padding, word pieces and a sentence's ends.
+_SPECIAL = re.compile(r"X|\[.*\]|<.*>|_*(?:PAD|pad|UNK|CLS|SEP|MASK|IGNORE|IGN)_*|-100")
+_BARE_TYPE = re.compile(r"(?=.*[^\W\d_]).{2,}")
+_PARTS_OF_SPEECH = {"noun", "verb", "punct", "nn", "nns", "nnp", "vb", "vbd", "n", "v"}
+_USUAL_TYPES = {"per", "person", "org", "gpe", "location", "organization"}
 # The prefixes of an entity's first, inner, last and only token.
-_PREFIXES = {"iob1": "BIIB", "bio": "BIIB", "bioes": "BIES", "bilou": "BILU"}
+PREFIXES = {"iob1": "BIIB", "bio": "BIIB", "bioes": "BIES", "bilou": "BILU"}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,22 +69,64 @@ class Roles:
     closes: Bools  # (K + 1,) always ends one: E, L, S, U
 
 
+class Observed(tuple[str, ...]):
+    """A tagger's tags, with the scheme that its output follows. The tags alone can mislead."""
+
+    scheme: Scheme
+
+    @classmethod
+    def of(cls, tagset: Sequence[str], votes: Counter[Scheme], usual: Scheme = "bio") -> "Observed":
+        observed = cls(tagset)
+        observed.scheme = max(SCHEMES, key=lambda s: (votes[s], s == usual, s == "bio"))
+        return observed
+
+
 def split_tag(tag: str) -> tuple[str, str]:
-    """Return prefix and type: ("B", "PER") for B-PER, and ("O", "") for any tag of no entity."""
-    match = _ENTITY_TAG.fullmatch(tag)
-    return (match[1], match[2] or "") if match else ("O", "")
+    """Return prefix and type: ("B", "PER") for B-PER, and ("O", "") for a tag without a prefix."""
+    match = _marked(tag)
+    return (match["prefix"].upper().replace("M", "I"), match["type"] or "") if match else ("O", "")
+
+
+def split_tags(tagset: Sequence[str]) -> list[tuple[str, str]]:
+    """Split each tag. Only in an entity tag set is a tag such as PER inside an entity."""
+    has_entities = is_entity_tagset(tagset)
+    return [("I", tag) if has_entities and _is_bare(tag) else split_tag(tag) for tag in tagset]
 
 
 def join_tag(prefix: str, type: str) -> str:
     return f"{prefix}-{type}" if type else prefix
 
 
+def respelt(tag: str, part: Literal["prefix", "type"], new: str) -> str:
+    """Replace a part of an entity tag, keeping its style: PER-b with the type LOC is LOC-b."""
+    if not (match := _marked(tag)):
+        return new if part == "type" else join_tag(new, tag)
+    new = new.lower() if part == "prefix" and match[part].islower() else new
+    return tag[: match.start(part)] + new + tag[match.end(part) :]
+
+
 def is_entity_tagset(tagset: Sequence[str]) -> bool:
-    """Tell whether every tag is O or a prefix with a type. Plain B, I and O also count."""
-    parts = [split_tag(tag) for tag in tagset if tag != "O"]
-    if not tagset or any(prefix == "O" for prefix, _ in parts):
-        return False
-    return all(type for _, type in parts) or {"B", "I"} <= set(tagset)
+    """Tell whether most tags have a prefix and a type, or are types beside O, or are plain B, I."""
+    has_outside = any(tag in tagset for tag in OUTSIDE)
+    tags = {tag for tag in tagset if tag not in OUTSIDE and not _SPECIAL.fullmatch(tag)}
+    if not tags:
+        return has_outside and set(tagset) <= set(OUTSIDE)
+    prefixes = {split_tag(tag)[0] for tag in tags}
+    typed = {tag for tag in tags if split_tag(tag)[1]}
+    if 2 * len(typed) > len(tags):
+        return has_outside or "B" in prefixes or all(re.match("[BIESLUM][-_]", t) for t in typed)
+    if "O" not in prefixes and "B" in prefixes and prefixes & {"I", "E"}:
+        return True
+    named = len(typed) + sum(map(_is_bare, tags))
+    return has_outside and 2 * named >= len(tags) and not _has_any(tags, _PARTS_OF_SPEECH)
+
+
+def may_mean_entities(tagset: Sequence[str]) -> bool:
+    """Tell whether tags that are not taken for entity tags look as if they were meant to be."""
+    is_marked = any(re.match(r"[BI]-\w\w", tag) for tag in tagset)
+    has_outside = "O" in tagset and not _has_any(tagset, _PARTS_OF_SPEECH)
+    looks_so = is_marked or has_outside or _has_any(tagset, _USUAL_TYPES)
+    return looks_so and not is_entity_tagset(tagset)
 
 
 def entity_tags(tagset: Sequence[str]) -> Sequence[str]:
@@ -84,22 +137,38 @@ def entity_tags(tagset: Sequence[str]) -> Sequence[str]:
 def scheme_of(tagset: Sequence[str]) -> Scheme | None:
     """Return the scheme that an entity tag set suggests, or None for any other tag set.
 
-    IOB1 is told from BIO only by a type that has `I-` but no `B-`.
+    Unless it was observed, IOB1 is told from BIO by a type that has `I-` but no `B-`.
     """
     if not is_entity_tagset(tagset):
         return None
-    parts = {split_tag(tag) for tag in tagset}
-    prefixes = {prefix for prefix, _ in parts}
-    if prefixes & {"L", "U"}:
-        return "bilou"
-    if prefixes & {"E", "S"}:
-        return "bioes"
-    unopened = any(prefix == "I" and ("B", type) not in parts for prefix, type in parts)
-    return "iob1" if unopened else "bio"
+    if isinstance(tagset, Observed):
+        return tagset.scheme
+    parts = set(split_tags(tagset))
+    tags = Counter(prefix for prefix, _ in parts)
+    bioes, bilou, others = tags["E"] + tags["S"], tags["L"] + tags["U"], tags["B"] + tags["I"]
+    if max(bioes, bilou) >= max(1, min(others, max(2, others / 2))):  # More than a stray one.
+        return "bilou" if bilou > bioes else "bioes"
+    opened, inner = ({type for prefix, type in parts if prefix == wanted} for wanted in "BI")
+    return "iob1" if opened < inner else "bio"
+
+
+def scheme_votes(tagset: Sequence[str], tag_ids: Ints, offsets: Ints) -> Counter[Scheme]:
+    """Count, for each scheme, the entities that start and end as it would write them."""
+    found = entities(tagset, tag_ids, offsets)
+    prefixes = np.array([prefix for prefix, _ in split_tags(tagset)], dtype="U1")
+    opening, closing = prefixes[tag_ids[found.start]], prefixes[tag_ids[found.end - 1]]
+    is_single, votes = found.end - found.start == 1, Counter[Scheme]()
+    for scheme in SCHEMES:
+        first, inner, last, only = tuple(PREFIXES[scheme])
+        expected = np.where(is_single, only, first)
+        if scheme == "iob1":
+            expected = np.where(_follows_its_type(found, offsets), expected, inner)
+        votes[scheme] = int(np.sum((opening == expected) & (is_single | (closing == last))))
+    return votes
 
 
 def roles(tagset: Sequence[str]) -> Roles:
-    parts = [*map(split_tag, tagset), ("O", "")]
+    parts = [*split_tags(tagset), ("O", "")]
     types = tuple(sorted({type for prefix, type in parts if prefix != "O"}))
     index = {type: i for i, type in enumerate(types)}
     return Roles(
@@ -126,9 +195,9 @@ def encode(found: Entities, offsets: Ints, scheme: Scheme = "bio") -> tuple[tupl
     """Return the scheme's full tag set for these types, and (T,) indices into it."""
     if scheme not in SCHEMES:
         raise InputError(f"unknown tag scheme {scheme!r}; choose from {', '.join(SCHEMES)}.")
-    prefixes = list(dict.fromkeys(_PREFIXES[scheme]))
+    prefixes = list(dict.fromkeys(PREFIXES[scheme]))
     tagset = ("O", *(join_tag(prefix, type) for type in found.types for prefix in prefixes))
-    first, inner, last, only = (prefixes.index(prefix) for prefix in _PREFIXES[scheme])
+    first, inner, last, only = (prefixes.index(prefix) for prefix in PREFIXES[scheme])
     base = 1 + found.type * len(prefixes)
     lengths = found.end - found.start
     bounds = np.column_stack([found.start, found.end]).ravel()
@@ -154,6 +223,19 @@ def recode(corpus: Corpus, scheme: Scheme) -> Corpus:
     tagset, tag_ids = encode(found, corpus.offsets, scheme)
     tag_ids[corpus.tag_ids == UNLABELLED] = UNLABELLED
     return corpus.with_tags(tagset, tag_ids).without_unused_tags()
+
+
+@lru_cache(maxsize=2 * MAX_TAGS)
+def _marked(tag: str) -> re.Match[str] | None:
+    return _PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag)
+
+
+def _is_bare(tag: str) -> bool:
+    return bool(_BARE_TYPE.fullmatch(tag)) and not _marked(tag) and not _SPECIAL.fullmatch(tag)
+
+
+def _has_any(tags: Iterable[str], names: set[str]) -> bool:
+    return not names.isdisjoint(map(str.casefold, tags))
 
 
 def _follows_its_type(found: Entities, offsets: Ints) -> Bools:

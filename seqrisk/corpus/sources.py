@@ -34,13 +34,13 @@ class Reading(TypedDict, total=False):
 
 def read(source: Source, **reading: Unpack[Reading]) -> Corpus:
     """Load a source into memory, with whatever tags it has."""
-    corpus = _load(source, Options("optional", **reading))
+    corpus = load(source, Options("optional", **reading))
     return corpus if corpus.tagset else corpus.without_tags()
 
 
 def as_labelled(source: Source, **reading: Unpack[Reading]) -> Corpus:
     """Load a source in which every token has a tag."""
-    return _load(source, Options("required", **reading))
+    return load(source, Options("required", **reading))
 
 
 def open_text(
@@ -90,7 +90,7 @@ def stream(source: Source, options: Options) -> Text:
         name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} and the other files"
         return Text(files.shards(paths, options), name="standard input" if name == "-" else name)
     sentences = source if isinstance(source, Sequence) else chain(first, rows)
-    unchecked = partial(objects.batches, sentences, tags=options.tags != "unread")
+    unchecked = partial(objects.batches, sentences, options)
     shard = partial(_batches, unchecked, options)
     return Text([shard if isinstance(source, Sequence) else objects.SpooledShard(shard())])
 
@@ -102,7 +102,7 @@ def _is_small(source: Source, text: Text) -> bool:
     return isinstance(source, Sequence) and len(source) <= _SMALL_SENTENCES
 
 
-def _load(source: Source, options: Options) -> Corpus:
+def load(source: Source, options: Options) -> Corpus:
     if isinstance(source, Corpus):
         return _with_wanted_tags(_not_empty(source), options)
     corpus = Corpus.join(list(stream(source, options).batches()))
@@ -127,7 +127,7 @@ def _rows(source: Any) -> Iterator[Any]:
     match source:
         case tuple([[list(), *_], [list(), *_]]):
             raise InputError("for separate lists of sentences and of tags, pass zip(words, tags).")
-    return iter(source)
+    return checks.each_copied(source)
 
 
 def _not_empty(corpus: Corpus) -> Corpus:

@@ -58,7 +58,7 @@ def write(
         first = next(remaining, None)
         if first is None:
             raise InputError("there are no sentences to write.")
-        writer = registry.named(format or _default_format(first, path)).writer(column)
+        writer = registry.writer(format or _default_format(first, path))(column)
         for batch in chain([first], remaining):
             put(writer.render(batch))
             tokens += batch.n_tokens
@@ -69,7 +69,7 @@ def write(
 def output_format(path: FilePath | None, format: str | None = None) -> str | None:
     """Return the format for this output, or None if the text will decide. Refuse unknown ones."""
     if format:
-        registry.named(format)
+        registry.writer(format)
         return format
     suffix = "" if path is None else format_suffix(str(path))
     if suffix and suffix not in registry.BY_SUFFIX:

@@ -11,6 +11,7 @@ from seqrisk._base.errors import InputError, warn
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.corpus.schemes import Observed, scheme_of, scheme_votes
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.breakdown import LISTED_WORDS, class_row, tag_rows
@@ -89,8 +90,11 @@ def _bounded(counter: Counter[Any]) -> Counter[Any]:
 def _measure(
     tagger: Tagger, own_tags: tuple[str, ...], conventions: Conventions, batch: Corpus
 ) -> _Tally:
-    gold, tags = conventions.map_corpus(batch, own_tags), tagger.tags
-    tagging = tagger.run(batch.without_tags())
+    tags, tagging = tagger.tags, tagger.run(batch.without_tags())
+    # A model's output shows its scheme better than its tags do, unless the map rewrites prefixes.
+    if (scheme := scheme_of(own_tags)) and conventions.tag_map.keys().isdisjoint(own_tags):
+        own_tags = Observed.of(own_tags, scheme_votes(tags, tagging.best, batch.offsets), scheme)
+    gold = conventions.map_corpus(batch, own_tags)
     compared = compare(gold, tags, tagging.best, conventions)
     loss = log_loss(tagging, gold.tags_in(tags), gold.offsets)
     rows = np.column_stack([gold.word_ids, gold.tags_in(gold.tagset), tagging.best])

@@ -9,6 +9,7 @@ from seqrisk._base.archive import MAX_BYTES, reading_archive
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.files import refuse_url
 from seqrisk.taggers.adapters import (
     function,
     hmmlearn,
@@ -68,7 +69,8 @@ def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Load
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if (tags := loading.get("tags")) is not None:
         if isinstance(tags, str):  # Spaces, for a tag set in which the comma is a tag.
-            tags = tags.split(None if " " in tags else ",")
+            is_spaced = "," in tags.split() or "," not in tags
+            tags = [tag.strip() for tag in tags.split(None if is_spaced else ",")]
         loading["tags"] = tags = list(tags)
         check_tags(tags)
     if isinstance(model, str | os.PathLike):
@@ -142,6 +144,7 @@ def _open_file(path: FilePath, allow_pickle: bool) -> Any:
         with Path(path).open("rb") as stream:
             magic = stream.read(4)
     except OSError as error:
+        refuse_url(path)
         raise InputError(
             f"{path}: cannot read the model: {error.strerror}. Another library's model needs a "
             f"prefix: {', '.join(_PREFIXES.values())}."

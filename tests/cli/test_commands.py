@@ -101,6 +101,12 @@ def test_one_target_may_follow_an_option():
     assert printed("estimate model --method dev --dev '[ab].conll' new.conll")["method"] == "dev"
 
 
+def test_running_out_of_memory_is_no_bug(monkeypatch):
+    monkeypatch.setattr("seqrisk.estimation.scoring.score_text", lambda *_: bytearray(1 << 62))
+    result = run("score model new.conll")
+    assert (result.exit_code, result.stderr[:20]) == (2, "error: out of memory")
+
+
 def test_a_bug_exits_with_3(monkeypatch):
     monkeypatch.setattr("seqrisk.estimation.scoring.score_text", lambda *args, **options: 1 / 0)
     result = run("score model new.conll")

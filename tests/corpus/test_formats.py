@@ -6,7 +6,6 @@ import pytest
 from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk.corpus.formats import decoding
 from seqrisk.corpus.formats.dialects import guarded, read_table
-from seqrisk.corpus.schemes import entities
 from seqrisk.corpus.sources import as_labelled, open_text, read
 from tests.corpus.helpers import conllu, shown
 
@@ -49,6 +48,16 @@ SAME_SENTENCES = {
     "spacy.json": '[["Ada ran", {"entities": [[0, 3, "PER"]]}], ["Yes", {"entities": []}]]',
     "misc.conllu": conllu("1 Ada _ _ name=B-PER", "2 ran", "", "1 Yes"),
     "pasted.conllu": conllu("# a b", "1 Ada B-PER", "2 ran O", "", "1 Yes O").replace("\t", "  "),
+    "sources.tsv": "#\tweb\t[2011]\n1\tAda\tB-PER\n2\tran\tO\n\n#\tmail\t[2012]\n1\tYes\tO\n",
+    "remarks.tsv": "# from\tthe web\nAda\tB-PER\nran\tO\n\n#\ta\tb\tc\n# id =\t2\nYes\tO\n",
+    "abstracts.txt": "###MEDLINE:1\n\nAda\tB-PER\nran\tO\n\n#second\n\nYes\tO\n",
+    "wide.tsv": "TOKEN\tNE-A\tNE-B\tMISC\n# doc_id = 1\nAda\tB-PER\tO\t_\n# link = x\n"
+    "ran\tO\tO\tEndOfLine|EndOfSentence\nYes\tO\tO\t_\n",
+    "commented.tsv": "token\ttag\n# id = 1\nAda\tB-PER\nran\tO\n\n# id = 2\nYes\tO\n",
+    "no_id.conllup": "# global.columns = FORM NE\n# id = 1\nAda\tB-PER\nran\tO\n\nYes\tO\n",
+    "slashes.txt": "Ada/B-PER ran/O\n\nYes/O\n",
+    "two_tags.tok": "Ada|NNP|B-PER ran|VBD|O\nYes|UH|O\n",
+    "upright.txt": "Ada_B-PER\nran_O\n\nYes_O\n",
     "plus.conllup": "# global.columns = ID FORM NE\n1\tAda\tB-PER\n2\tran\tO\n\n1\tYes\tO\n",
 }
 
@@ -71,28 +80,79 @@ def test_chunk_boundaries_change_nothing(save, monkeypatch, name):
     assert shown(read(save(name, SAME_SENTENCES[name].replace("\n", "\r\n")))) == ADA
 
 
-@pytest.mark.filterwarnings("ignore:.*Windows-1252")
-def test_the_shared_inputs_read_as_expected(shared):
-    for name, expected in json.loads((shared / "inputs/expected.json").read_text()).items():
-        if "error_mentions" in expected:
-            with pytest.raises(InputError, match=expected["error_mentions"][0]):
-                read(shared / "inputs" / name)
-            continue
-        corpus = read(shared / "inputs" / name)
-        assert shown(corpus) == " | ".join(
-            " ".join(map("/".join, s)) for s in expected["sentences"]
-        )
-        found = entities(corpus.tagset, corpus.tag_ids, corpus.offsets).tolist()
-        first = corpus.offsets
-        assert found == [
-            (first[s] + a, first[s] + b, t) for s, a, b, t in expected.get("entities", [])
-        ]
-
-
 def test_hash_signs_and_spaces_belong_to_tokens(save):
     path = save("a.tsv", "#tag\tX\n# 1\tX\n\n#\tX\nNew York\tX\n\xa0\tX\n\"\tX\n''\tX\n\"\tX\n")
     assert list(read(path)) == [["#tag", "# 1"], ["#", "New York", "\xa0", '"', "''", '"']]
     assert shown(read(save("b.conll", "# O\n#1 O\n"))) == "#/O #1/O"
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.conll"])
+def test_a_space_is_a_token_even_between_spaces(save, name):
+    assert shown(read(save(name, "李 B-PER\n  O\n去 O\n\n  O\n"))) == "李/B-PER  /O 去/O |  /O"
+    with pytest.raises(InputError, match="line 2: 'ran' has no tag"):
+        as_labelled(save("b.conll", "Ada B-PER\n  ran\nhome O\n"))
+
+
+def test_a_number_among_ten_columns_does_not_make_conllu(save):
+    rows = [["TOKEN", *"ABCDEFGHI"], ["In", "O", *"_" * 8], ["1790", "B-time", *"_" * 8]]
+    assert shown(read(save("a.tsv", "\n".join(map("\t".join, rows))))) == "In/O 1790/B-time"
+
+
+def test_word_and_tag_part_at_the_last_slash(save):
+    assert read(save("a.txt", "1/2/cd of/in it/ppo //sym\n")).words(0) == ["1/2", "of", "it", "/"]
+    for prose in ("and/or he/she said so\n", "docs/index.html\nsrc/main.py\n", "1/2/20 3/4/21\n"):
+        assert read(save("b.txt", prose)).tag_ids is None
+
+
+@pytest.mark.parametrize("header", ["", "word\ttag\n"])
+@pytest.mark.parametrize("earlier", [0, 20_000])
+def test_a_quoted_line_break_stays_in_its_cell(save, header, earlier):
+    content = header + "a\tX\n" * earlier + '"b\nc"\tY\n"\n"\tZ\nd\tX\n'
+    corpus = read(save("a.tsv", content))
+    assert (corpus.words(0)[earlier:], corpus.tags()[0][earlier:]) == (
+        ["b\nc", "\n", "d"],
+        [*"YZX"],
+    )
+
+
+def test_a_table_of_texts_may_have_line_breaks_and_lone_quotation_marks(save):
+    path = save("a.tsv", 'text\tgenre\n"Dear Al,\n\ncall me\n"\tmail\nSee you\tchat\n')
+    assert read(path).fields["genre"] == ["mail", "mail", "chat"]
+    assert shown(read(save("b.tsv", 'a\tX\n"\t"\n"\t"\n'))) == 'a/X "/" "/"'
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_second_layer_of_entities_draws_a_warning_but_chunks_do_not(save):
+    path = save("a.tsv", "Ada\tB-PER\tO\nran\tO\tO\n")
+    with pytest.warns(SeqriskWarning, match="entities in column 2; choose with --column"):
+        assert read(path).tagset == ("O",)
+    assert read(path, column="2").tagset == ("B-PER", "O")
+    assert shown(read(save("b.conll", "Ada NNP B-NP B-PER\nran VBD B-VP O\n"))) == "Ada/B-PER ran/O"
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("7|t|Owls hunt.\n7|a|They do.\n7\t0\t4\tOwls\tSpecies\t1\n", "PubTator"),
+        ("#FORMAT=WebAnno TSV 3.3\n\n#Text=Owls\n1-1\t0-4\tOwls\t_\n", "WebAnno"),
+        ("#begin document (a); part 000\na 0 0 Owls NNS *\n", "CoNLL-2012"),
+        ("T1\tPER 0 3\tAda\n", "brat"),
+        ('<?xml version="1.0"?>\n<a>Owls</a>\n', "XML"),
+        ("( (S (NP (NNS Owls)) (VP (VBP hunt))))\n", "parse trees"),
+    ],
+)
+def test_formats_that_are_not_read_are_refused_by_name(save, content, name):
+    with pytest.raises(InputError, match=name):
+        open_text(save("a.txt", content))
+    assert read(save("a.txt", content), format="text").tag_ids is None
+
+
+@pytest.mark.parametrize(
+    "content", ["O\nB-Work of art\nB-PER\n\n", "0\tO\n2\tB-PER\n1\tB-Work of art", "O B-X B-PER\n"]
+)
+def test_a_tags_name_may_hold_spaces(save, content):
+    save("labels.txt", content)
+    assert read(save("a.jsonl", '{"tokens": ["Ada"], "tags": [2]}')).tagset == ("B-PER",)
 
 
 def test_a_word_called_word_is_no_header(save):

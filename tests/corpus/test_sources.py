@@ -35,6 +35,27 @@ def test_labelled_sentences_in_every_shape(make):
     assert shown(open_text(make()).sample(9)) == "a b | c d"
 
 
+@pytest.mark.parametrize("shape", [lambda w, t: (w, t), lambda w, t: {"tokens": w, "tags": t}])
+def test_a_generator_may_fill_the_same_lists_again(shape):
+    def sentences(shape):
+        words, tags = [], []
+        for words[:], tags[:] in zip(WORDS, TAGS, strict=True):
+            yield shape(words, tags)
+
+    assert shown(read(sentences(shape))) == EXPECTED
+    for build in (read, Corpus.from_sentences):
+        assert list(build(sentences(lambda words, tags: words))) == WORDS
+
+
+def test_numbered_tags_in_memory_take_their_names():
+    assert (
+        shown(read(zip(WORDS, np.array([[0, 1], [1, 1]]), strict=True), tag_names=["X", "Y"]))
+        == EXPECTED
+    )
+    with pytest.raises(InputError, match="sentence 2: the tag 2 is not among the 2 tag names"):
+        read([{"tokens": ["a"], "ner_tags": [n]} for n in (0, 2)], tag_names=["X", "Y"])
+
+
 def test_a_generator_can_be_read_twice():
     text = open_text(words for words in WORDS)
     assert [list(batch) for _ in range(2) for batch in text.shards[0]()] == [WORDS, WORDS]
@@ -57,6 +78,7 @@ def test_a_generator_can_be_read_twice():
         ((WORDS, TAGS), "zip"),
         ([Path("a.conll"), "b.conll"], "each file as a Path"),
         (Path("no-such-file"), "no such file"),
+        (Path("s3://bucket/**"), "s3://bucket/.*only local files"),
     ],
     ids=lambda value: str(value)[:30],
 )

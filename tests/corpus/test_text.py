@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -188,3 +189,17 @@ def test_a_workers_input_error_reaches_the_caller(client, save, monkeypatch):
     monkeypatch.setattr("seqrisk.corpus.sources._SMALL_BYTES", 0)
     with pytest.raises(InputError, match="line 2: 'b' has no tag"):
         open_text(save("a.conll", "a\tX\nb\n"), labelled=True, scheduler=client).summary()
+
+
+@pytest.mark.slow
+def test_a_module_that_workers_lack_is_named(client, save, monkeypatch):
+    monkeypatch.syspath_prepend(save("only_here.py", "def size(batch):\n    return 1\n").parent)
+    with pytest.raises(InputError, match=r"workers cannot import.*only_here"):
+        open_text([["a"]], scheduler=client).total(import_module("only_here").size)
+
+
+def test_an_address_that_dask_cannot_use_is_refused_without_connecting(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(distributed.Client, "__init__", lambda *_, **__: pytest.fail("connected"))
+    with pytest.raises(InputError, match="cannot reach a Dask scheduler"):
+        open_text([["a"]], scheduler="s3://bucket").summary()

@@ -12,7 +12,7 @@ from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import cells, names
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line
-from seqrisk.corpus.formats.dialects import unquoted
+from seqrisk.corpus.formats.dialects import unquoted, with_cells_joined, with_line_breaks
 from seqrisk.corpus.formats.grid import (
     Column,
     Documents,
@@ -22,12 +22,14 @@ from seqrisk.corpus.formats.grid import (
     sentence_offsets,
 )
 from seqrisk.corpus.formats.readers import Options, finish, renamed
-from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.corpus.schemes import OUTSIDE, is_entity_tagset, roles
 
 DOCSTART = "-DOCSTART-"
 
 _SNIFFED_LINES = 1_000
-_METADATA = re.compile(r"# [\w.: -]{1,40} = |# new(doc|par)\b")
+_METADATA = re.compile(r"# [\w.: -]{1,40} =(?: |$)|# new(doc|par)\b|###[A-Z]+:")
+_OPENING = re.compile(r"# newdoc|###\w|# (\S+:)?doc(ument)?[_:]id\b")  # Of a document.
+_IS_TAG = names.TAG_SPELLING.fullmatch
 _CONFIDENCE = re.compile(r"[01]\.\d+(e-\d+)?|_")
 
 
@@ -40,31 +42,38 @@ class Layout:
     word: int = 0
     tag: int | None = None
     confidence: int | None = None
-    header: tuple[str, ...] = ()
+    layers: tuple[int, ...] = ()  # The columns that name entities.
+    header: str = ""
+    capitals: bool = False  # The tags are spelt as tags usually are, and so unlike remarks.
     quoted: bool = False  # Saved by a spreadsheet.
     title: bool = False  # The first line alone has one cell.
     regularity: float = 1.0  # The share of lines that have this width or only a word.
 
     @classmethod
     def of(cls, head: str) -> "Layout":
-        lines = [line for line in head.split("\n")[:_SNIFFED_LINES] if _is_token(line)]
-        tabbed = sum("\t" in line for line in lines)
-        spaced = sum("\t" not in line and " " in line.strip(" ") for line in lines)
-        on_spaces = spaced > max(tabbed, len(lines) / 5)
-        rows = [split(line, on_spaces) for line in lines]
+        lines, on_spaces = _sample(head)
+        rows = [_split(line, on_spaces) for line in lines]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         width, count = widths.most_common(1)[0] if widths else (1, 0)
         regularity = 1 - (widths.total() - count) / max(len(rows), 1)
         title = count == len(rows) - 1 > 3 and len(rows[0]) == 1
         layout = cls(on_spaces, width, title=title, regularity=regularity)
-        rows = [row[:width] for row in rows if len(row) >= width]
         if width == 1:
             return layout
-        if (word := names.find(rows[0], names.WORD)) and (tag := names.find(rows[0], names.TAG)):
-            header = tuple(rows[0])
-            return replace(layout, header=header, word=header.index(word), tag=header.index(tag))
+        first = next(line for line, row in zip(lines, rows, strict=True) if len(row) >= width)
+        rows = [row[:width] for row in rows if len(row) >= width]
         if not on_spaces and _is_quoted([cell for row in rows for cell in row]):
             layout, rows = replace(layout, quoted=True), [[*map(unquoted, row)] for row in rows]
+        if word := names.find(rows[0], names.WORD):
+            if tag := names.find(rows[0], names.TAG):
+                return replace(
+                    layout, header=first, word=rows[0].index(word), tag=rows[0].index(tag)
+                )
+            layers = _entity_layers(list(zip(*rows[1:], strict=True)))
+            if layers and not _is_layer([rows[0][layers[0]]]):
+                return replace(
+                    layout, header=first, word=rows[0].index(word), tag=layers[0], layers=layers
+                )
         return layout._with_roles(list(zip(*rows, strict=True)))
 
     def _with_roles(self, columns: Sequence[Sequence[str]]) -> "Layout":
@@ -79,15 +88,23 @@ class Layout:
         word = left.pop(0)
         filled = [i for i in left if not set(columns[i]) <= {"_", "-"}] or left
         # Numbered files, such as Universal NER's, put notes and nested entities after the tag.
-        outer = [i for i in left if is_entity_tagset(list(set(columns[i]))) and numbered]
-        if len(filled) > 1 and are_tags(columns[filled[-2]]):
+        outer = [i for i in filled if numbered and _is_layer(columns[i])]
+        if len(filled) > 1 and names.are_tags(columns[filled[-2]]):
             filled = filled[:-1] if _are_notes(columns[filled[-1]], columns[word]) else filled
         tag = outer[0] if outer else filled[-1] if filled else None
-        return replace(self, word=word, tag=tag, confidence=confidence)
+        layers = tuple(i for i in _entity_layers(columns) if i != word)
+        capitals = tag is not None and names.are_tags(columns[tag])
+        return replace(
+            self, word=word, tag=tag, confidence=confidence, layers=layers, capitals=capitals
+        )
+
+    @property
+    def headings(self) -> list[str]:
+        return [*map(unquoted, _split(self.header, self.on_spaces))]
 
     def choose(self, column: str, file: File) -> "Layout":
-        if name := names.find(self.header, [names.plain(column)]):
-            return replace(self, tag=self.header.index(name))
+        if name := names.find(self.headings, [names.plain(column)]):
+            return replace(self, tag=self.headings.index(name))
         if column not in map(str, range(1, self.width + 1)):
             message = f"there is no column {column!r}; give a number from 1 to {self.width}."
             raise file.error(None, message)
@@ -101,22 +118,29 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
         raise file.error(None, message)
     if options.column and options.tags != "unread":
         layout = layout.choose(options.column, file)
-    if layout.title and options.tags != "required" and not file.start:
-        warn(f"{file.name}: only the first line has no tag. If it is a title, delete it.")
+    if not file.start:
+        _warn_of_doubts(layout, file, options)
     documents = Documents(file)
     for line, block in file.blocks(after_last_blank_line):
-        grid = Grid.of(block, on_spaces=layout.on_spaces)
-        docstart, comments = grid.starting_with(DOCSTART.encode()), _comments(grid, layout)
+        grid = _grid(block, layout)
+        docstart = grid.starting_with(DOCSTART.encode())
         breaks = (grid.widths == 0) | docstart
+        if layout.header:
+            breaks |= grid.starting_with(layout.header.encode())
+        comments, openings = _comments(grid, breaks, layout)
         words = np.flatnonzero(~breaks & ~comments)
-        if layout.header and line == 1 and not file.start:
-            words = words[1:]
         offsets = sentence_offsets(words, breaks)
-        openings = np.flatnonzero(docstart | (comments & grid.starting_with(b"# newdoc")))
-        fields = {"document": documents.of(grid, openings, words[offsets[:-1][: len(words)]])}
+        if "MISC" in layout.headings:  # As in HIPE, where blank lines part only the documents.
+            misc = grid.column(words, layout.headings.index("MISC"))
+            ends = per_value(misc, lambda flags: "EndOfSentence" in flags, bool)
+            offsets = np.union1d(offsets, np.flatnonzero(ends) + 1)
+        firsts = words[offsets[:-1][: len(words)]]
+        fields = {"document": documents.of(grid, np.flatnonzero(docstart | openings), firsts)}
         if not len(words):
             continue
         vocabulary, word_ids = _unquoted(grid.column(words, layout.word), layout)
+        if b"\0" in grid.data:
+            vocabulary, word_ids = renamed(vocabulary, word_ids, with_line_breaks)
         corpus = Corpus(vocabulary, word_ids, offsets, fields=fields)
         if options.tags != "unread" and layout.tag is not None:
             _check_widths(grid, words, layout, file, line)
@@ -125,6 +149,26 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
                 numbers = _unquoted(grid.column(words, layout.confidence), layout)
                 corpus = replace(corpus, confidences=per_value(numbers, cells.as_confidence, float))
         yield finish(corpus, file, options, line + words)
+
+
+def are_columns(head: str) -> bool:
+    """Tell a column file from prose."""
+    layout = Layout.of(head)
+    rows = [_split(line, layout.on_spaces) for line in _sample(head)[0]]
+    words = [row[layout.word] for row in rows if len(row) > layout.word]
+    if layout.regularity < 0.9 or not rows or sum(" " in w for w in words) > len(words) / 2 + 2:
+        return False
+    has_breaks = bool(re.search(r"\S[ \t]*\n[ \t]*\n\s*\S", head))
+    tags = [row[layout.tag] for row in rows if layout.tag and len(row) == layout.width]
+    if layout.tag == 0 or layout.header or (_is_layer(tags) and len(tags) > len(rows) / 2):
+        return True
+    if not tags:
+        return has_breaks and not any(" " in word for word in words)
+    if not layout.on_spaces:
+        return sum(" " in tag for tag in tags) <= len(tags) / 10 and len(tags) > len(rows) / 2
+    are_few = has_breaks and len(set(tags)) < len(tags) / 3
+    # "I love NYC" is a sentence.
+    return len(rows) > 2 and len(tags) >= 0.9 * len(rows) and (names.are_tags(tags) or are_few)
 
 
 class Writer(cells.Writer):
@@ -144,22 +188,65 @@ class Writer(cells.Writer):
         return interleave(*columns, cells.endings(batch))
 
 
-def split(line: str, on_spaces: bool) -> list[str]:
+def _sample(head: str) -> tuple[list[str], bool]:
+    """Return the first lines that are surely tokens, and whether spaces part their columns."""
+    lines = with_cells_joined(head.encode()).decode().split("\n")[:_SNIFFED_LINES]
+    lines = [line for line in lines if line.strip(" \t") and not line.startswith(DOCSTART)]
+    lines = [line for line in lines if line[0] != "#"] or lines
+    tabbed = sum("\t" in line for line in lines)
+    spaced = sum("\t" not in line and " " in line.strip(" ") for line in lines)
+    on_spaces = spaced > max(tabbed, len(lines) / 5)
+    return [line for line in lines if not (on_spaces and _is_space_token(line))] or lines, on_spaces
+
+
+def _split(line: str, on_spaces: bool) -> list[str]:
     """Cut one line as `Grid` would."""
     if on_spaces:
         return re.split(r"[ \t]+", line.strip(" \t"))
     return [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
 
 
-def are_tags(column: Sequence[str]) -> bool:
-    """Tell whether nearly all cells are spelt as tags usually are."""
-    spelt = sum(bool(names.TAG_SPELLING.fullmatch(cell)) for cell in column)
-    return spelt >= 0.9 * len(column) and any(map(str.isalpha, "".join(column)))
+def _grid(block: bytes, layout: Layout) -> Grid:
+    if not layout.on_spaces:
+        return Grid.of(with_cells_joined(block))
+    grid = Grid.of(block, on_spaces=True)
+    short = np.flatnonzero(grid.starting_with(b" ") & (grid.widths == layout.width - 1))
+    return grid.with_space_first([i for i in short.tolist() if _is_space_token(grid.line(i))])
 
 
-def _is_token(line: str) -> bool:
-    is_comment = line.startswith("#") and "\t" not in line and line.strip().count(" ") > 1
-    return bool(line.strip(" \t")) and not is_comment and not line.startswith(DOCSTART)
+def _is_space_token(line: str) -> bool:
+    """Between spaces, a word that is itself a space leaves only its tags."""
+    return line[0] == " " and names.are_tags(line.split())
+
+
+def _is_layer(column: Sequence[str]) -> bool:
+    """Tell entity tags from words or lemmas, among which there may also be an O."""
+    filled = [cell for cell in column if cell not in ("_", "-")]
+    is_sparse = 2 * sum(cell in OUTSIDE for cell in filled) >= len(filled)
+    return is_entity_tagset(list(set(filled))) and (is_sparse or names.are_tags(filled))
+
+
+def _entity_layers(columns: Sequence[Sequence[str]]) -> tuple[int, ...]:
+    """Return the columns that hold some entity. The chunks of CoNLL-2003 are none."""
+    types = {
+        i: roles(list(set(cells))).types for i, cells in enumerate(columns) if _is_layer(cells)
+    }
+    return tuple(i for i in types if types[i] and not {"NP", "VP", "PP"} & {*types[i]})
+
+
+def _warn_of_doubts(layout: Layout, file: File, options: Options) -> None:
+    if layout.title and options.tags != "required":
+        warn(f"{file.name}: only the first line has no tag. If it is a title, delete it.")
+    others = [str(i + 1) for i in layout.layers if i != layout.tag]
+    if (
+        others
+        and layout.tag
+        and not (options.tags == "unread" or options.column or options.predicted)
+    ):
+        warn(
+            f"{file.name}: the tags were read from column {layout.tag + 1}, but there are entities "
+            f"in column {' and '.join(others)}; choose with --column."
+        )
 
 
 def _check_widths(grid: Grid, words: Ints, layout: Layout, file: File, line: int) -> None:
@@ -174,18 +261,35 @@ def _check_widths(grid: Grid, words: Ints, layout: Layout, file: File, line: int
         )
 
 
-def _comments(grid: Grid, layout: Layout) -> Bools:
-    """A `#` line is a comment if it comes before a sentence and is not shaped like a token."""
+def _comments(grid: Grid, breaks: Bools, layout: Layout) -> tuple[Bools, Bools]:
+    """Return (L,) which lines are comments, and which of those open a document.
+
+    A comment is unlike a token, and comes before a sentence unless it is like `# key = value`.
+    """
     comments, widths = grid.starting_with(b"#"), grid.widths
+    openings = np.zeros_like(comments)
     for i in np.flatnonzero(comments).tolist():
-        line = grid.line(i).rstrip(" ")
-        if layout.on_spaces:
-            unlike_token = widths[i] not in (1, layout.width) or bool(_METADATA.match(line))
-        else:
-            unlike_token = "\t" not in line and " " in line
-        leads = i == 0 or widths[i - 1] == 0 or comments[i - 1]
-        comments[i] = unlike_token and (leads or line.startswith("#end "))
-    return comments
+        line = grid.line(i).rstrip(" \t")
+        leads = i == 0 or breaks[i - 1] or comments[i - 1] or line.startswith("#end ")
+        if _METADATA.match(line):
+            comments[i] = "\t" not in line or not _is_token(line, layout)
+        else:  # A hashtag may have lost its tag, but hardly its sentence too.
+            is_alone = leads and widths[i] < layout.width and not widths[i + 1]
+            comments[i] = is_alone or (leads and not _is_token(line, layout))
+        openings[i] = comments[i] and _OPENING.match(line) is not None
+    return comments, openings
+
+
+def _is_token(line: str, layout: Layout) -> bool:
+    """Judge a line that starts with `#` by its shape."""
+    word, *rest = row = _split(line, layout.on_spaces)
+    if layout.word and layout.tag:  # The sign is where a token's number belongs.
+        return False
+    if len(row) != layout.width:
+        return bool(re.fullmatch(r"#\w+" if rest else r"#\w*", word)) and all(map(_IS_TAG, rest))
+    if not rest:
+        return " " not in word
+    return word.split(" ")[0] != "#" or not layout.capitals or bool(_IS_TAG(row[layout.tag or 0]))
 
 
 def _is_numbering(column: Sequence[str]) -> bool:
@@ -198,13 +302,13 @@ def _is_numbering(column: Sequence[str]) -> bool:
 
 def _is_reversed(first: Sequence[str], second: Sequence[str]) -> bool:
     varies = 1 < len(set(first)) < len(set(second))
-    return varies and are_tags(first) and not are_tags(second)
+    return varies and names.are_tags(first) and not names.are_tags(second)
 
 
 def _are_notes(column: Sequence[str], words: Sequence[str]) -> bool:
     """Tell lemmas and remarks from tags: they are about as varied as words, or hardly vary."""
     counts = Counter(column)
-    if are_tags(column) or "O" in counts or "o" in counts:
+    if names.are_tags(column) or "O" in counts or "o" in counts:
         return False
     return len(counts) > 0.7 * len(set(words)) or max(counts.values()) >= 0.8 * len(column)
 

@@ -1,4 +1,4 @@
-"""CoNLL-U and CoNLL-U Plus. Only rows with a whole-number ID are words."""
+"""CoNLL-U and CoNLL-U Plus. Where rows have an ID, only those with a whole number are words."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -30,7 +30,7 @@ ENTITY_KEY, CONFIDENCE_KEY = "NER", "Confidence"
 
 _UNIVERSAL = {"ADJ", "ADV", "INTJ", "NOUN", "PROPN", "VERB", "PUNCT", "SYM", "X"}
 _UNIVERSAL |= {"ADP", "AUX", "CCONJ", "DET", "NUM", "PART", "PRON", "SCONJ"}
-_DECLARATION = re.compile(r"\s*# *global\.columns *=(.*)")
+DECLARATION = re.compile(r"^[ \t]*# *global\.columns *=(.*)", re.MULTILINE)
 _ID = re.compile(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")
 _ENTITY_ITEM = re.compile(r"[\t|](\w+)=[BISU]-\w")
 _SPACES_IN_ROW = re.compile(rb"^(#.*)| +", re.MULTILINE)
@@ -45,7 +45,7 @@ class Layout:
 
     @classmethod
     def of(cls, head: str) -> "Layout":
-        declared = _DECLARATION.match(head)
+        declared = DECLARATION.search(head)
         return cls(tuple(declared[1].upper().split()) if declared else STANDARD)
 
     def choose(self, column: str, head: str) -> "Layout":
@@ -60,14 +60,14 @@ class Layout:
             return replace(self, tag=self.names.index("MISC"), key=key)
         if column in numbers:
             return replace(self, tag=int(column) - 1)
-        choices = ", ".join(name.lower() for name in self.names[2:])
+        choices = ", ".join(name.lower() for name in self.names if name not in ("ID", "FORM"))
         raise InputError(f"CoNLL-U has no column {column!r}; choose from {choices} or misc:KEY.")
 
     def values(self, name: str, head: str) -> set[str]:
         """Return the values of a column in these lines, other than `_`."""
-        rows = [line.split("\t") for line in head.split("\n") if line[:1].isdigit()]
+        rows = [line.split("\t") for line in head.split("\n") if line[:1] != "#"]
         named = (dict(zip(self.names, row, strict=False)) for row in rows[:2000])
-        return {row.get(name, NO_TAG).strip() for row in named} - {NO_TAG}
+        return {row.get(name, NO_TAG).strip() for row in named} - {NO_TAG, ""}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -84,15 +84,20 @@ class Rows:
     def of(cls, block: bytes, layout: Layout, file: File, line: int) -> "Rows":
         grid = Grid.of(block)
         widths = grid.widths
-        rows = np.flatnonzero((widths > 0) & ~grid.starting_with(b"#"))
-        ids = grid.column(rows, 0)
+        has_ids, comments = "ID" in layout.names, grid.starting_with(b"#")
+        if layout.names[0] == "FORM":
+            comments &= widths != max(len(layout.names), 2)
+        rows = np.flatnonzero((widths > 0) & ~comments)
+        ids: Column = ["2"], np.zeros(len(rows), int)  # Without IDs, any row is a further word.
+        if has_ids:
+            ids = grid.column(rows, layout.names.index("ID"))
         sizes = per_value(ids, _words_covered, np.int64)
         if len(bad := rows[(sizes == _NOT_AN_ID) | (widths[rows] != len(layout.names))]):
             raise file.error(
                 line + bad[0],
-                f"expected an ID and {len(layout.names) - 1} more columns between tabs, but found "
-                f"{widths[bad[0]]} in {grid.line(bad[0])[:60]!r}; mend the line, or give --format "
-                "if this is not CoNLL-U.",
+                f"expected {'an ID' if has_ids else 'a word'} and {len(layout.names) - 1} more "
+                f"columns between tabs, but found {widths[bad[0]]} in {grid.line(bad[0])[:60]!r}; "
+                "mend the line, or give --format if this is not CoNLL-U.",
             )
         words = rows[sizes == 1]
         offsets = sentence_offsets(words, widths == 0)
@@ -107,8 +112,8 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     has_tabs = "\t" in head
     head = head if has_tabs else _with_tabs(head.encode()).decode()
     layout = Layout.of(head)
-    if layout.names[:1] != ("ID",) or "FORM" not in layout.names:
-        raise file.error(None, "global.columns must start with ID and include FORM.")
+    if "FORM" not in layout.names:
+        raise file.error(None, "global.columns must include FORM, the column of the words.")
     if options.tags != "unread":
         try:
             layout = layout.choose(options.column or _filled_column(layout, head), head)

@@ -38,7 +38,7 @@ _FOREIGN = {
 # In order of preference, each with the most chaos that charset-normalizer may find in its text. Its
 # own first choice is at times not UTF-8 for valid UTF-8.
 _WITHOUT_NULS = {"utf_8": inf, "utf_16": inf, "cp1252": 0.2}
-_WITH_NULS = {"utf_32": inf, "utf_16": inf, "utf_8": 1, "utf_16_le": 0.5, "utf_16_be": 0.5}
+_WITH_NULS = {"utf_32": inf, "utf_16": inf, "utf_8": 0.9, "utf_16_le": 0.5, "utf_16_be": 0.5}
 _INSIDE_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)  # Of UTF-8 or UTF-16.
 _REMEDY = "save it as UTF-8, or name its encoding with --encoding"
 _INNER_MARK = re.compile(rb"\n\xef\xbb\xbf(?=[#{\w])")  # Left where files were concatenated.

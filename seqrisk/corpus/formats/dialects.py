@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ _SNIFFED_ROWS = 200
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')  # Excel's way to name the separator.
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _LONE_QUOTE = re.compile(r'(?:^|\t)"(?:\t|$)', re.MULTILINE)
+_BROKEN_CELL = re.compile(rb'"(?<![^\t\n]")(?:[^"\t\n]|"")*+\n(?:[^"\t]|"")*+"(?![^\t\n])')
 _FORMULA = re.compile(r"'*[=+\-@\t\r].", re.DOTALL)
 
 
@@ -45,24 +47,25 @@ class Dialect:
         return max(widths.values(), default=0)
 
     def first_rows(self, head: str) -> list[list[str]]:
-        rows = self._reader(io.StringIO(head), strict=False)
+        rows = self._reader([head.encode()], strict=False)
         return [self._cells(row) for row in islice(rows, _SNIFFED_ROWS)]
 
     def rows(self, file: File) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's first line number and its cells, without the spaces around them."""
-        blocks = file.blocks(after_last_line)
-        lines = (line for _, block in blocks for line in io.StringIO(block.decode()))
-        reader = self._reader(lines, strict=True)
-        line = 1
+        reader = self._reader((block for _, block in file.blocks(after_last_line)), strict=True)
+        line = extra = 1
         try:
             for row in reader:
                 yield line, self._cells(row)
-                line = reader.line_num + 1
+                extra += 0 if self.quoted else "".join(row).count("\0")
+                line = reader.line_num + extra
         except csv.Error as error:
             message = f'the quotation marks do not pair up ({error}); write a lone " as """".'
             raise file.error(line, message) from error
 
-    def _reader(self, lines: Iterable[str], *, strict: bool) -> Any:
+    def _reader(self, blocks: Iterable[bytes], *, strict: bool) -> Any:
+        blocks = blocks if self.quoted else map(with_cells_joined, blocks)
+        lines = (line for block in blocks for line in io.StringIO(block.decode()))
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(
@@ -71,7 +74,7 @@ class Dialect:
 
     def _cells(self, row: list[str]) -> list[str]:
         if not self.quoted:
-            row = [unquoted(cell) if '""' in cell and cell != '""' else cell for cell in row]
+            row = [_bare(cell) if '"' in cell else cell for cell in row]
         return [_unguarded(cell) if cell[:1] == "'" else cell.rstrip(" ") for cell in row]
 
 
@@ -96,6 +99,33 @@ def unquoted(cell: str) -> str:
     return match[1].replace('""', '"') if match else cell
 
 
+def with_cells_joined(block: bytes) -> bytes:
+    """Write NUL for the line breaks in quoted TSV cells, so that each row is on one line.
+
+    A quotation mark may also be a word, so the row must come out no wider than the others.
+    """
+
+    @cache
+    def widest() -> int:
+        return max(line.count(b"\t") for line in block.split(b"\n", _SNIFFED_ROWS)[:_SNIFFED_ROWS])
+
+    def joined(cell: re.Match[bytes]) -> bytes:
+        start, end = block.rfind(b"\n", 0, cell.start()) + 1, block.find(b"\n", cell.end())
+        tabs = block.count(b"\t", start, end if end > 0 else None)
+        return cell[0].replace(b"\n", b"\0") if 0 < tabs <= widest() else cell[0]
+
+    return _BROKEN_CELL.sub(joined, block)
+
+
+def with_line_breaks(cell: str) -> str:
+    return unquoted(cell).replace("\0", "\n") if "\0" in cell else cell
+
+
+def _bare(cell: str) -> str:
+    is_escaped = '""' in cell and cell != '""' and "\0" not in cell
+    return unquoted(cell) if is_escaped else with_line_breaks(cell)
+
+
 def _unguarded(cell: str) -> str:
     return (cell[1:] if _FORMULA.match(cell) else cell).rstrip(" ")
 
@@ -104,7 +134,7 @@ def _has_quoted_cells(head: str) -> bool:
     if not re.search(r'(?:^|\t)"', head, re.MULTILINE) or _LONE_QUOTE.search(head):
         return False
     try:
-        list(islice(Dialect("\t")._reader(io.StringIO(head), strict=True), _SNIFFED_ROWS))
+        list(islice(Dialect("\t")._reader([head.encode()], strict=True), _SNIFFED_ROWS))
     except csv.Error:
         return False
     return True

@@ -26,7 +26,7 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
         docs = list(spacy.tokens.DocBin().from_bytes(data).get_docs(spacy.vocab.Vocab()))
         attribute = None if options.tags == "unread" else _attribute(docs, options.column, file)
         found = [_record(doc, number, attribute, file) for number, doc in enumerate(docs, 1)]
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # msgpack, NumPy and spaCy each have their own ways to fail.
         message = f"this is damaged or is not a spaCy DocBin ({error!s:.80}); create it again."

@@ -52,6 +52,15 @@ class Grid:
             found[found] = data[starts[found] + shift] == byte
         return found
 
+    def with_space_first(self, lines: Sequence[int]) -> "Grid":
+        """Make a cell of the space with which these lines start."""
+        if not lines:
+            return self
+        cells, at = self.first_cells[lines], self.line_starts[lines]
+        starts, ends = np.insert(self.starts, cells, at), np.insert(self.ends, cells, at + 1)
+        added = np.searchsorted(lines, np.arange(len(self.first_cells)))
+        return Grid(self.data, starts, ends, self.first_cells + added, self.line_starts)
+
     def spans(self, lines: Ints, column: int) -> tuple[Ints, Ints]:
         """Return the bytes of one cell of each line: an empty span where the line is too short."""
         cells = self.first_cells[lines] + column

@@ -151,6 +151,8 @@ class Parser:
 
 def named(numbers: Sequence[Any], tag_names: Sequence[str]) -> list[str | None]:
     """Return the tags with these numbers. A negative one, such as -100, is no tag."""
+    if all(isinstance(tag, str | None) for tag in numbers):
+        return list(numbers)
     for number in numbers:
         if not isinstance(number, (int, Integral)) or int(number) >= len(tag_names):
             raise ValueError(f"the tag {number!r:.40} is not among the {len(tag_names)} tag names.")

@@ -22,7 +22,7 @@ DOCUMENT = ("document", "documentid", "docid", "doc")
 CONFIDENCE = ("confidences", "confidence", "scores", "score")
 PROBABILITIES = ("probabilities", "probs", "marginals")
 TAG_NAMES = ("tagnames", "labelnames", "nertagsnames", "postagsnames", "names", "id2label")
-TAG_SPELLING = re.compile(r"[A-Z][A-Z$+-]*|[BIESLUM][-_].+|_|-[A-Z]+-|[^\w\s]+")
+TAG_SPELLING = re.compile(r"[A-Z][A-Z$+-]*|[BIESLUMbi][-_].+|.+[-_][BI]|[_o]|-[A-Z]+-|[^\w\s]+")
 SIDECARS = ("dataset_info.json", "dataset_infos.json", "label.json", "labels.json", "labels.txt")
 
 
@@ -43,6 +43,12 @@ def of_labels(column: str | None, *, predicted: bool) -> Sequence[str]:
     if column:
         return [plain(column)]
     return PREDICTED + _ANSWERS + SPANS if predicted else _ANSWERS + SPANS + PREDICTED
+
+
+def are_tags(column: Sequence[str]) -> bool:
+    """Tell whether nearly all cells are spelt as tags usually are."""
+    spelt = sum(bool(TAG_SPELLING.fullmatch(cell)) for cell in column)
+    return spelt >= 0.9 * len(column) and any(map(str.isalpha, "".join(column)))
 
 
 def listed(names: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Plain text: raw prose, or one sentence per line with spaces between its words."""
+"""Running text: raw prose, or a sentence per line with spaces between its words or `word/TAG`s."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,15 @@ from itertools import chain, pairwise
 import numpy as np
 
 from seqrisk._base.ragged import offsets_from
-from seqrisk.corpus.corpus import Corpus, intern, tokenized
-from seqrisk.corpus.formats import cells
+from seqrisk._base.types import Ints
+from seqrisk.corpus.corpus import NO_TAG, Corpus, intern, tokenized
+from seqrisk.corpus.formats import cells, names
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line, after_last_line
 from seqrisk.corpus.formats.grid import interleave
 from seqrisk.corpus.formats.readers import Options, finish
 
 _STOP_BEFORE_CAPITAL = re.compile(rb"(?<=[a-z]{3}[.!?]) (?=[A-Z])")
+_TWO_ITEMS = re.compile(r"\S[/_|]\S+[ \t]+\S")
 _SINGLE_BREAK = re.compile(r"(?<=\S)[ \t]*+\n(?=[ \t]*+\S)")
 
 
@@ -29,13 +31,27 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
 
 def read_tokenized(file: File, head: str, options: Options) -> Iterator[Corpus]:
     _refuse_if_tags_are_needed(file, options)
-    for first, block in file.blocks(after_last_line):
-        lines = enumerate(block.decode().replace("\t", " ").split("\n"), first)
-        rows = {i: list(filter(None, line.split(" "))) for i, line in lines if line.strip(" ")}
-        if rows:
-            offsets = offsets_from([len(words) for words in rows.values()])
-            corpus = Corpus(*intern(chain.from_iterable(rows.values())), offsets)
-            yield finish(corpus, file, options, np.repeat(list(rows), corpus.lengths))
+    for corpus, lines in _sentences(file, by_line=True):
+        yield finish(corpus, file, options, lines)
+
+
+def read_tagged(file: File, head: str, options: Options) -> Iterator[Corpus]:
+    """Read `word/TAG`. Where every word has several tags, the last is taken."""
+    mark = tag_mark(head) or "/"
+    marks = min((item.count(mark, 1) for item in head.split() if mark in item[1:]), default=1)
+    if options.column and options.tags != "unread":
+        raise file.error(None, f"word{mark}TAG text has no columns; leave out --column.")
+    for corpus, lines in _sentences(file, by_line=bool(_TWO_ITEMS.search(head))):
+        pairs = [
+            (parts[0], parts[-1]) if len(parts) > 1 and parts[0] else (item, NO_TAG)
+            for item in corpus.vocabulary
+            for parts in [item.rsplit(mark, marks)]
+        ]
+        (words, word_ids), (tags, tag_ids) = map(intern, zip(*pairs, strict=True))
+        tagged = Corpus(words, word_ids[corpus.word_ids], corpus.offsets)
+        if options.tags != "unread":
+            tagged = tagged.with_tags(tags, tag_ids[corpus.word_ids])
+        yield finish(tagged, file, options, lines)
 
 
 class Writer(cells.Writer):
@@ -44,6 +60,18 @@ class Writer(cells.Writer):
     def render(self, batch: Corpus) -> bytes:
         words = cells.one_line(batch.vocabulary), batch.word_ids
         return interleave(words, cells.endings(batch, " ", "\n"))
+
+
+def tag_mark(head: str) -> str | None:
+    """Return what stands between word and tag, if most items are like `word/TAG`."""
+    items = head.split()[:1000]
+    for mark in "/_|" if len(items) > 1 else "":
+        tags = [item.rpartition(mark)[2] for item in items if mark in item[1:-1]]
+        # Tags in lower case are told from the ends of paths and addresses by being short.
+        are_short = bool(_TWO_ITEMS.search(head)) and 2 * sum(map(_is_short, tags)) > len(tags)
+        if len(tags) > 0.6 * len(items) and (names.are_tags(tags) or (are_short and mark == "/")):
+            return mark
+    return None
 
 
 def is_wrapped(head: str) -> bool:
@@ -56,6 +84,25 @@ def is_wrapped(head: str) -> bool:
         for line, below in inner
     )
     return 50 <= margin <= 120 and full >= max(4, 0.7 * len(inner))
+
+
+def _is_short(tag: str) -> bool:
+    return len(tag) <= 6 and tag[:1].isalpha()
+
+
+def _sentences(file: File, *, by_line: bool) -> Iterator[tuple[Corpus, Ints]]:
+    """Yield the items between spaces, and (T,) their lines. Else blank lines end sentences."""
+    for first, block in file.blocks(after_last_line if by_line else after_last_blank_line):
+        rows = [
+            [*filter(None, line.split(" "))]
+            for line in block.decode().replace("\t", " ").split("\n")
+        ]
+        lengths = np.array(list(map(len, rows)))
+        offsets = offsets_from(lengths)
+        if offsets[-1]:
+            ends = offsets if by_line else offsets[np.append(lengths == 0, True)]
+            corpus = Corpus(*intern(chain.from_iterable(rows)), np.union1d([0], ends))
+            yield corpus, np.repeat(first + np.arange(len(rows)), lengths)
 
 
 def _refuse_if_tags_are_needed(file: File, options: Options) -> None:

@@ -109,5 +109,5 @@ def _warn_of_misspellings(tagset: Sequence[str], tag_ids: Ints, file: File, line
         if usual.setdefault(plain, tag) != tag and counts[tag] == 1:
             warn(
                 f"{file.place(lines[np.argmax(tag_ids == tag)])}: the tag {tagset[tag]!r} looks "
-                f"like a slip for {tagset[usual[plain]]!r}, but counts as a tag of its own."
+                f"like a slip for {tagset[usual[plain]]!r}; if it is one, mend it."
             )

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import cells, columns, conllu, docbin, jsonl, prose, table
+from seqrisk.corpus.formats import brat, cells, columns, conllu, docbin, jsonl, prose, table
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import Dialect
 from seqrisk.corpus.formats.readers import Options
-from seqrisk.corpus.schemes import is_entity_tagset
 
 
 @dataclass(frozen=True, slots=True)
 class Format:
     read: Callable[[File, str, Options], Iterator[Corpus]]
-    writer: type[cells.Writer]
+    writer: type[cells.Writer] | None
     suffixes: tuple[str, ...]
 
 
@@ -31,20 +30,38 @@ FORMATS = {
     "jsonl": Format(jsonl.read, jsonl.Writer, (".jsonl", ".ndjson")),
     "json": Format(jsonl.read, jsonl.ArrayWriter, (".json",)),
     "spacy": Format(docbin.read, docbin.Writer, (".spacy",)),
+    "brat": Format(brat.read, None, (".ann",)),
+    "tagged": Format(prose.read_tagged, None, ()),
     "text": Format(prose.read, prose.Writer, (".txt", ".text")),
     "tokens": Format(prose.read_tokenized, prose.Writer, (".tok",)),
 }
 BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
 
-_CONLLU_ROW = re.compile(r"^\d+(?:\t[^\t\n]+){9}[ \t]*$|\A\s*# *global\.columns", re.MULTILINE)
+_CONLLU_ROW = re.compile(r"^[\d.-]+(?:\t[^\t\n]+){9}[ \t]*$")
 _JSON = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"|\[\s*(?:\[\s*)?"[^"\n]*"\s*[,\]])')
 _FENCE = re.compile(r"\s*```\w*\n")
+_MARKED_WITHIN = 1 << 14  # Characters.
+_NOT_READ = {
+    r"(?m)^\S+\|t\|.*\n\s*\S+(\|a\||\t\d+\t\d+\t)": "PubTator; convert it to brat or JSON",
+    r"#FORMAT=WebAnno": "WebAnno TSV; export it as CoNLL-U or CoNLL 2002",
+    r"#begin document.*\n\S+\s+\d+\s+0\s": "CoNLL-2012; convert its brackets to BIO tags",
+    r"(?m)^T\d+\t\S+ \d+ \d+\t": "brat standoff; name it NAME.ann, beside its text in NAME.txt",
+    r"\A\s*<\?xml|<ENAMEX\b|<START:\w+>": "XML or inline markup; convert it to columns or JSON",
+    r"\A[\s(]*\((ROOT|TOP|S)\s+\(": "bracketed parse trees; convert them to CoNLL-U",
+    r"\A\{\\rtf": "an RTF file; save it as plain text",
+}
 
 
 def named(format: str) -> Format:
     if format not in FORMATS:
         raise InputError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}.")
     return FORMATS[format]
+
+
+def writer(format: str) -> type[cells.Writer]:
+    if (found := named(format).writer) is None:
+        raise InputError(f"the format {format} is only read; write columns, CoNLL-U or JSON.")
+    return found
 
 
 def read(file: File, options: Options) -> Iterator[Corpus]:
@@ -63,15 +80,27 @@ def recognise(file: File, options: Options) -> tuple[str, str]:
     if format == "spacy":
         return format, ""
     head = file.head()
-    if format == "conllu" and not options.format and _is_narrow(head):
-        return "conll", head  # Some entity corpora use this extension for three columns.
-    if options.format or format not in (None, "text", "conll"):
+    if options.format or format not in (None, "text", "tokens", "conll", "conllu"):
         return format or "", head
+    for pattern, what in _NOT_READ.items():
+        if re.search(pattern, head[:_MARKED_WITHIN]):
+            raise file.error(None, f"this is {what}. To read it as raw text, give --format text.")
+    if format == "conllu":  # Some entity corpora use this extension for three columns.
+        return "conll" if _is_narrow(head) else format, head
+    if format == "tokens":
+        return "tagged" if prose.tag_mark(head) else format, head
     return _by_content(head, is_columns=format == "conll"), head
 
 
+def _is_conllu(head: str) -> bool:
+    rows = [line for line in head.split("\n")[:1000] if line.strip() and line[0] != "#"]
+    return bool(conllu.DECLARATION.search(head)) or 2 * sum(
+        bool(_CONLLU_ROW.match(r)) for r in rows
+    ) > len(rows)
+
+
 def _is_narrow(head: str) -> bool:
-    if _CONLLU_ROW.search(head) or head.count("\n") < 3:
+    if _is_conllu(head) or head.count("\n") < 3:
         return False
     layout = columns.Layout.of(head)
     return 2 <= layout.width <= 5 and layout.regularity == 1
@@ -80,7 +109,7 @@ def _is_narrow(head: str) -> bool:
 def _by_content(head: str, *, is_columns: bool) -> str:
     if _JSON.match(head):
         return "jsonl"
-    if _CONLLU_ROW.search(head):
+    if _is_conllu(head):
         return "conllu"
     dialect = Dialect.of(head)
     rows = [row for row in dialect.first_rows(head) if any(row)]
@@ -89,27 +118,6 @@ def _by_content(head: str, *, is_columns: bool) -> str:
         return "csv"
     if is_columns and is_regular and dialect.separator != "\t":
         return "csv"
-    return "conll" if is_columns or _has_columns(head) else "text"
-
-
-def _has_columns(head: str) -> bool:
-    layout = columns.Layout.of(head)
-    lines = [line for line in head.split("\n")[:1000] if line.strip() and line[0] != "#"]
-    if layout.regularity < 0.9 or not lines:
-        return False
-    rows = [columns.split(line, layout.on_spaces) for line in lines]
-    words = [row[layout.word] for row in rows if len(row) > layout.word]
-    if sum(" " in word for word in words) > len(words) / 2 + 2:
-        return False
-    has_breaks = bool(re.search(r"\S[ \t]*\n[ \t]*\n\s*\S", head))
-    tags = [row[layout.tag] for row in rows if layout.tag and len(row) == layout.width]
-    if layout.tag == 0 or layout.header:
-        return True
-    if not tags:
-        return has_breaks and not any(" " in word for word in words)
-    if not layout.on_spaces:
-        return sum(" " in tag for tag in tags) <= len(tags) / 10 and len(tags) > len(rows) / 2
-    if len(rows) < 3 and not is_entity_tagset(tags):
-        return False  # "I love NYC" is a sentence.
-    are_few = has_breaks and len(set(tags)) < len(tags) / 3
-    return len(tags) >= 0.9 * len(rows) and (columns.are_tags(tags) or are_few)
+    if prose.tag_mark(head):
+        return "tagged"
+    return "conll" if is_columns or columns.are_columns(head) else "text"

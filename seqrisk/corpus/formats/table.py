@@ -3,6 +3,7 @@
 import ast
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -158,6 +159,8 @@ def _sentences(rows: Rows, header: Header) -> Iterator[tuple[list[int], list[lis
     lines: list[int] = []
     held: list[list[str]] = []
     for line, row in rows:
+        if row[0][:2] == "# " and len(row) > 1 and not any(row[1:]):  # A comment.
+            continue
         is_filled = any(row)
         ends = not is_filled and (sentence is None or not current[sentence])
         for i in markers if is_filled else ():
@@ -197,6 +200,8 @@ def _as_list(cell: str) -> Any:
     if not _LIST.fullmatch(cell):
         return cell
     try:
+        if cell[1:].lstrip()[:2] == '{"':
+            return json.loads(cell)
         if cell[1:].lstrip()[0] in "[({":
             return [[*item] if isinstance(item, tuple) else item for item in ast.literal_eval(cell)]
         items = _LIST_ITEM.findall(cell)  # NumPy puts no commas between them.

@@ -12,7 +12,7 @@ from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.corpus.text import Text
 from seqrisk.taggers.adapters.foreign import Adapter, calling
-from seqrisk.taggers.adapters.outputs import as_tagging, completed
+from seqrisk.taggers.adapters.outputs import Survey, as_tagging
 from seqrisk.taggers.adapters.state import state_digest
 from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging
@@ -50,15 +50,13 @@ class FunctionTagger(Adapter):
 
     def surveyed(self, texts: Iterable[Text]) -> "FunctionTagger":
         """Return the tagger with the tags that it gives on these texts, at the cost of a pass."""
-        seen: set[str] = set()
-        for text in texts:
-            seen.update(chain.from_iterable(text.map(self._tags_on, "Finding the tags")))
-        if seen:
-            check_tags(list(seen))
-        return self.over_tags(completed(seen))
+        seen = sum((text.total(self._survey, "Finding the tags") for text in texts), Survey())
+        if seen.tags:
+            check_tags(list(seen.tags))
+        return replace(self, tags=seen.completed())
 
-    def _tags_on(self, batch: Corpus) -> tuple[str, ...]:
-        return self._output(batch).tagset
+    def _survey(self, batch: Corpus) -> Survey:
+        return Survey.of(self._output(batch))
 
     def _output(self, batch: Corpus) -> Corpus:
         answers = list(chain.from_iterable(map(self._call, batch)))

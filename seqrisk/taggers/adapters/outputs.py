@@ -1,29 +1,60 @@
 """Tags that arrive as text, from a file or a function, where no model lists the tag set."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import Floats
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.schemes import encode, entities, scheme_of
+from seqrisk.corpus.schemes import (
+    PREFIXES,
+    Observed,
+    Scheme,
+    is_entity_tagset,
+    respelt,
+    scheme_votes,
+    split_tags,
+)
 from seqrisk.taggers.protocol import PlainTagging
 
 _RARE_SHARE, _RARE_TOKENS = 0.02, 3  # Up to this many unforeseen tags do not stop the work.
 
 
-def completed(seen: Iterable[str]) -> tuple[str, ...]:
-    """Sort the tags. Each entity type gets all its scheme's tags, whether or not they occurred."""
-    tags = sorted(set(seen))
-    if (scheme := scheme_of(tags)) is None:
-        return tuple(tags)
-    # An IOB1 tagger may one day set B-, but adding that now would pass it off as BIO.
-    if scheme == "iob1" or any(tag[1:2] == "_" for tag in tags):
-        return tuple(sorted({"O", *tags}))
-    offsets = np.array([0, len(tags)])
-    every_type = entities(tags, np.arange(len(tags)), offsets)
-    return tuple(sorted({*tags, *encode(every_type, offsets, scheme)[0]}))
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """The tags that a tagger gave, and the schemes that its entities fit. Surveys add."""
+
+    tags: frozenset[str] = frozenset()
+    votes: Counter[Scheme] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, output: Corpus) -> "Survey":
+        tag_ids = output.tags_in(output.tagset)
+        return cls(frozenset(output.tagset), scheme_votes(output.tagset, tag_ids, output.offsets))
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(self.tags | other.tags, self.votes + other.votes)
+
+    def completed(self) -> tuple[str, ...]:
+        """Sort the tags. Each entity type gets all its scheme's, whether or not they occurred."""
+        tags = sorted(self.tags)
+        if not is_entity_tagset(tags):
+            return tuple(tags)
+        scheme = Observed.of(tags, self.votes).scheme
+        seen = dict(zip(split_tags(tags), tags, strict=True))
+        # An IOB1 tagger may one day set B-, but a saved estimator would then take it for BIO.
+        prefixes = "" if scheme == "iob1" else PREFIXES[scheme]
+        inner = "M" if any(tag[:2] == "M-" for tag in tags) else "I"
+        tags += [
+            respelt(tag, "prefix", prefix.replace("I", inner))
+            for (own, type), tag in seen.items()
+            for prefix in prefixes
+            if own != "O" and (prefix, type) not in seen
+        ]
+        return Observed.of(sorted({*tags, "o" if "o" in tags else "O"}), self.votes)
 
 
 def as_tagging(output: Corpus, tags: Sequence[str], source: str) -> PlainTagging:

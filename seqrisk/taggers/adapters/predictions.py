@@ -12,9 +12,10 @@ from seqrisk._base.types import Ints, Keys
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.files import expand
-from seqrisk.corpus.sources import read
+from seqrisk.corpus.formats.readers import Options
+from seqrisk.corpus.sources import load
 from seqrisk.taggers.adapters.foreign import Adapter
-from seqrisk.taggers.adapters.outputs import as_tagging, completed
+from seqrisk.taggers.adapters.outputs import Survey, as_tagging
 from seqrisk.taggers.protocol import PlainTagging
 
 _NAME_FIELD = "tagger"
@@ -40,7 +41,9 @@ def read_predictions(
     parts, kinds = [], {}
     for path in expand(prediction_paths(names)):
         default = gold_column if ".conllu" in path.suffixes else None
-        parts.append(read(path, column=column or default, encoding=encoding))
+        parts.append(
+            load(path, Options(column=column or default, encoding=encoding, predicted=True))
+        )
         _check_tagged(parts[-1], str(path))
         kinds[_kind(parts[-1])] = path
     if len(kinds) > 1:
@@ -58,14 +61,14 @@ def from_corpus(
     tagged = output.hash_sentences(mix(output.tags_in(output.tagset).astype(np.uint64) + 1))
     if differing := np.sum(tagged != tagged[first][inverse]):
         warn(
-            f"{name}: {differing:,} sentences repeat an earlier one with other tags; the first "
-            "tags are used for all copies."
+            f"{name}: {differing:,} sentences repeat an earlier one with other tags; unless the "
+            "text has the same sentences in the same order, the first tags are used for all copies."
         )
     models = sorted(set(output.fields.get(_NAME_FIELD, ())) - {""})
     fingerprint = ":".join(["predictions", _kind(output), *models])
     confidences = output.confidences if _kind(output) == "confidences" else None
     stored = replace(output, fields={}, confidences=confidences)
-    known = tuple(tags) if tags else completed(output.tagset)
+    known = tuple(tags) if tags else Survey.of(output).completed()
     return Predictions(name, known, fingerprint, stored, keys, first)
 
 
@@ -88,7 +91,12 @@ class Predictions(Adapter):
         at = np.searchsorted(self.keys, batch.keys) % len(self.keys)
         if len(missing := np.flatnonzero(self.keys[at] != batch.keys)):
             raise self._lacking(batch, missing)
-        return as_tagging(self.stored.select(self.sentences[at]), self.tags, self.name)
+        # Where the batch is a stretch of the stored text, each copy of a sentence has its own tags.
+        chosen = self.sentences[at]
+        start = (chosen - np.arange(len(batch))).max()
+        if np.array_equal(self.stored.keys[start : start + len(batch)], batch.keys):
+            chosen = start + np.arange(len(batch))
+        return as_tagging(self.stored.select(chosen), self.tags, self.name)
 
     def over_tags(self, tags: Sequence[str]) -> "Predictions":
         """Return the same predictions as indices into `tags`, those of an earlier night."""
@@ -112,7 +120,7 @@ def _kind(output: Corpus) -> str:
 
 
 def _check_tagged(output: Corpus, name: str) -> None:
-    if output.tag_ids is None:
+    if output.tag_ids is None or not output.tagset:
         raise InputError(
             f"{name} holds no predicted tags; say where they are with --prediction-column."
         )

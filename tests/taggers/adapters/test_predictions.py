@@ -5,7 +5,7 @@ import pytest
 
 import seqrisk
 from seqrisk import Corpus, InputError, SeqriskWarning
-from seqrisk.taggers.adapters.outputs import completed
+from seqrisk.taggers.adapters.outputs import Survey
 from tests import toy
 from tests.foreign import assert_keeps_the_protocol, names
 
@@ -78,7 +78,8 @@ def test_a_later_night_takes_the_first_nights_tags():
     ],
 )
 def test_entity_tag_sets_are_completed(seen, expected):
-    assert completed(seen.split()) == tuple(expected.split())
+    output = Corpus.from_sentences([seen.split()], [seen.split()])
+    assert Survey.of(output).completed() == tuple(expected.split())
 
 
 def test_gold_and_predicted_columns_of_one_file(tmp_path):
