@@ -1,16 +1,18 @@
-"""Coverage and label savings of `sample` and `estimate --labels`, over simulated annotators.
+"""Coverage and label savings of `sample`, `--labels` and `--hold-out`, with simulated annotators.
 
     python -m benchmarks.labels CORPORA/shifts.json [--draws 1000] [--per-shift]
 
-The corpus's own labels answer each draw. The judge runs once per shift; the draws then go through
-the product's design and estimator as arrays.
+The corpus's own labels answer each draw. Judge and taggers run once per shift; the draws then go
+through the product's design and estimator as arrays. When the judge changes, delete the folder
+`labels` in the cache.
 """
 
 import argparse
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +20,22 @@ from scipy.special import stdtrit
 
 from benchmarks import shifts
 from seqrisk._base.types import Floats, Ints
+from seqrisk.adaptation import methods, teachers
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import judge
 from seqrisk.estimation.labels import design
 from seqrisk.estimation.labels.forecast import Forecaster
-from seqrisk.estimation.labels.inference import Sample, correct
+from seqrisk.estimation.labels.inference import Correction, Sample, correct, difference
 from seqrisk.estimation.method import Evidence
 
 LEVEL, POS_TOKENS, NER_SENTENCES = 0.9, 500, 150
+RIVAL = "crfsuite-l2"
+ROLES = ("tagger", "rival", "original", "adapted")  # The last two forecast by their own confidence.
+
+Round = tuple[Ints, Floats]  # Items, and their probabilities.
+NOTHING: Round = np.zeros(0, int), np.zeros(0)
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,13 @@ class Shift:
     def budget(self) -> int:
         return round(NER_SENTENCES * self.lengths.mean()) if self.entities else POS_TOKENS
 
+    def items(self, single: bool) -> tuple[Ints, Floats, Floats]:
+        """Return the tokens, true counts and forecast of each sentence, or of each single token."""
+        if not single:
+            return self.lengths, self.sentences, np.add.reduceat(self.expected, self.offsets[:-1])
+        ones = np.ones(len(self.right), dtype=int)
+        return ones, np.column_stack([ones, self.right, np.zeros((len(ones), 4))]), self.expected
+
     def with_useless_judge(self, rng: np.random.Generator) -> "Shift":
         """Deal the judge's opinions out at random: as sure as ever, and about the wrong tokens."""
         expected, claimed = self.expected.copy(), self.expected[:, 2] > 0
@@ -64,49 +79,119 @@ class Shift:
         return replace(self, expected=expected)
 
 
-def load(source: shifts.Source, kind: str, encoder: str | None, cache: Path) -> Iterator[Shift]:
-    """Yield the source's shifts. Delete the cache's folder `labels` when the judge changes."""
+def load(
+    source: shifts.Source, kind: str, encoder: str | None, cache: Path
+) -> Iterator[dict[str, Shift]]:
+    """Yield each of the source's shifts, for all `ROLES`."""
     folder = cache / "labels" / f"{source.name}.{kind}.{Path(encoder or 'plain').name}"
     paths = [folder / f"{i}.npz" for i in range(len(source.targets))]
     if not all(path.exists() for path in paths):
         folder.mkdir(parents=True, exist_ok=True)
-        tagger, golds = shifts.tagger(source, kind, cache), source.targets.values()
-        texts = [Text.of(gold.without_tags()) for gold in golds]
-        evidences = [Evidence(tagger, t, source.train, source.dev, encoder=encoder) for t in texts]
-        for path, gold, fitted in zip(paths, golds, judge.fit_each(evidences), strict=True):
-            best, expected = Forecaster(tagger, fitted, Conventions())(gold.without_tags())
-            compared = compare(gold, tagger.tags, best)
-            counts = np.column_stack(astuple(compared.by_sentence())).astype(float)
-            np.savez(path, gold.offsets, counts, compared.correct.astype(float), expected)
-    for name, path in zip(source.targets, paths, strict=True):
+        for path, arrays in zip(paths, _forecasts(source, kind, encoder, cache), strict=True):
+            np.savez(path, **arrays)
+    for (name, gold), path in zip(source.targets.items(), paths, strict=True):
         with np.load(path) as stored:
-            yield Shift(f"{source.name} > {name}", *stored.values())
+            yield {
+                role: Shift(
+                    f"{source.name} > {name}",
+                    gold.offsets,
+                    *(stored[f"{role} {what}"] for what in ("sentences", "right", "expected")),
+                )
+                for role in ROLES
+            }
 
 
-def draw(shift: Shift, how: str, draws: int, rng: np.random.Generator) -> Sample:
-    """Return the draws, padded to one size. `how` is "tokens", "sentences" or "random"."""
-    doubt = design.doubts(shift.expected, shift.entities)
-    if how == "tokens":
-        starts, cost = np.arange(len(doubt)), np.ones(len(doubt), dtype=int)
-        observed = np.column_stack([cost, shift.right, np.zeros((len(cost), 4))])
-    else:
-        starts, cost, observed = shift.offsets[:-1], shift.lengths, shift.sentences
-    priority = design.priorities(np.add.reduceat(doubt, starts), cost, doubt.mean())
-    size = round(shift.budget / cost.mean())
-    rows, probability = np.zeros((draws, shift.budget), int), np.zeros((draws, shift.budget))
-    for d in range(draws):
-        if how == "random":
-            taken, chance = rng.choice(len(cost), size, replace=False), size / len(cost)
-        else:
-            keys = rng.random(len(cost)) / priority
-            taken, threshold = design.smallest_within(keys, cost, shift.budget)
-            chance = design.probabilities(priority[taken], threshold)
-        rows[d, : len(taken)], probability[d, : len(taken)] = taken, chance
-    longest = np.count_nonzero(probability, axis=1).max()
-    rows, probability = rows[:, :longest], probability[:, :longest]
-    weight = np.divide(1, probability, out=np.zeros_like(probability), where=probability > 0)
-    expected = np.add.reduceat(shift.expected, starts)
-    return Sample(observed[rows], expected[rows], probability, weight)
+def _forecasts(
+    source: shifts.Source, kind: str, encoder: str | None, cache: Path
+) -> Iterator[dict[str, Floats]]:
+    """Yield each target's true counts and forecasts, for all `ROLES`."""
+    tagger, rival = (shifts.tagger(source, k, cache) for k in (kind, RIVAL))
+    golds = list(source.targets.values())
+    evidences = [
+        Evidence(model, Text.of(gold.without_tags()), source.train, source.dev, encoder=encoder)
+        for gold in golds
+        for model in (tagger, rival)
+    ]
+    judges = judge.fit_each(evidences)
+    for i, gold in enumerate(golds):
+        evidence, own = evidences[2 * i], judges[2 * i]
+        some = Text.of(gold).sample(POS_TOKENS if source.task == "pos" else 1500)
+        adapted = methods.taught(tagger, evidence, partial(teachers.judged, evidence, own), some)
+        pairs = (tagger, own), (rival, judges[2 * i + 1]), (tagger, None), (adapted, None)
+        arrays = {}
+        for role, (model, fitted) in zip(ROLES, pairs, strict=True):
+            best, expected = Forecaster(model, fitted, Conventions())(gold.without_tags())
+            compared = compare(gold, model.tags, best)
+            arrays[f"{role} sentences"] = np.column_stack(astuple(compared.by_sentence())) * 1.0
+            arrays[f"{role} right"], arrays[f"{role} expected"] = compared.correct * 1.0, expected
+        yield arrays
+
+
+@dataclass(frozen=True)
+class Draws:
+    """D draws of items, padded to one size n."""
+
+    single: bool
+    rows: Ints  # (D, n)
+    probability: Floats
+    weight: Floats
+    certain: Floats
+    learned: Floats  # 1 for an item that a model has learned.
+
+    @classmethod
+    def of(cls, shift: Shift, single: bool, draws: list[list[Round]]) -> "Draws":
+        """Each draw is a list of rounds, the first of which was learned."""
+        cost, size = shift.items(single)[0], max(sum(len(r) for r, _ in d) for d in draws)
+        columns = np.zeros((5, len(draws), size))
+        for d, rounds in enumerate(draws):
+            rows, chance = map(np.concatenate, zip(*rounds, strict=True))
+            number = np.repeat(np.arange(len(rounds)), [len(taken) for taken, _ in rounds])
+            weights = design.weights(number, chance, cost[rows], np.ones(len(rows)), cost.sum())
+            columns[:, d, : len(rows)] = rows, chance, *weights, number == 0
+        return cls(single, columns[0].astype(int), *columns[1:])
+
+    def sample(self, shift: Shift) -> Sample:
+        _, observed, expected = shift.items(self.single)
+        weights = self.probability, self.weight, self.certain
+        return Sample(observed[self.rows], expected[self.rows], *weights)
+
+    def unlearned(self, shift: Shift) -> tuple[Correction, Floats]:
+        """Return the estimate and the true headline of each draw, without what was learned."""
+        sample = self.sample(shift)
+        learned = (self.learned[..., None] * sample.observed).sum(axis=1)
+        truth = getattr(Counts(*(shift.sentences.sum(axis=0) - learned).T), shift.metrics[0])
+        return correct(sample, shift.expected.sum(axis=0)).without(learned), truth
+
+
+class Sampler:
+    """Draws as `sample` does with this shift's forecast."""
+
+    def __init__(self, shift: Shift, single: bool, rng: np.random.Generator) -> None:
+        doubt, self.cost, self.rng = (
+            design.doubts(shift.expected, shift.entities),
+            shift.items(single)[0],
+            rng,
+        )
+        summed = np.add.reduceat(doubt, np.cumsum(self.cost) - self.cost)
+        self.priority = design.priorities(summed, self.cost, doubt.mean())
+
+    def __call__(self, budget: int, known: Round = NOTHING) -> Round:
+        keys = self.rng.random(len(self.cost)) / self.priority
+        keys[known[0]] = np.inf
+        taken, threshold = design.smallest_within(keys, self.cost, budget)
+        return taken, design.probabilities(self.priority[taken], threshold)
+
+    def at_random(self, budget: int) -> Round:
+        size = round(budget / self.cost.mean())
+        chance = np.full(size, size / len(self.cost))
+        return self.rng.choice(len(self.cost), size, replace=False), chance
+
+    def halved(self, budget: int) -> list[Round]:
+        """Draw, and hold out a random half."""
+        taken, chance = self(budget)
+        held = self.rng.permutation(len(taken)) % 2 == 0
+        kept = design.held_back(chance[held], held.mean(), 1)
+        return [(taken[~held], chance[~held]), (taken[held], kept)]
 
 
 def assess(shift: Shift, sample: Sample) -> tuple[list[float], float, float]:
@@ -149,29 +234,67 @@ def against_ppi(shift: Shift, rng: np.random.Generator, n: int = 500) -> tuple[f
     return abs(ours[0] - (low + high) / 2), (ours[2] - ours[1]) / (high - low)
 
 
-def measure(shift: Shift, draws: int, seed: int) -> Iterator[tuple[str, list[float]]]:
-    """Yield each design's name with its width, three savings, items and coverages."""
-    rng = np.random.default_rng(seed)
-    for name, judged in (("judge", shift), ("useless", shift.with_useless_judge(rng))):
-        for how in ("random", "sentences") + ("tokens",) * (not shift.entities):
-            sample = draw(judged, how, draws, rng)
-            coverage, width, error = assess(judged, sample)
-            used = (sample.observed[..., 0] * (sample.weight > 0)).sum() / draws
-            saved = savings(shift, used, width, error)
-            items = np.count_nonzero(sample.weight) / draws
-            yield f"{shift.metrics[0]}, {how}, {name}", [width, *saved, items, *coverage]
+def paired(draws: Draws, first: Shift, second: Shift) -> dict[str, float]:
+    """Return the difference's coverage, and its labels as a share of two separate intervals'.
+
+    Those are `apart` when they do not overlap, or else tested as if from `independent` samples.
+    """
+    (one, true_one), (other, true_other) = draws.unlearned(first), draws.unlearned(second)
+    _, low, high = difference(one, other, first.metrics[0], LEVEL)
+    width, truth = np.mean(high - low), true_one - true_other
+    bounds = np.array([c.interval(first.metrics[0], LEVEL)[1:] for c in (one, other)])
+    widths = (bounds[:, 1] - bounds[:, 0]).mean(axis=1)
+    return {
+        "width": 100 * width,
+        "apart": (width / widths.sum()) ** 2,
+        "independent": width**2 / (widths @ widths),
+        "covers": np.mean((low <= truth) & (truth <= high)),
+    }
 
 
-def report(name: str, rows: list[list[float]]) -> None:
-    table = np.array(rows)
-    width, at_width, squared, at_error, items = np.median(table[:, :5], axis=0)
-    coverage = " ".join(f"{np.mean(c):.1%}/{np.min(c):.1%}" for c in table[:, 5:].T)
-    print(
-        f"{name:<32} {len(rows):3} shifts  items {items:4.0f}  width {100 * width:5.2f}  saving "
-        f"{at_width:4.2f} (squared {squared:4.2f}, equal error {at_error:4.2f})  "
-        f"coverage mean/least {coverage}",
-        flush=True,
+def single_tagger(shift: Shift, draws: Draws) -> dict[str, float]:
+    sample = draws.sample(shift)
+    coverage, width, error = assess(shift, sample)
+    used = (sample.observed[..., 0] * (sample.weight > 0)).sum(axis=1).mean()
+    saved = zip(
+        ("saving", "squared", "equal error"), savings(shift, used, width, error), strict=True
     )
+    covers = zip((f"covers {name}" for name in shift.metrics), coverage, strict=True)
+    return {"width": 100 * width, **dict(saved), **dict(covers)}
+
+
+def measure(
+    roles: dict[str, Shift], single: bool, count: int, rng: np.random.Generator
+) -> Iterator[tuple[str, dict[str, float]]]:
+    """Yield the figures of each way to use labels."""
+    tagger, rival, original, adapted = roles.values()
+    budget, draw = tagger.budget, Sampler(tagger, single, rng)
+
+    def repeated(once: Callable[[], list[Round]]) -> Draws:
+        return Draws.of(tagger, single, [once() for _ in range(count)])
+
+    if not single:
+        yield "random", single_tagger(tagger, repeated(lambda: [NOTHING, draw.at_random(budget)]))
+    draws = repeated(lambda: [NOTHING, draw(budget)])
+    yield "one round", single_tagger(tagger, draws)
+    yield "compare", paired(draws, tagger, rival)
+    again = Sampler(adapted, single, rng)  # The model has changed between the rounds.
+    draws = repeated(lambda: [NOTHING, first := draw(budget // 2), again(budget // 2, first)])
+    yield "two rounds", single_tagger(tagger, draws)
+    draws = repeated(lambda: [first := draw(budget), again(budget, first)])
+    yield "two rounds, first learned", single_tagger(adapted, draws)
+    yield "gain", paired(repeated(lambda: draw.halved(budget)), adapted, original)
+
+
+def report(name: str, rows: list[dict[str, float]]) -> None:
+    """Print medians over the shifts, but for coverage the mean and the least."""
+    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    cells = [
+        f"{key} {np.mean(c):.1%}/{min(c):.1%}" if "covers" in key else f"{key} {np.median(c):.2f}"
+        for key, c in columns.items()
+    ]
+    most = [f"(at most {max(columns['apart']):.2f} apart)"] if "apart" in columns else []
+    print(f"{name:<52}{len(rows):3} shifts", *cells, *most, sep="  ", flush=True)
 
 
 def main() -> None:
@@ -187,15 +310,18 @@ def main() -> None:
     results, agreement = defaultdict(list), []
     sources = [s for s in shifts.load_sources(options.manifest) if options.task in (None, s.task)]
     loaded = (load(source, options.tagger, options.encoder, options.cache) for source in sources)
-    for seed, shift in enumerate(chain.from_iterable(loaded)):
-        for name, row in measure(shift, options.draws, seed):
-            results[name].append(row)
-            if options.per_shift:
-                report(f"{shift.name}: {name}", [row])
+    for seed, roles in enumerate(chain.from_iterable(loaded)):
+        rng, shift = np.random.default_rng(seed), roles["tagger"]
+        useless = {role: s.with_useless_judge(rng) for role, s in roles.items()}
+        units = ["sentences"] if shift.entities else ["sentences", "tokens"]
+        for unit, (judged, given) in product(units, {"judge": roles, "useless": useless}.items()):
+            for use, row in measure(given, unit == "tokens", options.draws, rng):
+                results[name := f"{use}: {shift.metrics[0]}, {unit}, {judged}"].append(row)
+                if options.per_shift:
+                    report(f"{shift.name}: {name}", [row])
         if not shift.entities:
-            rng = np.random.default_rng(seed)
             agreement += [against_ppi(shift, rng) for _ in range(10)]
-    for name, rows in results.items():
+    for name, rows in sorted(results.items()):
         report(name, rows)
     if not agreement:
         return

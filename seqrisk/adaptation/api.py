@@ -18,7 +18,7 @@ from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.hmm import HMM
 
 if TYPE_CHECKING:
-    from seqrisk.estimation.labels import Labels
+    from seqrisk.adaptation.certifying import Supervision
 
 METHODS = ("auto", "judge", "moments", "co-training", "self-training", "baum-welch")
 _FOREIGN = ("spacy:", "hf:", "predictions:")  # Known without loading them, which is slow.
@@ -44,6 +44,7 @@ def adapt(
     *,
     method: str = "auto",
     labels: Source | None = None,
+    hold_out: float | None = None,
     max_dev_loss: float = harm.MAX_DEV_LOSS,
     **options: Unpack[Options],
 ) -> AdaptedCRF | AdaptedHMM:
@@ -56,36 +57,45 @@ def adapt(
         model: a CRF or an HMM, in any form that `seqrisk.load` accepts.
         method: "auto", "judge", "moments", "co-training", "self-training" or "baum-welch".
         labels: labels for some of the text: a filled-in `sample`, or labelled sentences.
+        hold_out: the share of `labels` to keep back, for `.report.gain` and for `estimate`.
         max_dev_loss: how far accuracy on `dev` may fall, on the 0 to 1 scale.
         **options: `features`, `train`, `dev`, `encoder` and the others of `Options`.
     """
-    return adapt_inputs(Inputs(model, options), text, method, labels, max_dev_loss)
+    return adapt_inputs(Inputs(model, options), text, method, labels, max_dev_loss, hold_out)
 
 
 def adapt_inputs(
-    inputs: Inputs, text: Source, method: str, labels: Source | None, max_dev_loss: float
+    inputs: Inputs,
+    text: Source,
+    method: str,
+    labels: Source | None,
+    max_dev_loss: float,
+    hold_out: float | None = None,
 ) -> AdaptedCRF | AdaptedHMM:
     """`adapt`, for a caller that has opened the model already."""
     original = retrainable(inputs)
     _check_request(original, method, max_dev_loss)
+    if hold_out is not None and (labels is None or not 0 < hold_out < 1):
+        raise InputError("what is held out is a share of the labels, such as 0.5; give both.")
     from seqrisk.adaptation import methods
+    from seqrisk.adaptation.certifying import Supervision
 
     evidence = inputs.evidence(text)
-    given = None if labels is None else _read_labels(labels, evidence, inputs.options)
+    given = None if labels is None else Supervision.of(labels, hold_out, evidence, inputs.options)
     reason, verdict, is_auto = "", None, method == "auto"
     if is_auto:
         method, reason = methods.choose(original, evidence)
         if method == "judge" and given is None:
             verdict = harm.foreseen(original, evidence)
     if verdict is None:
-        gold = given.corpus if given else None
+        gold = given.learned.corpus if given else None
         pupil = methods.learn(method, original, evidence, gold, chosen=is_auto)
         verdict = harm.examine(original, pupil, evidence, max_dev_loss)
-    report = _report(original, verdict, evidence, method, reason, given.tokens if given else 0)
-    if not report.adapted:
-        return _with_report(original, report)
-    lineage = _lineage(original, evidence, method, given)
-    return _with_report(replace(verdict.model, lineage=lineage), report)
+    new = replace(verdict.model, lineage=_lineage(original, evidence, method, given))
+    report = _report(original, verdict, evidence, method, reason)
+    if given:
+        report = replace(report, labels=given.learned.tokens, gain=given.gain(new, evidence))
+    return _with_report(new if report.adapted else original, report)
 
 
 def retrainable(inputs: Inputs) -> Model:
@@ -119,14 +129,8 @@ def _check_request(model: Model, method: str, max_dev_loss: float) -> None:
         raise InputError(f"max_dev_loss is a share from 0 to 1, such as 0.003, not {max_dev_loss}.")
 
 
-def _read_labels(source: Source, evidence: Evidence, options: Options) -> "Labels":
-    from seqrisk.estimation import labels
-
-    return labels.read(source, evidence, options.get("column"), options.get("encoding"))
-
-
 def _report(
-    original: Model, verdict: harm.Verdict, evidence: Evidence, method: str, why: str, labels: int
+    original: Model, verdict: harm.Verdict, evidence: Evidence, method: str, why: str
 ) -> Report:
     changes = Changes(Counter(), Counter())
     if verdict.model is not original:
@@ -138,7 +142,6 @@ def _report(
         reason=" ".join(filter(None, [why, verdict.reason, idle])),
         tokens=evidence.text.summary().tokens,
         changed=changes.tokens,
-        labels=labels,
         new_attributes=new_attributes(original, verdict.model),
         dev_before=evidence.dev_score,
         dev_after=verdict.dev,
@@ -149,7 +152,7 @@ def _report(
 
 
 def _lineage(
-    original: Model, evidence: Evidence, method: str, given: "Labels | None"
+    original: Model, evidence: Evidence, method: str, given: "Supervision | None"
 ) -> dict[str, Any]:
     """Record the teacher, and all labels learned so far: neither can fairly grade the pupil."""
     inherited = original.lineage
@@ -160,7 +163,7 @@ def _lineage(
         "encoder": (evidence.encoder if method == "judge" else None) or inherited.get("encoder"),
         "parent": original.fingerprint,
     }
-    labels = given.record(inherited) if given else inherited.get("labels")
+    labels = given.record if given else inherited.get("labels")
     return {**lineage, "labels": labels} if labels else lineage
 
 

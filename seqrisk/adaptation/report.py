@@ -10,7 +10,7 @@ import numpy as np
 from seqrisk._base.plain import plain
 from seqrisk._base.printable import printable
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.estimation.result import SCHEMA
+from seqrisk.estimation.result import SCHEMA, Caveat
 from seqrisk.taggers.protocol import Tagger
 
 _LISTED = 30
@@ -37,8 +37,21 @@ class WordChange:
 
 
 @dataclass(frozen=True, slots=True)
+class Gain:
+    """The new model's score less the old one's, on the text without what it has learned."""
+
+    value: float
+    low: float
+    high: float
+    metric: str  # "f1" for entities, otherwise "accuracy".
+    level: float
+    tokens: int  # The labels that were held out.
+    warnings: Sequence[Caveat] = ()  # About those labels.
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
-    """If the original was kept, the changes and `dev_after` are those of the rejected model."""
+    """If the original was kept, the changes, `dev_after` and `gain` are the rejected model's."""
 
     method: str
     adapted: bool  # False if the original was kept.
@@ -52,6 +65,21 @@ class Report:
     tags: Sequence[TagChange] = ()
     words: Sequence[WordChange] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    gain: Gain | None = None  # With labels held out.
+
+    @property
+    def certificate(self) -> str:
+        """What the labels that were held out say of the new model, if there were any."""
+        if (gain := self.gain) is None:
+            return ""
+        verdict = "They cannot tell it from the original; more labels would."
+        if gain.low > 0 or gain.high < 0:
+            verdict = "It is the better model." if gain.low > 0 else "The original is better."
+        return (
+            f"By {gain.tokens:,} held-out labels, the {'new' if self.adapted else 'rejected'} "
+            f"model gains {100 * gain.value:+.1f} points of {gain.metric} ({gain.level:.0%} "
+            f"interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}). {verdict}"
+        )
 
     @property
     def headline(self) -> str:
@@ -65,10 +93,10 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
-        return {"schema": SCHEMA, **plain(self)}
+        return {"schema": SCHEMA} | {k: v for k, v in plain(self).items() if v is not None}
 
     def __str__(self) -> str:
-        lines = [self.headline, *filter(None, [self.reason])]
+        lines = [self.headline, *filter(None, [self.reason, self.certificate])]
         for name, after in self.dev_after.items():
             lines.append(f"  dev {name:<10}{self.dev_before[name]:.3f} -> {after:.3f}")
         for word in self.words[: 5 * self.adapted]:

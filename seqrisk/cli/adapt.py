@@ -29,11 +29,14 @@ _ROWS = 8
     help="The new model. If it ends in .crfsuite, CRFsuite opens it too.",
 )
 @options.evidence
+@options.labels(
+    "Also learn these labels of FILE: a filled-in `seqrisk sample`, or labelled sentences."
+)
 @click.option(
-    "--labels",
-    multiple=True,
-    type=options.PATH,
-    help="Also learn these labels of FILE: a filled-in `seqrisk sample`, or labelled sentences.",
+    "--hold-out",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="SHARE",
+    help="Keep this share of --labels back, such as 0.5, and measure the gain on it.",
 )
 @click.option(
     "--method",
@@ -54,7 +57,8 @@ def command(
     model: str,
     files: list[Path],
     output: Path,
-    labels: tuple[Path, ...],
+    labels: list[Path] | None,
+    hold_out: float | None,
     method: str,
     max_dev_loss: float,
     details: bool,
@@ -71,8 +75,8 @@ def command(
 
     inputs = Inputs(model, rest)  # type: ignore[arg-type]
     check_savable(retrainable(inputs), output)
-    check_output(output, options.input_paths(model, [*files, *labels], rest))
-    better = adapt_inputs(inputs, files, method, list(labels) or None, max_dev_loss)
+    check_output(output, options.input_paths(model, [*files, *(labels or ())], rest))
+    better = adapt_inputs(inputs, files, method, labels, max_dev_loss, hold_out)
     better.save(output)
     if as_json:
         print_json({**better.report.to_dict(), "output": str(output)})
@@ -91,6 +95,9 @@ def _parts(report: "Report", output: Path, rows: int | None) -> Iterator["Render
     yield Text(report.headline, style="bold")
     if report.reason:
         yield Text(printable(report.reason))
+    if report.gain:
+        notes = [f"{warning.message} [{warning.code}]" for warning in report.gain.warnings]
+        yield Text(printable("\n".join([report.certificate, *notes])))
     if report.dev_after:
         yield table(
             ["on dev", "before>", "after>" if report.adapted else "rejected>"],

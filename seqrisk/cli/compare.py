@@ -26,6 +26,7 @@ from seqrisk.cli.output import print_json
 @options.evidence
 @estimate.method
 @options.level
+@options.labels("A labelled sample of the text, which gives each gap a paired interval.")
 @reporting.html
 @options.as_json
 @options.model_options
@@ -42,8 +43,11 @@ def command(
     inputs = [path for model in models for path in options.input_paths(model, list(text), rest)]
     reporting.check_outputs([html], inputs)
     ranking = seqrisk.compare(models, text, **rest)
-    short = {reporting.model_name(name): result for name, result in ranking.results.items()}
-    shown = replace(ranking, results=short) if len(short) == len(models) else ranking
+    short, shown = {model: reporting.model_name(model) for model in models}, ranking
+    if len(set(short.values())) == len(models):
+        results = {short[model]: result for model, result in ranking.results.items()}
+        behind = {short[model]: gap for model, gap in ranking.behind.items()}
+        shown = replace(ranking, results=results, behind=behind)
     if html:
         write_text(html, seqrisk.to_html(shown, text=text_name(text)))
     if as_json:

@@ -21,12 +21,7 @@ method = click.option(
 @options.evidence
 @method
 @options.level
-@click.option(
-    "--labels",
-    multiple=True,
-    type=options.PATH,
-    help="A labelled sample of the text, such as a filled-in file from `seqrisk sample`.",
-)
+@options.labels("A labelled sample of the text, such as a filled-in file from `seqrisk sample`.")
 @click.option(
     "--width",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -52,7 +47,7 @@ method = click.option(
 @options.details
 @options.as_json
 @options.model_options
-def command(model: str, files: list[Path], labels: tuple[Path, ...], **rest: Any) -> None:
+def command(model: str, files: list[Path], **rest: Any) -> None:
     """Say how good a tagger is on unlabelled text.
 
     MODEL is a seqrisk model, a CRFsuite file (with --features), spacy:NAME, hf:NAME,
@@ -63,7 +58,6 @@ def command(model: str, files: list[Path], labels: tuple[Path, ...], **rest: Any
     outputs = reporting.Outputs.take(model, files, rest)
     if not outputs.history and (gate.fail_change or rest["time"]):
         raise click.UsageError("--fail-change and --time need --history FILE, the log of runs.")
-    inputs = options.input_paths(model, [*files, *labels], rest)
+    inputs = options.input_paths(model, files, rest)
     outputs.check([*inputs, *filter(None, [rest["estimator"]])], rest["save_estimator"])
-    rest |= {"labels": list(labels) or None, "gate": gate, "history": outputs.history}
-    outputs.show(seqrisk.estimate(model, files, **rest))
+    outputs.show(seqrisk.estimate(model, files, gate=gate, history=outputs.history, **rest))

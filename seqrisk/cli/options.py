@@ -178,6 +178,10 @@ evidence = _bundle(
 )
 
 
+def labels(help: str) -> Any:
+    return click.option("--labels", multiple=True, type=PATH, callback=_listed, help=help)
+
+
 def as_typed() -> dict[str, list[str]]:
     """Return the values of each option that the user gave, by its long flag. A switch has none."""
     ctx, typed = click.get_current_context(), {}
@@ -198,7 +202,8 @@ def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[
 
     typed = click.get_current_context().meta.get(_TAG_MAPS, ())
     tag_maps = [Path(value) for value in typed if value.endswith(".json")]
-    others = [*files, *(options.get("train") or ()), *(options.get("dev") or ()), *tag_maps]
+    labelled = [path for flag in _TEXT_FLAGS for path in options.get(flag[2:]) or ()]
+    others = [*files, *labelled, *tag_maps]
     if model.startswith("predictions:"):
         return expanded([*prediction_paths(model.removeprefix("predictions:")), *others])
     return [Path(model), *expanded(others)]

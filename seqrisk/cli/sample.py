@@ -1,5 +1,6 @@
 """`seqrisk sample`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from seqrisk.cli.output import print_json
     "--output",
     required=True,
     type=options.PATH,
-    help="A .csv or .tsv file to fill in, or .json tasks for Label Studio.",
+    help="An .html page or a .csv or .tsv sheet to label in, or .json tasks for Label Studio.",
 )
 @click.option(
     "--unit",
@@ -34,6 +35,7 @@ from seqrisk.cli.output import print_json
     help="Single tokens need about half the labels, but cannot measure entities.",
 )
 @click.option("--suggest/--no-suggest", default=True, help="Show the tagger's tags; the default.")
+@options.labels("Earlier answers to continue: nothing that is labelled there is asked for.")
 @options.evidence
 @options.as_json
 @options.model_options
@@ -43,6 +45,7 @@ def command(model: str, files: list[Path], output: Path, as_json: bool, **rest: 
     Fill in the file from the top, then give it to `seqrisk estimate --labels` for an interval that
     holds however wrong the label-free estimate is.
     """
+    from seqrisk.corpus.schemes import is_entity_tagset
     from seqrisk.estimation.labels.reading import check_unanswered
     from seqrisk.estimation.labels.request import files_of
 
@@ -56,12 +59,21 @@ def command(model: str, files: list[Path], output: Path, as_json: bool, **rest: 
         print_json({"output": str(output), "files": list(map(str, written)), **sizes})
         return
     sentences = f" in {len(request.items):,} sentences" if request.unit == "sentence" else ""
-    how = "Fill in the column 'tag'"
-    if written[1:]:
-        how = f"Import it into Label Studio with the setup in {written[1]}. Label the tasks"
+    earlier = "".join(f" --labels {shlex.quote(str(path))}" for path in rest["labels"] or ())
     message = (
         f"Wrote {request.tokens:,} tokens{sentences} to {output}.\n"
-        f"{how} from the top; you may stop early, but leave no gaps.\n"
-        "Then run `seqrisk estimate` on the same text with --labels."
+        f"{_instructions(written, is_entity_tagset(request.tags))}\n"
+        "Work from the top; you may stop early, but leave no gaps.\n"
+        f"Then run `seqrisk estimate` on the same text with{earlier} --labels ANSWERS."
     )
     click.echo(printable(message))
+
+
+def _instructions(written: list[Path], entities: bool) -> str:
+    if written[1:]:
+        return f"Import it into Label Studio with the setup in {written[1]}."
+    if written[0].suffix.lower().startswith(".htm"):
+        return "Open it in a browser, or mail it to someone; its Download button gives the answers."
+    if entities:
+        return "Write the entities in the column 'tag', and one x a sentence in the column 'done'."
+    return "Fill in the column 'tag'."

@@ -91,11 +91,10 @@ def estimate(
         return fitted
 
     if labels is not None:
-        from seqrisk.estimation.labels import estimate as from_labels
+        from seqrisk.estimation import labels as labelling
 
-        reading = {"column": options.get("column"), "encoding": options.get("encoding")}
-        result = from_labels(evidence, labels, prepare, level=level, width=width, **reading)
-        return monitor.record(result, when)
+        given = labelling.read(labels, evidence, options.get("column"), options.get("encoding"))
+        return monitor.record(labelling.estimate(evidence, given, prepare, level, width), when)
     are_runs = slicing and dates_slices(time, slicing.field, slicing.sizes, monitor.gate)
     fitted = with_composition(prepare(), evidence.tagger)
     if not slicing:

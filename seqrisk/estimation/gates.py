@@ -11,6 +11,8 @@ from seqrisk.estimation.history import Run, recent_runs
 from seqrisk.estimation.result import TRUST_LEVELS, Check, Result
 
 _SHARES = ("accuracy", "f1", "precision", "recall")
+# Warnings of a text's form. It may always have been so, but it should not become so overnight.
+_FORM = {"casing-differs", "tokenization-differs", "segmentation-differs"}
 _ROUNDING = 1e-12  # So that 0.93 - 0.9 is not a drop of more than 0.03.
 
 
@@ -70,6 +72,11 @@ class Gate:
             yield _drop(name, result.metrics[name].value, result.dev[name], most)
         for name, most in self.fail_change.items():
             yield _change(name, result.metrics[name].value, recent, most)
+        if self.fail_change and recent:
+            usual = {warning.code for run in recent for warning in run.result.warnings}
+            for code in sorted(_FORM & {warning.code for warning in result.warnings} - usual):
+                message = f"the warning {code} is new; no recent passing run had it."
+                yield Check(f"fail-change {code}", False, message)
         gated = self.fail_under or self.fail_drop or self.fail_change
         if self.require_trust or (gated and result.trust == "unreliable"):
             yield _trust(result, self.require_trust or "caution")

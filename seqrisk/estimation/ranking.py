@@ -1,18 +1,19 @@
 """`compare`: rank several taggers on the same unlabelled text."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from typing import Any, Unpack
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.plain import plain
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source, as_labelled
 from seqrisk.estimation.fitted import check_method, fit_each
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
-from seqrisk.estimation.result import SCHEMA, Result, check_level
+from seqrisk.estimation.result import SCHEMA, Metric, Result, check_level
 from seqrisk.taggers.adapters.spacy import SpacyTagger, from_spacy
 from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.load import Loading, as_tagger
@@ -25,6 +26,9 @@ class Ranking:
 
     metric: str  # "f1" for entities, otherwise "accuracy".
     results: Mapping[str, Result]
+    # With labels: how far each of the others is behind the best, with a paired interval,
+    behind: Mapping[str, Metric] = field(default_factory=dict)
+    more_tokens: int | None = None  # and how many more would separate the first two, unless tied.
 
     @property
     def best(self) -> str:
@@ -33,12 +37,15 @@ class Ranking:
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
         ranking = [{"model": name, **result.to_dict()} for name, result in self.results.items()]
-        return {"schema": SCHEMA, "metric": self.metric, "best": self.best, "ranking": ranking}
+        found = {"schema": SCHEMA, "metric": self.metric, "best": self.best, "ranking": ranking}
+        paired = {"behind": plain(self.behind), "more_tokens": self.more_tokens}
+        return found | paired if self.behind else found
 
     def __str__(self) -> str:
         metrics = {name: result.metrics[self.metric] for name, result in self.results.items()}
+        gaps = {name: f", behind by {_bounded(gap)}" for name, gap in self.behind.items()}
         return "\n".join(
-            f"{name}: {self.metric} {m.value:.3f} ({m.low:.3f} to {m.high:.3f}), "
+            f"{name}: {self.metric} {_bounded(m)}{gaps.get(name, '')}, "
             f"trust: {self.results[name].trust}"
             for name, m in metrics.items()
         )
@@ -50,12 +57,14 @@ def compare(
     *,
     method: str = "auto",
     level: float = 0.9,
+    labels: Source | None = None,
     **options: Unpack[Options],
 ) -> Ranking:
     """Rank taggers by their estimated accuracy, or entity F1, on `text`.
 
     Args:
         models: two or more things that `seqrisk.load` accepts, by name or in a list.
+        labels: a labelled sample of the text, which gives each gap a paired interval.
         text, method, level, **options: as for `estimate`. `features` goes to those CRFs that do
             not hold their own.
     """
@@ -65,6 +74,10 @@ def compare(
     evidences = _evidence([_opened(model, options) for model in named.values()], text, options)
     if len({is_entity_tagset(evidence.tagger.tags) for evidence in evidences}) > 1:
         raise InputError("some of these taggers find entities and some do not; compare one kind.")
+    if labels is not None:
+        return _with_labels(
+            dict(zip(named, evidences, strict=True)), labels, method, level, options
+        )
     results = [
         fitted.apply(evidence.tagger, evidence.text, level)
         for fitted, evidence in zip(fit_each(evidences, method), evidences, strict=True)
@@ -72,6 +85,32 @@ def compare(
     metric = "f1" if all("f1" in r.metrics for r in results) else "accuracy"
     ranked = sorted(zip(named, results, strict=True), key=lambda p: -p[1].metrics[metric].value)
     return Ranking(metric, dict(ranked))
+
+
+def _with_labels(
+    evidences: Mapping[str, Evidence], source: Source, method: str, level: float, options: Options
+) -> Ranking:
+    """Grade all on one sample, and on the text without the items that any of them has learned."""
+    from seqrisk.estimation.labels import Graded, Learned, Rounds, read
+
+    each = list(evidences.values())
+    tags = [tag for evidence in each for tag in evidence.tagger.tags]
+    labels = read(source, each[0], options.get("column"), options.get("encoding"), tags)
+    rounds = Rounds.of(labels, [Learned.of(e.tagger.lineage) for e in each], each[0].text)
+    graded, results = {}, {}
+    for (name, evidence), fitted in zip(evidences.items(), fit_each(each, method), strict=True):
+        graded[name] = Graded.of(evidence, rounds, fitted)
+        results[name] = graded[name].result(fitted, level, unlearned=True)
+    metric = graded[name].metric_names[0]
+    best, *others = sorted(results, key=lambda name: -results[name].metrics[metric].value)
+    behind = {name: graded[best].lead_over(graded[name], level) for name in others}
+    lead = behind[others[0]]
+    more = graded[best].more_tokens(lead.value - lead.low, lead.value) if lead.value else None
+    return Ranking(metric, {name: results[name] for name in (best, *others)}, behind, more)
+
+
+def _bounded(metric: Metric) -> str:
+    return f"{metric.value:.3f} ({metric.low:.3f} to {metric.high:.3f})"
 
 
 def _named(models: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any]:

@@ -1,19 +1,14 @@
 """A result as one HTML page that needs no other file and makes no request."""
 
-import base64
-import hashlib
 import json
 from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from jinja2 import Environment
 
+from seqrisk._base.pages import page_environment
 from seqrisk._base.plain import plain
-from seqrisk._base.printable import printable
-from seqrisk._base.version import __version__
 from seqrisk.estimation.history import Run
 from seqrisk.estimation.ranking import Ranking
 from seqrisk.estimation.result import Result
@@ -100,21 +95,8 @@ def _render(template: str, **context: Any) -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("seqrisk.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_visible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    style, script = _asset("page.css"), _asset("page.js")
-    policy = (
-        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-        "base-uri 'none'; form-action 'none'"
-    )
-    environment.globals |= {"style": style, "script": script, "policy": policy, **_LIMITS}
-    environment.globals |= {"version": __version__, "wording": wording}
+    environment = page_environment("seqrisk.report", "page")
+    environment.globals |= {"wording": wording, **_LIMITS}
     environment.filters |= {
         "percent": "{:.1%}".format,
         "whole": "{:,.0f}".format,
@@ -123,19 +105,6 @@ def _environment() -> Environment:
         "diagnostic": _diagnostic,
     }
     return environment
-
-
-def _asset(name: str) -> Markup:
-    return Markup((files("seqrisk.report") / "templates" / name).read_text("utf-8"))
-
-
-def _digest(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
-
-
-def _visible(value: Any) -> Any:
-    """Spell out control characters, so that a token cannot reverse the text around it."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _short(text: str, characters: int = _WORD_CHARACTERS) -> str:

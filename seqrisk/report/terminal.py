@@ -66,10 +66,13 @@ def ranking_parts(ranking: Ranking) -> Iterator[RenderableType]:
     """A row for each tagger, how clear the lead is, and the warnings."""
     name, best = ranking.metric, ranking.results[ranking.best]
     yield Text(f"Estimated {metric_name(name)} on {best.tokens:,} tokens", style="bold")
+    last = ["points behind>"] if ranking.behind else ["on dev>", "method"]
     yield table(
-        ["tagger", "estimate>", _interval(best), "on dev>", "method", "trust"],
+        ["tagger", "estimate>", _interval(best), *last, "trust"],
         (
-            [model, *_figures(name, r.metrics), _on_dev(name, r), r.method, r.trust]
+            [model, *_figures(name, r.metrics)]
+            + ([wording.behind(ranking, model)] if ranking.behind else [_on_dev(name, r), r.method])
+            + [r.trust]
             for model, r in ranking.results.items()
         ),
     )

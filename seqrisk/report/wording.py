@@ -115,9 +115,31 @@ def lead(ranking: Ranking) -> str:
     gap = f"It leads by {100 * (first.value - second.value):.1f} points"
     if ranking.results[ranking.best].trust == "unreliable":
         return f"{gap}, but its estimate is unreliable, so do not rely on the order."
+    if ranking.behind:
+        return gap + _paired(next(iter(ranking.behind.values())), ranking.more_tokens)
     if first.low > second.high:
         return f"{gap}, and its interval is clear of the runner-up's."
     return f"{gap}, but the intervals overlap, so the order is not certain."
+
+
+def _paired(lead: Metric, more_tokens: int | None) -> str:
+    if lead.low > 0:
+        return f" ({points(lead)} on the same labels), so its lead is clear."
+    doubt = f" ({points(lead)} on the same labels), so the order is not certain."
+    if more_tokens is None:
+        return f"{doubt} More labels are not expected to break the tie."
+    return (
+        f"{doubt} If that lead is real, about {more_tokens:,} more labelled tokens would show it."
+    )
+
+
+def points(difference: Metric) -> str:
+    return f"{100 * difference.low:+.1f} to {100 * difference.high:+.1f}"
+
+
+def behind(ranking: Ranking, model: str) -> str:
+    gap = ranking.behind.get(model)
+    return f"{100 * gap.value:.1f} ({points(gap)})" if gap else ""
 
 
 def shared_warnings(ranking: Ranking) -> list[tuple[Caveat, str]]:

@@ -53,6 +53,13 @@ def test_a_run_with_nothing_before_it_passes_and_says_so(history):
     assert not GATE.apply(bare(0.2, "unreliable"), history, START).passed
 
 
+def test_a_change_of_casing_fails_whatever_the_figure_but_a_habit_does_not():
+    lower_cased = bare(0.9, "caution")
+    assert not GATE.apply(lower_cased, nights(0.9, 0.9), START + timedelta(9)).passed
+    assert GATE.apply(lower_cased, nights(lower_cased, 0.9), START + timedelta(9)).passed
+    assert GATE.apply(lower_cased, []).passed
+
+
 def test_a_gate_on_change_needs_a_history(model, dev):
     with pytest.raises(InputError, match="needs a history"):
         GATE.apply(bare())

@@ -8,19 +8,27 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
+from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.estimation.labels.checks import BLANKS
 from seqrisk.estimation.labels.codes import Answer
 from seqrisk.estimation.labels.given import Part
 from seqrisk.estimation.labels.lookup import Found
-from seqrisk.estimation.labels.spelling import tags_meant
+from seqrisk.estimation.labels.typed_tags import tags_meant
 from seqrisk.estimation.method import Evidence
 
 
-def part_of(name: str, answers: Sequence[Answer], found: Found, evidence: Evidence) -> Part:
+def part_of(
+    name: str,
+    answers: Sequence[Answer],
+    found: Found,
+    evidence: Evidence,
+    other_tags: Sequence[str],
+) -> Part:
     """The items come in random order, so the first m of n are a sample with m / n the chance."""
     _check_origin(answers, found)
     _check_words(name, answers, found)
     codes = {answer.code.item: answer.code for answer in answers}
-    tags = _tags_by_item(answers, tags_meant(answers, evidence))
+    tags = _tags_by_item(answers, tags_meant(answers, evidence, other_tags))
     lengths = found.corpus.lengths
     complete = [
         code
@@ -29,19 +37,23 @@ def part_of(name: str, answers: Sequence[Answer], found: Found, evidence: Eviden
     ]
     if not complete:
         raise InputError(
-            f"{name}: no item is answered in full. Write a tag for every token of an item, O "
-            "included, in the column 'tag' (in Label Studio, submit the task and export JSON). "
-            "Suggested tags are not answers."
+            f"{name}: no item is answered in full. Write a tag for every token of an item in the "
+            "column 'tag' (in Label Studio, submit the task and export JSON). Suggested tags are "
+            "not answers." + f" {BLANKS}" * is_entity_tagset(evidence.tagger.tags)
         )
-    corpus = found.corpus.select(np.array([found.index[code.sentence] for code in complete]))
-    corpus = _with_answers(corpus, [tags[code.item] for code in complete])
+    rows = np.array([found.index[code.sentence] for code in complete])
+    corpus = _with_answers(found.corpus.select(rows), [tags[code.item] for code in complete])
     last, share = complete[-1], len(complete) / complete[0].items
+    reached = max(item for item in codes if tags[item])  # One may stop in the middle of it.
     return Part(
         name,
         Conventions().map_corpus(corpus, evidence.tagger.tags),
         np.array([code.probability for code in complete]) * share,
+        found.copies[rows],
         last.request,
-        skipped=(np.setdiff1d(np.arange(last.item), [code.item for code in complete]) + 1).tolist(),
+        last.follows,
+        last.known,
+        skipped=(np.setdiff1d(np.arange(reached), [code.item for code in complete]) + 1).tolist(),
         unreached=last.items - last.item - 1,
     )
 
@@ -98,6 +110,10 @@ def _tags_by_item(answers: Iterable[Answer], meant: Mapping[str, str]) -> dict[i
                     f"{answer.place}: this token is answered twice, as {earlier} and as {tag}; "
                     "keep one answer."
                 )
+    done = {answer.code.item for answer in answers if answer.done}
+    for answer in answers:
+        if answer.code.item in done and not answer.tag:
+            tags[answer.code.item].setdefault(answer.code.position, "O")
     return tags
 
 

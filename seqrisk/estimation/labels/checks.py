@@ -5,51 +5,44 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import betainc
 
-from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats, Keys
+from seqrisk._base.types import Keys
 from seqrisk.corpus.metrics import Counts
+from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.labels.given import Labels, Part, learned
+from seqrisk.estimation.labels.forecast import Survey
+from seqrisk.estimation.labels.given import Labels, Part
 from seqrisk.estimation.labels.inference import Sample
 from seqrisk.estimation.labels.lookup import look_up
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat, Trust
 
 FEW_ITEMS = 15
+BLANKS = (
+    "A blank cell is no answer: write O, or mark its sentence if the sheet has a column 'done'."
+)
 _MANY_SKIPPED = 0.2
 _CHANCE = 1e-5  # What is rarer than this is not put down to chance.
 _STANDARD_ERRORS = 4.5
 
 
-def refuse_learned(labels: Labels, evidence: Evidence) -> None:
-    """Refuse labels that the tagger has learned. A fresh draw may meet some of them by chance."""
-    requests, sentences = learned(evidence.tagger.lineage)
-    for part in labels.parts:
-        if part.request in requests or _dwells_on(sentences, part, evidence.text):
-            raise InputError(
-                f"the model was adapted with the labels in {part.name}, so they would flatter it. "
-                "Draw fresh ones by running `seqrisk sample` on the adapted model."
-            )
-
-
-def caveats(labels: Labels, sample: Sample, total: Floats, evidence: Evidence) -> Iterator[Caveat]:
-    """Yield the reasons to doubt the sample, given (6,) the forecast's total over the text."""
+def caveats(labels: Labels, sample: Sample, survey: Survey, evidence: Evidence) -> Iterator[Caveat]:
+    """Yield the reasons to doubt that the labels are the sample that they are taken for."""
     known = [corpus.keys for corpus in (evidence.train, evidence.dev) if corpus is not None]
-    bounds = np.cumsum([len(part.corpus) for part in labels.parts])[:-1]
-    for part, expected in zip(labels.parts, np.split(sample.expected, bounds), strict=True):
+    for part in labels.parts:
         if part.skipped:
-            yield _skipped(part)
-        if part.request is None:
-            yield from _not_random(part, expected, total)
-        if known and _dwells_on(np.concatenate(known), part, evidence.text):
+            yield _skipped(part, is_entity_tagset(evidence.tagger.tags))
+        if part.is_plain:
+            yield from _not_random(part, survey)
+        if known and dwells_on(np.concatenate(known), part, evidence.text):
             yield Caveat(
                 "labels-in-training",
                 f"The sentences of {part.name} are also in --train or --dev, so the judge and "
                 "perhaps the tagger have seen their answers. Leave them out of those.",
                 "unreliable",
             )
-    if len(labels.corpus) < FEW_ITEMS and sample.probability.min() < 1:
-        message = f"Only {len(labels.corpus)} items are labelled, so the interval is rough."
+    drawn = sample.probability[sample.weight > 0]
+    if len(drawn) < FEW_ITEMS and drawn.min() < 1:
+        message = f"Only {len(drawn)} items are labelled, so the interval is rough."
         yield Caveat("labels-few", message)
     seen, hoped = Counts(*sample.observed.sum(axis=0)), Counts(*sample.expected.sum(axis=0))
     if seen.correct == seen.tokens and (wrong := hoped.tokens - hoped.correct) >= 10:
@@ -61,7 +54,7 @@ def caveats(labels: Labels, sample: Sample, total: Floats, evidence: Evidence) -
         )
 
 
-def _skipped(part: Part) -> Caveat:
+def _skipped(part: Part, entities: bool) -> Caveat:
     skipped, reached = len(part.skipped), len(part.skipped) + len(part.corpus)
     listed = ", ".join(map(str, part.skipped[:10])) + ", ..." * (skipped > 10)
     trust: Trust = "unreliable" if skipped > _MANY_SKIPPED * reached else "caution"
@@ -69,14 +62,15 @@ def _skipped(part: Part) -> Caveat:
         "labels-skipped",
         f"{skipped:,} of the first {reached:,} items of {part.name} were skipped or left "
         f"unfinished (item {listed}). If they were the hard ones, the estimate is too high. "
-        "Stopping early is fine, but leave no gaps.",
+        "Stopping early is fine, but leave no gaps." + f" {BLANKS}" * entities,
         trust,
     )
 
 
-def _not_random(part: Part, expected: Floats, total: Floats) -> Iterator[Caveat]:
+def _not_random(part: Part, survey: Survey) -> Iterator[Caveat]:
     """Compare a plain sample with the whole text in what is known of both."""
-    mine, whole = Counts(*expected.T), Counts(*total)
+    expected = np.add.reduceat(survey.of(part.corpus)[1], part.corpus.offsets[:-1])
+    mine, whole = Counts(*expected.T), Counts(*survey.total)
     differences = {
         "length": mine.tokens - whole.tokens * part.probability / len(expected),
         "difficulty": mine.correct - whole.accuracy * mine.tokens,
@@ -96,7 +90,7 @@ def _not_random(part: Part, expected: Floats, total: Floats) -> Iterator[Caveat]
         yield Caveat("labels-not-random", f"{cause} {remedy}")
 
 
-def _dwells_on(sentences: Keys, part: Part, text: Text) -> bool:
+def dwells_on(sentences: Keys, part: Part, text: Text) -> bool:
     """Tell whether all of a sample, or more than chance explains, lies in these sentences."""
     inside = np.isin(part.corpus.keys, sentences)
     if inside.all() or not inside.any():

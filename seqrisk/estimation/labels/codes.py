@@ -8,16 +8,17 @@ import base64
 import binascii
 import re
 import struct
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
 
-_VERSION = 1
 PATTERN = re.compile(r"\bsr(\d+)x([a-z2-7]{40,})", re.IGNORECASE | re.ASCII)
-_LAYOUT = struct.Struct(">IIIIQI?f")  # 33 bytes; a CRC-16 follows
+# By version; a CRC-16 follows. A request has version 1 unless it needs what 2 adds: `follows`,
+# `known`, and the meaning of a sheet's column `done`.
+_LAYOUTS = {1: struct.Struct(">IIIIQI?f"), 2: struct.Struct(">IIIIQI?fII2x")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,22 +33,29 @@ class Code:
     position: int  # The row's token, from 0, in that sentence.
     single: bool  # Whether the item is this token alone.
     probability: float  # That the request would include the item.
+    follows: int = 0  # As in `Part`, for a request that continues others.
+    known: int = 0
+    version: int = 1
 
     def __str__(self) -> str:
-        packed = _LAYOUT.pack(*astuple(self))
-        return f"sr{_VERSION}x{base64.b32encode(packed + _checksum(packed)).decode().lower()}"
+        packed = _LAYOUTS[self.version].pack(*astuple(self)[: 8 if self.version == 1 else 10])
+        return f"sr{self.version}x{base64.b32encode(packed + _checksum(packed)).decode().lower()}"
 
     @classmethod
     def parse(cls, cell: str, place: str) -> "Code":
         match = PATTERN.search(cell)
-        if match and int(match[1][:9]) > _VERSION:
-            raise InputError(f"{place}: a later release wrote this request; upgrade seqrisk.")
-        if match and len(match[2]) * 5 == (_LAYOUT.size + 2) * 8:
+        layout = match and _LAYOUTS.get(version := int(match[1][:9]))
+        if match and layout and len(match[2]) * 5 == (layout.size + 2) * 8:
             data = base64.b32decode(match[2], casefold=True)
             if data[-2:] == _checksum(data[:-2]):
-                code = cls(*_LAYOUT.unpack(data[:-2]))
+                code = replace(cls(*layout.unpack(data[:-2])), version=version)
                 if code.item < code.items and 0 < code.probability <= 1:
                     return code
+        elif match and version > 1:
+            raise InputError(
+                f"{place}: the code is cut short, or a later release wrote it. Copy it from the "
+                "file that `seqrisk sample` wrote, or upgrade seqrisk."
+            )
         raise InputError(
             f"{place}: the code {cell[:70]!r} is missing or damaged; copy it from the file that "
             "`seqrisk sample` wrote, or run that command again to get the same file."
@@ -62,6 +70,7 @@ class Answer:
     tag: str
     place: str  # File and line, for messages.
     word: str = ""  # As the file now shows it, if it does.
+    done: bool = False  # Whether the row marks its sentence as done, so that blanks in it mean O.
 
 
 def fingerprint(batch: Corpus, before: int = 0) -> int:

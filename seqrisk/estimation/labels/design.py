@@ -44,5 +44,29 @@ def probabilities(priority: Floats, threshold: float) -> Floats:
     return np.minimum(1, priority * threshold)
 
 
+def held_back(probability: Floats, share: float, copies: Ints) -> Floats:
+    """Return an item's chance of being in the share of a draw that is held out from learning.
+
+    It is conditional on the rest, which has none of the item's copies.
+    """
+    return probability * share / (share + (1 - share) * (1 - probability) ** copies)
+
+
+def weights(
+    round: Ints, probability: Floats, tokens: Ints, copies: Floats, text_tokens: int
+) -> tuple[Floats, Floats]:
+    """Return (n,) how often each item counts by chance, and how often for certain.
+
+    Each round estimates a total as that of the items labelled before it, plus its own items over
+    their probabilities (Des Raj 1956). These estimates are unbiased and uncorrelated, whatever the
+    earlier rounds taught the later ones. They are averaged by the precision that they would have
+    with equal probabilities. Round 0 is no sample, and counts only for itself.
+    """
+    left = np.maximum(text_tokens - np.cumsum(np.bincount(round, tokens * copies)), 1e-12)
+    precision = np.append(0, np.bincount(round, tokens)[1:] / (left[:-1] * left[1:]))
+    share = precision / precision.sum()
+    return share[round] / probability, (1 - np.cumsum(share))[round] * copies
+
+
 def _variance(probability: Floats) -> Floats:
     return np.maximum(probability * (1 - probability), 0)

@@ -1,39 +1,138 @@
-"""`estimate --labels`: let a labelled sample correct a label-free estimate."""
+"""Let a labelled sample correct a label-free estimate, or the difference between two taggers."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import astuple, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
-from seqrisk.corpus.corpus import UNLABELLED
+from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import compare
-from seqrisk.corpus.sources import Source
+from seqrisk.estimation.changes import with_composition
 from seqrisk.estimation.fitted import Fitted
-from seqrisk.estimation.labels import checks
+from seqrisk.estimation.labels import checks, design
 from seqrisk.estimation.labels.forecast import Forecaster, Survey
-from seqrisk.estimation.labels.given import Labels
-from seqrisk.estimation.labels.inference import Sample, correct
-from seqrisk.estimation.labels.reading import read
+from seqrisk.estimation.labels.given import Labels, Learned, is_labelled
+from seqrisk.estimation.labels.inference import Correction, Sample, correct, difference
+from seqrisk.estimation.labels.patterns import patterns
+from seqrisk.estimation.labels.rounds import Rounds
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat, Metric, Result
 from seqrisk.estimation.sampling import metric_names
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Graded:
+    """One tagger's counts on the text, as the labels correct their forecast."""
+
+    evidence: Evidence
+    rounds: Rounds
+    survey: Survey
+    whole: Correction
+    unlearned: Correction  # Of the text without the items that a model has learned.
+
+    @classmethod
+    def of(cls, evidence: Evidence, rounds: Rounds, fitted: Fitted | None = None) -> "Graded":
+        """The forecast is the method's if it is a judge, and otherwise the tagger's own."""
+        tagger, text = evidence.tagger, evidence.text
+        judge: Any = fitted.estimator if fitted and hasattr(fitted.estimator, "review") else None
+        forecaster = Forecaster(tagger, judge, evidence.conventions)
+        survey = text.total(partial(forecaster.survey, rounds.labels.corpus.keys), "Correcting")
+
+        gold = Conventions().map_corpus(rounds.corpus, tagger.tags)
+        best, expected = survey.of(gold)
+        counts = compare(gold, tagger.tags, best, evidence.conventions).by_sentence()
+        if not counts.tokens.any():
+            raise InputError("every label has an ignored tag, so none is left to count.")
+        observed = np.column_stack(astuple(counts)).astype(np.float64)
+        expected = np.add.reduceat(expected * is_labelled(gold)[:, None], gold.offsets[:-1])
+        drawn = rounds.round, rounds.probability, rounds.tokens, rounds.copies
+        weights = design.weights(*drawn, text.summary().tokens)
+        whole = correct(Sample(observed, expected, rounds.probability, *weights), survey.total)
+        learned = (rounds.copies * (rounds.round == 0)) @ observed
+        return cls(evidence, rounds, survey, whole, whole.without(learned))
+
+    @property
+    def metric_names(self) -> list[str]:
+        """The headline comes first."""
+        return [name for name in metric_names(self.evidence.tagger.tags) if name != "log_loss"]
+
+    def lead_over(self, other: "Graded", level: float) -> Metric:
+        """Return this tagger's headline less the other's, on text that neither has learned."""
+        bounds = difference(self.unlearned, other.unlearned, self.metric_names[0], level)
+        return Metric(*map(float, bounds))
+
+    def more_tokens(self, width: float, wanted: float) -> int:
+        """Return how many more labels would narrow an interval: it varies as 1 / n - 1 / N."""
+        if width <= wanted:
+            return 0
+        rounds, ratio = self.rounds, (wanted / width) ** 2
+        sampled = rounds.sampled_tokens
+        left = max(0, self.evidence.text.summary().tokens - int(rounds.tokens @ rounds.copies))
+        return math.ceil(sampled * left * (1 - ratio) / (sampled + left * ratio))
+
+    def caveats(self) -> list[Caveat]:
+        return list(
+            checks.caveats(self.rounds.labels, self.whole.sample, self.survey, self.evidence)
+        )
+
+    def result(self, fitted: Fitted, level: float, unlearned: bool = False) -> Result:
+        """Return the label-free method's result, corrected for the whole text or the unlearned."""
+        tagger, rounds = self.evidence.tagger, self.rounds
+        correction = self.unlearned if unlearned else self.whole
+        free = with_composition(fitted, tagger).apply(tagger, self.evidence.text, level)
+        metrics = {n: Metric(*map(float, correction.interval(n, level))) for n in self.metric_names}
+        is_sampled = rounds.round > 0
+        size = {"tokens": rounds.sampled_tokens, "items": int(is_sampled.sum())}
+        sentences = len(np.unique(rounds.corpus.keys[is_sampled]))
+        reason = f"From {size['tokens']:,} labelled tokens in {sentences:,} sentences."
+        if headline := free.metrics.get(free.headline):
+            reason += f" Without them, the {free.method} estimate is {headline.value:.1%}."
+        label_free = {"method": free.method, "metrics": free.metrics, "trust": free.trust}
+        return replace(
+            free,
+            method="labels",
+            interval="prediction-powered",
+            metrics=metrics,
+            warnings=[
+                *self.caveats(),
+                *_contradiction(metrics, free, self._patterns()),
+                *self._learned(level, unlearned),
+            ],
+            reason=reason,
+            per_tag=(),  # These counts are not corrected, and would not add up to the headline.
+            per_type=(),
+            confusion=None,
+            diagnostics={"labels": size, "label_free": label_free},
+        )
+
+    def _learned(self, level: float, left_out: bool) -> Iterator[Caveat]:
+        if tokens := self.rounds.tokens[self.rounds.round == 0].sum():
+            name = self.metric_names[0]
+            value, low, high = self.unlearned.interval(name, level)
+            rest = f"On the rest of the text, {name} is {value:.1%} ({low:.1%} to {high:.1%})."
+            fate = "are left out for all." if left_out else f"count only for themselves. {rest}"
+            message = f"A model has learned {tokens:,} of the labelled tokens, which {fate}"
+            yield Caveat("labels-learned", message, "ok")
+
+    def _patterns(self) -> list[str]:
+        gold, tags = self.rounds.corpus, self.evidence.tagger.tags
+        best, expected = self.survey.of(gold)
+        counted = compare(gold, tags, best, self.evidence.conventions).counted
+        return list(patterns(gold, counted & (expected[:, 0] > 0), tags, best, expected[:, 1]))
+
+
 def estimate(
     evidence: Evidence,
-    source: Source,
+    labels: Labels,
     fit: Callable[[], Fitted],
-    *,
     level: float = 0.9,
     width: float | None = None,
-    column: str | None = None,
-    encoding: str | None = None,
 ) -> Result:
-    """Return intervals that rest on the labels in `source` being a random sample, and on no model.
+    """Return intervals that rest on the labels being a random sample, and on no model.
 
     Args:
         fit: gives the label-free method. It is called once the labels have been accepted.
@@ -41,94 +140,44 @@ def estimate(
     """
     if width is not None and not 0 < width < 1:
         raise InputError(f"the width must lie between 0 and 1, such as 0.02; it is {width}.")
-    labels = read(source, evidence, column, encoding)
-    checks.refuse_learned(labels, evidence)
-    if len(labels.corpus) < 2 and labels.probability.min() < 1:
-        raise InputError("one labelled item gives no interval; label about 30 or more.")
-
+    rounds = Rounds.of(labels, [Learned.of(evidence.tagger.lineage)], evidence.text)
     fitted = fit()
-    free = fitted.apply(evidence.tagger, evidence.text, level)
-    judge: Any = fitted.estimator if hasattr(fitted.estimator, "review") else None
-    forecaster = Forecaster(evidence.tagger, judge, evidence.conventions)
-    survey = evidence.text.total(partial(forecaster.survey, labels.corpus.keys), "Correcting")
-    sample, total = _sample(labels, survey, evidence), survey.total
-    correction = correct(sample, total)
-    names = [name for name in metric_names(evidence.tagger.tags) if name != "log_loss"]
-    metrics = {name: Metric(*map(float, correction.interval(name, level))) for name in names}
-
-    warnings = [*checks.caveats(labels, sample, total, evidence), *_contradiction(metrics, free)]
-    summary = {"tokens": labels.tokens, "items": len(labels.corpus)}
-    if width is not None:
-        summary["more_tokens"] = _more_tokens(metrics[names[0]], width, labels.tokens, free.tokens)
-        warnings.append(_advice(summary["more_tokens"], width, labels, free.tokens))
-    label_free = {"method": free.method, "metrics": free.metrics, "trust": free.trust}
-    return replace(
-        free,
-        method="labels",
-        interval="prediction-powered",
-        metrics=metrics,
-        warnings=warnings,
-        reason=_reason(labels, free),
-        per_tag=(),  # These counts are not corrected, and would not add up to the headline.
-        per_type=(),
-        confusion=None,
-        diagnostics={"labels": summary, "label_free": label_free},
-    )
+    graded = Graded.of(evidence, rounds, fitted)
+    result = graded.result(fitted, level)
+    if width is None:
+        return result
+    headline = result.metrics[result.headline]
+    more = graded.more_tokens(headline.high - headline.low, width)
+    result.diagnostics["labels"]["more_tokens"] = more
+    return replace(result, warnings=[*result.warnings, _advice(more, width, labels)])
 
 
-def _sample(labels: Labels, survey: Survey, evidence: Evidence) -> Sample:
-    gold = labels.corpus
-    best, expected = survey.of(gold)
-    observed = compare(gold, evidence.tagger.tags, best, evidence.conventions).by_sentence()
-    if not observed.tokens.any():
-        raise InputError("every label has an ignored tag, so none is left to count.")
-    asked = gold.tags_in(gold.tagset) != UNLABELLED
-    return Sample(
-        np.column_stack(astuple(observed)).astype(np.float64),
-        np.add.reduceat(expected * asked[:, None], gold.offsets[:-1]),
-        labels.probability,
-        labels.weight,
-    )
-
-
-def _contradiction(metrics: Mapping[str, Metric], free: Result) -> Iterator[Caveat]:
+def _contradiction(
+    metrics: Mapping[str, Metric], free: Result, found: Sequence[str]
+) -> Iterator[Caveat]:
     for name in ("f1", "precision", "recall") if "f1" in metrics else ("accuracy",):
         ours, theirs = metrics[name], free.metrics.get(name)
         if theirs and (ours.high < theirs.low or ours.low > theirs.high):
-            yield Caveat(
-                "labels-contradict",
+            message = (
                 f"The labels put {name} at {ours.value:.1%}, against {theirs.value:.1%} without "
                 "them, and the intervals do not meet. Either the label-free estimate fails on this "
-                "text, or the labels follow other conventions than the tagger's training text.",
+                "text, or the labels follow other conventions than the tagger's training text."
             )
+            yield Caveat("labels-contradict", " ".join([message, *found]))
             return
+    if found:
+        message = "The labels seem to follow a convention that the tagger's training text lacks."
+        yield Caveat("labels-pattern", " ".join([message, *found]), "ok")
 
 
-def _more_tokens(metric: Metric, width: float, labelled: int, text_tokens: int) -> int:
-    """Width falls with the square root of the labels. Labelling all the text leaves none."""
-    factor = ((metric.high - metric.low) / width) ** 2
-    return min(text_tokens, max(0, math.ceil(labelled * (factor - 1))))
-
-
-def _advice(more: int, width: float, labels: Labels, text_tokens: int) -> Caveat:
+def _advice(more: int, width: float, labels: Labels) -> Caveat:
     goal = f"An interval {100 * width:.3g} points wide"
     if not more:
-        message = f"{goal} needs no more labels."
-    elif more >= text_tokens:
-        message = f"{goal} needs nearly all of the text to be labelled."
+        return Caveat("more-labels", f"{goal} needs no more labels.", "ok")
+    message = f"{goal} needs about {more:,} more labelled tokens. "
+    if unreached := sum(part.unreached for part in labels.parts):
+        message += f"First answer the {unreached:,} items that are left. For the rest, run "
     else:
-        message = f"{goal} needs about {more:,} more labelled tokens. "
-        if unreached := sum(part.unreached for part in labels.parts):
-            message += f"First answer the {unreached:,} items that are left. For the rest, run "
-        else:
-            message += "Run "
-        message += "`seqrisk sample` with another --seed, and give --labels once for each file."
+        message += "Run "
+    message += "`seqrisk sample` with these --labels, and then give --labels once for each file."
     return Caveat("more-labels", message, "ok")
-
-
-def _reason(labels: Labels, free: Result) -> str:
-    sentences = len(np.unique(labels.corpus.keys))
-    reason = f"From {labels.tokens:,} labelled tokens in {sentences:,} sentences."
-    if headline := free.metrics.get(free.headline):
-        reason += f" Without them, the {free.method} estimate is {headline.value:.1%}."
-    return reason

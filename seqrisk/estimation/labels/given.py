@@ -2,15 +2,15 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats, Keys
-from seqrisk.corpus.corpus import Corpus
+from seqrisk._base.types import Bools, Floats, Ints, Keys
+from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,21 +20,38 @@ class Part:
     name: str  # For messages.
     corpus: Corpus  # One sentence per item, UNLABELLED outside the item.
     probability: Floats  # (n,) of being drawn and answered
-    request: int | None = None
-    skipped: Sequence[int] = ()  # Items that were passed over, counted from 1.
+    copies: Ints  # (n,) how often the text has the item's sentence
+    request: int  # Names the draw.
+    follows: int = 0  # The last of the requests that it continues,
+    known: int = 0  # and the distinct tokens labelled in those, which it could not draw.
+    is_plain: bool = False
+    skipped: Sequence[int] = ()  # Items that were passed over or left unfinished, counted from 1.
     unreached: int = 0  # Items after the last answer.
     consecutive: bool = False  # Whether the sentences follow each other in the text.
 
     @property
-    def labelled(self) -> Floats:
+    def labelled(self) -> Ints:
         """(n,) the labelled tokens of each item."""
-        is_labelled = self.corpus.tags_in(self.corpus.tagset) >= 0
-        return np.add.reduceat(is_labelled.astype(np.float64), self.corpus.offsets[:-1])
+        return np.add.reduceat(is_labelled(self.corpus), self.corpus.offsets[:-1], dtype=np.int64)
+
+    @property
+    def token_keys(self) -> Keys:
+        """The key of each labelled token."""
+        return token_keys(self.corpus)[is_labelled(self.corpus)]
+
+    @property
+    def item_keys(self) -> Keys:
+        """(n,) the key of each item's first labelled token."""
+        return self.token_keys[np.cumsum(self.labelled) - self.labelled]
+
+    def select(self, items: Bools) -> "Part":
+        corpus, probability = self.corpus.select(items), self.probability[items]
+        return replace(self, corpus=corpus, probability=probability, copies=self.copies[items])
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Independent draws from one text, in the tagger's tags and scheme."""
+    """Draws from one text, in the tagger's tags and scheme."""
 
     parts: Sequence[Part]
 
@@ -47,27 +64,60 @@ class Labels:
         return int(sum(part.labelled.sum() for part in self.parts))
 
     @property
-    def probability(self) -> Floats:
-        return np.concatenate([part.probability for part in self.parts])
+    def token_keys(self) -> Keys:
+        """The keys of the labelled tokens, each once."""
+        return np.unique(np.concatenate([_NO_KEYS, *(part.token_keys for part in self.parts)]))
 
-    @property
-    def weight(self) -> Floats:
-        """Each part is unbiased alone, so any fixed mixture is; they count by their tokens."""
-        shares = [part.labelled.sum() / self.tokens / part.probability for part in self.parts]
-        return np.concatenate(shares)
-
-    def record(self, lineage: Mapping[str, Any]) -> dict[str, Any]:
+    def record(self, lineage: Mapping[str, Any], held_out: Sequence[Part] = ()) -> dict[str, Any]:
         """Return `lineage["labels"]` for a model that learns these on top of that lineage."""
-        requests, sentences = learned(lineage)
-        requests |= {part.request for part in self.parts if part.request is not None}
-        keys = np.union1d(sentences, self.corpus.keys).astype("<u8")
-        return {"requests": sorted(requests), "sentences": base64.b64encode(keys.data).decode()}
+        before = Learned.of(lineage)
+        # Which items a request could draw depends on the one before it, so that is spent too.
+        requests = {part.request for part in self.parts} | {
+            p.follows for p in self.parts if p.known
+        }
+        kept = np.concatenate([before.held_out, *(part.item_keys for part in held_out)])
+        return {
+            "requests": sorted(before.requests | requests),
+            "sentences": _encoded(np.union1d(before.sentences, self.corpus.keys)),
+            "held_out": _encoded(np.setdiff1d(kept, self.token_keys)),
+        }
 
 
-def learned(lineage: Mapping[str, Any]) -> tuple[set[int], Keys]:
-    """Return the requests, and the keys of the sentences, whose labels a model has learned."""
-    record = lineage.get("labels") or {"requests": (), "sentences": ""}
-    try:
-        return set(record["requests"]), np.frombuffer(base64.b64decode(record["sentences"]), "<u8")
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError("the model's record of its labels is damaged; adapt it again.") from error
+@dataclass(frozen=True, slots=True, eq=False)
+class Learned:
+    """The labels that a model has learned."""
+
+    requests: frozenset[int]
+    sentences: Keys
+    held_out: Keys  # The items of those requests that it was not shown.
+
+    @classmethod
+    def of(cls, lineage: Mapping[str, Any]) -> "Learned":
+        record = lineage.get("labels") or {"requests": (), "sentences": ""}
+        try:
+            keys = _decoded(record["sentences"]), _decoded(record.get("held_out", ""))
+            return cls(frozenset(record["requests"]), *keys)
+        except (KeyError, TypeError, ValueError) as error:
+            message = "the model's record of its labels is damaged; adapt it again."
+            raise InputError(message) from error
+
+
+_NO_KEYS: Keys = np.zeros(0, np.uint64)
+
+
+def token_keys(corpus: Corpus) -> Keys:
+    """Return (T,) a hash of each token's sentence and place, which is equal in all its copies."""
+    position = np.arange(corpus.n_tokens) - np.repeat(corpus.offsets[:-1], corpus.lengths)
+    return mix(np.repeat(corpus.keys, corpus.lengths) + position.astype(np.uint64))
+
+
+def is_labelled(corpus: Corpus) -> Bools:
+    return corpus.tags_in(corpus.tagset) != UNLABELLED
+
+
+def _encoded(keys: Keys) -> str:
+    return base64.b64encode(keys.astype("<u8").data).decode()
+
+
+def _decoded(text: str) -> Keys:
+    return np.frombuffer(base64.b64decode(text), "<u8")

@@ -10,7 +10,7 @@ far the forecast is believed, as PPI++ does (Angelopoulos, Duchi and Zrnic 2023)
 Leading axes are independent samples. A row of weight 0 is padding.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -31,7 +31,8 @@ class Sample:
     observed: Floats  # (..., n, 6)
     expected: Floats  # (..., n, 6)
     probability: Floats  # (..., n) of being drawn and answered
-    weight: Floats  # (..., n) 1 / probability, times its request's share if there are several
+    weight: Floats  # (..., n) 1 / probability, times its round's share if there are several
+    certain: Floats | float = 0.0  # (..., n) further weight, where a later round took it as known
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,14 +52,23 @@ class Correction:
         term allows for errors that a lucky sample missed, and that would have added variance.
         """
         value = np.clip(_metric(metric, self.total), 0, 1)
-        errors = (self.influence @ _gradient(metric, self.total)[..., None])[..., 0]
         step, square = self._steps(metric)
-        variance = (errors * errors).sum(axis=-1) + _SURPRISES * square
-        items = (self.sample.weight > 0).sum(axis=-1)
-        t = stdtrit(np.maximum(items - 1, 1), (1 + level) / 2)
+        variance = (self._errors(metric) ** 2).sum(axis=-1) + _SURPRISES * square
+        t = self._quantile(level)
         shift = t**2 * step * (1 - 2 * value) / 2
         margin = np.sqrt(t**2 * variance + shift**2)
         return value, np.maximum(value + shift - margin, 0), np.minimum(value + shift + margin, 1)
+
+    def without(self, counts: Floats) -> "Correction":
+        """Return the correction for the text less some items, whose (..., 6) counts are known."""
+        return replace(self, total=np.maximum(self.total - counts, 0))
+
+    def _errors(self, metric: str) -> Floats:
+        return (self.influence @ _gradient(metric, self.total)[..., None])[..., 0]
+
+    def _quantile(self, level: float) -> Floats:
+        items = (self.sample.weight > 0).sum(axis=-1)
+        return stdtrit(np.maximum(items - 1, 1), (1 + level) / 2)
 
     def _steps(self, metric: str) -> tuple[Floats, Floats]:
         """Return the mean and the mean square of the step that one changed label would cause."""
@@ -88,14 +98,31 @@ def correct(sample: Sample, expected_total: Floats) -> Correction:
     weighted = weight * weight * left_to_chance * x
     gram, items = x.mT @ weighted, (weight > 0).sum(axis=-2, keepdims=True)
     solver = weighted @ np.linalg.inv(gram + np.eye(len(belief)) * (gram * belief / items + 1e-9))
-    unsampled = x_total - (weight * x).sum(axis=-2)
+    certain = np.asarray(sample.certain)[..., None]
+    unsampled = x_total - ((weight + certain) * x).sum(axis=-2)
     calibrated = weight + solver @ unsampled[..., None]
-    total = expected_total + (calibrated * surprise).sum(axis=-2)
+    total = expected_total + ((calibrated + certain) * surprise).sum(axis=-2)
 
     # An item's residual as if beta had been fitted without it, as in the jackknife.
     leverage = (solver * x).sum(axis=-1, keepdims=True)
     residual = (surprise - x @ (solver.mT @ surprise)) / (1 - leverage)
     return Correction(sample, np.maximum(total, 0), calibrated * np.sqrt(left_to_chance) * residual)
+
+
+def difference(
+    first: Correction, second: Correction, metric: str, level: float
+) -> tuple[Floats, Floats, Floats]:
+    """Return the first tagger's metric less the second's, with bounds, from the same sample.
+
+    Each item's parts in the two errors are subtracted, so what the taggers share cancels.
+    """
+    value = np.clip(_metric(metric, first.total), 0, 1) - np.clip(
+        _metric(metric, second.total), 0, 1
+    )
+    errors = first._errors(metric) - second._errors(metric)
+    square = first._steps(metric)[1] + second._steps(metric)[1]
+    margin = first._quantile(level) * np.sqrt((errors**2).sum(axis=-1) + _SURPRISES * square)
+    return value, np.maximum(value - margin, -1), np.minimum(value + margin, 1)
 
 
 def _covariates(expected: Floats, expected_total: Floats) -> tuple[Floats, Floats]:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from seqrisk.corpus.schemes import entities, is_entity_tagset
 from seqrisk.estimation.labels.codes import Code
 
 _CONTEXT = 25
@@ -15,6 +18,9 @@ class Item:
     code: Code
     words: Sequence[str]
     suggested: Sequence[str] | None  # The tagger's tags for all the words.
+    document: str = ""  # Its name, without folders.
+    before: Sequence[str] = ()  # The sentences next to it in that document.
+    after: Sequence[str] = ()
 
     @property
     def positions(self) -> Sequence[int]:
@@ -28,6 +34,13 @@ class Item:
         at = self.code.position
         before, after = self.words[max(0, at - _CONTEXT) : at], self.words[at + 1 :][:_CONTEXT]
         return " ".join([*before, f"[[{self.words[at]}]]", *after])
+
+    def suggested_spans(self, tags: Sequence[str]) -> list[tuple[int, int, str]]:
+        """Return each suggestion's first word, one past its last, and its entity type or tag."""
+        if self.suggested and is_entity_tagset(tags):
+            tag_ids = np.array([tags.index(tag) for tag in self.suggested])
+            return entities(tags, tag_ids, np.array([0, len(tag_ids)])).tolist()
+        return [(at, at + 1, tag) for at, tag in enumerate(self.suggested or ())]
 
     def code_at(self, position: int) -> str:
         return str(replace(self.code, position=position))

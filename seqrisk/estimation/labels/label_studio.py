@@ -8,14 +8,13 @@ from itertools import accumulate
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-import numpy as np
-
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.formats import shapes, spans
 from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.schemes import entities, is_entity_tagset, roles
+from seqrisk.corpus.schemes import is_entity_tagset, roles
 from seqrisk.estimation.labels.codes import Answer, Code
 from seqrisk.estimation.labels.items import Item
+from seqrisk.taggers.protocol import Span
 
 _UNTYPED = "entity"  # The label for a tagger whose tags are plain B, I and O.
 _NOT_AN_EXPORT = "this is not Label Studio's export of a request; export it as JSON, not JSON-MIN."
@@ -67,19 +66,13 @@ def _task(item: Item, tags: Sequence[str]) -> dict[str, Any]:
     if item.suggested:
         kind, values = "choices", [{"choices": [item.suggested[item.code.position]]}]
         if not item.code.single:
-            kind, values = "labels", list(_suggested_spans(words, item.suggested, tags))
+            kind, values = "labels", list(_regions(words, item.suggested_spans(tags)))
         result = [{"from_name": "tag", "to_name": "text", "type": kind, "value": v} for v in values]
         task["predictions"] = [{"model_version": "suggested", "result": result}]
     return task
 
 
-def _suggested_spans(
-    words: Sequence[str], suggested: Sequence[str], tags: Sequence[str]
-) -> Iterator[dict[str, Any]]:
-    labelled = [(at, at + 1, tag) for at, tag in enumerate(suggested)]
-    if is_entity_tagset(tags):
-        tag_ids = np.array([tags.index(tag) for tag in suggested])
-        labelled = entities(tags, tag_ids, np.array([0, len(words)])).tolist()
+def _regions(words: Sequence[str], labelled: Iterable[Span]) -> Iterator[dict[str, Any]]:
     starts = [0, *accumulate(len(word) + 1 for word in words)]
     for first, stop, label in labelled:
         bounds = {"start": starts[first], "end": starts[stop] - 1}

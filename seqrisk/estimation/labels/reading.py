@@ -12,7 +12,7 @@ from seqrisk._base.errors import InputError
 from seqrisk.corpus import files, sources
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.estimation.labels import answered, label_studio, plain, sheets
+from seqrisk.estimation.labels import answered, label_studio, labelling_page, plain_sample, sheets
 from seqrisk.estimation.labels.codes import PATTERN, Answer
 from seqrisk.estimation.labels.given import Labels
 from seqrisk.estimation.labels.lookup import look_up
@@ -26,8 +26,13 @@ def read(
     evidence: Evidence,
     column: str | None = None,
     encoding: str | None = None,
+    other_tags: Sequence[str] = (),
 ) -> Labels:
-    """Read labels for sentences of `evidence.text`. One request may be split over several files."""
+    """Read labels for sentences of `evidence.text`. One request may be split over several files.
+
+    Args:
+        other_tags: also accept these as answers, for the sake of other taggers.
+    """
     requests: dict[int, list[Answer]] = defaultdict(list)
     names: dict[int, dict[str, None]] = defaultdict(dict)
     rest, rest_name = source, "the labels"
@@ -45,17 +50,19 @@ def read(
     wanted.update(() if corpus is None else corpus.keys.tolist())
     found = look_up(evidence.text, np.fromiter(wanted, np.uint64))
     parts = [
-        answered.part_of(", ".join(names[request]), requests[request], found, evidence)
+        answered.part_of(", ".join(names[request]), requests[request], found, evidence, other_tags)
         for request in sorted(requests)
     ]
     if corpus is not None:
-        parts.append(plain.part_of(rest_name, corpus, found, evidence))
+        parts.append(plain_sample.part_of(rest_name, corpus, found, evidence))
     return Labels(parts)
 
 
 def check_unanswered(path: Path) -> None:
     """Refuse to write over a request that someone has begun to fill in."""
     try:
+        if path.is_file() and labelling_page.is_page(File(path, str(path), None).head()):
+            return  # Its answers are in a browser, where the same request finds them again.
         file = _as_request(path, None)
         # Read as entities, a task that was submitted without spans is answered too.
         is_begun = file is not None and any(a.tag for a in _answers(file, has_entities=True))
@@ -78,6 +85,12 @@ def _as_request(path: Path, encoding: str | None) -> File | None:
     if not path.is_file():
         return None
     head = file.head()
+    if labelling_page.is_page(head):
+        raise file.error(
+            None,
+            "this is the page to label in, which never holds the answers. Open it in the browser "
+            "where they were given, press Download, and give that file.",
+        )
     if PATTERN.search(head):
         return file
     if _OUR_HEADER.match(head[:200]):

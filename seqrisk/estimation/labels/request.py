@@ -7,7 +7,8 @@ from pathlib import Path
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import write_text
 from seqrisk._base.types import FilePath
-from seqrisk.estimation.labels import label_studio, sheets
+from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.estimation.labels import label_studio, labelling_page, sheets
 from seqrisk.estimation.labels.items import Item
 from seqrisk.estimation.labels.reading import check_unanswered
 
@@ -31,14 +32,16 @@ class Request:
         return "token" if self.items[0].code.single else "sentence"
 
     def save(self, path: FilePath) -> None:
-        """Write a .csv or .tsv sheet, or Label Studio's .json with its setup beside it."""
+        """Write an .html page, a .csv or .tsv sheet, or Label Studio's .json and its setup."""
         target, *setup = files_of(path)
         check_unanswered(target)
         if setup:
             write_text(setup[0], label_studio.setup(self.tags, self.unit == "token"))
             write_text(target, label_studio.render(self.items, self.tags))
+        elif separator := _SEPARATORS.get(target.suffix.lower()):
+            write_text(target, sheets.render(self.items, separator, is_entity_tagset(self.tags)))
         else:
-            write_text(target, sheets.render(self.items, _SEPARATORS[target.suffix.lower()]))
+            write_text(target, labelling_page.render(self.items, self.tags, f"{target.stem}.csv"))
 
     def __repr__(self) -> str:
         sentences = f" in {len(self.items):,} sentences" if self.unit == "sentence" else ""
@@ -50,9 +53,9 @@ def files_of(path: FilePath) -> list[Path]:
     target = Path(path)
     if target.suffix.lower() == ".json":
         return [target, target.with_suffix(".setup.xml")]
-    if target.suffix.lower() in _SEPARATORS:
+    if target.suffix.lower() in (".html", ".htm", *_SEPARATORS):
         return [target]
     raise InputError(
-        f"{path}: name the request .csv or .tsv for a spreadsheet or editor, or .json for Label "
-        "Studio. Other formats cannot carry the sampling probabilities."
+        f"{path}: name the request .html for a browser, .csv or .tsv for a spreadsheet or editor, "
+        "or .json for Label Studio. Other formats cannot carry the sampling probabilities."
     )

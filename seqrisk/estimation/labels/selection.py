@@ -3,6 +3,8 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
+from pathlib import PurePath
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -13,17 +15,22 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source
+from seqrisk.corpus.text import Text
 from seqrisk.estimation.labels import design
 from seqrisk.estimation.labels.checks import FEW_ITEMS
 from seqrisk.estimation.labels.codes import Code, fingerprint
 from seqrisk.estimation.labels.forecast import Forecaster
+from seqrisk.estimation.labels.given import Labels, is_labelled, token_keys
 from seqrisk.estimation.labels.items import Item
 from seqrisk.estimation.labels.lookup import check_words
+from seqrisk.estimation.labels.reading import read
 from seqrisk.estimation.labels.request import Request
+from seqrisk.estimation.labels.rounds import in_order
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
 
 _PILOT_TOKENS = 10_000
+_NEIGHBOURS = 3
 
 
 def sample(
@@ -33,6 +40,7 @@ def sample(
     budget: int,
     unit: Literal["sentence", "token"] = "sentence",
     suggest: bool = True,
+    labels: Source | None = None,
     **options: Unpack[Options],
 ) -> Request:
     """Choose what is most worth labelling. `.save("to_label.csv")` writes the file to fill in.
@@ -44,6 +52,7 @@ def sample(
         unit: whole sentences, or single tokens in context, which need fewer labels but cannot
             measure entities.
         suggest: show the tagger's tags beside the empty answers.
+        labels: earlier answers to continue. Nothing that is labelled there is asked for again.
         **options: `features`, `train`, `dev` and the others of `Options`.
     """
     if not isinstance(budget, int | np.integer) or budget < 1:
@@ -53,19 +62,29 @@ def sample(
     evidence = Inputs(model, options).evidence(text)
     if unit == "token" and is_entity_tagset(evidence.tagger.tags):
         raise InputError("single tokens cannot tell whether an entity is right; sample sentences.")
-    request = draw(evidence, _forecaster(evidence), int(budget), unit == "token")
+    earlier = Labels([])
+    if labels is not None:
+        given = read(labels, evidence, options.get("column"), options.get("encoding"))
+        earlier = Labels(in_order(given))
+        if unit == "sentence" and not is_labelled(earlier.corpus).all():
+            raise InputError("the earlier labels are of single tokens; continue with that unit.")
+    request = draw(evidence, _forecaster(evidence), int(budget), unit == "token", earlier)
     if suggest:
         return request
     return replace(request, items=[replace(item, suggested=None) for item in request.items])
 
 
-def draw(evidence: Evidence, forecaster: Forecaster, budget: int, single: bool) -> Request:
-    """Draw in one pass, after a pilot that sets the floor on the probabilities."""
+def draw(
+    evidence: Evidence, forecaster: Forecaster, budget: int, single: bool, earlier: Labels
+) -> Request:
+    """Draw from what is not labelled yet, after a pilot that sets the floor on probabilities."""
     pilot = evidence.text.sample(_PILOT_TOKENS, evidence.seed)
     check_words(pilot)
     mean_doubt = float(_doubted(forecaster, pilot)[1].mean())
     # Requests that differ in any of these are independent, and so can be combined.
-    settings = repr((int(evidence.seed), budget, single, evidence.tagger.fingerprint))
+    known = earlier.token_keys
+    continues = (earlier.parts[-1].request, len(known)) if earlier.parts else ()
+    settings = repr((int(evidence.seed), budget, single, evidence.tagger.fingerprint, *continues))
     name = int.from_bytes(hashlib.blake2b(settings.encode(), digest_size=4).digest())
     rng = np.random.default_rng(name)
 
@@ -74,16 +93,19 @@ def draw(evidence: Evidence, forecaster: Forecaster, budget: int, single: bool) 
         starts = np.arange(batch.n_tokens) if single else batch.offsets[:-1]
         cost = np.diff(starts, append=batch.n_tokens)
         priority = design.priorities(np.add.reduceat(doubt, starts), cost, mean_doubt)
-        pool.offer(batch, starts, cost, priority, rng.random(len(cost)) / priority)
-        text, longest = fingerprint(batch, text), max(longest, int(cost.max()))
+        is_open = ~np.isin(token_keys(batch)[starts], known)
+        keys = np.where(is_open, rng.random(len(cost)) / priority, np.inf)
+        pool.offer(batch, starts, cost, priority, keys)
+        text, longest = fingerprint(batch, text), int(cost[is_open].max(initial=longest))
     _check_size(len(pool.kept), budget, longest, pool.threshold)
 
-    items = []
+    items, passages = [], _passages(evidence.text, {c.number for c in pool.kept})
     for place, index in enumerate(rng.permutation(len(pool.kept)).tolist()):
         c = pool.kept[index]
         probability = float(np.float32(design.probabilities(np.array(c.priority), pool.threshold)))
-        code = Code(name, text, len(pool.kept), place, c.sentence, c.position, single, probability)
-        items.append(Item(code, c.words, c.suggested))
+        drawn = name, text, len(pool.kept), place, c.sentence, c.position, single, probability
+        code = Code(*drawn, *continues, version=2) if continues else Code(*drawn)
+        items.append(Item(code, c.words, c.suggested, *passages[c.number]))
     return Request(items, evidence.tagger.tags)
 
 
@@ -92,6 +114,7 @@ class _Candidate:
     key: float
     cost: int
     priority: float
+    number: int  # Of its sentence in the text.
     sentence: int
     position: int
     words: list[str]
@@ -102,7 +125,7 @@ class _Pool:
     """The items with the smallest keys so far that fit the budget, and the next key."""
 
     def __init__(self, budget: int) -> None:
-        self.budget, self.threshold = budget, np.inf
+        self.budget, self.threshold, self.sentences = budget, np.inf, 0
         self.kept: list[_Candidate] = []
 
     def offer(
@@ -122,9 +145,28 @@ class _Pool:
         shown = dict(zip(distinct.tolist(), zip(chosen, chosen.tags(), strict=True), strict=True))
         self.kept = [self.kept[i] for i in taken[taken < old]]
         for i, s in zip(entering.tolist(), sentences.tolist(), strict=True):
-            where = int(batch.keys[s]), int(starts[i] - batch.offsets[s])
+            where = self.sentences + s, int(batch.keys[s]), int(starts[i] - batch.offsets[s])
             self.kept.append(_Candidate(keys[i], cost[i], priority[i], *where, *shown[s]))
         self.kept.sort(key=lambda candidate: candidate.key)
+        self.sentences += len(batch)
+
+
+def _passages(text: Text, numbers: set[int]) -> dict[int, tuple[str, list[str], list[str]]]:
+    """Return each numbered sentence's document, and its neighbours there on either side."""
+    wanted = np.unique(np.add.outer(list(numbers), np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)))
+    found: dict[int, tuple[str, str]] = {}
+    start = 0
+    for batch in text.batches():
+        documents = batch.fields.get("document", [""] * len(batch))
+        for number in wanted[(wanted >= start) & (wanted < start + len(batch))].tolist():
+            found[number] = str(documents[number - start]), " ".join(batch.words(number - start))
+        start += len(batch)
+
+    def side(number: int, step: int) -> list[str]:
+        others = (found.get(number + step * n, (None, "")) for n in range(1, _NEIGHBOURS + 1))
+        return [words for _, words in takewhile(lambda row: row[0] == found[number][0], others)]
+
+    return {n: (PurePath(found[n][0]).name, side(n, -1)[::-1], side(n, 1)) for n in numbers}
 
 
 def _forecaster(evidence: Evidence) -> Forecaster:
@@ -143,13 +185,15 @@ def _doubted(forecaster: Forecaster, batch: Corpus) -> tuple[Corpus, Floats]:
 
 
 def _check_size(items: int, budget: int, longest: int, threshold: float) -> None:
+    if not items and threshold == np.inf:
+        raise InputError("all of the text is labelled already, so there is nothing to ask for.")
     if longest > budget:
         raise InputError(
             f"the text has a sentence of {longest:,} tokens, which a budget of {budget:,} could "
             "never include. Raise the budget, split the sentence, or use --unit token."
         )
     if threshold == np.inf:
-        warn("the budget covers the whole text, so all of it is asked for.")
+        warn("the budget covers the whole text, so all of it that lacks a label is asked for.")
     elif items < FEW_ITEMS:
         warn(
             f"the request has only {items} items, too few for a useful interval; raise the budget."

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.printable import printable
@@ -13,15 +14,18 @@ from seqrisk.estimation.labels.codes import PATTERN, Answer, Code
 from seqrisk.estimation.labels.items import Item
 
 HEADER = ("item", "position", "word", "tag", "suggested", "context", "probability", "code")
+_DONE = ("x", "done", "ok", "y", "yes", "true", "1", "✓", "✔")
+_NOT_DONE = ("", "n", "no", "false", "0", "_", "?")
 
 
-def render(items: Iterable[Item], separator: str) -> str:
+def render(items: Iterable[Item], separator: str, entities: bool) -> str:
     """Return the file's text. Its byte order mark makes Excel read it as UTF-8."""
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
-    writer.writerow(HEADER)
+    writer.writerow([*HEADER, *["done"] * entities])
     for item in items:
-        writer.writerows(_rows(item))
+        shown = replace(item, code=replace(item.code, version=2)) if entities else item
+        writer.writerows([*row, *[""] * entities] for row in rows(shown))
     return "\ufeff" + stream.getvalue()
 
 
@@ -37,16 +41,18 @@ def read(file: File) -> Iterator[Answer]:
             row = {name: cells[i].strip() for name, i in columns.items() if i < len(cells)}
             if row.get("tag") or any(map(PATTERN.search, cells)):  # Else a note or a total.
                 code = Code.parse(row.get("code", ""), place)
-                yield Answer(code, row.get("tag", ""), place, row.get("word", ""))
+                done = code.version > 1 and _is_done(row.get("done", ""), place)
+                yield Answer(code, row.get("tag", ""), place, row.get("word", ""), done)
     if not columns:
         raise file.error(None, f"the header is missing; restore it: {', '.join(HEADER)}.")
 
 
-def _rows(item: Item) -> Iterator[Sequence[object]]:
+def rows(item: Item) -> Iterator[Sequence[str]]:
+    """Yield an item's cells under `HEADER`, with no answers."""
     for row, at in enumerate(item.positions):
         yield (
-            item.code.item + 1,
-            at + 1,
+            str(item.code.item + 1),
+            str(at + 1),
             _cell(item.words[at]),
             "",
             _cell(item.suggested[at]) if item.suggested else "",
@@ -54,6 +60,15 @@ def _rows(item: Item) -> Iterator[Sequence[object]]:
             f"{item.code.probability:.6g}",
             item.code_at(at),
         )
+
+
+def _is_done(mark: str, place: str) -> bool:
+    if mark.casefold() not in _DONE + _NOT_DONE:
+        raise InputError(
+            f"{place}: the column 'done' has {mark[:40]!r}; write x for a finished sentence, and "
+            "otherwise nothing."
+        )
+    return mark.casefold() in _DONE
 
 
 def _cell(text: str) -> str:
@@ -66,4 +81,4 @@ def _columns(names: Sequence[str], place: str) -> dict[str, int]:
             f"{place}: the answers belong in one column named 'tag', and there are "
             f"{names.count('tag')}. If this came from Label Studio, export it as JSON instead."
         )
-    return {name: names.index(name) for name in ("code", "tag", "word") if name in names}
+    return {name: names.index(name) for name in ("code", "tag", "word", "done") if name in names}

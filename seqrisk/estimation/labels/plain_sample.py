@@ -7,6 +7,7 @@ import numpy as np
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import Bools
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.estimation.labels.codes import fingerprint
 from seqrisk.estimation.labels.given import Part
 from seqrisk.estimation.labels.lookup import Found
 from seqrisk.estimation.method import Evidence
@@ -37,6 +38,9 @@ def part_of(name: str, labelled: Corpus, found: Found, evidence: Evidence) -> Pa
         name,
         found.corpus.select(rows).with_tags(labelled.tagset, labelled.tags_in(labelled.tagset)),
         np.full(len(rows), share),
+        found.copies[rows],
+        fingerprint(labelled),
+        is_plain=True,
         skipped=skipped.tolist(),
         consecutive=bool(neighbours > 5 + len(rows) * (share + 0.25)),
     )

@@ -13,19 +13,21 @@ _NO_ANSWER = ("", "_", "?")
 _LISTED_ANSWERS, _LISTED_TAGS = 5, 60
 
 
-def tags_meant(answers: Sequence[Answer], evidence: Evidence) -> dict[str, str]:
+def tags_meant(
+    answers: Sequence[Answer], evidence: Evidence, other_tags: Sequence[str]
+) -> dict[str, str]:
     """Map each distinct answer to a tag, after the tag map, or to "" if it is no answer."""
-    known = _known(evidence)
+    known = _known(evidence, other_tags)
     meant = {typed: _meant(typed, known, evidence) for typed in {answer.tag for answer in answers}}
     if unknown := [answer for answer in answers if meant[answer.tag] is None]:
         raise InputError(_complaint(unknown, evidence.tagger.tags))
     return {typed: tag or "" for typed, tag in meant.items()}
 
 
-def _known(evidence: Evidence) -> set[str]:
+def _known(evidence: Evidence, other_tags: Sequence[str]) -> set[str]:
     """Return the tags of the tagger, the labelled text and the options, entities in any scheme."""
     conventions = evidence.conventions
-    known = {*evidence.tagger.tags, *conventions.ignore, *conventions.tag_map.values()}
+    known = {*evidence.tagger.tags, *other_tags, *conventions.ignore, *conventions.tag_map.values()}
     known.update(*(corpus.tagset for corpus in (evidence.train, evidence.dev) if corpus))
     if not is_entity_tagset(evidence.tagger.tags):
         return known
@@ -42,7 +44,11 @@ def _meant(typed: str, known: set[str], evidence: Evidence) -> str | None:
         return renamed
     if typed in _NO_ANSWER:
         return ""
-    alike = [tag for tag in known if _folded(tag) in (_folded(renamed), _folded(typed).rstrip("."))]
+    spellings = {_folded(renamed), _folded(typed).rstrip(".")}
+    alike = [tag for tag in known if _folded(tag) in spellings]
+    if not alike and is_entity_tagset(evidence.tagger.tags):  # A type alone continues or opens one.
+        inside = evidence.conventions.rename(join_tag("I", typed))
+        alike = [tag for tag in known if _folded(tag) == _folded(inside)]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -1,0 +1,47 @@
+"""The labels that a model learns, and those kept back to certify what it gained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from seqrisk.adaptation.report import Gain
+from seqrisk.corpus.sources import Source
+from seqrisk.estimation.labels import Graded, Labels, Learned, Rounds, hold_out, read
+from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.options import Options
+from seqrisk.taggers.mapped import mapped
+from seqrisk.taggers.protocol import Tagger
+
+_LEVEL = 0.9
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Supervision:
+    """All the labels that were given, and the part of them to learn."""
+
+    given: Labels
+    learned: Labels
+    record: Mapping[str, Any]  # For the new model's lineage.
+
+    @classmethod
+    def of(
+        cls, source: Source, share: float | None, evidence: Evidence, options: Options
+    ) -> "Supervision":
+        """Read the labels, and hold out this share of them, if any."""
+        given = read(source, evidence, options.get("column"), options.get("encoding"))
+        lineage = evidence.tagger.lineage
+        if share is None:
+            return cls(given, given, given.record(lineage))
+        learned, held = hold_out(given, share, Learned.of(lineage), evidence.text, evidence.seed)
+        return cls(given, learned, learned.record(lineage, held))
+
+    def gain(self, new: Tagger, evidence: Evidence) -> Gain | None:
+        """Compare the new model with the evidence's, if labels were held out."""
+        if self.learned is self.given:
+            return None
+        rounds = Rounds.of(self.given, [Learned.of({"labels": self.record})], evidence.text)
+        before = Graded.of(evidence, rounds)
+        after = Graded.of(replace(evidence, tagger=mapped(new, evidence.conventions)), rounds)
+        lead = after.lead_over(before, _LEVEL)
+        about = before.metric_names[0], _LEVEL, rounds.sampled_tokens, before.caveats()
+        return Gain(lead.value, lead.low, lead.high, *about)
