@@ -24,8 +24,8 @@ import seqrisk
 from benchmarks import shifts
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import recode
-from seqrisk.estimation.labels import Request
-from seqrisk.estimation.labels.items import Item
+from seqrisk.labelling import Request
+from seqrisk.labelling.items import Item
 
 SENTENCES = 150
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]

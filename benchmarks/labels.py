@@ -25,10 +25,10 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import judge
-from seqrisk.estimation.labels import design
-from seqrisk.estimation.labels.forecast import Forecaster
-from seqrisk.estimation.labels.inference import Correction, Sample, correct, difference
 from seqrisk.estimation.method import Evidence
+from seqrisk.labelling import design
+from seqrisk.labelling.forecast import Forecaster
+from seqrisk.labelling.inference import Correction, Sample, correct, difference
 
 LEVEL, POS_TOKENS, NER_SENTENCES = 0.9, 500, 150
 RIVAL = "crfsuite-l2"

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from seqrisk.corpus.sources import read
     from seqrisk.corpus.writing import convert, write
     from seqrisk.estimation.annotation import tag
-    from seqrisk.estimation.api import estimate
     from seqrisk.estimation.gates import Gate
     from seqrisk.estimation.history import append_history, read_history
-    from seqrisk.estimation.labels import sample
-    from seqrisk.estimation.ranking import Ranking, compare
     from seqrisk.estimation.result import Result
     from seqrisk.estimation.scoring import score
+    from seqrisk.evaluation.api import estimate
+    from seqrisk.evaluation.ranking import Ranking, compare
+    from seqrisk.labelling import sample
     from seqrisk.report.page import to_html
     from seqrisk.taggers.linear.api import train
     from seqrisk.taggers.linear.crf import CRF
@@ -34,17 +34,17 @@ _HOMES = {
     "Corpus": "corpus.corpus:Corpus",
     "Gate": "estimation.gates:Gate",
     "HMM": "taggers.linear.hmm:HMM",
-    "Ranking": "estimation.ranking:Ranking",
+    "Ranking": "evaluation.ranking:Ranking",
     "Result": "estimation.result:Result",
     "adapt": "adaptation.api:adapt",
     "append_history": "estimation.history:append_history",
-    "compare": "estimation.ranking:compare",
+    "compare": "evaluation.ranking:compare",
     "convert": "corpus.writing:convert",
-    "estimate": "estimation.api:estimate",
+    "estimate": "evaluation.api:estimate",
     "load": "taggers.load:as_tagger",
     "read": "corpus.sources:read",
     "read_history": "estimation.history:read_history",
-    "sample": "estimation.labels:sample",
+    "sample": "labelling:sample",
     "score": "estimation.scoring:score",
     "tag": "estimation.annotation:tag",
     "to_html": "report.page:to_html",

@@ -6,9 +6,9 @@ from typing import Any
 
 from seqrisk.adaptation.report import Gain
 from seqrisk.corpus.sources import Source
-from seqrisk.estimation.labels import Graded, Labels, Learned, Rounds, hold_out, read
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Options
+from seqrisk.labelling import Graded, Labels, Learned, Rounds, hold_out, read
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 

@@ -46,8 +46,8 @@ def command(model: str, files: list[Path], output: Path, as_json: bool, **rest: 
     holds however wrong the label-free estimate is.
     """
     from seqrisk.corpus.schemes import is_entity_tagset
-    from seqrisk.estimation.labels.reading import check_unanswered
-    from seqrisk.estimation.labels.request import files_of
+    from seqrisk.labelling.reading import check_unanswered
+    from seqrisk.labelling.request import files_of
 
     written = files_of(output)
     reporting.check_outputs(written, options.input_paths(model, files, rest))

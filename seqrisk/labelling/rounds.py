@@ -13,9 +13,9 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.labels import design
-from seqrisk.estimation.labels.checks import dwells_on
-from seqrisk.estimation.labels.given import Labels, Learned, Part, is_labelled, token_keys
+from seqrisk.labelling import design
+from seqrisk.labelling.checks import dwells_on
+from seqrisk.labelling.given import Labels, Learned, Part, is_labelled, token_keys
 
 
 @dataclass(frozen=True, slots=True, eq=False)

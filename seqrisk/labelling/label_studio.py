@@ -12,8 +12,8 @@ from seqrisk._base.errors import InputError
 from seqrisk.corpus.formats import shapes, spans
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.schemes import is_entity_tagset, roles
-from seqrisk.estimation.labels.codes import Answer, Code
-from seqrisk.estimation.labels.items import Item
+from seqrisk.labelling.codes import Answer, Code
+from seqrisk.labelling.items import Item
 from seqrisk.taggers.protocol import Span
 
 _UNTYPED = "entity"  # The label for a tagger whose tags are plain B, I and O.

@@ -8,9 +8,9 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.files import write_text
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.estimation.labels import label_studio, labelling_page, sheets
-from seqrisk.estimation.labels.items import Item
-from seqrisk.estimation.labels.reading import check_unanswered
+from seqrisk.labelling import label_studio, labelling_page, sheets
+from seqrisk.labelling.items import Item
+from seqrisk.labelling.reading import check_unanswered
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 

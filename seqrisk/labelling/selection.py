@@ -16,18 +16,18 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.labels import design
-from seqrisk.estimation.labels.checks import FEW_ITEMS
-from seqrisk.estimation.labels.codes import Code, fingerprint
-from seqrisk.estimation.labels.forecast import Forecaster
-from seqrisk.estimation.labels.given import Labels, is_labelled, token_keys
-from seqrisk.estimation.labels.items import Item
-from seqrisk.estimation.labels.lookup import check_words
-from seqrisk.estimation.labels.reading import read
-from seqrisk.estimation.labels.request import Request
-from seqrisk.estimation.labels.rounds import in_order
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
+from seqrisk.labelling import design
+from seqrisk.labelling.checks import FEW_ITEMS
+from seqrisk.labelling.codes import Code, fingerprint
+from seqrisk.labelling.forecast import Forecaster
+from seqrisk.labelling.given import Labels, is_labelled, token_keys
+from seqrisk.labelling.items import Item
+from seqrisk.labelling.lookup import check_words
+from seqrisk.labelling.reading import read
+from seqrisk.labelling.request import Request
+from seqrisk.labelling.rounds import in_order
 
 _PILOT_TOKENS = 10_000
 _NEIGHBOURS = 3

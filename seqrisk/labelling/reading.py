@@ -12,11 +12,11 @@ from seqrisk._base.errors import InputError
 from seqrisk.corpus import files, sources
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.estimation.labels import answered, label_studio, labelling_page, plain_sample, sheets
-from seqrisk.estimation.labels.codes import PATTERN, Answer
-from seqrisk.estimation.labels.given import Labels
-from seqrisk.estimation.labels.lookup import look_up
 from seqrisk.estimation.method import Evidence
+from seqrisk.labelling import answered, label_studio, labelling_page, plain_sample, sheets
+from seqrisk.labelling.codes import PATTERN, Answer
+from seqrisk.labelling.given import Labels
+from seqrisk.labelling.lookup import look_up
 
 _OUR_HEADER = re.compile(r"^(?=.*\bitem\b)(?=.*\btag\b).*\b(?:suggested|probability)\b", re.I)
 

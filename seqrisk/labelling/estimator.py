@@ -13,15 +13,15 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import compare
 from seqrisk.estimation.changes import with_composition
 from seqrisk.estimation.fitted import Fitted
-from seqrisk.estimation.labels import checks, design
-from seqrisk.estimation.labels.forecast import Forecaster, Survey
-from seqrisk.estimation.labels.given import Labels, Learned, is_labelled
-from seqrisk.estimation.labels.inference import Correction, Sample, correct, difference
-from seqrisk.estimation.labels.patterns import patterns
-from seqrisk.estimation.labels.rounds import Rounds
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat, Metric, Result
 from seqrisk.estimation.sampling import metric_names
+from seqrisk.labelling import checks, design
+from seqrisk.labelling.forecast import Forecaster, Survey
+from seqrisk.labelling.given import Labels, Learned, is_labelled
+from seqrisk.labelling.inference import Correction, Sample, correct, difference
+from seqrisk.labelling.patterns import patterns
+from seqrisk.labelling.rounds import Rounds
 
 
 @dataclass(frozen=True, slots=True, eq=False)

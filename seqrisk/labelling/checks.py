@@ -9,12 +9,12 @@ from seqrisk._base.types import Keys
 from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.labels.forecast import Survey
-from seqrisk.estimation.labels.given import Labels, Part
-from seqrisk.estimation.labels.inference import Sample
-from seqrisk.estimation.labels.lookup import look_up
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat, Trust
+from seqrisk.labelling.forecast import Survey
+from seqrisk.labelling.given import Labels, Part
+from seqrisk.labelling.inference import Sample
+from seqrisk.labelling.lookup import look_up
 
 FEW_ITEMS = 15
 BLANKS = (

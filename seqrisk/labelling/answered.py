@@ -9,12 +9,12 @@ from seqrisk._base.errors import InputError
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.estimation.labels.checks import BLANKS
-from seqrisk.estimation.labels.codes import Answer
-from seqrisk.estimation.labels.given import Part
-from seqrisk.estimation.labels.lookup import Found
-from seqrisk.estimation.labels.typed_tags import tags_meant
 from seqrisk.estimation.method import Evidence
+from seqrisk.labelling.checks import BLANKS
+from seqrisk.labelling.codes import Answer
+from seqrisk.labelling.given import Part
+from seqrisk.labelling.lookup import Found
+from seqrisk.labelling.typed_tags import tags_meant
 
 
 def part_of(

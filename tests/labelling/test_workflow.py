@@ -10,14 +10,13 @@ import pytest
 from click.testing import CliRunner
 
 import seqrisk
-from seqrisk import Corpus, InputError
+from seqrisk import Corpus, InputError, labelling
 from seqrisk.cli.main import cli
 from seqrisk.corpus.text import Text
-from seqrisk.estimation import labels
 from seqrisk.estimation.options import Inputs
 from tests import toy
 
-FIXTURES = Path(__file__).parents[2] / "fixtures" / "labels"
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "labels"
 OLD = {"train": 1, "dev": 3}  # Seeds.
 
 
@@ -156,8 +155,8 @@ class Pupil:
 def test_labels_that_the_model_learned_are_refused_and_fresh_ones_are_not(pos, unit):
     rows, plain = pos.rows(unit=unit), random_sentences(pos, 80)
     evidence = Inputs(pos.model, {}).evidence(pos.gold)
-    parent = {"labels": labels.read(pos.write(rows[:20]), evidence).record({})}
-    lineage = json.loads(json.dumps({"labels": labels.read(plain, evidence).record(parent)}))
+    parent = {"labels": labelling.read(pos.write(rows[:20]), evidence).record({})}
+    lineage = json.loads(json.dumps({"labels": labelling.read(plain, evidence).record(parent)}))
     job = replace(pos, model=Pupil(pos.model, lineage))
     for used in (pos.write(rows), plain.select(slice(30)), random_sentences(pos, 120)):
         with pytest.raises(InputError, match="was adapted with the labels"):
@@ -201,7 +200,7 @@ def test_the_command_line(pos):
 @pytest.mark.parametrize("name", ["request-1.csv", "label-studio-1.json"])
 def test_stored_requests_still_open(ner, name):
     gold = seqrisk.read(FIXTURES / "text.conll")
-    (part,) = labels.read(FIXTURES / name, Inputs(ner.model, {}).evidence(gold)).parts
+    (part,) = labelling.read(FIXTURES / name, Inputs(ner.model, {}).evidence(gold)).parts
     truth = dict(zip(map(tuple, gold), gold.tags(), strict=True))
     assert part.corpus.tags() == [truth[tuple(words)] for words in part.corpus]
     with (FIXTURES / "request-1.csv").open(encoding="utf-8") as stream:

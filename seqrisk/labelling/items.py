@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seqrisk.corpus.schemes import entities, is_entity_tagset
-from seqrisk.estimation.labels.codes import Code
+from seqrisk.labelling.codes import Code
 
 _CONTEXT = 25
 

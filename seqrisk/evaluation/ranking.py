@@ -91,7 +91,7 @@ def _with_labels(
     evidences: Mapping[str, Evidence], source: Source, method: str, level: float, options: Options
 ) -> Ranking:
     """Grade all on one sample, and on the text without the items that any of them has learned."""
-    from seqrisk.estimation.labels import Graded, Learned, Rounds, read
+    from seqrisk.labelling import Graded, Learned, Rounds, read
 
     each = list(evidences.values())
     tags = [tag for evidence in each for tag in evidence.tagger.tags]

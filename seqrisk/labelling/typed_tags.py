@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.schemes import is_entity_tagset, join_tag, split_tag
-from seqrisk.estimation.labels.codes import Answer
 from seqrisk.estimation.method import Evidence
+from seqrisk.labelling.codes import Answer
 
 _NO_ANSWER = ("", "_", "?")
 _LISTED_ANSWERS, _LISTED_TAGS = 5, 60

@@ -91,7 +91,7 @@ def estimate(
         return fitted
 
     if labels is not None:
-        from seqrisk.estimation import labels as labelling
+        from seqrisk import labelling
 
         given = labelling.read(labels, evidence, options.get("column"), options.get("encoding"))
         return monitor.record(labelling.estimate(evidence, given, prepare, level, width), when)

@@ -5,12 +5,12 @@ reading    reading -> answered, typed_tags, plain_sample, lookup -> given
 inferring  rounds, forecast -> inference -> estimator, with checks and patterns
 """
 
-from seqrisk.estimation.labels.estimator import Graded, estimate
-from seqrisk.estimation.labels.given import Labels, Learned
-from seqrisk.estimation.labels.reading import read
-from seqrisk.estimation.labels.request import Request
-from seqrisk.estimation.labels.rounds import Rounds, hold_out
-from seqrisk.estimation.labels.selection import sample
+from seqrisk.labelling.estimator import Graded, estimate
+from seqrisk.labelling.given import Labels, Learned
+from seqrisk.labelling.reading import read
+from seqrisk.labelling.request import Request
+from seqrisk.labelling.rounds import Rounds, hold_out
+from seqrisk.labelling.selection import sample
 
 __all__ = [
     "Graded",

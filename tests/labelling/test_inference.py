@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from seqrisk.corpus.metrics import Counts
-from seqrisk.estimation.labels import design
-from seqrisk.estimation.labels.inference import Sample, correct
+from seqrisk.labelling import design
+from seqrisk.labelling.inference import Sample, correct
 
 
 def token_counts(right):

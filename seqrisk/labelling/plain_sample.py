@@ -7,10 +7,10 @@ import numpy as np
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import Bools
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
-from seqrisk.estimation.labels.codes import fingerprint
-from seqrisk.estimation.labels.given import Part
-from seqrisk.estimation.labels.lookup import Found
 from seqrisk.estimation.method import Evidence
+from seqrisk.labelling.codes import fingerprint
+from seqrisk.labelling.given import Part
+from seqrisk.labelling.lookup import Found
 
 
 def part_of(name: str, labelled: Corpus, found: Found, evidence: Evidence) -> Part:

@@ -11,7 +11,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.types import Ints, Keys
 from seqrisk.corpus.corpus import Corpus, has_words
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.labels.codes import fingerprint
+from seqrisk.labelling.codes import fingerprint
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -11,8 +11,8 @@ from typing import Any
 from seqrisk._base.printable import printable
 from seqrisk.corpus.formats.dialects import guarded
 from seqrisk.corpus.schemes import is_entity_tagset, join_tag, roles
-from seqrisk.estimation.labels import sheets
-from seqrisk.estimation.labels.items import Item
+from seqrisk.labelling import sheets
+from seqrisk.labelling.items import Item
 
 _GENERATOR = re.compile(r'<meta name="generator" content="seqrisk [^"]* labelling page">')
 _NEIGHBOUR_CHARACTERS = 400

@@ -10,8 +10,8 @@ from seqrisk._base.printable import printable
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import guarded, read_table
 from seqrisk.corpus.formats.names import plain
-from seqrisk.estimation.labels.codes import PATTERN, Answer, Code
-from seqrisk.estimation.labels.items import Item
+from seqrisk.labelling.codes import PATTERN, Answer, Code
+from seqrisk.labelling.items import Item
 
 HEADER = ("item", "position", "word", "tag", "suggested", "context", "probability", "code")
 _DONE = ("x", "done", "ok", "y", "yes", "true", "1", "✓", "✔")

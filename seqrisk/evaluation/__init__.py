@@ -1,0 +1,1 @@
+"""`estimate` and `compare`: a label-free method, corrected by labels if there are any."""
