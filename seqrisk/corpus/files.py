@@ -65,8 +65,8 @@ def shards(paths: Sequence[FilePath], options: Options) -> list[FileShard]:
     sizes: list[int] = []
     spools: dict[Path, Spool] = {}
     found = expand(paths)
-    # brat's texts are read through their annotations.
-    texts = {path.with_suffix(".txt") for path in found if path.suffix == ".ann"}
+    annotated = [path for path in found if path.suffix.lower() == ".ann"]  # They bring their texts.
+    texts = {path.with_suffix(suffix) for path in annotated for suffix in (".txt", ".TXT")}
     for path in filterfalse(texts.__contains__, found):
         file, spool = _open(path, options)
         if spool:

@@ -58,6 +58,9 @@ SAME_SENTENCES = {
     "slashes.txt": "Ada/B-PER ran/O\n\nYes/O\n",
     "two_tags.tok": "Ada|NNP|B-PER ran|VBD|O\nYes|UH|O\n",
     "upright.txt": "Ada_B-PER\nran_O\n\nYes_O\n",
+    "all_quoted.tsv": '"#"\t"web"\t""\n"1"\t"Ada"\t"B-PER"\n"2"\t"ran"\t"O"\n\n"1"\t"Yes"\t"O"\n',
+    "resaved.txt": "###MEDLINE:1\n\nAda;B-PER\nran;O\n\n# next\nYes;O\n",
+    "flags.csv": "TOKEN,NE,MISC\nAda,B-PER,_\nran,O,EndOfSentence\nYes,O,_\n",
     "plus.conllup": "# global.columns = ID FORM NE\n1\tAda\tB-PER\n2\tran\tO\n\n1\tYes\tO\n",
 }
 
@@ -163,6 +166,7 @@ def test_a_word_called_word_is_no_header(save):
 def test_a_header_of_texts_is_told_from_the_word_text(save):
     assert shown(read(save("a.tsv", "text\tnoun\nme\tpron\n"))) == "text/noun me/pron"
     assert shown(read(save("b.tsv", "text\tgenre\nCall me\tmail\n"))) == "Call me"
+    assert shown(read(save("c.tsv", "From\tus\nTEXT\tGENRE\nCall me\tmail\n"))) == "Call me"
 
 
 def test_conllu_columns_spacing_and_documents(save):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from seqrisk._base.errors import warn
 from seqrisk.corpus.corpus import Corpus
@@ -16,8 +17,9 @@ _OTHER = re.compile(r"(?:[REAMN#]\d+|\*)\s.*|")  # Relations, events, attributes
 
 
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
-    path = file.path.with_name(re.sub(r"(?i)\.ann\b(?!.*\.ann\b)", ".txt", file.path.name))
-    if path == file.path or not path.is_file():
+    stem = re.sub(r"(?i)\.ann(\.\w+)?$", "", file.path.name)
+    texts = (file.path.with_name(stem + suffix) for suffix in (".txt", ".TXT"))
+    if not (path := next(filter(Path.is_file, texts), None)):
         raise file.error(None, "brat's NAME.ann needs its text, NAME.txt, in the same folder.")
     spans = None if options.tags == "unread" else list(_spans(file))
     text = replace(file, path=path, name=str(path)).text()

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ _IS_TAG = names.TAG_SPELLING.fullmatch
 _CONFIDENCE = re.compile(r"[01]\.\d+(e-\d+)?|_")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layout:
     """What the first lines of a file show about its columns, which count from 0."""
 
@@ -44,7 +45,7 @@ class Layout:
     confidence: int | None = None
     layers: tuple[int, ...] = ()  # The columns that name entities.
     header: str = ""
-    capitals: bool = False  # The tags are spelt as tags usually are, and so unlike remarks.
+    rows: Sequence[Sequence[str]] = ()  # The cells of those lines.
     quoted: bool = False  # Saved by a spreadsheet.
     title: bool = False  # The first line alone has one cell.
     regularity: float = 1.0  # The share of lines that have this width or only a word.
@@ -56,25 +57,28 @@ class Layout:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         width, count = widths.most_common(1)[0] if widths else (1, 0)
         regularity = 1 - (widths.total() - count) / max(len(rows), 1)
-        title = count == len(rows) - 1 > 3 and len(rows[0]) == 1
-        layout = cls(on_spaces, width, title=title, regularity=regularity)
+        title = count == len(rows) - 1 > 1 and len(rows[0]) == 1
+        layout = cls(on_spaces, width, rows=rows, title=title, regularity=regularity)
         if width == 1:
             return layout
         first = next(line for line, row in zip(lines, rows, strict=True) if len(row) >= width)
         rows = [row[:width] for row in rows if len(row) >= width]
         if not on_spaces and _is_quoted([cell for row in rows for cell in row]):
             layout, rows = replace(layout, quoted=True), [[*map(unquoted, row)] for row in rows]
-        if word := names.find(rows[0], names.WORD):
-            if tag := names.find(rows[0], names.TAG):
-                return replace(
-                    layout, header=first, word=rows[0].index(word), tag=rows[0].index(tag)
-                )
-            layers = _entity_layers(list(zip(*rows[1:], strict=True)))
-            if layers and not _is_layer([rows[0][layers[0]]]):
-                return replace(
-                    layout, header=first, word=rows[0].index(word), tag=layers[0], layers=layers
-                )
-        return layout._with_roles(list(zip(*rows, strict=True)))
+        headed = layout._with_header(first, rows)
+        return headed or layout._with_roles(list(zip(*rows, strict=True)))
+
+    def _with_header(self, line: str, rows: Sequence[Sequence[str]]) -> "Layout | None":
+        """A header names the words' column, and names the tags' or stands above entity tags."""
+        header, *body = rows
+        if not (word := names.find(header, names.WORD)):
+            return None
+        headed = replace(self, header=line, word=header.index(word))
+        if tag := names.find(header, names.TAG):
+            return replace(headed, tag=header.index(tag))
+        layers = _entity_layers(list(zip(*body, strict=True)))
+        is_named = layers and not _is_layer([header[layers[0]]])
+        return replace(headed, tag=layers[0], layers=layers) if is_named else None
 
     def _with_roles(self, columns: Sequence[Sequence[str]]) -> "Layout":
         left = list(range(self.width))
@@ -93,12 +97,13 @@ class Layout:
             filled = filled[:-1] if _are_notes(columns[filled[-1]], columns[word]) else filled
         tag = outer[0] if outer else filled[-1] if filled else None
         layers = tuple(i for i in _entity_layers(columns) if i != word)
-        capitals = tag is not None and names.are_tags(columns[tag])
-        return replace(
-            self, word=word, tag=tag, confidence=confidence, layers=layers, capitals=capitals
-        )
+        return replace(self, word=word, tag=tag, confidence=confidence, layers=layers)
 
-    @property
+    @cached_property
+    def tags(self) -> list[str]:
+        return [row[self.tag] for row in self.rows if self.tag and len(row) == self.width]
+
+    @cached_property
     def headings(self) -> list[str]:
         return [*map(unquoted, _split(self.header, self.on_spaces))]
 
@@ -130,9 +135,9 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
         comments, openings = _comments(grid, breaks, layout)
         words = np.flatnonzero(~breaks & ~comments)
         offsets = sentence_offsets(words, breaks)
-        if "MISC" in layout.headings:  # As in HIPE, where blank lines part only the documents.
-            misc = grid.column(words, layout.headings.index("MISC"))
-            ends = per_value(misc, lambda flags: "EndOfSentence" in flags, bool)
+        if misc := names.find(layout.headings, ["misc"]):
+            flags = grid.column(words, layout.headings.index(misc))
+            ends = per_value(flags, lambda cell: names.END_OF_SENTENCE in cell, bool)
             offsets = np.union1d(offsets, np.flatnonzero(ends) + 1)
         firsts = words[offsets[:-1][: len(words)]]
         fields = {"document": documents.of(grid, np.flatnonzero(docstart | openings), firsts)}
@@ -154,12 +159,11 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
 def are_columns(head: str) -> bool:
     """Tell a column file from prose."""
     layout = Layout.of(head)
-    rows = [_split(line, layout.on_spaces) for line in _sample(head)[0]]
+    rows, tags = layout.rows, layout.tags
     words = [row[layout.word] for row in rows if len(row) > layout.word]
     if layout.regularity < 0.9 or not rows or sum(" " in w for w in words) > len(words) / 2 + 2:
         return False
     has_breaks = bool(re.search(r"\S[ \t]*\n[ \t]*\n\s*\S", head))
-    tags = [row[layout.tag] for row in rows if layout.tag and len(row) == layout.width]
     if layout.tag == 0 or layout.header or (_is_layer(tags) and len(tags) > len(rows) / 2):
         return True
     if not tags:
@@ -192,11 +196,12 @@ def _sample(head: str) -> tuple[list[str], bool]:
     """Return the first lines that are surely tokens, and whether spaces part their columns."""
     lines = with_cells_joined(head.encode()).decode().split("\n")[:_SNIFFED_LINES]
     lines = [line for line in lines if line.strip(" \t") and not line.startswith(DOCSTART)]
-    lines = [line for line in lines if line[0] != "#"] or lines
+    lines = [line for line in lines if not line.startswith(("#", '"#'))] or lines
     tabbed = sum("\t" in line for line in lines)
     spaced = sum("\t" not in line and " " in line.strip(" ") for line in lines)
     on_spaces = spaced > max(tabbed, len(lines) / 5)
-    return [line for line in lines if not (on_spaces and _is_space_token(line))] or lines, on_spaces
+    whole = [line for line in lines if not (on_spaces and _is_space_token(line))]
+    return whole or lines, on_spaces
 
 
 def _split(line: str, on_spaces: bool) -> list[str]:
@@ -228,21 +233,16 @@ def _is_layer(column: Sequence[str]) -> bool:
 
 def _entity_layers(columns: Sequence[Sequence[str]]) -> tuple[int, ...]:
     """Return the columns that hold some entity. The chunks of CoNLL-2003 are none."""
-    types = {
-        i: roles(list(set(cells))).types for i, cells in enumerate(columns) if _is_layer(cells)
-    }
-    return tuple(i for i in types if types[i] and not {"NP", "VP", "PP"} & {*types[i]})
+    types = [roles([*set(column)]).types if _is_layer(column) else () for column in columns]
+    return tuple(i for i, found in enumerate(types) if found and not {"NP", "VP", "PP"} & {*found})
 
 
 def _warn_of_doubts(layout: Layout, file: File, options: Options) -> None:
     if layout.title and options.tags != "required":
         warn(f"{file.name}: only the first line has no tag. If it is a title, delete it.")
     others = [str(i + 1) for i in layout.layers if i != layout.tag]
-    if (
-        others
-        and layout.tag
-        and not (options.tags == "unread" or options.column or options.predicted)
-    ):
+    is_chosen = options.column or options.predicted or options.tags == "unread"
+    if others and layout.tag and not is_chosen:
         warn(
             f"{file.name}: the tags were read from column {layout.tag + 1}, but there are entities "
             f"in column {' and '.join(others)}; choose with --column."
@@ -267,9 +267,12 @@ def _comments(grid: Grid, breaks: Bools, layout: Layout) -> tuple[Bools, Bools]:
     A comment is unlike a token, and comes before a sentence unless it is like `# key = value`.
     """
     comments, widths = grid.starting_with(b"#"), grid.widths
+    if layout.quoted:
+        comments |= grid.starting_with(b'"#')
     openings = np.zeros_like(comments)
     for i in np.flatnonzero(comments).tolist():
-        line = grid.line(i).rstrip(" \t")
+        line = grid.line(i)
+        line = ("\t".join(map(unquoted, line.split("\t"))) if layout.quoted else line).rstrip(" \t")
         leads = i == 0 or breaks[i - 1] or comments[i - 1] or line.startswith("#end ")
         if _METADATA.match(line):
             comments[i] = "\t" not in line or not _is_token(line, layout)
@@ -289,7 +292,8 @@ def _is_token(line: str, layout: Layout) -> bool:
         return bool(re.fullmatch(r"#\w+" if rest else r"#\w*", word)) and all(map(_IS_TAG, rest))
     if not rest:
         return " " not in word
-    return word.split(" ")[0] != "#" or not layout.capitals or bool(_IS_TAG(row[layout.tag or 0]))
+    tag = row[layout.tag or 0]
+    return word.split(" ")[0] != "#" or bool(_IS_TAG(tag)) or not names.are_tags(layout.tags)
 
 
 def _is_numbering(column: Sequence[str]) -> bool:

@@ -30,7 +30,7 @@ ENTITY_KEY, CONFIDENCE_KEY = "NER", "Confidence"
 
 _UNIVERSAL = {"ADJ", "ADV", "INTJ", "NOUN", "PROPN", "VERB", "PUNCT", "SYM", "X"}
 _UNIVERSAL |= {"ADP", "AUX", "CCONJ", "DET", "NUM", "PART", "PRON", "SCONJ"}
-DECLARATION = re.compile(r"^[ \t]*# *global\.columns *=(.*)", re.MULTILINE)
+DECLARATION = re.compile(r"^[ \t]*#\s*global\.columns\s*=(.*)", re.MULTILINE)
 _ID = re.compile(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")
 _ENTITY_ITEM = re.compile(r"[\t|](\w+)=[BISU]-\w")
 _SPACES_IN_ROW = re.compile(rb"^(#.*)| +", re.MULTILINE)

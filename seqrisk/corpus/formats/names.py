@@ -23,6 +23,7 @@ CONFIDENCE = ("confidences", "confidence", "scores", "score")
 PROBABILITIES = ("probabilities", "probs", "marginals")
 TAG_NAMES = ("tagnames", "labelnames", "nertagsnames", "postagsnames", "names", "id2label")
 TAG_SPELLING = re.compile(r"[A-Z][A-Z$+-]*|[BIESLUMbi][-_].+|.+[-_][BI]|[_o]|-[A-Z]+-|[^\w\s]+")
+END_OF_SENTENCE = "EndOfSentence"  # In the MISC column of HIPE, whose blank lines part documents.
 SIDECARS = ("dataset_info.json", "dataset_infos.json", "label.json", "labels.json", "labels.txt")
 
 

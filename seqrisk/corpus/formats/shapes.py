@@ -121,6 +121,8 @@ def _token_objects(record: Object) -> Object:
     if "text" in tokens[0]:
         words, spaces = [t.get("text") for t in tokens], [t.get("ws", True) for t in tokens]
         return {**record, "tokens": words, "spaces": spaces}
+    if record["text"][tokens[-1]["end"] :].strip():
+        raise ValueError("the tokens end before the text does, so it has changed; export it again.")
     firsts = {sentence["start"] for sentence in record.get("sents", ())}
     groups = {  # A span categorizer's may overlap, as only scored spans may.
         name: [{"score": 1.0, **span} for span in group]

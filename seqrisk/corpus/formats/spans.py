@@ -61,7 +61,9 @@ def parse(values: Sequence[Any]) -> list[Span]:
         quote = rest[0] if isinstance(value, dict) and isinstance(rest[0], str) else None
         is_scored = any(isinstance(item, float) for item in rest)
         is_tag = is_piece or label == "O" or label[:2] in ("B-", "I-")
-        spans.append(Span(int(float(start)), int(float(end)), label, quote, is_scored, is_tag))
+        spans.append(
+            Span(int(float(start)), int(float(end)), label.strip(), quote, is_scored, is_tag)
+        )
     return spans
 
 

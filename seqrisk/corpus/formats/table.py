@@ -26,7 +26,7 @@ Rows = Iterator[tuple[int, list[str]]]
 _TITLE_ROWS = 20  # The header may come after this many other rows.
 _ABOUT_TOKENS = (*names.WORD, *names.TAG, *names.CONFIDENCE, "lemma", "chunk", "chunktags", "")
 _KNOWN = frozenset((*names.TAG, *names.SENTENCE, *names.DOCUMENT, "id"))
-_LIST = re.compile(r"""\[\s*(?:['"\d\[({].*)?\]""", re.DOTALL)
+_LIST = re.compile(r""" *\[\s*(?:['"\d\[({].*)?\]""", re.DOTALL)
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d+""")
 
 
@@ -68,12 +68,15 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
 
 
 def has_texts(rows: Sequence[Sequence[str]]) -> bool:
-    """Tell whether the first row names a column of texts, and the others bear that out."""
-    name = names.find(rows[0], names.TEXT)
-    if not name or any(map(names.TAG_SPELLING.fullmatch, rows[0])):
+    """Tell whether a header names a column of texts, and the rows below bear that out."""
+    if not (header := Header.find(rows)) or (column := header.index(names.TEXT)) is None:
         return False
-    texts = [row[rows[0].index(name)] for row in rows[1:] if len(row) == len(rows[0])]
+    texts = [row[column] for row in rows[header.skip :] if len(row) == len(header.names)]
     return 2 * sum(" " in text or len(text) > 20 for text in texts) > len(texts)
+
+
+def is_comment(row: Sequence[str]) -> bool:
+    return bool(row and re.match(r"# |###\w", row[0])) and not any(row[1:])
 
 
 def _width(row: Sequence[str]) -> int:
@@ -81,7 +84,7 @@ def _width(row: Sequence[str]) -> int:
 
 
 def _assumed_header(rows: Sequence[Sequence[str]], file: File) -> Header:
-    filled = [row for row in rows if any(row)]
+    filled = [row for row in rows if any(row) and not is_comment(row)]
     if (
         filled
         and max(map(_width, filled)) == 2
@@ -154,15 +157,18 @@ def _by_token(
 def _sentences(rows: Rows, header: Header) -> Iterator[tuple[list[int], list[list[str]]]]:
     """A sentence ends where its name changes; without a column of names, at an empty row."""
     sentence, document = header.index(names.SENTENCE), header.index(names.DOCUMENT)
+    misc = header.index(["misc"])
     markers = [i for i in (sentence, document) if i is not None]
     current = dict.fromkeys(markers, "")
     lines: list[int] = []
     held: list[list[str]] = []
     for line, row in rows:
-        if row[0][:2] == "# " and len(row) > 1 and not any(row[1:]):  # A comment.
+        if row[0][:1] == "#" and len(row) > 1 and is_comment(row):
             continue
         is_filled = any(row)
         ends = not is_filled and (sentence is None or not current[sentence])
+        if misc is not None and held and names.END_OF_SENTENCE in held[-1][misc]:
+            ends = True
         for i in markers if is_filled else ():
             if row[i] and row[i] != current[i]:
                 current[i], ends = row[i], True
@@ -200,10 +206,9 @@ def _as_list(cell: str) -> Any:
     if not _LIST.fullmatch(cell):
         return cell
     try:
-        if cell[1:].lstrip()[:2] == '{"':
-            return json.loads(cell)
-        if cell[1:].lstrip()[0] in "[({":
-            return [[*item] if isinstance(item, tuple) else item for item in ast.literal_eval(cell)]
+        if (inner := cell.lstrip()[1:].lstrip())[0] in "[({":
+            items = json.loads(cell) if inner[:2] == '{"' else ast.literal_eval(cell)
+            return [[*item] if isinstance(item, tuple) else item for item in items]
         items = _LIST_ITEM.findall(cell)  # NumPy puts no commas between them.
         return [
             item[1:-1] if item[0] in "'\"" and "\\" not in item else ast.literal_eval(item)
