@@ -22,3 +22,15 @@ def shared():
     if not (SHARED / "corpora").is_dir():
         pytest.skip("needs the public corpora: set SEQRISK_SHARED to the folder holding corpora/")
     return SHARED
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium."""
+    pytest.importorskip("playwright.sync_api")
+    from benchmarks.key_presses import LAUNCH, chromium
+
+    if not LAUNCH["executable_path"]:
+        pytest.skip("needs Chromium on PATH")
+    with chromium() as opened:
+        yield opened

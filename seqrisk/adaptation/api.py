@@ -115,7 +115,7 @@ def check_savable(model: Model, path: Path) -> None:
         return
     if isinstance(model, HMM) or model.parameters.start.any() or model.parameters.end.any():
         what = "an HMM" if isinstance(model, HMM) else "this CRF's start and end scores"
-        raise InputError(f"a .crfsuite file cannot hold {what}; give -o another extension.")
+        raise InputError(f"a .crfsuite file cannot hold {what}; choose another extension.")
 
 
 def _check_request(model: Model, method: str, max_dev_loss: float) -> None:

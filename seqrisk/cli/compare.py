@@ -12,7 +12,7 @@ from seqrisk.cli import estimate, options, reporting
 from seqrisk.cli.output import print_json
 
 
-@click.command("compare")
+@click.command("compare", cls=options.Command)
 @click.argument(
     "models", nargs=-1, required=True, type=click.Path(readable=False), metavar="MODEL..."
 )

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import click
 
+from seqrisk._base.naming import options_as_flags
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -33,6 +35,10 @@ class Command(click.Command):
                         "repeated. Put the new text's files before the options."
                     )
         return rest
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with options_as_flags():
+            return super().invoke(ctx)
 
 
 def _bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:

@@ -7,6 +7,7 @@ from statistics import median
 from typing import Literal
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk.estimation.history import Run, recent_runs
 from seqrisk.estimation.result import TRUST_LEVELS, Check, Result
 
@@ -30,8 +31,8 @@ class Gate:
 
     def __post_init__(self) -> None:
         for name, value in self.fail_under.items():
-            _check_rule("fail-under", name, value, allowed=0 <= value <= 1)
-        for rule, limits in ("fail-drop", self.fail_drop), ("fail-change", self.fail_change):
+            _check_rule("fail_under", name, value, allowed=0 <= value <= 1)
+        for rule, limits in ("fail_drop", self.fail_drop), ("fail_change", self.fail_change):
             for name, value in limits.items():
                 _check_rule(rule, name, value, allowed=0 <= value < 1)
         if self.require_trust not in ("ok", "caution", None):
@@ -47,7 +48,10 @@ class Gate:
                 f"cannot gate on {min(absent)}: this tagger and method give only {usable}."
             )
         if self.fail_drop and not has_dev:
-            raise InputError("--fail-drop compares with the score on dev, so it needs --dev.")
+            raise InputError(
+                f"{option('fail_drop')} compares with the score on dev, "
+                f"so it needs {option('dev')}."
+            )
         if self.fail_change and not has_history:
             raise InputError("a gate on change compares with earlier runs, so it needs a history.")
 
@@ -65,6 +69,17 @@ class Gate:
         recent = recent_runs(history or (), result.method, time)
         return replace(result, checks=tuple(self._checks(result, recent)))
 
+    def vetoes(self, result: Result) -> Iterator[Check]:
+        """Yield the failures that no figure makes up for. A gate without rules has none."""
+        if self == Gate():
+            return
+        broken = sum("tagger-broken" in row.warnings for row in result.slices)
+        if result.trust == "unreliable":
+            yield _trust(result, self.require_trust or "caution")
+        elif broken:  # They go unnamed, since a name may quote the text and a history keeps this.
+            message = f"the tagger looks broken on {broken:,} of {len(result.slices):,} slices."
+            yield Check("tagger-broken", False, message)
+
     def _checks(self, result: Result, recent: Sequence[Run]) -> Iterator[Check]:
         for name, least in self.fail_under.items():
             yield _floor(name, result.metrics[name].value, least)
@@ -77,18 +92,18 @@ class Gate:
             for code in sorted(_FORM & {warning.code for warning in result.warnings} - usual):
                 message = f"the warning {code} is new; no recent passing run had it."
                 yield Check(f"fail-change {code}", False, message)
-        gated = self.fail_under or self.fail_drop or self.fail_change
-        if self.require_trust or (gated and result.trust == "unreliable"):
-            yield _trust(result, self.require_trust or "caution")
+        if self.require_trust and result.trust != "unreliable":
+            yield _trust(result, self.require_trust)
+        yield from self.vetoes(result)
 
 
-def _check_rule(flag: str, name: str, value: float, allowed: bool) -> None:
+def _check_rule(rule: str, name: str, value: float, allowed: bool) -> None:
     if name not in _SHARES:
-        raise InputError(f"--{flag} cannot take {name!r}; choose from {', '.join(_SHARES)}.")
+        raise InputError(f"{option(rule)} cannot take {name!r}; choose from {', '.join(_SHARES)}.")
     if not allowed:
-        example = value / 100 if 1 <= value < 100 else 0.9 if flag == "fail-under" else 0.05
+        example = value / 100 if 1 <= value < 100 else 0.9 if rule == "fail_under" else 0.05
         raise InputError(
-            f"--{flag} {name}={value:g} is out of range: give a share between 0 and 1, "
+            f"{option(rule)} {name}={value:g} is out of range: give a share between 0 and 1, "
             f"such as {name}={example:g}."
         )
 

@@ -58,9 +58,12 @@ class Monitor:
             if self.history is not None and not logged:
                 append_history(self.history, dated[name], name=self.name, time=time)
         shown = [pair for pair in dated.items() if not pair[1].passed] or [*dated.items()][-1:]
+        checks = [replace(c, message=f"{n}: {c.message}") for n, r in shown for c in r.checks]
+        if all(check.passed for check in checks):  # Short slices may hide what the whole shows.
+            checks += self.gate.vetoes(whole)
         return replace(
             whole,
-            checks=[replace(c, message=f"{n}: {c.message}") for n, r in shown for c in r.checks],
+            checks=checks,
             changes=[
                 replace(c, message=f"{n}: {c.message}") for n, r in shown[:1] for c in r.changes
             ],

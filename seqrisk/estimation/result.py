@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.extras import require
 from seqrisk._base.plain import plain
 
 Trust: TypeAlias = Literal["ok", "caution", "unreliable"]
@@ -160,9 +161,21 @@ class Result:
 
     def to_pandas(self, table: str = "metrics") -> Any:
         """Return a table as a data frame: "metrics", "per_tag", "confusion" or another field."""
-        from seqrisk.estimation.frames import to_pandas  # It builds on this class.
-
-        return to_pandas(self, table)
+        pandas, kinds = require("pandas", "pandas"), {**_TABLES, "slices": Slice}
+        if table == "metrics":
+            frame = pandas.DataFrame.from_dict(plain(self.metrics), orient="index")
+            return frame.assign(dev=pandas.Series(self.dev, dtype=float)).rename_axis("metric")
+        if table == "confusion":
+            tags, counts = plain(self.confusion).values() if self.confusion else ([], None)
+            frame = pandas.DataFrame(counts, tags, tags)
+            return frame.rename_axis(index="true", columns="predicted")
+        if table not in kinds:
+            names = ", ".join(["metrics", "confusion", *kinds])
+            raise InputError(f"a result has no table {table!r}; choose from {names}.")
+        if rows := getattr(self, table):
+            return pandas.DataFrame([_cells(row) for row in rows])
+        columns = [f.name for f in fields(kinds[table])]
+        return pandas.DataFrame(columns=["text", *columns] if kinds[table] is Doubt else columns)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":
@@ -212,6 +225,16 @@ _TABLES: dict[str, type] = {
 
 def _metrics(stored: Mapping[str, Any]) -> dict[str, Metric]:
     return {name: Metric(**bounds) for name, bounds in stored["metrics"].items()}
+
+
+def _cells(row: Any) -> dict[str, Any]:
+    cells = {f.name: getattr(row, f.name) for f in fields(row)}
+    if isinstance(row, Doubt):
+        return {"text": " ".join(row.words[row.start : row.end]), **cells}
+    if isinstance(row, Slice):
+        for name, metric in cells.pop("metrics").items():
+            cells |= {name: metric.value, f"{name}_low": metric.low, f"{name}_high": metric.high}
+    return cells
 
 
 def check_level(level: float) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.fitted import Fitted
@@ -42,8 +43,8 @@ class Slicing:
             known |= dict.fromkeys(fields)
             if len(sizes) > MAX_SLICES:
                 raise InputError(
-                    f"--by {field} gives more than the limit of {MAX_SLICES:,} slices; choose "
-                    "another field, or use --chunk."
+                    f"{option('by', field)} gives more than the limit of {MAX_SLICES:,} slices; "
+                    f"choose another field, or use {option('chunk')}."
                 )
         if field not in known:
             listed = f"its fields are {', '.join(list(known)[:20])}" if known else "it has none"
@@ -56,8 +57,8 @@ class Slicing:
             raise InputError(f"a chunk needs at least one token, not {tokens}.")
         if (least := -(-text.summary().tokens // MAX_SLICES)) > tokens:
             raise InputError(
-                f"--chunk {tokens} gives more than the limit of {MAX_SLICES:,} slices; for this "
-                f"text, give at least {least}."
+                f"{option('chunk')} {tokens} gives more than the limit of {MAX_SLICES:,} slices; "
+                f"for this text, give at least {least}."
             )
         return cls.by_field(replace(text, shards=[partial(_chunked, text, tokens)]), _CHUNK)
 

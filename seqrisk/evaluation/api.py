@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import check_output
+from seqrisk._base.naming import option
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
@@ -22,7 +23,7 @@ _INCOMPATIBLE = [
     ("by", "chunk"),
     ("labels", "by"),
     ("labels", "chunk"),
-    ("estimator", "save-estimator"),
+    ("estimator", "save_estimator"),
     ("estimator", "method"),
 ]
 
@@ -65,7 +66,7 @@ def estimate(
     check_level(level)
     check_method(method)
     chosen = {"by": by, "chunk": chunk, "labels": labels, "width": width, "estimator": estimator}
-    chosen |= {"save-estimator": save_estimator, "method": None if method == "auto" else method}
+    chosen |= {"save_estimator": save_estimator, "method": None if method == "auto" else method}
     chosen |= {"history": history, "time": None if time is None else str(time)}
     _check_combination({name for name, value in chosen.items() if value is not None})
     if save_estimator is not None:
@@ -106,9 +107,14 @@ def estimate(
 def _check_combination(given: set[str]) -> None:
     for first, second in _INCOMPATIBLE:
         if {first, second} <= given:
-            raise InputError(f"--{first} and --{second} do not go together; leave one out.")
+            raise InputError(
+                f"{option(first)} and {option(second)} do not go together; leave one out."
+            )
     if "width" in given and "labels" not in given:
-        raise InputError("--width says how many more labels are needed, so it needs --labels.")
+        raise InputError(
+            f"{option('width')} says how many more labels are needed, "
+            f"so it needs {option('labels')}."
+        )
     if "time" in given and "history" not in given:
         raise InputError("a time dates the run in a history, so it needs one.")
 

@@ -81,7 +81,7 @@ def _check_origin(answers: Iterable[Answer], found: Found) -> None:
         if (twin.sentence, twin.probability) != (code.sentence, code.probability) or len(sizes) > 1:
             raise InputError(
                 f"{answer.place}: this row is from another request with the same seed and budget, "
-                "so the two are not independent. Use one of them, and another --seed next time."
+                "so the two are not independent. Use one of them, and another seed next time."
             )
 
 

@@ -36,7 +36,7 @@ def caveats(labels: Labels, sample: Sample, survey: Survey, evidence: Evidence) 
         if known and dwells_on(np.concatenate(known), part, evidence.text):
             yield Caveat(
                 "labels-in-training",
-                f"The sentences of {part.name} are also in --train or --dev, so the judge and "
+                f"The sentences of {part.name} are also in train or dev, so the judge and "
                 "perhaps the tagger have seen their answers. Leave them out of those.",
                 "unreliable",
             )

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import compare
 from seqrisk.estimation.changes import with_composition
 from seqrisk.estimation.fitted import Fitted
+from seqrisk.estimation.judge import JudgeEstimator
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat, Metric, Result
 from seqrisk.estimation.sampling import metric_names
@@ -38,7 +38,8 @@ class Graded:
     def of(cls, evidence: Evidence, rounds: Rounds, fitted: Fitted | None = None) -> "Graded":
         """The forecast is the method's if it is a judge, and otherwise the tagger's own."""
         tagger, text = evidence.tagger, evidence.text
-        judge: Any = fitted.estimator if fitted and hasattr(fitted.estimator, "review") else None
+        method = fitted.estimator if fitted else None
+        judge = method if isinstance(method, JudgeEstimator) else None
         forecaster = Forecaster(tagger, judge, evidence.conventions)
         survey = text.total(partial(forecaster.survey, rounds.labels.corpus.keys), "Correcting")
 
@@ -99,6 +100,7 @@ class Graded:
             metrics=metrics,
             warnings=[
                 *self.caveats(),
+                *_breakage(metrics, free),
                 *_contradiction(metrics, free, self._patterns()),
                 *self._learned(level, unlearned),
             ],
@@ -152,10 +154,19 @@ def estimate(
     return replace(result, warnings=[*result.warnings, _advice(more, width, labels)])
 
 
+def _breakage(metrics: Mapping[str, Metric], free: Result) -> list[Caveat]:
+    """Pass on that the tagger looks broken, unless the labels find it better than the judge did."""
+    feared = free.metrics.get(free.headline)
+    if feared and metrics[free.headline].low > feared.high:
+        return []
+    return [warning for warning in free.warnings if warning.code == "tagger-broken"]
+
+
 def _contradiction(
     metrics: Mapping[str, Metric], free: Result, found: Sequence[str]
 ) -> Iterator[Caveat]:
-    for name in ("f1", "precision", "recall") if "f1" in metrics else ("accuracy",):
+    names = ("f1", "precision", "recall") if "f1" in metrics else ("accuracy",)
+    for name in names if free.trust != "unreliable" else ():  # Nobody believed that figure.
         ours, theirs = metrics[name], free.metrics.get(name)
         if theirs and (ours.high < theirs.low or ours.low > theirs.high):
             message = (
@@ -176,8 +187,8 @@ def _advice(more: int, width: float, labels: Labels) -> Caveat:
         return Caveat("more-labels", f"{goal} needs no more labels.", "ok")
     message = f"{goal} needs about {more:,} more labelled tokens. "
     if unreached := sum(part.unreached for part in labels.parts):
-        message += f"First answer the {unreached:,} items that are left. For the rest, run "
+        message += f"First answer the {unreached:,} items that are left. For the rest, sample"
     else:
-        message += "Run "
-    message += "`seqrisk sample` with these --labels, and then give --labels once for each file."
+        message += "Sample"
+    message += " again with these labels, and then estimate with all the files."
     return Caveat("more-labels", message, "ok")

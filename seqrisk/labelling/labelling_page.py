@@ -10,7 +10,7 @@ from typing import Any
 
 from seqrisk._base.printable import printable
 from seqrisk.corpus.formats.dialects import guarded
-from seqrisk.corpus.schemes import is_entity_tagset, join_tag, roles
+from seqrisk.corpus.schemes import is_entity_tagset, join_tag
 from seqrisk.labelling import sheets
 from seqrisk.labelling.items import Item
 
@@ -19,12 +19,11 @@ _NEIGHBOUR_CHARACTERS = 400
 _VERSION = 1  # Of what the page keeps in the browser.
 
 
-def render(items: Sequence[Item], tags: Sequence[str], download: str) -> str:
-    """Return the page, whose answers are saved under the file name `download`."""
+def render(items: Sequence[Item], tags: Sequence[str], names: Sequence[str], download: str) -> str:
+    """Return a page that offers these names as labels, and saves its answers as `download`."""
     from seqrisk._base.pages import page_environment
 
     entities = is_entity_tagset(tags)
-    names = roles(tags).types if entities else sorted(tags)
     shown = [_shown(item, names, tags) for item in items]
     keys = _keys(names, Counter(label for item in shown for _, _, label in item["spans"]))
     labels = [
@@ -81,7 +80,10 @@ def _direction(text: str) -> str:
 
 
 def _keys(names: Sequence[str], suggested: Counter[int]) -> dict[int, str]:
-    """Give the commonest labels a letter each: its initial, else one of its own, else any."""
+    """Give labels a letter each: the initial, else one of their own, else any.
+
+    Up to 26 labels keep their keys from one request to the next. Of more, the commonest get one.
+    """
     commonest = sorted(range(len(names)), key=lambda i: -suggested[i])[: len(ascii_lowercase)]
     keys: dict[int, str] = {}
     for letters in (lambda name: name[:1], str, lambda name: ascii_lowercase):

@@ -16,6 +16,7 @@ _FALSE_ALARMS = 0.01  # The chance of naming any pattern if the forecast is righ
 _MOST = 2 / 3  # Of a kind's tokens have the label, or it is no rule.
 _SENTENCES = 3  # Fewer may be one name or one slip.
 _LISTED, _EXAMPLES = 3, 3
+_ONE_WORD = "uses of the word"
 _SHAPES = {
     "web addresses": re.compile(r"(?i:https?://|www\.).+"),
     "e-mail addresses": re.compile(r"[^@]+@[^@]+\.\w+"),
@@ -61,8 +62,9 @@ def patterns(
         if left and chance * len(found) < _FALSE_ALARMS and named[missed].mean() < 0.5:
             named[missed], left = True, left - 1
             examples = [*dict.fromkeys(words[t][:40] for t in missed)][:_EXAMPLES]
+            shown = kind if kind.startswith(_ONE_WORD) else f"{kind} ({', '.join(examples)})"
             yield (
-                f"Of {len(rows):,} {kind} ({', '.join(examples)}), {len(alike):,} are labelled "
+                f"Of {len(rows):,} {shown}, {len(alike):,} are labelled "
                 f"{names[label[alike[0]]]}; the tagger gets {len(missed):,} of those wrong, where "
                 f"{(1 - right[rows]).sum():.1f} errors were expected."
             )
@@ -76,7 +78,7 @@ def _classes(tags: Sequence[str], entities: bool) -> Sequence[str]:
 
 
 def _kinds(word: str, before: str) -> Iterator[str]:
-    yield f"uses of the word {word.lower()[:40]!r}"
+    yield f"{_ONE_WORD} {word.lower()[:40]!r}"
     if word[1:2].isalnum() and not word[0].isalnum():
         yield f"words that start with {word[0]!r}"
     if before:

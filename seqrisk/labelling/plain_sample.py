@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.naming import option
 from seqrisk._base.types import Bools
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.estimation.method import Evidence
@@ -16,14 +17,16 @@ from seqrisk.labelling.lookup import Found
 def part_of(name: str, labelled: Corpus, found: Found, evidence: Evidence) -> Part:
     """Every sentence of the text had the same chance."""
     if labelled.tag_ids is None:
-        raise InputError(f"{name} has no tags; add them, or say where they are with --column.")
+        raise InputError(
+            f"{name} has no tags; add them, or say where they are with {option('column')}."
+        )
     _check_origin(name, labelled, found)
     tagged = np.add.reduceat(labelled.tag_ids != UNLABELLED, labelled.offsets[:-1], dtype=np.int64)
     complete = tagged == labelled.lengths
     if not complete.any():
         raise InputError(
             f"{name}: no sentence has a tag on every token. To label single tokens, draw them "
-            "with `seqrisk sample --unit token`."
+            f"with sample's {option('unit', 'token')}."
         )
     skipped = np.flatnonzero(~complete[: np.flatnonzero(complete)[-1]]) + 1
     labelled = labelled.select(complete)

@@ -21,6 +21,7 @@ class Request:
 
     items: Sequence[Item]
     tags: tuple[str, ...]  # The tagger's.
+    choices: Sequence[str]  # The tags or entity types that the page offers.
 
     @property
     def tokens(self) -> int:
@@ -41,7 +42,8 @@ class Request:
         elif separator := _SEPARATORS.get(target.suffix.lower()):
             write_text(target, sheets.render(self.items, separator, is_entity_tagset(self.tags)))
         else:
-            write_text(target, labelling_page.render(self.items, self.tags, f"{target.stem}.csv"))
+            page = labelling_page.render(self.items, self.tags, self.choices, f"{target.stem}.csv")
+            write_text(target, page)
 
     def __repr__(self) -> str:
         sentences = f" in {len(self.items):,} sentences" if self.unit == "sentence" else ""

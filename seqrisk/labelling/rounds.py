@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.text import Text
@@ -48,8 +49,8 @@ class Rounds:
         if not rounds.any():
             raise InputError(
                 f"the model was adapted with the labels in {labels.parts[0].name}, so they would "
-                "flatter it. Draw more with `seqrisk sample --labels` and give all the files, or "
-                "keep some back next time with `seqrisk adapt --hold-out`."
+                f"flatter it. Sample again with these as {option('labels')} and give all the "
+                f"files, or keep some back next time with adapt's {option('hold_out')}."
             )
         probability = np.concatenate([part.probability for part in parts])
         if np.count_nonzero(rounds) < 2 and probability[rounds > 0].min() < 1:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.naming import option
 from seqrisk._base.ragged import sequence_of
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
@@ -28,6 +29,7 @@ from seqrisk.labelling.lookup import check_words
 from seqrisk.labelling.reading import read
 from seqrisk.labelling.request import Request
 from seqrisk.labelling.rounds import in_order
+from seqrisk.labelling.typed_tags import label_names
 
 _PILOT_TOKENS = 10_000
 _NEIGHBOURS = 3
@@ -106,7 +108,7 @@ def draw(
         drawn = name, text, len(pool.kept), place, c.sentence, c.position, single, probability
         code = Code(*drawn, *continues, version=2) if continues else Code(*drawn)
         items.append(Item(code, c.words, c.suggested, *passages[c.number]))
-    return Request(items, evidence.tagger.tags)
+    return Request(items, evidence.tagger.tags, label_names(evidence))
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +173,10 @@ def _passages(text: Text, numbers: set[int]) -> dict[int, tuple[str, list[str], 
 
 def _forecaster(evidence: Evidence) -> Forecaster:
     if evidence.train is None and evidence.dev is None:
-        warn("without --train or --dev, the choice rests on the tagger's own confidence.")
+        warn(
+            f"without {option('train')} or {option('dev')}, the choice rests on the tagger's own "
+            "confidence."
+        )
         return Forecaster(evidence.tagger, None, evidence.conventions)
     from seqrisk.estimation import judge
 
@@ -190,7 +195,8 @@ def _check_size(items: int, budget: int, longest: int, threshold: float) -> None
     if longest > budget:
         raise InputError(
             f"the text has a sentence of {longest:,} tokens, which a budget of {budget:,} could "
-            "never include. Raise the budget, split the sentence, or use --unit token."
+            "never include. Raise the budget, split the sentence, or use "
+            f"{option('unit', 'token')}."
         )
     if threshold == np.inf:
         warn("the budget covers the whole text, so all of it that lacks a label is asked for.")

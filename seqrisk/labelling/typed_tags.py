@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk.corpus.schemes import is_entity_tagset, join_tag, split_tag
 from seqrisk.estimation.method import Evidence
 from seqrisk.labelling.codes import Answer
@@ -24,17 +25,23 @@ def tags_meant(
     return {typed: tag or "" for typed, tag in meant.items()}
 
 
-def _known(evidence: Evidence, other_tags: Sequence[str]) -> set[str]:
-    """Return the tags of the tagger, the labelled text and the options, entities in any scheme."""
+def label_names(evidence: Evidence, other_tags: Sequence[str] = ()) -> list[str]:
+    """Return the tags of the tagger, the labelled text and the options; for entities, the types."""
     conventions = evidence.conventions
     known = {*evidence.tagger.tags, *other_tags, *conventions.ignore, *conventions.tag_map.values()}
     known.update(*(corpus.tagset for corpus in (evidence.train, evidence.dev) if corpus))
     if not is_entity_tagset(evidence.tagger.tags):
-        return known
+        return sorted(known)
     parts = [(*split_tag(tag), tag) for tag in known - {"O"}]
-    types = {tag if prefix == "O" else type for prefix, type, tag in parts}
-    tags = {join_tag(prefix, type) for type in types for prefix in "BIESLU"}
-    return {"O", *evidence.tagger.tags, *tags}
+    return sorted({tag if prefix == "O" else type for prefix, type, tag in parts})
+
+
+def _known(evidence: Evidence, other_tags: Sequence[str]) -> set[str]:
+    """Return the tags that an answer may be, entities in any scheme."""
+    names = label_names(evidence, other_tags)
+    if not is_entity_tagset(evidence.tagger.tags):
+        return set(names)
+    return {"O", *evidence.tagger.tags, *(join_tag(p, type) for type in names for p in "BIESLU")}
 
 
 def _meant(typed: str, known: set[str], evidence: Evidence) -> str | None:
@@ -68,6 +75,6 @@ def _complaint(unknown: Sequence[Answer], own: Sequence[str]) -> str:
         lines.append(f"{len(unknown) - _LISTED_ANSWERS:,} more answers have unknown tags.")
     return (
         "\n".join(lines) + f"\nThe tagger's tags are {' '.join(sorted(own)[:_LISTED_TAGS])}. "
-        "Correct the answers, or rename them with --tag-map OLD=NEW; --tag-map TAG=TAG admits a "
-        "real tag that the tagger lacks."
+        f"Correct the answers, or rename them with {option('tag_map')}. Mapping a tag to itself "
+        "admits a real one that the tagger lacks."
     )

@@ -16,7 +16,7 @@ _MODEL = (
 )
 _EVIDENCE = ("--train", "--dev", "--encoder", "--seed")
 _BASELINES = ("atc", "confidence", "dev")
-_NOT_RETRAINABLE = ("spacy:", "hf:", "python:", "predictions:")
+_NOT_RETRAINABLE = ("spacy:", "hf:", "python:", "spans:", "predictions:")
 
 # Faults of the inputs, to be put right first: the codes of warnings or changes, a title and why.
 _FAULTS = (
@@ -131,7 +131,7 @@ def _cures(result: Result, typed: Invocation, codes: set[str]) -> Iterator[Step]
     dropped = result.dev.get(result.headline, 0) > result.metrics[result.headline].high
     differs = codes & {"labels-contradict", "labels-pattern"}
     if result.trust != "unreliable" and (dropped or differs or not result.passed):
-        yield _adapt(typed)
+        yield _another_round(result, typed) if "labels-learned" in codes else _adapt(typed)
 
 
 def _inspect(typed: Invocation, title: str, why: str) -> Step:
@@ -149,17 +149,31 @@ def _give_evidence(typed: Invocation) -> Step:
 
 
 def _label(result: Result, typed: Invocation) -> Step:
-    budget, answers = "3000" if result.headline == "f1" else "500", typed.unused("to_label", ".csv")
-    page = answers.replace(".csv", ".html")
+    sample, answers = _sample(result, typed, _EVIDENCE)
     return Step(
         "Confirm it with a few labels",
         "Label a small sample in your browser and download the answers. The interval then holds "
         "whatever has changed in the text.",
-        [
-            typed.command("sample", _EVIDENCE, "--budget", budget, "-o", page),
-            typed.command("estimate", (*_EVIDENCE, "--estimator"), "--labels", answers),
-        ],
+        [sample, typed.command("estimate", (*_EVIDENCE, "--estimator"), "--labels", answers)],
     )
+
+
+def _another_round(result: Result, typed: Invocation) -> Step:
+    sample, answers = _sample(result, typed, (*_EVIDENCE, "--labels"))
+    files = [*typed.options.get("--labels", ["LABELS"]), answers]
+    return Step(
+        "Label another round",
+        "The tagger has learned from labels, and more may teach it more. A new request leaves out "
+        "what is labelled already.",
+        [sample, _adapting(typed, files)],
+    )
+
+
+def _sample(result: Result, typed: Invocation, kept: Iterable[str]) -> tuple[Command, str]:
+    """Return the command that writes a page to label in, and the file that the page downloads."""
+    budget, answers = "3000" if result.headline == "f1" else "500", typed.unused("to_label", ".csv")
+    page = answers.replace(".csv", ".html")
+    return typed.command("sample", kept, "--budget", budget, "-o", page), answers
 
 
 def _adapt(typed: Invocation) -> Step:
@@ -170,14 +184,19 @@ def _adapt(typed: Invocation) -> Step:
             "It has lost ground. The judge can write better tags, to use or to train on.",
             [typed.with_evidence("tag", "--correct", "-o", output)],
         )
-    more = [word for file in typed.options.get("--labels", ()) for word in ("--labels", file)]
-    more += ["--hold-out", "0.5"] * bool(more)
+    labels = typed.options.get("--labels", ())
     how = "It can learn half of your labels, and the rest certify the gain."
     return Step(
         "Adapt the tagger to this text",
-        how if more else "It has lost ground, and adapting needs no new labels.",
-        [typed.with_evidence("adapt", *more, "-o", typed.unused("adapted", ".model"))],
+        how if labels else "It has lost ground, and adapting needs no new labels.",
+        [_adapting(typed, labels)],
     )
+
+
+def _adapting(typed: Invocation, labels: Sequence[str]) -> Command:
+    more = [word for file in labels for word in ("--labels", file)]
+    more += ["--hold-out", "0.5"] * bool(labels)
+    return typed.with_evidence("adapt", *more, "-o", typed.unused("adapted", ".model"))
 
 
 def _watch(result: Result, typed: Invocation) -> Step:

@@ -120,7 +120,8 @@ def _on_dev(name: str, result: Result) -> str:
 
 def _verdict(result: Result, details: bool) -> RenderableType:
     notes = [_warning(warning) for warning in result.warnings]
-    if result.reason and (details or result.method != "judge"):  # The usual choice needs no excuse.
+    # Any other reason says why a method was passed over, which few readers need to know.
+    if result.reason and (details or result.method in ("labels", "tensor")):
         notes.append(Text(printable(result.reason), style="dim"))
     trust = (result.trust, f"bold {_TRUST_COLOURS[result.trust]}")
     return _listing(Text.assemble("Trust: ", trust), notes)

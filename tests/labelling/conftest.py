@@ -51,6 +51,10 @@ class Job:
         options.setdefault("method", "confidence")  # Training a judge each time would be slow.
         return seqrisk.estimate(self.model, self.gold, labels=labels, **options)
 
+    def answers(self, name, **options):
+        """Return the file of a request that has been filled in."""
+        return self.write(self.rows(**options), name)
+
     def result(self, rows, **options):
         return self.estimate(self.write(rows), **options)
 

@@ -8,6 +8,7 @@ import pytest
 
 import seqrisk
 from seqrisk import Corpus, InputError
+from tests.labelling.test_workflow import FIXTURES
 
 
 def codes(result):
@@ -150,3 +151,37 @@ def test_answers_are_never_overwritten(pos):
     with pytest.raises(InputError, match="may hold answers"):
         pos.sample()
     assert path.read_bytes() == before
+
+
+def sparse(rows, mark="x", at="1"):
+    """Leave only the entities, and one mark in each sentence."""
+    return [
+        {**row, "tag": "" if row["tag"] == "O" else row["tag"]}
+        | {"done": mark if row["position"] == at else ""}
+        for row in rows
+    ]
+
+
+@pytest.mark.parametrize("mark", ["x", " X ", "done", "TRUE", "✓"])
+def test_an_entity_sentence_needs_only_its_entities_and_one_mark(ner, mark):
+    rows = ner.rows()
+    assert ner.result(sparse(rows, mark)[::-1]) == ner.result(rows)
+
+
+def test_a_sentence_without_its_mark_is_no_answer(ner):
+    rows = sparse(ner.rows())
+    with pytest.raises(InputError, match="write O, or mark its sentence"):
+        ner.result([{**row, "tag": "", "done": "FALSE"} for row in rows])
+    first = next(row for row in rows if not row["tag"])["item"]
+    result = ner.result([{**row, "done": ""} if row["item"] == first else row for row in rows])
+    (warning,) = [w for w in result.warnings if w.code == "labels-skipped"]
+    assert f"(item {first})" in warning.message
+    with pytest.raises(InputError, match="line 2: the column 'done' has 'unsure'"):
+        ner.result(sparse(rows, "unsure"))
+
+
+def test_blanks_in_a_released_sheet_are_no_answers_and_the_message_mentions_o(ner):
+    job = replace(ner, gold=seqrisk.read(FIXTURES / "text.conll"))
+    rows = csv.DictReader((FIXTURES / "request-1.csv").read_text("utf-8-sig").splitlines())
+    with pytest.raises(InputError, match="write O"):
+        job.result(sparse(rows))

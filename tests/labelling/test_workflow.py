@@ -206,3 +206,15 @@ def test_stored_requests_still_open(ner, name):
     with (FIXTURES / "request-1.csv").open(encoding="utf-8") as stream:
         shown = [float(line.split(",")[-2]) for line in stream if line.split(",")[1] == "1"]
     assert part.probability == pytest.approx(shown, rel=1e-5)
+
+
+def test_a_stored_second_round_grades_a_stored_model_that_learned_half_of_the_first():
+    gold, model = seqrisk.read(FIXTURES / "text.conll"), FIXTURES / "held-out-1.seqrisk"
+    both = [FIXTURES / "request-1.csv", FIXTURES / "request-2.csv"]
+    result = seqrisk.estimate(model, gold, labels=both, method="confidence")
+    truth = seqrisk.score(model, gold).metrics["accuracy"].value
+    assert astuple(result.metrics["accuracy"]) == pytest.approx([truth] * 3)  # All is labelled.
+    assert "labels-learned" in codes(result)
+    assert result.diagnostics["labels"]["tokens"] == 28  # Of 40; it has learned 12.
+    with pytest.raises(InputError, match="leaves out 23 tokens"):
+        seqrisk.estimate(model, gold, labels=both[1], method="confidence")

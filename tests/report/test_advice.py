@@ -35,6 +35,7 @@ def warned(code, trust="caution"):
         (warned("mixed-language", "unreliable"), ["other languages"]),
         (warned("dev-seen", "unreliable"), ["has not seen"]),
         (replace(warned("labels-skipped", "unreliable"), method="labels"), ["Finish the labels"]),
+        (replace(warned("labels-learned", "ok"), method="labels"), ["another round"]),
         (replace(FALLEN, changes=[Change("tagger", "")]), ["new tagger"]),
         (replace(FALLEN, changes=[Change("casing", "")]), ["Prepare the text", "Adapt"]),
     ],

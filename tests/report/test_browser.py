@@ -1,6 +1,5 @@
 """The page in headless Chromium."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -11,18 +10,6 @@ from tests.report.samples import bare, full
 from tests.report.test_page import pages
 
 pytestmark = pytest.mark.slow
-
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs Chromium on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
 
 
 @pytest.fixture

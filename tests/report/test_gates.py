@@ -1,10 +1,12 @@
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import seqrisk
 from seqrisk import Gate, InputError
+from seqrisk.estimation.result import Caveat, Slice
 from tests import toy
 from tests.report.samples import bare
 
@@ -123,3 +125,28 @@ def test_labels_give_the_tensor_method_an_f1_to_gate_on():
     with pytest.raises(InputError, match="only accuracy"):
         seqrisk.estimate(seqrisk.HMM.fit(text), text, **given)
     assert seqrisk.estimate(seqrisk.HMM.fit(text), text, labels=text, **given).passed
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"fail_under": {"accuracy": 0}},
+        {"fail_drop": {"accuracy": 0.9}},
+        {"fail_change": {"accuracy": 0.9}},
+        {"require_trust": "caution"},
+    ],
+)
+def test_a_broken_tagger_passes_no_gate_even_if_only_a_slice_shows_it(rules):
+    sound, broken = bare(dev={"accuracy": 0.9}), Caveat("tagger-broken", "", "unreliable")
+    slices = [Slice("secret", 9, sound.metrics, "unreliable", [broken.code])]
+    assert Gate(**rules).apply(sound, []).passed
+    for result in replace(sound, warnings=[broken]), replace(sound, slices=slices):
+        checked = Gate(**rules).apply(result, [])
+        assert not checked.passed
+        assert "secret" not in repr(checked.checks)
+
+
+def test_messages_name_flags_in_a_shell_and_keywords_in_python(run, model, dev):
+    assert "needs --dev" in run("estimate model calm.conll --fail-drop accuracy=0.1").err
+    with pytest.raises(InputError, match=r"^`fail_drop` .* needs `dev`"):
+        seqrisk.estimate(model, dev, gate=Gate(fail_drop={"accuracy": 0.1}))

@@ -108,3 +108,12 @@ def test_details_print_every_table(capsys):
     starts = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
     for header in ["type", "predicted"], ["tag", "predicted"], ["likely", "tagged"]:
         assert header in starts
+
+
+@pytest.mark.parametrize("method", ["judge", "atc"])
+def test_why_a_method_was_passed_over_is_left_to_the_details(capsys, method):
+    result = replace(full(), method=method, reason="Not the tensor method.")
+    for details in False, True:
+        terminal.show(*terminal.result_parts(result, details))
+        assert (result.reason in capsys.readouterr().out) is details
+    assert result.to_dict()["reason"] == result.reason

@@ -128,6 +128,7 @@ function accept() {
 }
 
 function advance() {
+  if (!Object.values(answers).some((other) => other?.done)) $("help").open = false;
   answers[at].done = true;
   const open = [...items.keys()].filter((index) => !answer(index).done);
   go(open.find((index) => index > at) ?? open[0] ?? items.length);
@@ -150,6 +151,7 @@ function wordElement(text, word) {
   const span = spanAt(word);
   const shown = element("span", { className: "word" }, element("bdi", {}, text));
   shown.dataset.number = word + 1;
+  shown.dir = items[at].directions[span?.[0] ?? word] || items[at].direction; // For its corners.
   shown.classList.toggle("selected", !!selection && range()[0] <= word && word < range()[1]);
   if (span) {
     shown.classList.add("labelled");
@@ -166,9 +168,9 @@ function drawItem(item) {
   $("place").textContent = `Item ${at + 1}${answer().done ? ", accepted" : ""}`;
   $("item").classList.toggle("done", answer().done);
   $("document").textContent = item.document;
-  for (const side of ["before", "after"]) {
-    $(side).replaceChildren(...item[side].map((text) => element("p", { dir }, text)));
-  }
+  const lines = (texts) => texts.map((text) => element("p", { dir }, text));
+  $("before").replaceChildren(element("div", {}, ...lines(item.before)));
+  $("after").replaceChildren(...lines(item.after));
   // A box has no direction of its own, so marks keep a name in another script in its order.
   const marks = item.directions.map((direction) => MARKS[direction] ?? "");
   $("sentence").dir = dir;
@@ -309,5 +311,8 @@ for (const [id, action] of Object.entries(buttons)) onClick($(id), action);
 onClick($("remove"), () => mark());
 addEventListener("storage", ({ key }) => key === request.storage && act(restore)); // Another tab.
 
-act(restore);
+act(() => {
+  restore();
+  $("help").open = !Object.keys(answers).length;
+});
 showSearch(false);
