@@ -46,12 +46,16 @@ class Conventions:
                 f"entities are not scored, as {_listed(names)} are not all entity tags. If they "
                 "are meant to be, use --tag-map to make them like B-PER or PER, beside O."
             )
+        elif "0" in names and is_entity_tagset(names):
+            warn("the tagger has the tag 0, a zero. If it stands for O, give --tag-map 0=O.")
         return tuple(names), table
 
     def map_corpus(self, corpus: Corpus, tagger_tags: Sequence[str] = ()) -> Corpus:
         """Map the corpus's tags, having written its entities as the tagger would."""
         if corpus.tag_ids is None:
             return corpus
+        if not is_entity_tagset(tagger_tags):  # The map may give LABEL_1 its meaning.
+            tagger_tags = self._renamed(tagger_tags)
         scheme = schemes.scheme_of(tagger_tags)
         if scheme and is_entity_tagset(corpus.tagset):
             votes = schemes.scheme_votes(corpus.tagset, corpus.tag_ids, corpus.offsets)

@@ -24,12 +24,13 @@ SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
 
 OUTSIDE = ("O", "o")
 
-_PREFIXED = re.compile(r"(?ais)(?P<prefix>[BIESLUM])(?:[-_](?P<type>.+))?")
+_PREFIXED = re.compile(r"(?ais)(?P<prefix>[BIESLUM])(?:[-_:](?P<type>.+))?")
 _SUFFIXED = re.compile(r"(?ais)(?P<type>.+)[-_](?P<prefix>[BIESLUM])")
 # What models list for padding, word pieces and a sentence's ends.
 _SPECIAL = re.compile(r"X|\[.*\]|<.*>|_*(?:PAD|pad|UNK|CLS|SEP|MASK|IGNORE|IGN)_*|-100")
 _BARE_TYPE = re.compile(r"(?=.*[^\W\d_]).{2,}")
 _PARTS_OF_SPEECH = {"noun", "verb", "punct", "nn", "nns", "nnp", "vb", "vbd", "n", "v"}
+_OTHER_OUTSIDES = {"0", "none", "out", "outside"}
 _USUAL_TYPES = {"per", "person", "org", "gpe", "location", "organization"}
 # The prefixes of an entity's first, inner, last and only token.
 PREFIXES = {"iob1": "BIIB", "bio": "BIIB", "bioes": "BIES", "bilou": "BILU"}
@@ -124,9 +125,9 @@ def is_entity_tagset(tagset: Sequence[str]) -> bool:
 def may_mean_entities(tagset: Sequence[str]) -> bool:
     """Tell whether tags that are not taken for entity tags look as if they were meant to be."""
     is_marked = any(re.match(r"[BI]-\w\w", tag) for tag in tagset)
-    has_outside = "O" in tagset and not _has_any(tagset, _PARTS_OF_SPEECH)
-    looks_so = is_marked or has_outside or _has_any(tagset, _USUAL_TYPES)
-    return looks_so and not is_entity_tagset(tagset)
+    has_outside = "O" in tagset or _has_any(tagset, _OTHER_OUTSIDES)
+    looks_so = is_marked or (has_outside and not _has_any(tagset, _PARTS_OF_SPEECH))
+    return (looks_so or _has_any(tagset, _USUAL_TYPES)) and not is_entity_tagset(tagset)
 
 
 def entity_tags(tagset: Sequence[str]) -> Sequence[str]:

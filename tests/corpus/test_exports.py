@@ -75,7 +75,7 @@ MINIMAL = [
 REVIEWED = {
     "prodigy.jsonl": lines(
         {"text": EVE, "spans": [*RIGHT, {**WRONG[0], "answer": "reject"}], "answer": "accept"},
-        {"text": NOISE, "spans": WRONG, "answer": "reject"},
+        {"text": NOISE, "spans": WRONG, "answer": "Reject"},
         {"text": CALM, "answer": "accept"},
     ),
     "label_studio.json": json.dumps(
@@ -123,6 +123,7 @@ PIECES = [piece("B-PER", 0, 1), piece("B-LOC", 1, 3), piece("I-PER", 4, 8), piec
 FOUND = [
     {"entity_type": s["label"], "start": s["start"], "end": s["end"], "score": 0.8} for s in RIGHT
 ]
+ANSWERS = {EVE: RIGHT, CALM: []}
 STORED = {
     "gliner.json": json.dumps(
         [
@@ -131,6 +132,10 @@ STORED = {
         ]
     ),
     "presidio.jsonl": lines({"text": EVE, "results": FOUND}, {"text": CALM, "results": []}),
+    "doccano.jsonl": lines(
+        {"data": EVE, "label": [[0, 8, "PER"], [13, 17, "LOC"]]}, {"data": CALM}
+    ),
+    "two_keys.jsonl": lines(*({"text": t, "label": [], "ents": s} for t, s in ANSWERS.items())),
     "pieces.jsonl": lines({"text": EVE, "entities": PIECES}, {"text": CALM, "entities": []}),
 }
 
@@ -166,10 +171,46 @@ def test_predictions_never_fill_in_for_missing_answers(save):
         read(path)
 
 
-def test_a_models_overlapping_spans_yield_to_the_longest(save):
-    inner = {"entity_type": "URL", "start": 4, "end": 8, "score": 0.9}
+def test_predictions_that_stand_in_for_labels_draw_a_warning(save):
+    path = save("a.jsonl", lines(*({"text": t, "prediction": s} for t, s in ANSWERS.items())))
+    with pytest.warns(SeqriskWarning, match='"prediction" is read as labels'):
+        assert shown(as_labelled(path)) == GOLD
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (PIECES, "lacks its text"),
+        (FOUND, "lacks its text"),
+        (
+            [task(EVE, {"result": [{"value": {"start": 0, "end": 3, "taxonomy": [["a"]]}}]})],
+            "no span",
+        ),
+    ],
+)
+def test_spans_that_cannot_be_placed_or_named_are_refused(save, record, message):
+    with pytest.raises(InputError, match=f"line 1: .*{message}"):
+        read(save("a.json", json.dumps(record)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ("B-PER L-PER U-LOC", "B-PER L-PER O U-LOC"),
+        ("B-PER E-PER S-LOC", "B-PER E-PER O S-LOC"),
+        ("PER E-MAIL E-MAIL", "B-PER B-E-MAIL O B-E-MAIL"),
+    ],
+)
+def test_labels_that_are_tags_get_no_second_prefix(save, labels, expected):
+    spans = [*zip((0, 4, 13), (3, 8, 17), labels.split(), strict=True)]
+    assert read(save("a.jsonl", lines({"text": EVE, "spans": spans}))).tags() == [expected.split()]
+
+
+@pytest.mark.parametrize("score", [0.9, 1])
+def test_a_models_overlapping_spans_yield_to_the_longest(save, score):
+    inner = {"entity_type": "URL", "start": 4, "end": 8, "score": score}
     with pytest.warns(SeqriskWarning, match="overlap a longer one.*1 in all, first 'Roth'"):
-        corpus = read(save("a.jsonl", lines({"text": EVE, "results": [inner, *FOUND]})))
+        corpus = read(save("a.jsonl", lines({"text": EVE, "results": [inner, *RIGHT]})))
     assert shown(corpus) == GOLD.partition(" |")[0]
 
 

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from seqrisk import load
 from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk.corpus.formats import decoding
 from seqrisk.corpus.formats.dialects import guarded, read_table
@@ -60,6 +61,9 @@ SAME_SENTENCES = {
     "upright.txt": "Ada_B-PER\nran_O\n\nYes_O\n",
     "all_quoted.tsv": '"#"\t"web"\t""\n"1"\t"Ada"\t"B-PER"\n"2"\t"ran"\t"O"\n\n"1"\t"Yes"\t"O"\n',
     "resaved.txt": "###MEDLINE:1\n\nAda;B-PER\nran;O\n\n# next\nYes;O\n",
+    "vertical.vrt": '<doc id="1">\n<s>\nAda\tB-PER\nran\tO\n</s>\n<s>\nYes\tO\n</s>\n</doc>\n',
+    "documents.tsv": "#doc\tday 1\nAda\tB-PER\nran\tO\n\n#doc\tday 2\nYes\tO\n",
+    "unnamed.csv": "TOKEN,NE-COARSE-LIT\nAda,B-PER\nran,O\n,\nYes,O\n",
     "flags.csv": "TOKEN,NE,MISC\nAda,B-PER,_\nran,O,EndOfSentence\nYes,O,_\n",
     "plus.conllup": "# global.columns = ID FORM NE\n1\tAda\tB-PER\n2\tran\tO\n\n1\tYes\tO\n",
 }
@@ -141,6 +145,10 @@ def test_a_second_layer_of_entities_draws_a_warning_but_chunks_do_not(save):
         ("#begin document (a); part 000\na 0 0 Owls NNS *\n", "CoNLL-2012"),
         ("T1\tPER 0 3\tAda\n", "brat"),
         ('<?xml version="1.0"?>\n<a>Owls</a>\n', "XML"),
+        ("<corpus>\n<w pos='NNS'>Owls</w></corpus>\n", "XML"),
+        ('c="fever" 1:0 1:0||t="problem"\n', "i2b2"),
+        ("nlu:\n- intent: fly\n  examples: |\n    - to [Oslo](city)\n", "Rasa"),
+        ("[ The/DT owls/NNS ]\nhunt/VBP ./.\n", "chunks"),
         ("( (S (NP (NNS Owls)) (VP (VBP hunt))))\n", "parse trees"),
     ],
 )
@@ -151,11 +159,57 @@ def test_formats_that_are_not_read_are_refused_by_name(save, content, name):
 
 
 @pytest.mark.parametrize(
-    "content", ["O\nB-Work of art\nB-PER\n\n", "0\tO\n2\tB-PER\n1\tB-Work of art", "O B-X B-PER\n"]
+    "content",
+    [
+        "O\nB-Work of art\nB-PER\n\n",
+        "0\tO\n2\tB-PER\n1\tB-Work of art",
+        "O B-X B-PER\n",
+        'Label\nO\n"B-Work of art"\n"B-PER"\n',
+        "['O', 'B-Work of art', 'B-PER']",
+    ],
 )
 def test_a_tags_name_may_hold_spaces(save, content):
     save("labels.txt", content)
     assert read(save("a.jsonl", '{"tokens": ["Ada"], "tags": [2]}')).tagset == ("B-PER",)
+
+
+@pytest.mark.parametrize("separator", " \t,")
+def test_two_layers_under_a_header_draw_a_warning(save, separator):
+    content = "word tag inner\nOslo B-ORG B-LOC\nran O O\n".replace(" ", separator)
+    with pytest.warns(SeqriskWarning, match="column 2, but .* column 3; choose with --column"):
+        assert shown(read(save("a.txt", content))) == "Oslo/B-ORG ran/O"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("separator", " \t,")
+@pytest.mark.parametrize("header", ["word tag pred", "token label predicted_label"])
+def test_a_header_shows_where_the_predictions_are(save, separator, header):
+    path = save("a.txt", f"{header}\nOslo B-ORG B-LOC\nran O O\n".replace(" ", separator))
+    assert shown(load(f"predictions:{path}").stored) == "Oslo/B-LOC ran/O"
+
+
+def test_predictions_from_before_another_layer_draw_a_warning(save):
+    path = save("a.conll", "word gold mine\nOslo B-ORG B-LOC\nran O O\n")
+    with pytest.warns(SeqriskWarning, match="column 2, .*choose with --prediction-column"):
+        load(f"predictions:{path}")
+
+
+@pytest.mark.parametrize(("name", "rest"), [("a.tsv", "\tO"), ("a.conllu", "\t_\tX" + "\t_" * 6)])
+def test_a_blank_line_amid_numbered_words_draws_a_warning(save, name, rest):
+    rows = ["1\ta", "", "2\tb", "", "1\tc", "2\td"]
+    with pytest.warns(SeqriskWarning, match="line 3: a sentence starts here"):
+        assert len(read(save(name, "".join(f"{row and row + rest}\n" for row in rows)))) == 3
+
+
+def test_lines_that_a_spreadsheet_quoted_draw_a_warning(save):
+    with pytest.warns(SeqriskWarning, match="line 2: .* ends in a quotation mark"):
+        read(save("a.conll", 'Ada B-PER\n", O"\nran O\n'))
+
+
+def test_a_list_of_names_that_repeats_one_is_refused(save):
+    save("labels.txt", "O B-Work of art I-Work of art")
+    with pytest.raises(InputError, match=r"labels\.txt repeats"):
+        read(save("a.jsonl", '{"tokens": ["a"], "tags": [2]}'))
 
 
 def test_a_word_called_word_is_no_header(save):

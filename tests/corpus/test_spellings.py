@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::seqrisk.SeqriskWarning")
 STYLES = {
     "usual": lambda prefix, type: f"{prefix}-{type}",
     "underscore": lambda prefix, type: f"{prefix}_{type}",
+    "colon": lambda prefix, type: f"{prefix}:{type}",
     "suffix": lambda prefix, type: f"{type}-{prefix}",
     "lower": lambda prefix, type: f"{prefix}-{type}".lower(),
     "bare": lambda prefix, type: type,
@@ -109,7 +110,7 @@ def test_parts_of_speech_are_no_entities_even_beside_o(tags):
     assert Conventions().map_tagset(tags.split())[0] == tuple(tags.split())
 
 
-@pytest.mark.parametrize("tags", ["PER LOC NONE", "C D O", "B-PER NOUN VERB"])
+@pytest.mark.parametrize("tags", ["PER LOC NONE", "DRUG DOSE OUT", "C D O", "B-PER NOUN VERB"])
 def test_entities_that_are_not_scored_draw_a_warning(tags):
     with pytest.warns(SeqriskWarning, match="entities are not scored.*--tag-map"):
         assert "f1" not in scores(corpus(tags), corpus(tags))
@@ -121,6 +122,17 @@ def test_a_map_to_a_prefixed_tag_adds_no_second_prefix():
     assert tags == ("O", "I-PER", "B-PER", "LOC-b", "B_LOC")
     found = scores(corpus("B-PER I-PER O"), corpus("PER PER O"), tag_map={"PER": "I-PER"})
     assert set(found.values()) == {1}
+
+
+def test_a_zero_for_o_draws_a_warning():
+    with pytest.warns(SeqriskWarning, match="--tag-map 0=O"):
+        scores(corpus("B-PER I-PER 0"), corpus("B-PER I-PER O"))
+
+
+def test_labels_take_the_scheme_that_the_map_gives_a_tagger():
+    tag_map = {"LABEL_0": "O", "LABEL_1": "B-PER", "LABEL_2": "I-PER"}
+    output, gold = corpus("LABEL_1 LABEL_2 LABEL_0 LABEL_1"), corpus("B-PER E-PER O S-PER")
+    assert set(scores(output, gold, tag_map=tag_map).values()) == {1}
 
 
 def test_tags_with_spaces_can_be_listed():

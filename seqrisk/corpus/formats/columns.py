@@ -21,15 +21,16 @@ from seqrisk.corpus.formats.grid import (
     interleave,
     per_value,
     sentence_offsets,
+    warn_of_splits,
 )
-from seqrisk.corpus.formats.readers import Options, finish, renamed
-from seqrisk.corpus.schemes import OUTSIDE, is_entity_tagset, roles
+from seqrisk.corpus.formats.readers import Options, finish, renamed, warn_of_layers
 
 DOCSTART = "-DOCSTART-"
 
 _SNIFFED_LINES = 1_000
 _METADATA = re.compile(r"# [\w.: -]{1,40} =(?: |$)|# new(doc|par)\b|###[A-Z]+:")
 _OPENING = re.compile(r"# newdoc|###\w|# (\S+:)?doc(ument)?[_:]id\b")  # Of a document.
+_MARKUP = re.compile(r"(?i)<((?P<document>doc|text)|/doc|/text|/?[ps])( [^\t>]*)?>[ \t]*")
 _IS_TAG = names.TAG_SPELLING.fullmatch
 _CONFIDENCE = re.compile(r"[01]\.\d+(e-\d+)?|_")
 
@@ -65,23 +66,22 @@ class Layout:
         rows = [row[:width] for row in rows if len(row) >= width]
         if not on_spaces and _is_quoted([cell for row in rows for cell in row]):
             layout, rows = replace(layout, quoted=True), [[*map(unquoted, row)] for row in rows]
-        headed = layout._with_header(first, rows)
-        return headed or layout._with_roles(list(zip(*rows, strict=True)))
+        return layout._with_header(first, rows) or layout._with_roles(rows)
 
     def _with_header(self, line: str, rows: Sequence[Sequence[str]]) -> "Layout | None":
         """A header names the words' column, and names the tags' or stands above entity tags."""
         header, *body = rows
         if not (word := names.find(header, names.WORD)):
             return None
-        headed = replace(self, header=line, word=header.index(word))
+        layers = names.entity_layers(body, header.index(word))
+        headed = replace(self, header=line, word=header.index(word), layers=layers)
         if tag := names.find(header, names.TAG):
             return replace(headed, tag=header.index(tag))
-        layers = _entity_layers(list(zip(*body, strict=True)))
-        is_named = layers and not _is_layer([header[layers[0]]])
-        return replace(headed, tag=layers[0], layers=layers) if is_named else None
+        is_named = layers and not names.are_entity_tags([header[layers[0]]])
+        return replace(headed, tag=layers[0]) if is_named else None
 
-    def _with_roles(self, columns: Sequence[Sequence[str]]) -> "Layout":
-        left = list(range(self.width))
+    def _with_roles(self, rows: Sequence[Sequence[str]]) -> "Layout":
+        columns, left = list(zip(*rows, strict=True)), list(range(self.width))
         has_confidence = self.width > 2 and all(map(_CONFIDENCE.fullmatch, columns[-1]))
         confidence = left.pop() if has_confidence and set(columns[-1]) != {"_"} else None
         numbered = _is_numbering(columns[0]) and (len(left) > 2 or len(set(columns[1])) > 3)
@@ -92,11 +92,11 @@ class Layout:
         word = left.pop(0)
         filled = [i for i in left if not set(columns[i]) <= {"_", "-"}] or left
         # Numbered files, such as Universal NER's, put notes and nested entities after the tag.
-        outer = [i for i in filled if numbered and _is_layer(columns[i])]
+        outer = [i for i in filled if numbered and names.are_entity_tags(columns[i])]
         if len(filled) > 1 and names.are_tags(columns[filled[-2]]):
             filled = filled[:-1] if _are_notes(columns[filled[-1]], columns[word]) else filled
         tag = outer[0] if outer else filled[-1] if filled else None
-        layers = tuple(i for i in _entity_layers(columns) if i != word)
+        layers = names.entity_layers(rows, word)
         return replace(self, word=word, tag=tag, confidence=confidence, layers=layers)
 
     @cached_property
@@ -123,18 +123,26 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
         raise file.error(None, message)
     if options.column and options.tags != "unread":
         layout = layout.choose(options.column, file)
-    if not file.start:
-        _warn_of_doubts(layout, file, options)
+    elif options.predicted and (named := names.find(layout.headings, names.PREDICTED)):
+        layout = layout.choose(named, file)
+    warn_of_layers(layout.tag, layout.layers, file, options)
+    if layout.title and options.tags != "required" and not file.start:
+        warn(f"{file.name}: only the first line has no tag. If it is a title, delete it.")
     documents = Documents(file)
     for line, block in file.blocks(after_last_blank_line):
         grid = _grid(block, layout)
         docstart = grid.starting_with(DOCSTART.encode())
         breaks = (grid.widths == 0) | docstart
+        for i in np.flatnonzero(grid.starting_with(b"<")).tolist():
+            if element := _MARKUP.fullmatch(grid.line(i)):
+                breaks[i], docstart[i] = True, bool(element["document"])
         if layout.header:
             breaks |= grid.starting_with(layout.header.encode())
         comments, openings = _comments(grid, breaks, layout)
         words = np.flatnonzero(~breaks & ~comments)
         offsets = sentence_offsets(words, breaks)
+        if layout.word == 1 and layout.tag and not layout.header:
+            warn_of_splits(grid, words, offsets, 0, file, line)
         if misc := names.find(layout.headings, ["misc"]):
             flags = grid.column(words, layout.headings.index(misc))
             ends = per_value(flags, lambda cell: names.END_OF_SENTENCE in cell, bool)
@@ -164,7 +172,8 @@ def are_columns(head: str) -> bool:
     if layout.regularity < 0.9 or not rows or sum(" " in w for w in words) > len(words) / 2 + 2:
         return False
     has_breaks = bool(re.search(r"\S[ \t]*\n[ \t]*\n\s*\S", head))
-    if layout.tag == 0 or layout.header or (_is_layer(tags) and len(tags) > len(rows) / 2):
+    has_entities = names.are_entity_tags(tags) and len(tags) > len(rows) / 2
+    if layout.tag == 0 or layout.header or has_entities:
         return True
     if not tags:
         return has_breaks and not any(" " in word for word in words)
@@ -196,6 +205,7 @@ def _sample(head: str) -> tuple[list[str], bool]:
     """Return the first lines that are surely tokens, and whether spaces part their columns."""
     lines = with_cells_joined(head.encode()).decode().split("\n")[:_SNIFFED_LINES]
     lines = [line for line in lines if line.strip(" \t") and not line.startswith(DOCSTART)]
+    lines = [line for line in lines if not _MARKUP.fullmatch(line)]
     lines = [line for line in lines if not line.startswith(("#", '"#'))] or lines
     tabbed = sum("\t" in line for line in lines)
     spaced = sum("\t" not in line and " " in line.strip(" ") for line in lines)
@@ -222,31 +232,6 @@ def _grid(block: bytes, layout: Layout) -> Grid:
 def _is_space_token(line: str) -> bool:
     """Between spaces, a word that is itself a space leaves only its tags."""
     return line[0] == " " and names.are_tags(line.split())
-
-
-def _is_layer(column: Sequence[str]) -> bool:
-    """Tell entity tags from words or lemmas, among which there may also be an O."""
-    filled = [cell for cell in column if cell not in ("_", "-")]
-    is_sparse = 2 * sum(cell in OUTSIDE for cell in filled) >= len(filled)
-    return is_entity_tagset(list(set(filled))) and (is_sparse or names.are_tags(filled))
-
-
-def _entity_layers(columns: Sequence[Sequence[str]]) -> tuple[int, ...]:
-    """Return the columns that hold some entity. The chunks of CoNLL-2003 are none."""
-    types = [roles([*set(column)]).types if _is_layer(column) else () for column in columns]
-    return tuple(i for i, found in enumerate(types) if found and not {"NP", "VP", "PP"} & {*found})
-
-
-def _warn_of_doubts(layout: Layout, file: File, options: Options) -> None:
-    if layout.title and options.tags != "required":
-        warn(f"{file.name}: only the first line has no tag. If it is a title, delete it.")
-    others = [str(i + 1) for i in layout.layers if i != layout.tag]
-    is_chosen = options.column or options.predicted or options.tags == "unread"
-    if others and layout.tag and not is_chosen:
-        warn(
-            f"{file.name}: the tags were read from column {layout.tag + 1}, but there are entities "
-            f"in column {' and '.join(others)}; choose with --column."
-        )
 
 
 def _check_widths(grid: Grid, words: Ints, layout: Layout, file: File, line: int) -> None:
@@ -293,7 +278,8 @@ def _is_token(line: str, layout: Layout) -> bool:
     if not rest:
         return " " not in word
     tag = row[layout.tag or 0]
-    return word.split(" ")[0] != "#" or bool(_IS_TAG(tag)) or not names.are_tags(layout.tags)
+    is_hashtag = word.split(" ")[0] != "#" and " " not in tag
+    return is_hashtag or bool(_IS_TAG(tag)) or not names.are_tags(layout.tags)
 
 
 def _is_numbering(column: Sequence[str]) -> bool:

@@ -21,6 +21,7 @@ from seqrisk.corpus.formats.grid import (
     per_value,
     sentence_offsets,
     splice,
+    warn_of_splits,
 )
 from seqrisk.corpus.formats.readers import FileName, Options, finish, renamed
 from seqrisk.corpus.schemes import is_entity_tagset
@@ -123,6 +124,10 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     has_key = False
     for line, block in file.blocks(after_last_blank_line):
         rows = Rows.of(block if has_tabs else _with_tabs(block), layout, file, line)
+        if "ID" in layout.names:
+            warn_of_splits(
+                rows.grid, rows.words, rows.offsets, layout.names.index("ID"), file, line
+            )
         openings = np.flatnonzero(rows.grid.starting_with(b"# newdoc"))
         names = documents.of(rows.grid, openings, rows.words[rows.offsets[:-1][: len(rows.words)]])
         if not len(rows.words):

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from seqrisk._base.errors import warn
 from seqrisk._base.interning import intern_spans
 from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from
@@ -82,6 +83,17 @@ def sentence_offsets(words: Ints, breaks: Bools) -> Ints:
     """Return (S + 1,) offsets, given the (T,) lines that are words and (L,) which lines break."""
     group = np.cumsum(breaks)[words]
     return np.concatenate([[0], np.flatnonzero(np.diff(group)) + 1, [len(words)]])
+
+
+def warn_of_splits(grid: Grid, words: Ints, offsets: Ints, ids: int, file: File, line: int) -> None:
+    """Where most sentences number their words from the start in the column `ids`, all should."""
+    firsts = words[offsets[:-1][: len(words)]]
+    restarts = per_value(grid.column(firsts, ids), lambda id: id.strip('"') in ("0", "1"), bool)
+    if len(restarts) / 2 < restarts.sum() < len(restarts):
+        warn(
+            f"{file.place(line + firsts[restarts.argmin()])}: a sentence starts here, but its "
+            "words' numbers do not; delete the blank line above, if it is a slip."
+        )
 
 
 def interleave(*columns: Column) -> bytes:

@@ -18,7 +18,7 @@ from seqrisk.corpus.schemes import entities, is_entity_tagset
 _OWN_KEYS = ("tokens", "tags", "spaces", "confidences", "entities", "probabilities", "features")
 _ARRAY_OF_RECORDS = re.compile(r"\s*\[\s*[\[{]")
 _OPEN_OBJECT = re.compile(r"\s*[\[{] *\n")
-_SPANS = re.compile(r'"(spans|entities|ents)"\s*:\s*\[\s*[\[{]')
+_SPANS = re.compile(r'"(spans|entities|ents|labels?)"\s*:\s*\[\s*[\[{]')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(strict=False)  # Lets tabs stand inside strings.

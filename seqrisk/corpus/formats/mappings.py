@@ -8,8 +8,10 @@ from functools import cached_property, lru_cache, partial
 from numbers import Integral
 from typing import Any
 
+from seqrisk._base.errors import warn
 from seqrisk.corpus.formats import names, shapes, spans
 from seqrisk.corpus.formats.decoding import File
+from seqrisk.corpus.formats.dialects import unquoted
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.formats.records import Record
 
@@ -72,7 +74,7 @@ class Parser:
         record = _unlabelled(value, keys, line)
         if self.options.tags == "unread":
             return record
-        key = next((key for key in keys.labels if isinstance(value[key], list)), None)
+        key = _labels_key(value, keys)
         if not shapes.is_accepted(value) and not (key and self._wants_output):
             return replace(record, is_accepted=False)
         if key:
@@ -87,7 +89,14 @@ class Parser:
 
     def _add_labels(self, record: Record, value: Mapping[str, Any], key: str, keys: Keys) -> None:
         labels, name = value[key], names.plain(key)
-        self._sources[name in names.PREDICTED] = key
+        is_output = name in names.PREDICTED
+        if is_output and not (
+            self._sources or self._wants_output or self.options.tags == "optional"
+        ):
+            warn(
+                f'{self.file.name}: "{key}" is read as labels, though it may be a model\'s output.'
+            )
+        self._sources[is_output] = key
         if len(self._sources) > 1:
             raise ValueError(
                 f'some records have "{self._sources[False]}" and others "{self._sources[True]}", '
@@ -146,6 +155,8 @@ class Parser:
                 found = ({"": listed} if listed else _class_labels(content)) | found
             except (ValueError, RecursionError) as error:
                 raise ValueError(f"{path}, which names the tags, is not valid JSON.") from error
+            if listed and len(set(listed)) < len(listed) and name.endswith(".txt"):
+                raise ValueError(f"{path} repeats a tag's name; write each on a line of its own.")
         return found
 
 
@@ -157,6 +168,16 @@ def named(numbers: Sequence[Any], tag_names: Sequence[str]) -> list[str | None]:
         if not isinstance(number, (int, Integral)) or int(number) >= len(tag_names):
             raise ValueError(f"the tag {number!r:.40} is not among the {len(tag_names)} tag names.")
     return [tag_names[number] if number >= 0 else None for number in numbers]
+
+
+def _labels_key(value: Mapping[str, Any], keys: Keys) -> str | None:
+    """An empty list must not hide spans under another key, nor yield to those of another source."""
+    lists = [key for key in keys.labels if isinstance(value[key], list)]
+    for key in lists[1:] if lists and not value[lists[0]] else ():
+        is_alike = len({names.plain(k) in names.PREDICTED for k in (key, lists[0])}) == 1
+        if is_alike and value[key] and isinstance(value[key][0], list | dict):
+            return key
+    return next(iter(lists), None)
 
 
 def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
@@ -197,7 +218,10 @@ def _spaces_in(text: str, words: Sequence[str]) -> list[bool] | None:
 
 def _by_line(text: str) -> Any:
     """Read a name per line, each perhaps with its number, or else all the names on one line."""
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    text = re.sub(r"(?i)\A\s*(?:id\W+)?(?:label|tag)s?(?:\W+id)? *\n", "", text)  # A header.
+    if text.lstrip()[:2] in ("['", '["'):  # A printed list.
+        return [name for _, name in re.findall(r"""(['"])(.+?)\1""", text)]
+    lines = [unquoted(line.strip()) for line in text.split("\n") if line.strip()]
     for pattern in _NUMBERED:
         found = [match for line in lines if (match := re.fullmatch(pattern, line))]
         if len(found) == len(lines) > 1:

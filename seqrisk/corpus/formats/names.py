@@ -1,12 +1,18 @@
-"""The names that people give to CSV columns and JSON keys, each list in order of preference."""
+"""How columns and keys are known: by name, in order of preference, or by what they hold."""
 
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import product
+
+from seqrisk.corpus.schemes import OUTSIDE, is_entity_tagset, roles
 
 WORD = ("tokens", "token", "words", "word", "form", "wordform")
 TEXT = ("text", "sentence", "content", "body", "fulltext")
-PREDICTED = ("predictions", "prediction", "predicted", "suggestions")
+PREDICTED = (
+    *("predictions", "prediction", "predicted", "suggestions", "pred", "preds"),
+    *map("".join, product(("predicted", "pred"), ("tags", "tag", "labels", "label"))),
+)
 _ANSWERS = (
     *("tags", "tag", "nertags", "nertag", "ner", "labels", "label", "bio", "iob", "ne", "entity"),
     *("upos", "postags", "postag", "pos", "xpos"),
@@ -50,6 +56,24 @@ def are_tags(column: Sequence[str]) -> bool:
     """Tell whether nearly all cells are spelt as tags usually are."""
     spelt = sum(bool(TAG_SPELLING.fullmatch(cell)) for cell in column)
     return spelt >= 0.9 * len(column) and any(map(str.isalpha, "".join(column)))
+
+
+def are_entity_tags(column: Sequence[str]) -> bool:
+    """Tell entity tags from words or lemmas, among which there may also be an O."""
+    filled = [cell for cell in column if cell not in ("_", "-", "")]
+    is_sparse = 2 * sum(cell in OUTSIDE for cell in filled) >= len(filled)
+    return is_entity_tagset(list(set(filled))) and (is_sparse or are_tags(filled))
+
+
+def entity_layers(rows: Sequence[Sequence[str]], word: int) -> tuple[int, ...]:
+    """Return the columns that hold some entity. The chunks of CoNLL-2003 are none."""
+    columns = enumerate(zip(*rows, strict=True))
+    types = {i: {*roles([*set(c)]).types} for i, c in columns if i != word and are_entity_tags(c)}
+    return tuple(i for i, found in types.items() if found and not {"NP", "VP", "PP"} & found)
+
+
+def is_rejection(answer: object) -> bool:
+    return str(answer).strip().lower() in ("reject", "ignore")  # The words are Prodigy's.
 
 
 def listed(names: Iterable[str]) -> str:

@@ -57,6 +57,19 @@ def finish(corpus: Corpus, file: File, options: Options, lines: Ints) -> Corpus:
     return corpus if options.tags == "unread" else _finish_tags(corpus, file, options, lines)
 
 
+def warn_of_layers(tag: int | None, layers: Sequence[int], file: File, options: Options) -> None:
+    """Name the other columns of entities. Predictions usually come after their labels."""
+    others = [str(i + 1) for i in layers if i != tag]
+    if not (tag and others) or options.column or options.tags == "unread" or file.start:
+        return
+    if not options.predicted or tag < layers[-1]:
+        flag = "--prediction-column" if options.predicted else "--column"
+        warn(
+            f"{file.name}: the tags were read from column {tag + 1}, but there are entities in "
+            f"column {' and '.join(others)}; choose with {flag}."
+        )
+
+
 def tidy(word: str) -> str:
     """Compose accents (NFC), and replace the halves of emoji that cut-off JSON strings hold."""
     return word if word.isascii() else composed(_SURROGATE.sub("\ufffd", word))
@@ -106,7 +119,12 @@ def _warn_of_misspellings(tagset: Sequence[str], tag_ids: Ints, file: File, line
         plain = (
             unicodedata.normalize("NFKC", tagset[tag][:99]).casefold().rstrip(".") or tagset[tag]
         )
-        if usual.setdefault(plain, tag) != tag and counts[tag] == 1:
+        if counts[tag] and re.search(r'\w"$', tagset[tag]):
+            warn(
+                f"{file.place(lines[np.argmax(tag_ids == tag)])}: the tag {tagset[tag]!r} ends in "
+                "a quotation mark, as if a spreadsheet had quoted it; remove the added marks."
+            )
+        elif usual.setdefault(plain, tag) != tag and counts[tag] == 1:
             warn(
                 f"{file.place(lines[np.argmax(tag_ids == tag)])}: the tag {tagset[tag]!r} looks "
                 f"like a slip for {tagset[usual[plain]]!r}; if it is one, mend it."

@@ -46,7 +46,11 @@ _NOT_READ = {
     r"#FORMAT=WebAnno": "WebAnno TSV; export it as CoNLL-U or CoNLL 2002",
     r"#begin document.*\n\S+\s+\d+\s+0\s": "CoNLL-2012; convert its brackets to BIO tags",
     r"(?m)^T\d+\t\S+ \d+ \d+\t": "brat standoff; name it NAME.ann, beside its text in NAME.txt",
-    r"\A\s*<\?xml|<ENAMEX\b|<START:\w+>": "XML or inline markup; convert it to columns or JSON",
+    r"\A\s*(<\?xml|<\w[^<>]*>\s*<\w[^\t]*\Z)": "XML; convert it to columns or JSON",
+    r"<ENAMEX\b|<START:\w+>": "inline markup; convert it to columns or JSON",
+    r'\Ac=".*" \d+:\d+ \d+:\d+\|\|t=': "i2b2's concepts; convert them to brat or JSON",
+    r"(?m)^nlu:\s+- intent:|^## intent:": "Rasa's training data; convert it to JSON",
+    r"(?m)^\[ (\S+/[A-Z$]+ )+\] *$": "word/TAG text with chunks; delete the brackets",
     r"\A[\s(]*\((ROOT|TOP|S)\s+\(": "bracketed parse trees; convert them to CoNLL-U",
     r"\A\{\\rtf": "an RTF file; save it as plain text",
 }

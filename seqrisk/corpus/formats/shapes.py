@@ -14,7 +14,7 @@ from seqrisk.corpus.formats import names
 
 Object: TypeAlias = Mapping[str, Any]
 
-_NOBODY = object()  # The answer of a record that is skipped, discarded, a draft or still to do.
+_LABELS = re.compile(r"\w*labels|taxonomy")  # Other regions of Label Studio hold remarks.
 
 
 def plain(value: Any) -> Object:
@@ -37,7 +37,7 @@ def plain(value: Any) -> Object:
 
 
 def is_accepted(record: Object) -> bool:
-    return record.get("answer") not in ("reject", "ignore", _NOBODY)  # The words are Prodigy's.
+    return "answer" not in record or not names.is_rejection(record["answer"])
 
 
 def submitted_values(task: Object) -> list[Object] | None:
@@ -53,15 +53,21 @@ def _values(annotation: Object) -> list[Object]:
 
 
 def _label_studio(task: Object) -> Object:
-    if not isinstance(task["data"], dict) or names.find(task, names.WORD + names.TEXT):
+    if not isinstance(task["data"], dict | str) or names.find(task, names.WORD + names.TEXT):
         return task
+    if isinstance(task["data"], str):  # So doccano has called the text.
+        return {"text" if key == "data" else key: value for key, value in task.items()}
     record = {"id": task.get("id"), **_with_text(task["data"])}
     if predictions := [p for p in task.get("predictions") or () if isinstance(p, dict)]:
-        record["predictions"] = [v for v in _values(predictions[-1]) if v.get("labels")]
+        record["predictions"] = _labelled(_values(predictions[-1]))
     if task.keys().isdisjoint(("annotations", "completions", "predictions")):
         return record
     values = submitted_values(task)
-    return _answered(record, "annotations", values and [v for v in values if v.get("labels")])
+    return _answered(record, "annotations", values and _labelled(values))
+
+
+def _labelled(values: Sequence[Object]) -> list[Object]:
+    return [v for v in _spans(values) if any(v[key] for key in v if _LABELS.fullmatch(key))]
 
 
 def _label_studio_minimal(row: Object) -> Object:
@@ -139,8 +145,15 @@ def _token_objects(record: Object) -> Object:
     }
 
 
+def _bare_span(record: Object) -> Object:
+    if names.find(record, ("tokens", *names.TEXT)):
+        return record
+    raise ValueError('this span lacks its text; save records like {"text": ..., "spans": [...]}.')
+
+
 def _answered(record: Object, key: str, spans: Any) -> Object:
-    return {**record, key: spans, **({"answer": _NOBODY} if spans is None else {})}
+    """None is for a record that is skipped, discarded, a draft or still to do."""
+    return {**record, key: spans, **({"answer": "ignore"} if spans is None else {})}
 
 
 def _with_text(fields: Object) -> Object:
@@ -165,6 +178,7 @@ _SHAPES: Sequence[tuple[str, Sequence[str], Callable[[Object], Object]]] = (
     ("Argilla", ["annotation", "prediction|status"], _argilla_1),
     ("Argilla", ["fields", "responses|suggestions"], _argilla_2),
     ("Argilla", [r".+\.(responses|suggestion)"], _argilla_2_flat),
+    ("transformers or Presidio", ["start", "end", "score", "entity(_group|_type)?"], _bare_span),
     ("GLiNER", ["tokenized_text"], _gliner),
     ("Prodigy or spaCy", ["tokens"], _token_objects),
 )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
+from seqrisk.corpus.formats import names
 from seqrisk.corpus.schemes import join_tag, split_tag
 
 Note: TypeAlias = Callable[[str, str], None]  # Takes one of the remarks below, and an example.
@@ -41,11 +42,11 @@ class Span(NamedTuple):
 
 def parse(values: Sequence[Any]) -> list[Span]:
     """Read objects, `[start, end, label]` or `[label, start, end]`; leave out rejected spans."""
-    spans = []
+    spans: list[Span] = []
     for value in values:
         parts, is_piece = value, False
         if isinstance(value, dict):
-            if value.get("answer") in ("reject", "ignore"):
+            if names.is_rejection(value.get("answer")):
                 continue
             parts = [next((value[key] for key in keys if key in value), None) for keys in _KEYS]
             is_piece = {"entity", "index"} <= value.keys()  # Unaggregated transformers output.
@@ -59,11 +60,12 @@ def parse(values: Sequence[Any]) -> list[Span]:
                     f'{value!r:.60} is no span; write {{"start": 0, "end": 4, "label": "LOC"}}.'
                 )
         quote = rest[0] if isinstance(value, dict) and isinstance(rest[0], str) else None
-        is_scored = any(isinstance(item, float) for item in rest)
-        is_tag = is_piece or label == "O" or label[:2] in ("B-", "I-")
-        spans.append(
-            Span(int(float(start)), int(float(end)), label.strip(), quote, is_scored, is_tag)
-        )
+        is_scored = any(isinstance(item, float) or item == 1 for item in rest)
+        # E-MAIL is a type, unless an entity of the type MAIL has just begun.
+        goes_on = bool(spans) and spans[-1].is_tag and spans[-1].label[1:] == label[1:]
+        is_tag = is_piece or goes_on or label == "O" or label[:2] in ("B-", "I-", "S-", "U-")
+        offsets = int(float(start)), int(float(end))
+        spans.append(Span(*offsets, label.strip(), quote, is_scored, is_tag))
     return spans
 
 

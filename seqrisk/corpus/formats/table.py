@@ -17,7 +17,7 @@ from seqrisk.corpus.formats import cells, names, records
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import Dialect, guarded
 from seqrisk.corpus.formats.mappings import Parser
-from seqrisk.corpus.formats.readers import Options
+from seqrisk.corpus.formats.readers import Options, warn_of_layers
 from seqrisk.corpus.formats.records import Record
 from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS
 
@@ -64,7 +64,12 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     is_listed = all(_LIST.fullmatch(w) for w in words) or all(w.count(" ") > 1 for w in words)
     if word is None or (words and is_listed and header.index(names.SENTENCE_ID) is None):
         return records.corpora(_by_sentence(rows, header, file, options), file, options)
-    return records.corpora(_by_token(rows, header, word, file, options), file, options)
+    body = [row for row in first_rows[header.skip :] if len(row) == len(header.names)]
+    layers, tag = names.entity_layers(body, word), _tag_column(header, file, options)
+    if tag is None and layers and options.tags != "unread":
+        tag = layers[0]
+    warn_of_layers(tag, layers, file, options)
+    return records.corpora(_by_token(rows, header, word, tag, file), file, options)
 
 
 def has_texts(rows: Sequence[Sequence[str]]) -> bool:
@@ -128,9 +133,8 @@ def _tag_column(header: Header, file: File, options: Options) -> int | None:
 
 
 def _by_token(
-    rows: Rows, header: Header, word: int, file: File, options: Options
+    rows: Rows, header: Header, word: int, tag: int | None, file: File
 ) -> Iterator[Record]:
-    tag = _tag_column(header, file, options)
     confidence = None if tag is None else header.index(names.CONFIDENCE)
     fields = {
         name: i
