@@ -92,6 +92,8 @@ class Graded:
         reason = f"From {size['tokens']:,} labelled tokens in {sentences:,} sentences."
         if headline := free.metrics.get(free.headline):
             reason += f" Without them, the {free.method} estimate is {headline.value:.1%}."
+        if free.costly_words:
+            reason += " The lists of errors come from it, and not from the labels."
         label_free = {"method": free.method, "metrics": free.metrics, "trust": free.trust}
         return replace(
             free,

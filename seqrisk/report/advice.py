@@ -19,7 +19,8 @@ _BASELINES = ("atc", "confidence", "dev")
 _NOT_RETRAINABLE = ("spacy:", "hf:", "python:", "spans:", "predictions:")
 
 # Faults of the inputs, to be put right first: the codes of warnings or changes, a title and why.
-_FAULTS = (
+# These two can silence a sound tagger.
+_FAULTS_OF_FORM = (
     (
         {"language-differs", "mixed-language"},
         "Keep other languages out of the text",
@@ -31,6 +32,9 @@ _FAULTS = (
         "Its casing, tokens or sentences differ. If a step before the tagger did that, "
         "undoing it is the cheapest cure.",
     ),
+)
+_FAULTS = (
+    *_FAULTS_OF_FORM,
     (
         {"repeated-text"},
         "Take the repeated sentences out",
@@ -108,18 +112,27 @@ def next_steps(result: Result, typed: Invocation, watched: bool = False) -> list
     """Return what to do about this result, the most pressing first."""
     codes = {warning.code for warning in result.warnings} | {c.code for c in result.changes}
     is_dead = result.headline == "f1" and result.composition and not result.composition.tags
-    if "tagger-broken" in codes or is_dead:
+    is_broken = "tagger-broken" in codes.union(*(row.warnings for row in result.slices))
+    if is_broken or is_dead:
         why = "It looks broken rather than out of its domain, so adapting would not help."
-        return [_inspect(typed, "Repair the tagger", why)]
+        repair = _inspect(typed, "Repair the tagger", why)
+        steps = _remedies(_FAULTS_OF_FORM, codes, typed)
+        return [*steps, repair] if is_broken or not steps else steps
     if "tagger" in codes:
         return [_inspect(typed, "Check the new tagger", "It replaced one that passed this gate.")]
     if result.method in _BASELINES or (result.method, result.trust) == ("tensor", "unreliable"):
         return [_give_evidence(typed), _label(result, typed)]
-    steps = [Step(title, why, [typed.again()]) for causes, title, why in _FAULTS if causes & codes]
+    steps = _remedies(_FAULTS, codes, typed)
     if not (steps and result.trust == "unreliable"):
         steps += _cures(result, typed, codes)
     idle = Step("Nothing to do", "This run gives no cause to act.")
     return steps or [idle if watched else _watch(result, typed)]
+
+
+def _remedies(
+    faults: Iterable[tuple[set[str], str, str]], codes: set[str], typed: Invocation
+) -> list[Step]:
+    return [Step(title, why, [typed.again()]) for causes, title, why in faults if causes & codes]
 
 
 def _cures(result: Result, typed: Invocation, codes: set[str]) -> Iterator[Step]:

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from seqrisk.cli.main import cli
-from seqrisk.estimation.result import Caveat, Change, Composition, Metric
+from seqrisk.estimation.result import Caveat, Change, Composition, Metric, Slice
 from seqrisk.report.advice import Invocation, next_steps
 from tests.report.samples import bare
 
@@ -31,6 +31,7 @@ def warned(code, trust="caution"):
         (replace(FALLEN, method="atc"), ["labelled text", "few labels"]),
         (warned("no-dev"), ["labelled text", "few labels", "Adapt"]),
         (warned("tagger-broken", "unreliable"), ["Repair"]),
+        (replace(FALLEN, slices=[Slice("", 9, {}, "unreliable", ["tagger-broken"])]), ["Repair"]),
         (warned("repeated-text"), ["repeated", "few labels", "Adapt"]),
         (warned("mixed-language", "unreliable"), ["other languages"]),
         (warned("dev-seen", "unreliable"), ["has not seen"]),
@@ -45,10 +46,20 @@ def test_the_steps_fit_the_case(result, titles):
         assert title in step.title
 
 
-def test_the_owner_of_a_dead_extractor_is_told_neither_to_adapt_nor_to_measure_more():
+@pytest.mark.parametrize(
+    ("codes", "verbs"),
+    [
+        ("few-entities", "Repair"),
+        ("few-entities small-sample tagger-broken", "Repair"),
+        ("few-entities casing-differs", "Prepare"),
+        ("casing-differs tagger-broken", "Prepare Repair"),
+    ],
+)
+def test_the_owner_of_a_dead_extractor_is_told_neither_to_adapt_nor_to_measure_more(codes, verbs):
     nothing = {"metrics": {"f1": Metric(0, 0, 0.1)}, "composition": Composition({}, 200)}
-    (step,) = next_steps(replace(warned("few-entities"), dev={"f1": 0.8}, **nothing), Invocation())
-    assert step.title == "Repair the tagger"
+    warnings = [Caveat(code, "") for code in codes.split()]
+    steps = next_steps(replace(FALLEN, warnings=warnings, dev={"f1": 0.8}, **nothing), Invocation())
+    assert [step.title.split()[0] for step in steps] == verbs.split()
 
 
 def test_a_tagger_that_cannot_be_retrained_gets_its_output_corrected():
