@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from threading import Event
 
-_as_flags = ContextVar("as_flags", default=False)
+_as_flags = Event()  # Unlike a context variable, it is seen by worker threads too.
 
 
-def option(keyword: str, value: str | None = None) -> str:
+def option(keyword: str, value: str | bool | None = None) -> str:
     """Name an option in an error or a warning. What is stored, such as a result, must not vary."""
-    if _as_flags.get():
-        return f"--{keyword.replace('_', '-')}" + (f" {value}" if value else "")
+    if _as_flags.is_set():
+        return f"--{keyword.replace('_', '-')}" + (f" {value}" if isinstance(value, str) else "")
     return f"`{keyword}={value!r}`" if value else f"`{keyword}`"
 
 
 @contextmanager
 def options_as_flags() -> Iterator[None]:
-    token = _as_flags.set(True)
+    _as_flags.set()
     try:
         yield
     finally:
-        _as_flags.reset(token)
+        _as_flags.clear()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk.adaptation import harm
 from seqrisk.adaptation.report import Changes, Report
 from seqrisk.adaptation.retraining import Model, new_attributes
@@ -103,8 +104,8 @@ def retrainable(inputs: Inputs) -> Model:
     is_foreign = isinstance(inputs.model, str) and inputs.model.startswith(_FOREIGN)
     if is_foreign or not isinstance(model := inputs.original, CRF | HMM):
         raise InputError(
-            "only a CRF or an HMM can be retrained here. For any other tagger, `seqrisk tag "
-            "--correct` (seqrisk.tag(..., correct=True)) writes better tags, to use or train on."
+            "only a CRF or an HMM can be retrained here. For any other tagger, `tag` with "
+            f"{option('correct', True)} writes better tags, to use or train on."
         )
     return model
 

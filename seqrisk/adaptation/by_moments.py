@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.naming import option
 from seqrisk._base.ragged import pair_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.adaptation.retraining import with_attributes_of, with_edges_of
@@ -105,7 +106,7 @@ def _check_verdict(result: Result) -> None:
         figures = ", ".join(f"{name} {result.diagnostics[name]:.2g}" for name in shown)
         raise InputError(
             f"the moments of this text are unreliable ({figures}), so adapting to them would do "
-            f"harm; try --method judge. {reasons}"
+            f"harm; try {option('method', 'judge')}. {reasons}"
         )
     for caveat in result.warnings:
         warn(caveat.message)

@@ -27,8 +27,8 @@ def foreseen(original: Model, evidence: Evidence) -> Verdict | None:
     """Turn the judge down in advance where its pupils lose on average."""
     if evidence.train is None and is_entity_tagset(original.tags):
         reason = (
-            "An entity tagger adapted by such a judge loses F1 on average. Give --train or "
-            "--labels, or insist with --method judge."
+            "An entity tagger adapted by such a judge loses F1 on average. Give the training "
+            "text or labels, or insist by naming the method judge."
         )
         return Verdict(original, False, {}, reason)
     return None
@@ -37,7 +37,7 @@ def foreseen(original: Model, evidence: Evidence) -> Verdict | None:
 def examine(original: Model, pupil: Model, evidence: Evidence, max_dev_loss: float) -> Verdict:
     """Go as far from the original towards the pupil as costs at most `max_dev_loss` on dev."""
     if evidence.dev is None:
-        return Verdict(pupil, True, {}, "Without --dev, nothing checks the old domain.")
+        return Verdict(pupil, True, {}, "Without a dev text, nothing checks the old domain.")
     failures: list[Verdict] = []
     for step in _STEPS:
         model = between(original, pupil, step)
@@ -47,7 +47,7 @@ def examine(original: Model, pupil: Model, evidence: Evidence, max_dev_loss: flo
                 return Verdict(model, True, score)
             return Verdict(model, True, score, f"{failures[0].reason} {_held_back(step)}")
         failures.append(Verdict(model, False, score, f"The new model lost {loss} on dev."))
-    advice = "Smaller steps did harm too; raise --max-dev-loss if the old domain does not matter."
+    advice = "Smaller steps did harm too; allow more loss on dev if the old domain does not matter."
     return replace(failures[0], reason=f"{failures[0].reason} {advice}")
 
 
@@ -60,4 +60,4 @@ def _loss(before: Mapping[str, float], after: Mapping[str, float], allowed: floa
 
 
 def _held_back(step: float) -> str:
-    return f"So only {step:.0%} of the change was applied; --max-dev-loss allows more."
+    return f"So only {step:.0%} of the change was applied; a higher max dev loss allows more."

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from seqrisk._base.errors import warn
+from seqrisk._base.naming import option
 from seqrisk._base.ragged import token_rows
 from seqrisk.adaptation import teachers
 from seqrisk.adaptation.by_moments import adapt_by_moments
@@ -38,8 +39,8 @@ def choose(model: Model, evidence: Evidence) -> tuple[str, str]:
     if not has_words(next(evidence.text.batches())):
         return "self-training", "The moments fail their checks, and the judge needs words."
     if evidence.train is None:
-        source = "the tagger's own tags" if evidence.dev is None else "--dev alone"
-        return "judge", f"Without --train the judge learns from {source}: expect less."
+        source = "the tagger's own tags" if evidence.dev is None else "dev alone"
+        return "judge", f"Without the training text the judge learns from {source}: expect less."
     return "judge", ""
 
 
@@ -56,7 +57,9 @@ def learn(
         teacher = partial(teachers.judged, evidence, judge.fit(evidence))
     elif method == "co-training":
         if evidence.train is None and is_entity_tagset(model.tags):
-            warn("without --train, co-training tends to lose entities; the judge is safer.")
+            warn(
+                f"without {option('train')}, co-training often loses entities; the judge is safer."
+            )
         teacher = partial(teachers.co_taught, evidence)
     elif method == "self-training":
         teacher = partial(teachers.self_taught, evidence)

@@ -11,6 +11,7 @@ import click
 
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError, SeqriskWarning
+from seqrisk._base.naming import options_as_flags
 from seqrisk._base.version import __version__
 from seqrisk.cli import (
     adapt,
@@ -36,7 +37,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings(), progress.shown_by(progress_bar):
+            with warnings.catch_warnings(), progress.shown_by(progress_bar), options_as_flags():
                 warnings.simplefilter("default", SeqriskWarning)
                 warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
                 return super().invoke(ctx)

@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 
 import click
 
-from seqrisk._base.naming import options_as_flags
-
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -35,10 +33,6 @@ class Command(click.Command):
                         "repeated. Put the new text's files before the options."
                     )
         return rest
-
-    def invoke(self, ctx: click.Context) -> Any:
-        with options_as_flags():
-            return super().invoke(ctx)
 
 
 def _bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:

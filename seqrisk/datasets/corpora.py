@@ -16,6 +16,7 @@ from pathlib import Path
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.files import replacing, write_text
+from seqrisk._base.naming import option
 from seqrisk._base.types import FilePath
 from seqrisk.datasets.recipes import ENTITY_TYPES, Recipe, content_hash, entity_file, treebank
 
@@ -179,6 +180,6 @@ def _download(url: str) -> bytes:
                     raise OSError(f"it is past the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB")
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise InputError(
-            f"cannot download {url} ({error}); check the connection, or give --mirror."
+            f"cannot download {url} ({error}); check the connection, or give {option('mirror')}."
         ) from error
     return bytes(data)

@@ -15,6 +15,6 @@ def pupil_caveats(tagger: Tagger, method: str) -> list[Caveat]:
         return []
     message = (
         f"This model was adapted {cause}, so the estimate is too high. Draw a few labels with "
-        "`seqrisk sample`, and give them as --labels."
+        "`seqrisk sample`, and estimate with those."
     )
     return [Caveat("own-teacher", message, "unreliable")]

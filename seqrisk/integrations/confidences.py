@@ -44,7 +44,9 @@ class Rater:
             path.write_bytes(estimator)
             saved = Saved.open(path)
         if not isinstance(saved.estimator, JudgeEstimator):
-            raise InputError("the seqrisk component needs an estimator saved with --method judge.")
+            raise InputError(
+                "the seqrisk component needs an estimator saved with the method judge."
+            )
         tagger = from_spacy(nlp, component)
         if tagger.fingerprint != saved.fingerprint:
             raise InputError(

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, Unpack
 
 from seqrisk._base.archive import MAX_BYTES, reading_archive
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.files import refuse_url
@@ -77,9 +78,11 @@ def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Load
         model = _open(model, loading)
     tagger = _wrap(model, features, loading)
     if loading.get("component") and not isinstance(tagger, spacy.SpacyTagger):
-        raise InputError("only a spaCy pipeline has components; leave out --component.")
+        raise InputError(f"only a spaCy pipeline has components; leave out {option('component')}.")
     if tags and set(tags) != set(tagger.tags):
-        raise InputError("this model names its own tags; leave out --tags, or use --tag-map.")
+        raise InputError(
+            f"this model names its own tags; drop {option('tags')}, or use {option('tag_map')}."
+        )
     if features is None or isinstance(tagger, pytorch_crf.PytorchCRF):
         return tagger
     if not isinstance(tagger, CRF):
@@ -163,7 +166,7 @@ def _open_file(path: FilePath, allow_pickle: bool) -> Any:
     if magic.startswith(b"\x80") or (magic and _PICKLE_SUFFIXES & set(Path(path).suffixes)):
         raise InputError(
             f"{path} is a pickle, and opening one runs whatever code it holds. If you trust it, "
-            "add --allow-pickle (allow_pickle=True in Python)."
+            f"add {option('allow_pickle', True)}."
         )
     found = "is not a seqrisk or CRFsuite model" if magic else "is empty"
     raise InputError(

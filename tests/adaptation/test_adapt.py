@@ -174,7 +174,7 @@ def test_auto_keeps_an_entity_tagger_without_its_training_text():
     model = CRF.fit(sample(0, 200, entities=True), iterations=10)
     kept = seqrisk.adapt(model, NEW)
     assert (kept.report.adapted, kept.fingerprint) == (False, model.fingerprint)
-    assert "--method judge" in kept.report.reason
+    assert "the method judge" in kept.report.reason
 
 
 def test_the_original_is_kept_when_nothing_would_change():
@@ -233,7 +233,7 @@ def test_other_taggers_are_refused_before_any_text_is_read(model):
         raise AssertionError("the text was read")
         yield
 
-    with pytest.raises(InputError, match="tag --correct"):
+    with pytest.raises(InputError, match="`tag` with `correct=True`"):
         seqrisk.adapt(model, text())
 
 

@@ -114,5 +114,5 @@ def test_refusals(nlp, tmp_path):
     path = tmp_path / "atc.estimator"
     seqrisk.estimate(other, sample(1), dev=sample(3), method="atc", save_estimator=path)
     component.from_bytes(path.read_bytes())
-    with pytest.raises(InputError, match="--method judge"):
+    with pytest.raises(InputError, match="the method judge"):
         other(TEXT)

@@ -93,7 +93,7 @@ def test_the_hash_is_lookup3():
     [
         (lambda words: [{"token": w, "end": w[-1]} for w in words], "wrong feature function"),
         ("window", "wrong feature function"),
-        (None, "--features MODULE:FUNCTION"),
+        (None, "features='MODULE:FUNCTION'"),
         (lambda words: toy.features(words)[1:], "one item per word"),
         (lambda words: words[99], "failed on .*IndexError"),
         (lambda words: words, "must be a dict or a list"),

@@ -42,7 +42,7 @@ def test_stored_models_still_open(name):
 def test_opening_a_model_imports_nothing_that_it_names(tmp_path):
     stored = seqrisk.train(TRAIN, features=toy.features, iterations=3).to_archive()
     write_archive(tmp_path / "m", Archive({**stored.header, "features": "this:s"}, stored.arrays))
-    with pytest.raises(InputError, match="--features this:s"):
+    with pytest.raises(InputError, match="features='this:s'"):
         seqrisk.load(tmp_path / "m").predict(TEST)
     assert "this" not in sys.modules
     assert len(seqrisk.load(tmp_path / "m", toy.features).predict(TEST)) == len(TEST)

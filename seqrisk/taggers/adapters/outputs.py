@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.naming import option
 from seqrisk._base.types import Floats
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import (
@@ -87,11 +88,9 @@ def _stand_in(output: Corpus, tags: Sequence[str], source: str) -> int:
     found = f"{source} gives {', '.join(others[:8])} on {counts[-1]:,} tokens"
     if counts[-1] > max(_RARE_TOKENS, _RARE_SHARE * output.n_tokens) or not counts[:-1].any():
         raise InputError(
-            f"{found}, but the expected tags are {' '.join(tags[:20])}; list them all with --tags "
-            "(tags=... in Python), and fit any saved estimator again."
+            f"{found}, but the expected tags are {' '.join(tags[:20])}; list them all with "
+            f"{option('tags')}, and fit any saved estimator again."
         )
     commonest = int(counts[:-1].argmax())
-    warn(
-        f"{found}. That is outside the expected tags (--tags), so it is read as {tags[commonest]}."
-    )
+    warn(f"{found}. That is outside the expected tags, so it is read as {tags[commonest]}.")
     return commonest

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.naming import option
 from seqrisk._base.types import Ints, Keys
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
@@ -85,7 +86,10 @@ class Predictions(Adapter):
     stored: Corpus
     keys: Keys  # The distinct sentences' keys, sorted.
     sentences: Ints  # Where each key first occurs.
-    advice = "For the predictions' column there is --prediction-column."
+
+    @property
+    def advice(self) -> str:
+        return f"For the predictions' column there is {option('prediction_column')}."
 
     def run(self, batch: Corpus) -> PlainTagging:
         at = np.searchsorted(self.keys, batch.keys) % len(self.keys)
@@ -122,7 +126,7 @@ def _kind(output: Corpus) -> str:
 def _check_tagged(output: Corpus, name: str) -> None:
     if output.tag_ids is None or not output.tagset:
         raise InputError(
-            f"{name} holds no predicted tags; say where they are with --prediction-column."
+            f"{name} holds no predicted tags; locate them with {option('prediction_column')}."
         )
     if len(gaps := np.flatnonzero(output.tag_ids == UNLABELLED)):
         sentence = int(np.searchsorted(output.offsets, gaps[0], side="right")) - 1

@@ -10,6 +10,7 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
+from seqrisk._base.naming import option
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.taggers.adapters.foreign import Adapter, calling, digest
@@ -42,8 +43,8 @@ def from_spacy(nlp: Any, component: str | None = None) -> "SpacyTagger":
     component = component or next(iter(choices))
     if component not in choices:
         raise InputError(
-            f"this spaCy pipeline cannot tag with {component!r}; choose --component from "
-            f"{', '.join(choices)}."
+            f"this spaCy pipeline cannot tag with {component!r}; choose {option('component')} "
+            f"from {', '.join(choices)}."
         )
     return choices[component](nlp, component)
 
@@ -91,7 +92,7 @@ class SpacyTagger(Adapter, ABC):
     def advice(self) -> str:
         """What to say when the labels are of another kind than this component's."""
         others = [name for name in _choices(self.nlp) if name != self.component]
-        offer = f"; the pipeline also offers --component {', '.join(others)}" if others else ""
+        offer = f"; {option('component')} can also be {', '.join(others)}" if others else ""
         return f"These are the tags of spaCy's {self.component}{offer}."
 
     @cached_property
@@ -210,7 +211,7 @@ class _WholePipeline(SpacyTagger):
         if len(best) != batch.n_tokens:
             raise InputError(
                 "this spaCy pipeline merges or splits tokens; disable the component that does, "
-                "or choose a trained component with --component."
+                f"or choose a trained one with {option('component')}."
             )
         return PlainTagging(np.array(best, dtype=np.int32))
 
@@ -228,7 +229,9 @@ class _FinalPos(_WholePipeline):
 
     def read(self, doc: Any) -> list[int]:
         if not doc.has_annotation("POS"):
-            raise InputError("this spaCy pipeline sets no `pos_`; use --component tagger.")
+            raise InputError(
+                f"this spaCy pipeline sets no `pos_`; use {option('component', 'tagger')}."
+            )
         return [self._index.get(token.pos_, self._index[_NO_TAG]) for token in doc]
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.checks import excerpt
@@ -55,7 +56,7 @@ class ItemFeatures:
         if self.function is None:
             raise InputError(
                 "this model does not hold its feature function; name the one it was trained "
-                f"with: --features {self.name or 'MODULE:FUNCTION'} (features=... in Python)."
+                f"with: {option('features', self.name or 'MODULE:FUNCTION')}."
             )
         try:
             return list(self.function(words))

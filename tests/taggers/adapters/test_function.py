@@ -65,7 +65,7 @@ def test_calls_never_overlap():
 def test_a_rare_unlisted_tag_warns_and_a_common_one_is_refused():
     with pytest.warns(SeqriskWarning, match="gives PUNCT on 1 tokens.*read as DET"):
         assert seqrisk.tag(look_up, [["the", "."]], tags=["NOUN", "DET"]).tags() == [["DET"] * 2]
-    with pytest.raises(InputError, match="list them all with --tags"):
+    with pytest.raises(InputError, match="list them all with `tags`"):
         seqrisk.tag(look_up, TEXT, tags=["NOUN", "DET"])
 
 

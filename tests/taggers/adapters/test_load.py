@@ -22,7 +22,7 @@ def fitted(**settings):
 def test_a_pickle_opens_only_when_allowed(tmp_path, name):
     model, path = fitted(), tmp_path / name
     joblib.dump(model, path) if "joblib" in name else path.write_bytes(pickle.dumps(model))
-    with pytest.raises(InputError, match="--allow-pickle"):
+    with pytest.raises(InputError, match="allow_pickle=True"):
         seqrisk.load(path, toy.features)
     tagger = seqrisk.load(path, toy.features, allow_pickle=True)
     assert tagger.predict(TEXT) == [model.predict_single(toy.features(words)) for words in TEXT]

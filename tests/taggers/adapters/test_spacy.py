@@ -162,13 +162,13 @@ def test_refusals(nlp):
 
     with pytest.raises(InputError, match="python -m spacy download no_such_pipeline"):
         seqrisk.load("spacy:no_such_pipeline")
-    with pytest.raises(InputError, match="choose --component from tagger, ner, pos, ents"):
+    with pytest.raises(InputError, match="choose `component` from tagger, ner, pos, ents"):
         seqrisk.load(nlp, component="parser")
     with pytest.raises(InputError, match="no trained tagger"):
         seqrisk.load(spacy.blank("en"))
     with pytest.raises(InputError, match="whole spaCy pipeline"):
         seqrisk.load(nlp.get_pipe("tagger"))
-    with pytest.raises(InputError, match=r"different tags.*--component ner, pos"):
+    with pytest.raises(InputError, match=r"different tags.*`component` can also be ner, pos"):
         seqrisk.estimate(nlp, toy.corpus(5), dev=toy.corpus(20, entities=True))
 
 
