@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.files import replacing
+from seqrisk._base.files import refuse_url, replacing
 from seqrisk._base.types import FilePath
 
 MAX_BYTES = 2 << 30  # Decompressed, in all.
@@ -91,6 +91,7 @@ def reporting_damage(path: FilePath, expected: Callable[[Exception], str]) -> It
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
+        refuse_url(path)
         raise InputError(f"{path}: cannot read: {error.strerror or error}.") from error
     except _DAMAGE as error:
         raise InputError(f"{path} is damaged or is not {expected(error)}") from error

@@ -1,8 +1,9 @@
-"""Write files whole or not at all."""
+"""Write local files, whole or not at all."""
 
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,8 @@ from seqrisk._base.errors import InputError
 
 if TYPE_CHECKING:  # That module loads numpy, which `seqrisk --help` must not wait for.
     from seqrisk._base.types import FilePath
+
+_URL = re.compile(r"(\w{2,}):/(.*)")  # A path keeps one of the two slashes.
 
 
 @contextmanager
@@ -51,12 +54,20 @@ def write_text(path: FilePath, text: str) -> None:
         stream.write(text.encode("utf-8", "backslashreplace"))
 
 
+def refuse_url(path: FilePath) -> None:
+    if url := _URL.match(Path(path).as_posix()):
+        raise InputError(
+            f"{url[1]}://{url[2]}: only local files can be used; copy it, or mount its store."
+        )
+
+
 def check_output(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     """Refuse, before any long work, an output that cannot be written or that is an input."""
     target = Path(path)
     if target.is_dir():
         raise InputError(f"{path}: cannot write: it is a folder; name a file.")
     if not target.parent.is_dir():
+        refuse_url(path)
         raise InputError(f"{path}: cannot write: the folder {target.parent} does not exist.")
     if target.is_file() and any(os.path.isfile(i) and target.samefile(i) for i in inputs):  # noqa: PTH113
         raise InputError(f"{path} is also an input; choose another name for the output.")

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.files import refuse_url
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import columns, jsonl, names, prose, registry
@@ -22,7 +23,6 @@ from seqrisk.corpus.text import rebatch
 
 SHARD_BYTES = 16 << 20
 _COMPRESSION_RATIO = 6  # A guess, used only to size shards.
-_URL = re.compile(r"(\w{2,}):/(.*)")  # A path keeps one of the two slashes.
 _DOCUMENTATION = re.compile(r"readme|licen[cs]e|changelog|contributing", re.IGNORECASE)
 
 
@@ -101,13 +101,6 @@ def expand(paths: Sequence[FilePath]) -> list[Path]:
             raise InputError(f"{path}: cannot read: {error}.") from error
         files += dict.fromkeys(found)
     return files
-
-
-def refuse_url(path: FilePath) -> None:
-    if url := _URL.match(Path(path).as_posix()):
-        raise InputError(
-            f"{url[1]}://{url[2]}: only local files can be read; download it, or mount its store."
-        )
 
 
 def _files_in(folder: Path) -> list[Path]:

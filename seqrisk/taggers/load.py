@@ -7,10 +7,10 @@ from typing import Any, TypedDict, Unpack
 
 from seqrisk._base.archive import MAX_BYTES, reading_archive
 from seqrisk._base.errors import InputError
+from seqrisk._base.files import refuse_url
 from seqrisk._base.naming import option
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.files import refuse_url
 from seqrisk.taggers.adapters import (
     function,
     hmmlearn,

@@ -128,3 +128,20 @@ def test_users_text_cannot_steer_the_terminal():
     output = run("score model odd.conll").stdout
     assert "\\x1b[2J[bold]x" in output
     assert "\x1b" not in output
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "score model {}",
+        "score {} new.conll",
+        "score predictions:{} new.conll",
+        "score model new.conll --history {}",
+        "estimate model new.conll --estimator {}",
+        "convert new.conll -o {}",
+    ],
+)
+def test_a_url_is_refused_wherever_a_file_is_meant(line):
+    result = run(line.format("s3://bucket/a.jsonl"))
+    assert result.exit_code == 2
+    assert "s3://bucket/a.jsonl: only local files" in result.stderr
