@@ -64,6 +64,7 @@ SAME_SENTENCES = {
     "vertical.vrt": '<doc id="1">\n<s>\nAda\tB-PER\nran\tO\n</s>\n<s>\nYes\tO\n</s>\n</doc>\n',
     "documents.tsv": "#doc\tday 1\nAda\tB-PER\nran\tO\n\n#doc\tday 2\nYes\tO\n",
     "unnamed.csv": "TOKEN,NE-COARSE-LIT\nAda,B-PER\nran,O\n,\nYes,O\n",
+    "pasted.conll": "Ada B-PER\nran\u00a0O\n\nYes O\n",
     "flags.csv": "TOKEN,NE,MISC\nAda,B-PER,_\nran,O,EndOfSentence\nYes,O,_\n",
     "plus.conllup": "# global.columns = ID FORM NE\n1\tAda\tB-PER\n2\tran\tO\n\n1\tYes\tO\n",
 }

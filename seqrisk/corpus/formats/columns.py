@@ -31,6 +31,7 @@ _SNIFFED_LINES = 1_000
 _METADATA = re.compile(r"# [\w.: -]{1,40} =(?: |$)|# new(doc|par)\b|###[A-Z]+:")
 _OPENING = re.compile(r"# newdoc|###\w|# (\S+:)?doc(ument)?[_:]id\b")  # Of a document.
 _MARKUP = re.compile(r"(?i)<((?P<document>doc|text)|/doc|/text|/?[ps])( [^\t>]*)?>[ \t]*")
+_PASTED_ROW = re.compile(rb"(?m)^(?=\S*[\w-]$)\S+?\xc2\xa0\S+")  # No-break spaces alone part it.
 _IS_TAG = names.TAG_SPELLING.fullmatch
 _CONFIDENCE = re.compile(r"[01]\.\d+(e-\d+)?|_")
 
@@ -224,6 +225,8 @@ def _split(line: str, on_spaces: bool) -> list[str]:
 def _grid(block: bytes, layout: Layout) -> Grid:
     if not layout.on_spaces:
         return Grid.of(with_cells_joined(block))
+    if b"\xc2\xa0" in block:
+        block = _PASTED_ROW.sub(lambda row: row[0].replace(b"\xc2\xa0", b" "), block)
     grid = Grid.of(block, on_spaces=True)
     short = np.flatnonzero(grid.starting_with(b" ") & (grid.widths == layout.width - 1))
     return grid.with_space_first([i for i in short.tolist() if _is_space_token(grid.line(i))])
