@@ -138,9 +138,12 @@ class CRF(ChainModel):
         if Path(path).suffix != ".crfsuite":
             super().save(path)
             return
-        data = crfsuite_file.serialise(self.tags, self.attributes, self.parameters, self.lineage)
+        data = self.to_crfsuite()
         with replacing(path) as stream:
             stream.write(data)
+
+    def to_crfsuite(self) -> bytes:
+        return crfsuite_file.serialise(self.tags, self.attributes, self.parameters, self.lineage)
 
     def to_archive(self) -> Archive:
         header = {

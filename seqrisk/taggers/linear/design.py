@@ -44,11 +44,25 @@ class Design:
     def squared(self) -> "Design":
         return Design(self.table**2, self.picks)
 
+    def pattern(self) -> "Design":
+        """Return a sparse design with 1 in place of each value that is stored, even as 0."""
+        return Design(
+            ones_at(self.table.indices, self.table.indptr, self.table.shape[1]), self.picks
+        )
+
     def compact(self, tokens: Ints) -> tuple["Design", Ints]:
         """Return the design of these tokens over only the attributes they use, and those."""
         picks, rows = (None, tokens) if self.picks is None else _used(self.picks[tokens])
-        table, attributes = _used(self.table[rows])
+        table = self.table[rows]
+        if picks is not None and np.diff(table.indptr).max(initial=0) <= 1:
+            table, picks = picks @ table, None  # Such rows save no work. This also drops zeros.
+        table, attributes = _used(table)
         return Design(table, picks), attributes
+
+    def transposed(self) -> "Design":
+        """Return the design whose `scores` are these `totals`, and faster if asked for often."""
+        table = self.table.T if isinstance(self.table, np.ndarray) else self.table.T.tocsr()
+        return Design(table) if self.picks is None else Design(self.picks.T.tocsr(), table)
 
 
 def ones_at(columns: Ints, starts: Ints, width: int) -> Matrix:

@@ -2,36 +2,47 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
 from seqrisk._base.types import Floats
 
 Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
-_MEMORY = 8
 _LONGEST_STEP = 10.0  # In any one coordinate.
 
 
+class Point(NamedTuple):
+    x: Floats
+    value: float
+    slope: Floats  # The gradient; with an L1 term, the steepest subgradient.
+    trials: int  # How many step lengths were tried to get here,
+    step: float  # and the one that was taken.
+
+
 def descend(
-    smooth: Objective, x: Floats, l1: float, curvature: Floats
-) -> Iterator[tuple[float, Floats]]:
-    """Yield ever lower (value, x) for smooth(x) + l1 |x|_1, until no step improves it.
+    smooth: Objective, x: Floats, l1: float, curvature: Floats, memory: int, max_trials: int
+) -> Iterator[Point]:
+    """Yield x and then ever lower points of smooth(x) + l1 |x|_1, until no step improves it.
 
     `smooth` gives a value and its gradient; `curvature` guesses its Hessian's diagonal.
     """
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=memory)
     value, gradient = smooth(x)
     value += l1 * float(np.abs(x).sum())
+    trials, step = 0, 0.0
     while True:
-        yield value, x
         slope = _steepest_subgradient(x, gradient, l1) if l1 else gradient
+        yield Point(x, value, slope, trials, step)
         direction = -_inverse_hessian_times(slope, history, curvature)
         if l1:  # Stay in one orthant, where the L1 term is linear.
             orthant = np.sign(x - (x == 0) * slope)
             direction *= (x != 0) | (direction * slope < 0)
         longest = _LONGEST_STEP if history else 1.0
-        for step in 0.5 ** np.arange(30) / max(1.0, np.abs(direction).max(initial=0) / longest):
+        first = 1 / max(1.0, float(np.abs(direction).max(initial=0)) / longest)
+        for trials in range(1, max_trials + 1):
+            step = first * 0.5 ** (trials - 1)
             trial = x + step * direction
             if l1:
                 trial *= trial * orthant > 0
@@ -59,11 +70,11 @@ def _inverse_hessian_times(
     result, shares = vector.copy(), []
     for moved, turned, bend in reversed(history):
         shares.append(moved @ result / bend)
-        result -= shares[-1] * turned
+        daxpy(turned, result, a=-shares[-1])
     result /= curvature
     if history:
         _, turned, bend = history[-1]
         result *= bend / (turned @ (turned / curvature))
     for moved, turned, bend in history:
-        result += (shares.pop() - turned @ result / bend) * moved
+        daxpy(moved, result, a=shares.pop() - turned @ result / bend)
     return result

@@ -30,20 +30,25 @@ class Settings:
             raise InputError("iterations and threads must be at least 1.")
 
 
-def labelled_problem(design: Design, corpus: Corpus, settings: Settings, edges: bool) -> Problem:
-    """As in CRFsuite, an attribute has weights only for the tags that it was seen with.
-
-    All transitions have weights. Start and end scores are learned only with `edges`.
-    """
+def observed_counts(design: Design, corpus: Corpus) -> Parameters:
+    """Return phi_bar, the total of each feature under the corpus's labels."""
     tags, n_tags = corpus.tags_in(corpus.tagset), len(corpus.tagset)
     one_hot = csr_array((np.ones(len(tags)), tags, np.arange(len(tags) + 1)), (len(tags), n_tags))
     rows, first, last = pair_rows(corpus.offsets), corpus.offsets[:-1], corpus.offsets[1:] - 1
-    phi_bar = Parameters.of(
+    return Parameters.of(
         csr_array(design.totals(one_hot)).toarray(),
         (one_hot[rows - 1].T @ one_hot[rows]).toarray(),
         np.bincount(tags[first], minlength=n_tags),
         np.bincount(tags[last], minlength=n_tags),
     )
+
+
+def labelled_problem(design: Design, corpus: Corpus, settings: Settings, edges: bool) -> Problem:
+    """As in CRFsuite, an attribute has weights only for the tags that it was seen with.
+
+    All transitions have weights. Start and end scores are learned only with `edges`.
+    """
+    phi_bar = observed_counts(design, corpus)
     free = Parameters(phi_bar.array != 0)
     free.transition[:], free.start[:], free.end[:] = True, edges, edges
     if isinstance(design.table, np.ndarray):

@@ -18,7 +18,7 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import expectations
 from seqrisk.corpus.parallel import on_threads
 from seqrisk.taggers.linear.design import Design
-from seqrisk.taggers.linear.lbfgs import descend
+from seqrisk.taggers.linear.lbfgs import Point, descend
 from seqrisk.taggers.linear.parameters import Parameters, expected_counts
 
 _BLOCK_TOKENS = 12_000
@@ -79,13 +79,19 @@ class Problem:
             threadpool_limits(1),  # Results then do not depend on the number of cores.
             progress.task("Training", iterations + 1) as advance,
         ):
-            smooth = partial(self.smooth, threads=threads)
-            steps = descend(smooth, self.initial, self._l1, self._curvature())
-            for value, x in islice(steps, iterations + 1):  # noqa: B007
+            for point in islice(self.path(threads), iterations + 1):
                 advance(1)
-                recent.append(value)
-                if recent[0] - value < tolerance * abs(value):
+                recent.append(point.value)
+                if recent[0] - point.value < tolerance * abs(point.value):
                     break
+        return self.parameters(point.x)
+
+    def path(self, threads: int = 1, memory: int = 8, max_trials: int = 30) -> Iterator[Point]:
+        """Yield the seed and then each step of L-BFGS, for a caller that knows when to stop."""
+        smooth = partial(self.smooth, threads=threads)
+        return descend(smooth, self.initial, self._l1, self._curvature(), memory, max_trials)
+
+    def parameters(self, x: Floats) -> Parameters:
         array = self._seed.array.copy()
         array[self._free] = x
         return Parameters(array)
@@ -103,6 +109,7 @@ class _Block:
     """Sentences of similar length, with only the parameters that they touch."""
 
     sentences: Sentences
+    transposed: Design
     seed: Floats  # The rows of the seed's array that are used here.
     cells: Ints  # Flat indices of the free ones among them,
     positions: Ints  # and where those are in the free vector.
@@ -111,10 +118,14 @@ class _Block:
         design, offsets = self.sentences.design, self.sentences.offsets
         weight = self.sentences.weight
         array = self.seed.copy()
-        array.ravel()[self.cells] = x[self.positions]
+        array.ravel()[self.cells] = x.take(self.positions)
         found = expectations(Parameters(array).chain(design, offsets))
-        counts = expected_counts(design, offsets, found.marginals, found.pair_counts)
-        return weight * found.log_partition.sum(), weight * counts.array.ravel()[self.cells]
+        first, last = found.marginals[offsets[:-1]], found.marginals[offsets[1:] - 1]
+        counts = Parameters(array)  # The weights are no longer needed.
+        counts.weights[:] = self.transposed.scores(found.marginals)
+        counts.transition[:], counts.start[:] = found.pair_counts, first.sum(axis=0)
+        counts.end[:] = last.sum(axis=0)
+        return weight * found.log_partition.sum(), weight * array.ravel().take(self.cells)
 
     def squares(self) -> Floats:
         offsets, n_tags = self.sentences.offsets, self.seed.shape[1]
@@ -135,4 +146,5 @@ def _blocks(part: Sentences, seed: Parameters, position: Ints) -> Iterator[_Bloc
         positions = position[rows].ravel()
         cells = np.flatnonzero(positions >= 0)
         sentences = Sentences(design, offsets_from(lengths[chosen]), part.weight)
-        yield _Block(sentences, seed.array[rows], cells, positions[cells].astype(np.intp))
+        places = cells, positions[cells].astype(np.intp)
+        yield _Block(sentences, design.transposed(), seed.array[rows], *places)

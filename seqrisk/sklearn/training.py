@@ -1,0 +1,176 @@
+"""Train with CRFsuite's objective, choice of features and stopping rule, and log as it does."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from pycrfsuite._logparser import LabelScore
+from threadpoolctl import ThreadpoolController
+
+from seqrisk import chain
+from seqrisk._base.errors import InputError
+from seqrisk._base.types import Ints
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.taggers.linear.chain_model import check_size
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.features import Features
+from seqrisk.taggers.linear.lbfgs import Point
+from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.taggers.linear.supervised import observed_counts
+from seqrisk.taggers.linear.training import Problem, Sentences
+
+_LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
+_LEAST = {"min_freq": -math.inf, "num_memories": 1, "max_linesearch": 1}  # 0 for the others.
+_THREADS = ThreadpoolController()  # Finding the libraries anew would take longer than a small fit.
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """The parameters that CRFsuite's L-BFGS takes, with its defaults."""
+
+    min_freq: float = 0.0
+    all_possible_states: bool = False
+    all_possible_transitions: bool = False
+    c1: float = 0.0
+    c2: float = 1.0
+    max_iterations: int = 0  # No limit.
+    num_memories: int = 6
+    epsilon: float = 1e-5
+    period: int = 10
+    delta: float = 1e-5
+    linesearch: str = "MoreThuente"  # Ours always backtracks, and ends at the same minimum.
+    max_linesearch: int = 20
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Settings":
+        if foreign := given.keys() - {own.name for own in fields(cls)}:
+            raise InputError(
+                f"{min(foreign)} is not a parameter of the algorithm 'lbfgs'; leave it out, or "
+                "name the algorithm that it belongs to."
+            )
+        for name, value in given.items():
+            least = _LEAST.get(name, 0)
+            if name == "linesearch":
+                if value not in _LINE_SEARCHES:
+                    raise InputError(f"unknown linesearch {value!r}; choose from {_LINE_SEARCHES}.")
+            elif not isinstance(value, Real | np.bool_) or not least <= float(value) < math.inf:
+                raise InputError(f"{name} must be a finite number from {least} up, not {value!r}.")
+        return cls(**given)
+
+
+@dataclass
+class TrainingLog:
+    """The figures of python-crfsuite's `TrainLogParser`, under its names."""
+
+    featgen_num_features: int
+    featgen_seconds: float
+    training_seconds: float = 0.0
+    iterations: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def last_iteration(self) -> dict[str, Any] | None:
+        return self.iterations[-1] if self.iterations else None
+
+
+def train(
+    corpus: Corpus, features: Features, settings: Settings, dev: Corpus | None, verbose: bool
+) -> tuple[CRF, TrainingLog]:
+    """Minimise -log likelihood + c1 |w|_1 + c2 |w|^2. `dev` is only scored, for the log."""
+    began, index = time.perf_counter(), Attributes(growing=True)
+    design = features.design(corpus, index)
+    check_size(len(index), len(corpus.tagset))
+    names, problem = index.names(), _problem(design, corpus, settings)
+    held_out = None if dev is None else features.design(dev, Attributes(names))
+    log = TrainingLog(len(problem.initial), time.perf_counter() - began)
+    with _THREADS.limit(limits=1):  # Results then do not depend on the number of cores.
+        began, losses = time.perf_counter(), []
+        for point in problem.path(1, int(settings.num_memories), int(settings.max_linesearch)):
+            entry = _entry(point, len(losses), time.perf_counter() - began - log.training_seconds)
+            if losses:
+                if dev is not None and held_out is not None:
+                    best = chain.viterbi(problem.parameters(point.x).chain(held_out, dev.offsets))
+                    entry |= _scores(dev, corpus.tagset, best)
+                log.iterations.append(entry)
+                log.training_seconds += entry["time"]
+                if verbose:
+                    print(_line(entry))
+            losses.append(point.value)
+            if _is_done(entry, losses, settings):
+                break
+    return _pruned(corpus.tagset, names, problem.parameters(point.x), features), log
+
+
+def _problem(design: Design, corpus: Corpus, settings: Settings) -> Problem:
+    """A weight is free if its feature occurs, even with the value 0, and totals `min_freq`."""
+    phi_bar = observed_counts(design, corpus)
+    free = Parameters(observed_counts(design.pattern(), corpus).array > 0)
+    free.weights[:] += bool(settings.all_possible_states)
+    free.transition[:] += bool(settings.all_possible_transitions)
+    free.array[phi_bar.array < settings.min_freq] = free.start[:] = free.end[:] = False
+    parts, zero = [Sentences(design, corpus.offsets)], Parameters(np.zeros_like(phi_bar.array))
+    return Problem(parts, phi_bar, zero, free, l1=float(settings.c1), l2=float(settings.c2))
+
+
+def _is_done(entry: Mapping[str, Any], losses: list[float], settings: Settings) -> bool:
+    steps, period = entry["num"], int(settings.period)
+    return (
+        0 < settings.max_iterations <= steps
+        or entry["error_norm"] <= settings.epsilon * max(1.0, entry["feature_norm"])
+        or (0 < period <= steps and losses[-1 - period] - losses[-1] < settings.delta * losses[-1])
+    )
+
+
+def _pruned(
+    tags: tuple[str, ...], names: list[str], parameters: Parameters, features: Features
+) -> CRF:
+    """Like CRFsuite, forget the attributes that have no weight."""
+    kept = np.flatnonzero(parameters.weights.any(axis=1))
+    rest = parameters.transition, parameters.start, parameters.end
+    pruned = Parameters.of(parameters.weights[kept], *rest)
+    return CRF(tags, [names[row] for row in kept.tolist()], pruned, features)
+
+
+def _entry(point: Point, number: int, seconds: float) -> dict[str, Any]:
+    return {
+        "num": number,
+        "scores": {},
+        "loss": float(point.value),
+        "feature_norm": float(np.linalg.norm(point.x)),
+        "error_norm": float(np.linalg.norm(point.slope)),
+        "active_features": int(np.count_nonzero(point.x)),
+        "linesearch_trials": point.trials,
+        "linesearch_step": point.step,
+        "time": seconds,
+    }
+
+
+def _scores(dev: Corpus, tags: Iterable[str], best: Ints) -> dict[str, Any]:
+    """Averages count a label that dev lacks as 0, as CRFsuite's do."""
+    names = list(dict.fromkeys([*tags, *dev.tagset]))
+    gold = dev.tags_in(names)
+    right = best == gold
+    match, model, ref = (np.bincount(t, minlength=len(names)) for t in (gold[right], best, gold))
+    shares = np.array([match, match, 2 * match]) / np.maximum([model, ref, model + ref], 1)
+    rows = zip(match.tolist(), model.tolist(), ref.tolist(), *shares.tolist(), strict=True)
+    absent = LabelScore(0, 0, 0, None, None, None)
+    scores = [LabelScore(*row) if row[2] else absent for row in rows]
+    averages = zip(("avg_precision", "avg_recall", "avg_f1"), shares.mean(axis=1), strict=True)
+    return {
+        "scores": dict(zip(names, scores, strict=True)),
+        **{name: float(average) for name, average in averages},
+        "item_accuracy_float": float(right.mean()),
+        "instance_accuracy_float": float(np.logical_and.reduceat(right, dev.offsets[:-1]).mean()),
+    }
+
+
+def _line(entry: Mapping[str, Any]) -> str:
+    line = "Iter {num:<3} time={time:<5.2f} loss={loss:<8.2f} active={active_features:<5}"
+    if entry["scores"]:
+        line += " F1={avg_f1:.3f} accuracy={item_accuracy_float:.3f}"
+    return line.format(**entry).rstrip()
