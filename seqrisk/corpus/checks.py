@@ -83,7 +83,13 @@ def is_valid(value: Any, what: str) -> bool:
 def not_a_string(rows: Sequence[Sequence[Any]], what: str) -> SentenceError:
     bad = ((i, value) for i, row in enumerate(rows) for value in row if not is_valid(value, what))
     index, value = next(bad)
-    return SentenceError(index, f"each {what} must be a non-empty string, not {value!r:.60}.")
+    cause = f"each {what} must be a non-empty string, not {value!r:.60}."
+    if what == "word" and isinstance(value, dict):
+        cause += (
+            " Feature dicts do not say what the words are: pass the sentences and the function as "
+            "`features`, or Corpus.from_sentences(words, tags, items=X)."
+        )
+    return SentenceError(index, cause)
 
 
 def check_tag_count(count: int) -> None:

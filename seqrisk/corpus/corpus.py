@@ -25,7 +25,7 @@ NO_TAG = "_"
 _BLAKE = hashlib.blake2b(digest_size=8)
 
 _ABOUT_TAGS = ("confidences", "entity_confidences", "probabilities")
-_PER_TOKEN = ("tag_ids", "spaces", "dense", *_ABOUT_TAGS)
+_PER_TOKEN = ("tag_ids", "spaces", "dense", "other_columns", *_ABOUT_TAGS)
 _PER_SENTENCE = ("items", "conllu")
 
 
@@ -46,6 +46,7 @@ class Corpus:
     entity_confidences: Floats | None = None  # (T,) an entity's, stored at its first token
     probabilities: Floats | None = None  # (T, len(tagset)) a tagger's stored distribution
     conllu: Sequence[bytes] | None = None  # (S,) the lines read, to be written back
+    other_columns: Any = None  # (T,) an object array of tuples: what stood between word and tag
 
     def __post_init__(self) -> None:
         checks.check_offsets(self.offsets, self.n_tokens)
@@ -123,7 +124,7 @@ class Corpus:
         if any(p.spaces is not None for p in parts):
             spaces = [np.ones(p.n_tokens, bool) if p.spaces is None else p.spaces for p in parts]
             columns["spaces"] = np.concatenate(spaces)
-        for name in ("dense", "confidences", "entity_confidences", *_PER_SENTENCE):
+        for name in ("dense", "other_columns", "confidences", "entity_confidences", *_PER_SENTENCE):
             values = [getattr(p, name) for p in parts]
             if all(value is not None for value in values):
                 is_list = name in _PER_SENTENCE

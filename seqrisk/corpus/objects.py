@@ -4,6 +4,7 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -36,14 +37,26 @@ def batches(sentences: Iterable[Any], options: Options) -> Iterator[Corpus]:
     done, unpack = 0, _unpacker(first)
     is_plain = not unpack and isinstance(sentences, list) and set(map(type, sentences)) == {list}
     for words, labels in _cut(sentences) if is_plain else _groups(chain(first, rows), unpack):
+        others = None
+        if unpack is _from_tokens:
+            others = _other_columns(labels, options)
+            labels = [[token[-1] for token in row] for row in labels]
         has_tags = options.tags != "unread" and any(row is not None for row in labels)
         try:
             if has_tags and options.tag_names is not None:
                 labels = [_named(i, row, options.tag_names) for i, row in enumerate(labels)]
-            yield Corpus.from_sentences(words, labels if has_tags else None)
+            batch = Corpus.from_sentences(words, labels if has_tags else None)
+            yield batch if others is None else replace(batch, other_columns=others)
         except checks.SentenceError as error:
             raise checks.SentenceError(done + error.index, error.cause) from None
         done += len(words)
+
+
+def _other_columns(sentences: list[Any], options: Options) -> Any:
+    """The last of three or more is a tag. In text without tags, a pair's second may be a POS."""
+    least = 2 if options.tags == "unread" else 1
+    found = [tuple(token[1 : max(least, len(token) - 1)]) for row in sentences for token in row]
+    return np.fromiter(found, object, len(found)) if any(found) else None
 
 
 def _named(index: int, tags: Any, tag_names: Sequence[str]) -> Any:
@@ -109,7 +122,8 @@ def _unpacker(rows: Sequence[Any]) -> Unpacker | None:
     if not filled or not _is_list(first := next(iter(filled[0]))):
         return None
     # Two-token sentences alone could be either; then a tuple inside a list is NLTK's.
-    is_nltk = isinstance(filled[0], list) and isinstance(first, tuple) and len(first) <= 3
+    is_nltk = isinstance(filled[0], list) and isinstance(first, tuple)
+    is_nltk = is_nltk and (len(first) <= 3 or any(len(row) != 2 for row in filled))
     return _from_pair if not is_nltk and len(filled[0]) == 2 else _from_tokens
 
 
@@ -119,10 +133,10 @@ def _from_pair(row: Any) -> tuple[Any, Any]:
 
 
 def _from_tokens(row: Any) -> tuple[Any, Any]:
-    """Read (word, tag) pairs, or NLTK's (word, part of speech, entity tag) triples."""
-    if not all(isinstance(token, tuple | list) and 2 <= len(token) <= 3 for token in row):
+    """Read (word, tag) pairs, or NLTK's (word, part of speech, ..., entity tag) rows."""
+    if not all(isinstance(token, tuple | list) and len(token) >= 2 for token in row):
         raise ValueError
-    return [token[0] for token in row], [token[-1] for token in row]
+    return [token[0] for token in row], row
 
 
 def _from_mapping(row: Any) -> tuple[Any, Any]:

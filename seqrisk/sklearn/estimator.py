@@ -136,9 +136,9 @@ class CRF(BaseEstimator):
             with replacing(self.model_filename) as stream:
                 stream.write(model.to_crfsuite())
         for name in _DERIVED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         archive = model.to_archive()
-        # A model file's content, so that a pickle does not depend on seqrisk's inner classes.
+        # A model file's content, which has a version, and so opens in later releases.
         self._stored, self._log = (archive.header, archive.arrays), log
         self.model_ = model
         return self

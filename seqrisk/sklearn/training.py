@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from fractions import Fraction
 from numbers import Real
 from typing import Any
 
@@ -88,8 +89,9 @@ def train(
     names, problem = index.names(), _problem(design, corpus, settings)
     held_out = None if dev is None else features.design(dev, Attributes(names))
     log = TrainingLog(len(problem.initial), time.perf_counter() - began)
+    losses: list[float] = []
     with _THREADS.limit(limits=1):  # Results then do not depend on the number of cores.
-        began, losses = time.perf_counter(), []
+        began = time.perf_counter()
         for point in problem.path(1, int(settings.num_memories), int(settings.max_linesearch)):
             entry = _entry(point, len(losses), time.perf_counter() - began - log.training_seconds)
             if losses:
@@ -161,11 +163,14 @@ def _scores(dev: Corpus, tags: Iterable[str], best: Ints) -> dict[str, Any]:
     absent = LabelScore(0, 0, 0, None, None, None)
     scores = [LabelScore(*row) if row[2] else absent for row in rows]
     averages = zip(("avg_precision", "avg_recall", "avg_f1"), shares.mean(axis=1), strict=True)
+    whole = np.logical_and.reduceat(right, dev.offsets[:-1])
     return {
         "scores": dict(zip(names, scores, strict=True)),
         **{name: float(average) for name, average in averages},
+        "item_accuracy": Fraction(int(right.sum()), len(right)),
         "item_accuracy_float": float(right.mean()),
-        "instance_accuracy_float": float(np.logical_and.reduceat(right, dev.offsets[:-1]).mean()),
+        "instance_accuracy": Fraction(int(whole.sum()), len(whole)),
+        "instance_accuracy_float": float(whole.mean()),
     }
 
 

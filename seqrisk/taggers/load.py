@@ -17,6 +17,7 @@ from seqrisk.taggers.adapters import (
     nltk,
     predictions,
     pytorch_crf,
+    sklearn,
     sklearn_crfsuite,
     spacy,
     transformers,
@@ -119,6 +120,10 @@ def _wrap(model: Any, features: FeatureChoice, loading: Loading) -> Tagger:
         return model
     if "sklearn_crfsuite" in libraries:
         return sklearn_crfsuite.from_sklearn_crfsuite(model)
+    if {"sklearn", "seqrisk"} <= libraries:
+        return sklearn.from_estimator(model)
+    if type(model).__module__ == "sklearn.pipeline":
+        return sklearn.from_pipeline(model, _wrap(model[-1], None, loading))
     if "spacy" in libraries:
         return spacy.from_spacy(model, loading.get("component"))
     if "transformers" in libraries:

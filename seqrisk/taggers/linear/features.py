@@ -17,7 +17,7 @@ from seqrisk.taggers.linear.design import Design
 from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.linear.templates import WordFeatures
 
-FeatureChoice: TypeAlias = str | Callable[[list[str]], Sequence[Any]] | None
+FeatureChoice: TypeAlias = str | Callable[[list[Any]], Sequence[Any]] | None
 
 
 class Features(Protocol):

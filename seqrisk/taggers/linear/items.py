@@ -3,9 +3,10 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from functools import cached_property
+from itertools import chain, count, repeat
 from numbers import Real
 from operator import getitem
 from typing import Any
@@ -20,30 +21,23 @@ from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.linear.attributes import Attributes
 from seqrisk.taggers.linear.design import Design, ones_at, sparse_rows
+from seqrisk.taggers.linear.rows import RowShape
 
 _SIMPLE, _NESTED = {str, bool, int, float}, (dict, list, set)
 _LISTED = object()  # Stands for the key of names that come in a list.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ItemFeatures:
     """The items that came with the batch, or else those that `function` gives for a sentence."""
 
     name: str
-    function: Callable[[list[str]], Sequence[Any]] | None
+    function: Callable[[list[Any]], Sequence[Any]] | None
     local: None = None
 
     def design(self, batch: Corpus, attributes: Attributes) -> Design:
         """Each distinct entry of an item, such as ("suffix", "ing"), is interpreted only once."""
-        sentences = batch.items if batch.items is not None else map(self._call, batch)
-        distinct = _Distinct()
-        for s, (items, length) in enumerate(zip(sentences, batch.lengths.tolist(), strict=True)):
-            if len(items) != length:
-                raise InputError(
-                    f"the features have {len(items)} items for the {length} words of "
-                    f"{excerpt(batch.words(s))}; give one item per word."
-                )
-            distinct.add(items)
+        distinct = self._distinct(batch)
         names, values = distinct.attributes()
         rows, picked = attributes.rows(names), np.array(distinct.entries, dtype=np.int32)
         self._check_fit(names, picked, rows, attributes)
@@ -52,20 +46,55 @@ class ItemFeatures:
             table, ones_at(picked, offsets_from(distinct.widths).astype(np.int32), len(rows))
         )
 
-    def _call(self, words: list[str]) -> list[Any]:
+    def by_key(self, batch: Corpus) -> dict[str, set[str]]:
+        """Return the batch's attributes under their keys, such as `suffix:ing` under `suffix:`."""
+        return self._distinct(batch).by_key()
+
+    def items(self, batch: Corpus) -> Iterable[Sequence[Any]]:
+        if batch.items is not None:
+            return batch.items
         if self.function is None:
             raise InputError(
                 "this model does not hold its feature function; name the one it was trained "
                 f"with: {option('features', self.name or 'MODULE:FUNCTION')}."
             )
+        sentences = self._rows.sentences(batch, self.name) if self._rows else batch
+        return map(self._call, repeat(self.function), sentences)
+
+    def _distinct(self, batch: Corpus) -> "_Distinct":
+        distinct, lengths = _Distinct(), batch.lengths.tolist()
+        for s, (items, length) in enumerate(zip(self.items(batch), lengths, strict=True)):
+            if len(items) != length:
+                raise InputError(
+                    f"the features have {len(items)} items for the {length} words of "
+                    f"{excerpt(batch.words(s))}; give one item per word."
+                )
+            distinct.add(items)
+        return distinct
+
+    def _call(self, function: Callable[[list[Any]], Any], tokens: list[Any]) -> list[Any]:
         try:
-            return list(self.function(words))
+            return list(function(tokens))
         except Exception as error:  # The user's code may raise anything.
+            words = [token[0] for token in tokens] if self._rows else tokens
             raise InputError(
                 f"the feature function {self.name} failed on {excerpt(words)} "
-                f"({type(error).__name__}: {error}); it must take one sentence's words and "
-                "return one CRFsuite item per word."
+                f"({type(error).__name__}: {error}); it must take one sentence's words or "
+                "(word, pos, label) tuples, and return one CRFsuite item per word. If it needs "
+                "more, build the items yourself: Corpus.from_sentences(words, tags, items=X)."
             ) from error
+
+    @cached_property
+    def _rows(self) -> RowShape | None:
+        return RowShape.of(self._attempt)
+
+    def _attempt(self, token: Any) -> dict[str, float] | None:
+        function: Any = self.function
+        try:
+            (distinct := _Distinct()).add(list(function([token, token])))
+            return dict(zip(*distinct.attributes(), strict=True))
+        except Exception:  # The user's code may raise anything.
+            return None
 
     def _check_fit(self, names: list[str], picked: Ints, rows: Ints, model: Attributes) -> None:
         """Unfamiliar text also gives unknown attributes, but of familiar kinds, such as `word:`."""
@@ -127,6 +156,20 @@ class _Distinct:
                         name, amounts[number] = start[:-1], _amount(start[:-1], value)
                     names[number] = name.partition("\0")[0]  # CRFsuite's names are C strings.
         return names, amounts
+
+    def by_key(self) -> dict[str, set[str]]:
+        """A name in a list has its key up to the first `=`, or else up to the last `:`."""
+        names, found = self.attributes()[0], defaultdict(set)
+        for prefix, keys in self._numbers.items():
+            for key, values in keys.items():
+                for name in map(names.__getitem__, values.values()):
+                    if key is not _LISTED:
+                        found[f"{prefix}{_text(key)}:"].add(name)
+                    elif prefix:
+                        found[prefix].add(name)
+                    elif start := re.match(r".+?=|.+:(?=.)", name):
+                        found[start[0]].add(name)
+        return dict(found)
 
     def _add_nested(self, item: Any, prefix: str) -> None:
         numbers, append = self._numbers[prefix], self.entries.append

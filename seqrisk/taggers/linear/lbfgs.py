@@ -40,7 +40,7 @@ def descend(
             orthant = np.sign(x - (x == 0) * slope)
             direction *= (x != 0) | (direction * slope < 0)
         longest = _LONGEST_STEP if history else 1.0
-        first = 1 / max(1.0, float(np.abs(direction).max(initial=0)) / longest)
+        first = longest / float(np.abs(direction).max(initial=longest))
         for trials in range(1, max_trials + 1):
             step = first * 0.5 ** (trials - 1)
             trial = x + step * direction
@@ -48,7 +48,7 @@ def descend(
                 trial *= trial * orthant > 0
             trial_value, trial_gradient = smooth(trial)
             trial_value += l1 * float(np.abs(trial).sum())
-            if trial_value < value + 1e-4 * min(0.0, slope @ (trial - x)):
+            if trial_value < value + 1e-4 * min(0.0, float(slope @ (trial - x))):
                 break
         else:
             return
