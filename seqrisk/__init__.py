@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from seqrisk.evaluation.ranking import Ranking, compare
     from seqrisk.labelling import sample
     from seqrisk.report.page import to_html
+    from seqrisk.taggers.adapters.function import span_tagger
     from seqrisk.taggers.linear.api import train
     from seqrisk.taggers.linear.crf import CRF
     from seqrisk.taggers.linear.hmm import HMM
@@ -46,6 +47,7 @@ _HOMES = {
     "read_history": "estimation.history:read_history",
     "sample": "labelling:sample",
     "score": "estimation.scoring:score",
+    "span_tagger": "taggers.adapters.function:span_tagger",
     "tag": "estimation.annotation:tag",
     "to_html": "report.page:to_html",
     "train": "taggers.linear.api:train",
@@ -72,6 +74,7 @@ __all__ = [
     "read_history",
     "sample",
     "score",
+    "span_tagger",
     "tag",
     "to_html",
     "train",

@@ -6,6 +6,11 @@ from typing import Any
 from seqrisk._base.errors import InputError
 
 
+def is_of(value: object, library: str) -> bool:
+    """Tell an object's library by its classes, which imports nothing."""
+    return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
+
+
 def require(module: str, extra: str) -> Any:
     """Return `module`, which the optional extra called `extra` installs."""
     try:

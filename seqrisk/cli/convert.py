@@ -19,18 +19,23 @@ from seqrisk.cli.output import print_json
     type=click.Choice(["iob1", "bio", "bioes", "bilou"], case_sensitive=False),
     help="Re-encode entities; by default tags stay as written.",
 )
+@click.option(
+    "--documents", is_flag=True, help="Write each document's text, with its character spans."
+)
 @options.reading
 @options.as_json
-def command(files: list[Path], output: Path, scheme: Any, as_json: bool, **reading: Any) -> None:
+def command(
+    files: list[Path], output: Path, scheme: Any, documents: bool, as_json: bool, **reading: Any
+) -> None:
     """Write a corpus in another format or tag scheme.
 
-    OUTPUT ends in .conllu, .conll, .tsv, .csv, .jsonl, .json or .spacy, which .gz, .bz2 or .xz may
-    follow; - is standard output.
+    OUTPUT ends in .conllu, .conll, .tsv, .csv, .jsonl, .json, .parquet or .spacy, which .gz, .bz2
+    or .xz may follow; - is standard output.
     """
     from seqrisk.corpus.writing import convert
 
     if as_json and str(output) == "-":
         raise click.UsageError("--json needs standard output for itself; give -o a file.")
-    tokens = convert(files, output, scheme, **reading)
+    tokens = convert(files, output, scheme, documents=documents, **reading)
     if as_json:
         print_json({"output": str(output), "tokens": tokens})

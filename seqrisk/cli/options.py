@@ -127,6 +127,12 @@ model_options = _bundle(
         "--allow-pickle", is_flag=True, help="Open a pickled MODEL, running any code in it."
     ),
     click.option(
+        "--cache",
+        type=PATH,
+        metavar="FOLDER",
+        help="Keep the output of a function, spaCy or transformers between runs.",
+    ),
+    click.option(
         "--tag-map",
         multiple=True,
         callback=_tag_map,

@@ -1,7 +1,7 @@
 """How tags are compared when a tagger and a corpus follow different conventions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -9,8 +9,17 @@ import numpy as np
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus import schemes
+from seqrisk.corpus.alignment import spans_of
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
-from seqrisk.corpus.schemes import OUTSIDE, Entities, is_entity_tagset, split_tag, split_tags
+from seqrisk.corpus.document import SentenceSpans
+from seqrisk.corpus.schemes import (
+    OUTSIDE,
+    Entities,
+    is_entity_tagset,
+    join_tag,
+    split_tag,
+    split_tags,
+)
 
 _LISTED_TAGS = 20
 _OTHER_TYPES = "*"
@@ -54,6 +63,9 @@ class Conventions:
         """Map the corpus's tags, having written its entities as the tagger would."""
         if corpus.tag_ids is None:
             return corpus
+        if corpus.spans is not None:
+            mapped = self.map_corpus(replace(corpus, spans=None), tagger_tags)
+            return replace(mapped, spans=self.map_spans(spans_of(corpus), tagger_tags))
         if not is_entity_tagset(tagger_tags):  # The map may give LABEL_1 its meaning.
             tagger_tags = self._renamed(tagger_tags)
         scheme = schemes.scheme_of(tagger_tags)
@@ -71,6 +83,20 @@ class Conventions:
             return corpus
         tagset, table = intern(names)
         return corpus.with_tags(tagset, np.append(table, UNLABELLED)[corpus.tags_in(corpus.tagset)])
+
+    def map_spans(self, spans: SentenceSpans, tagger_tags: Sequence[str] = ()) -> SentenceSpans:
+        """Map the spans' types as `map_corpus` maps tags. Those mapped to O are dropped."""
+        labels = list(dict.fromkeys(span.label for row in spans for span in row))
+        if not is_entity_tagset(tagger_tags):
+            tagger_tags = self._renamed(tagger_tags)
+        names = _spelt_like(["O", *(join_tag("B", label) for label in labels)], tagger_tags)
+        names = _spelt_like(self._renamed(names), self._renamed(tagger_tags))
+        types = {
+            label: type
+            for label, (prefix, type) in zip(labels, split_tags(names)[1:], strict=True)
+            if prefix != "O"
+        }
+        return [[s._replace(label=types[s.label]) for s in r if s.label in types] for r in spans]
 
     def ignored(self, tagset: Sequence[str]) -> Bools:
         """Return (K,) whether each tag, or its entity type, is ignored."""

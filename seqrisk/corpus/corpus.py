@@ -13,20 +13,28 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.extras import require
 from seqrisk._base.interning import intern as intern
 from seqrisk._base.interning import intern_lines
-from seqrisk._base.ragged import offsets_from, runs_of, token_rows
+from seqrisk._base.ragged import offsets_from, runs_of, sequence_of, token_rows
 from seqrisk._base.types import Bools, Floats, Ints, Keys
 from seqrisk.corpus import checks
+from seqrisk.corpus.document import Document, Span
 from seqrisk.corpus.tokenizer import Tokenizer, tokenize
 
 UNLABELLED = -1
 NO_TAG = "_"
 _BLAKE = hashlib.blake2b(digest_size=8)
 
-_ABOUT_TAGS = ("confidences", "entity_confidences", "probabilities")
-_PER_TOKEN = ("tag_ids", "spaces", "dense", "other_columns", *_ABOUT_TAGS)
-_PER_SENTENCE = ("items", "conllu")
+_ABOUT_TAGS = ("confidences", "errors", "probabilities")
+_PER_TOKEN = ("tag_ids", "spaces", "bounds", "dense", "other_columns", *_ABOUT_TAGS)
+_PER_SENTENCE = ("items", "conllu", "documents", "spans")
+
+
+class FileName(str):
+    """A field's value that the reader supplied. Writers leave it out."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,10 +51,14 @@ class Corpus:
     items: Sequence[Any] | None = None  # (S,) CRFsuite items that the user has already built
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)  # (S,) file, document, ...
     confidences: Floats | None = None  # (T,) the probability that each tag is right; NaN: unknown
-    entity_confidences: Floats | None = None  # (T,) an entity's, stored at its first token
+    errors: Floats | None = None  # (T,) expected wrong tags, or wrong and missed entities
     probabilities: Floats | None = None  # (T, len(tagset)) a tagger's stored distribution
     conllu: Sequence[bytes] | None = None  # (S,) the lines read, to be written back
     other_columns: Any = None  # (T,) an object array of tuples: what stood between word and tag
+    documents: Sequence[Document | None] | None = None  # (S,) if the sentence came with a text
+    bounds: Ints | None = None  # (T, 2) int32; the token is `document.text[start:end]`
+    spans: Sequence[Sequence[Span] | None] | None = None  # (S,) if its tags were made from spans
+    blanks: Sequence[tuple[int, Document]] = ()  # Documents without words, before which sentence
 
     def __post_init__(self) -> None:
         checks.check_offsets(self.offsets, self.n_tokens)
@@ -91,7 +103,7 @@ class Corpus:
         `tokenizer` takes the place of the built-in rules for cutting a run of characters without
         white space into words.
         """
-        corpus, text_of = tokenized(checks.as_texts(texts), tokenizer)
+        corpus, text_of = tokenized(list(map(Document, checks.as_texts(texts))), tokenizer)
         return replace(corpus, fields={"document": [str(i + 1) for i in text_of.tolist()]})
 
     @classmethod
@@ -111,6 +123,11 @@ class Corpus:
         """
         if len(parts) == 1:
             return parts[0]
+        before = offsets_from([len(part) for part in parts]).tolist()
+        blanks = [
+            (n + s, blank) for n, p in zip(before, parts, strict=False) for s, blank in p.blanks
+        ]
+        parts = [part for part in parts if len(part)] or parts
         checks.check_joinable([part.dense for part in parts])
         vocabulary, word_ids = _merge([(p.vocabulary, p.word_ids) for p in parts])
         offsets = offsets_from(np.concatenate([p.lengths for p in parts]))
@@ -124,7 +141,13 @@ class Corpus:
         if any(p.spaces is not None for p in parts):
             spaces = [np.ones(p.n_tokens, bool) if p.spaces is None else p.spaces for p in parts]
             columns["spaces"] = np.concatenate(spaces)
-        for name in ("dense", "other_columns", "confidences", "entity_confidences", *_PER_SENTENCE):
+        if any(p.bounds is not None for p in parts):
+            bounds = [np.zeros((p.n_tokens, 2)) if p.bounds is None else p.bounds for p in parts]
+            columns["bounds"] = np.concatenate(bounds, dtype=np.int32, casting="unsafe")
+        for name in ("documents", "spans"):
+            if any(getattr(p, name) for p in parts):
+                columns[name] = [row for p in parts for row in getattr(p, name) or [None] * len(p)]
+        for name in ("dense", "other_columns", "confidences", "errors", "items", "conllu"):
             values = [getattr(p, name) for p in parts]
             if all(value is not None for value in values):
                 is_list = name in _PER_SENTENCE
@@ -133,7 +156,7 @@ class Corpus:
             name: list(chain.from_iterable(p.fields.get(name, [""] * len(p)) for p in parts))
             for name in dict.fromkeys(name for p in parts for name in p.fields)
         }
-        return cls(vocabulary, word_ids, offsets, fields=fields, **columns)
+        return cls(vocabulary, word_ids, offsets, fields=fields, blanks=blanks, **columns)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -172,6 +195,25 @@ class Corpus:
             raise InputError("this text has no tags.")
         return self.split(np.array([*self.tagset, NO_TAG], dtype=object)[self.tag_ids].tolist())
 
+    def own_values(self, sentence: int) -> dict[str, str]:
+        """Return those of a sentence's fields that came from the input's content."""
+        values = ((name, column[sentence]) for name, column in self.fields.items())
+        return {name: value for name, value in values if not isinstance(value, FileName)}
+
+    def to_pandas(self) -> Any:
+        """Return a data frame with a row for each token, which `read` takes back."""
+        sentences, words = sequence_of(self.offsets), np.array(self.vocabulary, dtype=object)
+        columns: dict[str, Any] = {"sentence_id": sentences + 1, "word": words[self.word_ids]}
+        if self.tag_ids is not None:
+            columns["tag"] = np.array([*self.tagset, None], dtype=object)[self.tag_ids]
+        if self.confidences is not None:
+            columns["confidence"] = self.confidences
+        if self.bounds is not None and all(self.documents or ()):
+            columns["start"], columns["end"] = self.bounds.T
+        for name, values in self.fields.items():
+            columns.setdefault(name, np.array(list(map(str, values)), dtype=object)[sentences])
+        return require("pandas", "pandas").DataFrame(columns)
+
     def split(self, column: Any) -> list[Any]:
         """Cut a list or array with one entry per token into sentences."""
         with _collector_paused():
@@ -193,7 +235,7 @@ class Corpus:
         return self.probabilities @ same
 
     def with_tags(self, tagset: Sequence[str], tag_ids: Ints) -> "Corpus":
-        """Return these words with other tags. Confidences and probabilities are dropped."""
+        """Return these words with other tags. Spans and all probabilities are dropped."""
         tag_ids = np.asarray(tag_ids).astype(np.int32, copy=False)
         return replace(self, tagset=tuple(tagset), tag_ids=tag_ids, **_NOTHING_ABOUT_TAGS)
 
@@ -207,7 +249,7 @@ class Corpus:
         if self.tag_ids is None:
             return self
         used = np.bincount(self.tag_ids + 1, minlength=len(self.tagset) + 1)[1:] > 0
-        return self.with_tags(*_keep(self.tagset, self.tag_ids, used))
+        return replace(self.with_tags(*_keep(self.tagset, self.tag_ids, used)), spans=self.spans)
 
     def select(self, sentences: Ints | Bools | slice) -> "Corpus":
         """Return the chosen sentences, in the order given."""
@@ -226,19 +268,48 @@ class Corpus:
             word_ids=word_ids,
             offsets=offsets_from(self.lengths[chosen]),
             fields={name: pick(values) for name, values in self.fields.items()},
+            blanks=(),
             **columns,
         )
 
+    def merged(self, goes_on: Bools) -> "Corpus":
+        """Join each sentence for which (S,) `goes_on` holds to the one before, of its document."""
+        kept = np.flatnonzero(~goes_on)
+        firsts = self.select(kept)
+        spans = self.spans and [
+            None if self.spans[start] is None else [*chain(*filter(None, self.spans[start:stop]))]
+            for start, stop in pairwise([*kept.tolist(), len(self)])
+        ]
+        return replace(
+            self,
+            offsets=np.append(self.offsets[kept], self.n_tokens),
+            fields=firsts.fields,
+            documents=firsts.documents,
+            spans=spans,
+            blanks=[(int(kept.searchsorted(s)), blank) for s, blank in self.blanks],
+        )
+
     def batches(self, tokens: int) -> Iterator["Corpus"]:
-        """Yield runs of whole sentences, each ending as soon as it has `tokens` tokens."""
-        for run in runs_of(self.offsets, tokens):
-            yield self if run == slice(0, len(self)) else self.select(run)
+        """Yield runs of whole sentences and documents, each ending once it has `tokens` tokens."""
+        cuts = np.arange(len(self) + 1)
+        if self.documents:
+            pairs = pairwise([None, *self.documents, None])
+            cuts = cuts[[after is None or after is not before for before, after in pairs]]
+        for run in runs_of(self.offsets[cuts], tokens):
+            start, stop = int(cuts[run.start]), int(cuts[run.stop])
+            if stop - start == len(self):
+                yield self
+                continue
+            last = stop if stop == len(self) else stop - 1
+            blanks = [(s - start, blank) for s, blank in self.blanks if start <= s <= last]
+            batch = self.select(slice(start, stop))
+            yield replace(batch, blanks=blanks) if blanks else batch
 
     def _columns(self, names: Sequence[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
-_NOTHING_ABOUT_TAGS: dict[str, Any] = dict.fromkeys(_ABOUT_TAGS)
+_NOTHING_ABOUT_TAGS: dict[str, Any] = dict.fromkeys((*_ABOUT_TAGS, "spans"))
 
 
 def has_words(text: Corpus) -> bool:
@@ -246,10 +317,25 @@ def has_words(text: Corpus) -> bool:
     return text.dense is None or len(text.vocabulary) > 1
 
 
-def tokenized(texts: Iterable[str], tokenizer: Tokenizer | None) -> tuple[Corpus, Ints]:
-    """Return the sentences of raw texts, with their spacing, and (S,) the text of each."""
-    vocabulary, word_ids, offsets, spaces, text_of = tokenize(texts, tokenizer)
-    return Corpus(vocabulary, word_ids, offsets, spaces=spaces), text_of
+def tokenized(
+    documents: Sequence[Document], tokenizer: Tokenizer | None, texts: Sequence[str] = ()
+) -> tuple[Corpus, Ints]:
+    """Return the documents' sentences, and (S,) the document of each.
+
+    `texts` are cut in place of the documents' own, from which they may differ in white space.
+    """
+    found = tokenize(texts or [document.text for document in documents], tokenizer)
+    blank = np.setdiff1d(np.arange(len(documents)), found.text_of)
+    corpus = Corpus(
+        found.vocabulary,
+        found.word_ids,
+        found.offsets,
+        spaces=found.spaces,
+        documents=[documents[d] for d in found.text_of.tolist()],
+        bounds=found.bounds,
+        blanks=[(int(found.text_of.searchsorted(d)), documents[d]) for d in blank.tolist()],
+    )
+    return corpus, found.text_of
 
 
 def composed(word: str) -> str:

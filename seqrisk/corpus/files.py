@@ -145,7 +145,8 @@ def _parts(file: File, options: Options) -> list[tuple[File, int]]:
         return [(file, size * _COMPRESSION_RATIO)]
     if size <= 2 * SHARD_BYTES or not file.is_seekable():
         return [(file, size)]
-    boundary = _boundary(*registry.recognise(file, options))
+    format, head = registry.recognise(file, options)
+    boundary = _boundary(format, head)
     cuts = [0]
     for position in range(SHARD_BYTES, size, SHARD_BYTES) if boundary else ():
         start = position
@@ -154,7 +155,12 @@ def _parts(file: File, options: Options) -> list[tuple[File, int]]:
                 cuts.append(start + match.end())
                 break
             start += len(chunk)
-    return [(replace(file, start=a, stop=b), b - a) for a, b in pairwise([*cuts, size])]
+    parts, row = [], 1
+    for start, stop in pairwise([*cuts, size]):
+        parts.append((replace(file, start=start, stop=stop, first_row=row), stop - start))
+        if format == "jsonl":  # A row without an id is known by its number.
+            row += sum(chunk.count(b"\n") for chunk in parts[-1][0].raw())
+    return parts
 
 
 def _boundary(format: str, head: str) -> bytes:

@@ -1,15 +1,17 @@
 """Accuracy and entity precision, recall and F1, as counts that add across batches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from seqrisk._base.ragged import sequence_of
 from seqrisk._base.types import Bools, Ints
+from seqrisk.corpus.alignment import spans_of, stretches, with_documents
 from seqrisk.corpus.conventions import Conventions
-from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
+from seqrisk.corpus.document import SentenceSpans
 from seqrisk.corpus.schemes import Entities, entities, is_entity_tagset
 
 
@@ -119,6 +121,47 @@ def compare(
     exact = conventions.match == "exact"
     right, found = _matched(claimed, actual, exact), _matched(actual, claimed, exact)
     return Comparison(gold.offsets, counted, correct, claimed, right, actual, found)
+
+
+def compare_spans(
+    gold: Corpus,
+    tagset: Sequence[str],
+    predicted: Ints,
+    spans: SentenceSpans | None,
+    conventions: Conventions,
+) -> Comparison:
+    """`compare`, with entities matched by character offsets if either side has its own spans."""
+    compared = compare(gold, tagset, predicted, conventions)
+    if (spans is None and gold.spans is None) or not is_entity_tagset(tagset):
+        return compared
+    gold = with_documents(gold)
+    spans = spans_of(gold.with_tags(tagset, predicted)) if spans is None else spans
+    claimed, claimed_tokens = _located(gold, spans, conventions)
+    is_labelled = gold.tags_in(gold.tagset)[claimed_tokens.start] != UNLABELLED
+    claimed, claimed_tokens = claimed.select(is_labelled), claimed_tokens.select(is_labelled)
+    named = gold.tagset if is_entity_tagset(gold.tagset) else (*gold.tagset, *tagset)
+    given = spans_of(replace(gold, tagset=tuple(named), probabilities=None))
+    actual, actual_tokens = _located(gold, given, conventions)
+    exact = conventions.match == "exact"
+    right, found = _matched(claimed, actual, exact), _matched(actual, claimed, exact)
+    return replace(compared, predicted=claimed_tokens, right=right, gold=actual_tokens, found=found)
+
+
+def _located(
+    corpus: Corpus, spans: SentenceSpans, conventions: Conventions
+) -> tuple[Entities, Entities]:
+    """Return the spans in characters, counted on through all documents, and in tokens."""
+    rows, labels, before = [], [], 0
+    for stretch in stretches(corpus):
+        for start, end, label, _ in (span for s in stretch.sentences for span in spans[s]):
+            if label not in conventions.ignore:
+                tokens = stretch.nearest(start, end)
+                rows.append((before + start, before + end, tokens.start, tokens.stop))
+                labels.append(label)
+        before += len(stretch.document.text)
+    starts, ends, firsts, stops = np.array(rows, dtype=np.int64).reshape(-1, 4).T
+    types, ids = intern(labels)
+    return Entities(starts, ends, ids, tuple(types)), Entities(firsts, stops, ids, tuple(types))
 
 
 def _matched(these: Entities, those: Entities, exact: bool) -> Bools:

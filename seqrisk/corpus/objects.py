@@ -1,4 +1,4 @@
-"""Read sentences that are already in Python: word lists, (words, tags) pairs and NLTK's pairs."""
+"""Read sentences that are already in Python: word lists, pairs, records and spaCy's Docs."""
 
 import pickle
 import tempfile
@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.extras import is_of
 from seqrisk._base.ragged import offsets_from, runs_of
 from seqrisk.corpus import checks, text
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import mappings, names
+from seqrisk.corpus.formats import docbin, frames, mappings
+from seqrisk.corpus.formats.decoding import Rows
 from seqrisk.corpus.formats.readers import Options
 
 Unpacker = Callable[[Any], tuple[Any, Any]]
@@ -33,6 +35,12 @@ def batches(sentences: Iterable[Any], options: Options) -> Iterator[Corpus]:
     first = list(islice(rows, _ROWS_TO_TELL_SHAPE))
     if all(isinstance(row, Corpus) for row in first):
         yield from text.rebatch(filter(len, chain(first, rows)))
+        return
+    if isinstance(first[0], Mapping):
+        yield from text.rebatch(frames.read_records(chain(first, rows), options))
+        return
+    if is_of(first[0], "spacy"):
+        yield from text.rebatch(docbin.read_docs(chain(first, rows), Rows.of("the Docs"), options))
         return
     done, unpack = 0, _unpacker(first)
     is_plain = not unpack and isinstance(sentences, list) and set(map(type, sentences)) == {list}
@@ -116,8 +124,6 @@ def _unpacker(rows: Sequence[Any]) -> Unpacker | None:
     """Decide the sentences' shape from the first of them. Word lists need no unpacking."""
     if any(isinstance(row, str | bytes) for row in rows):
         raise InputError(checks.AMBIGUOUS_STRING)
-    if isinstance(rows[0], Mapping):
-        return _from_mapping
     filled = [row for row in rows if _is_list(row) and len(row)]
     if not filled or not _is_list(first := next(iter(filled[0]))):
         return None
@@ -137,10 +143,6 @@ def _from_tokens(row: Any) -> tuple[Any, Any]:
     if not all(isinstance(token, tuple | list) and len(token) >= 2 for token in row):
         raise ValueError
     return [token[0] for token in row], row
-
-
-def _from_mapping(row: Any) -> tuple[Any, Any]:
-    return row[names.find(row, names.WORD)], row.get(names.find(row, names.TAG))
 
 
 def _is_list(value: Any) -> bool:

@@ -98,6 +98,10 @@ def join_tag(prefix: str, type: str) -> str:
     return f"{prefix}-{type}" if type else prefix
 
 
+def bio_tags(types: Iterable[str]) -> tuple[str, ...]:
+    return ("O", *(join_tag(prefix, type) for type in types for prefix in "BI"))
+
+
 def respelt(tag: str, part: Literal["prefix", "type"], new: str) -> str:
     """Replace a part of an entity tag, keeping its style: PER-b with the type LOC is LOC-b."""
     if not (match := _marked(tag)):

@@ -8,16 +8,18 @@ from os import PathLike
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.extras import is_of
 from seqrisk.corpus import checks, files, objects
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
-from seqrisk.corpus.formats import registry
+from seqrisk.corpus.formats import frames, registry
 from seqrisk.corpus.formats.readers import Options
-from seqrisk.corpus.text import Shard, Text
+from seqrisk.corpus.text import Shard, Text, rebatch
 from seqrisk.corpus.tokenizer import Tokenizer
 
 Source: TypeAlias = Corpus | Text | PathLike[str] | Iterable[Any]
 """A corpus or text; a `Path` or several (file, folder, glob, or `-` for standard input); or
-sentences, each a word list, a `(words, tags)` pair or a list of `(word, tag)` pairs."""
+sentences, each a word list, a `(words, tags)` pair or a list of `(word, tag)` pairs; records or
+spaCy Docs; a pandas frame or series, an Arrow table or a Hugging Face dataset."""
 
 _SMALL_BYTES, _SMALL_SENTENCES = 4 << 20, 10_000  # Parsed as soon as they are opened.
 
@@ -26,7 +28,7 @@ class Reading(TypedDict, total=False):
     """How to read files. Ordinary ones need none of this."""
 
     column: str | None  # The tags' column or key: "xpos", "misc:NER", "ner_tags", "3".
-    format: str | None  # conllu, conll, csv, jsonl, json, spacy, text or tokens.
+    format: str | None  # conllu, conll, csv, jsonl, json, parquet, spacy, text or tokens.
     encoding: str | None
     tokenizer: Tokenizer | None  # For raw text.
     tag_names: Sequence[str] | None  # For tags stored as integers.
@@ -79,6 +81,8 @@ def stream(source: Source, options: Options) -> Text:
         return Text.of(_with_wanted_tags(_not_empty(source), options))
     if isinstance(source, Text):
         return replace(source, shards=[_rewrapped(shard, options) for shard in source.shards])
+    if frames.is_table(source):
+        return Text([partial(_table_batches, source, options)])
     rows = _rows(source)
     first = list(islice(rows, 1))
     if not first:
@@ -110,19 +114,27 @@ def load(source: Source, options: Options) -> Corpus:
     return corpus
 
 
+def _table_batches(table: Any, options: Options) -> Iterator[Corpus]:
+    return _batches(partial(rebatch, frames.read_table(table, options)), options)
+
+
 def _rows(source: Any) -> Iterator[Any]:
     if isinstance(source, PathLike):
         return iter([source])
     if isinstance(source, str | bytes):
         raise InputError(checks.AMBIGUOUS_STRING)
+    if is_of(source, "datasets") and isinstance(source, Mapping):
+        raise InputError(f"this dataset has the splits {', '.join(source)}; pass one of them.")
+    if is_of(source, "spacy"):
+        return iter([source])
     if (
         isinstance(source, Mapping)
         or hasattr(source, "columns")
         or not isinstance(source, Iterable)
     ):
         raise InputError(
-            f"cannot read sentences from a {type(source).__name__}; pass a Path, a Corpus, word "
-            "lists, or zip(word_lists, tag_lists)."
+            f"cannot read sentences from a {type(source).__name__}; pass a Path, a Corpus, a "
+            "pandas frame, a list of records, word lists, or zip(word_lists, tag_lists)."
         )
     match source:
         case tuple([[list(), *_], [list(), *_]]):

@@ -162,12 +162,11 @@ def rebatch(blocks: Iterable[Corpus]) -> Iterator[Corpus]:
     for block in blocks:
         held.append(block)
         tokens += block.n_tokens
-        if tokens >= BATCH_TOKENS:
+        if tokens > BATCH_TOKENS and len(block):
             *full, last = Corpus.join(held).batches(BATCH_TOKENS)
-            is_full = last.n_tokens >= BATCH_TOKENS
-            yield from [*full, last] if is_full else full
-            held, tokens = ([], 0) if is_full else ([last], last.n_tokens)
-    if held:
+            yield from full
+            held, tokens = [last], last.n_tokens  # Even if it is full: blank documents may follow.
+    if tokens:
         yield Corpus.join(held)
 
 
@@ -218,4 +217,5 @@ def _gathered(draws: Iterable[tuple[Corpus, Keys]]) -> tuple[Corpus, Keys]:
 def _footprint(batch: Corpus) -> int:
     """Return about how many bytes a batch takes."""
     arrays = sum(array.nbytes for array in (batch.dense, batch.probabilities) if array is not None)
-    return arrays + 30 * batch.n_tokens + sum(map(len, batch.conllu or ()))
+    per_token = 30 if batch.documents is None else 60
+    return arrays + per_token * batch.n_tokens + sum(map(len, batch.conllu or ()))

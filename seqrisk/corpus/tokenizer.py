@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -31,13 +31,19 @@ _UNSPACED_STOPS = "。！？"
 _CLOSERS = frozenset("\"'’”»)]}」』）") | {"''"}
 
 
-def tokenize(
-    texts: Iterable[str], tokenizer: Tokenizer | None = None
-) -> tuple[list[str], Ints, Ints, Bools, Ints]:
-    """Return vocabulary, word ids, offsets and spaces as in a `Corpus`, and (S,) the text of each.
+class Tokens(NamedTuple):
+    """The columns of a `Corpus`, and (S,) the text of each sentence."""
 
-    A line break always ends a sentence. Each distinct run of characters is cut only once.
-    """
+    vocabulary: list[str]
+    word_ids: Ints
+    offsets: Ints
+    spaces: Bools
+    bounds: Ints
+    text_of: Ints
+
+
+def tokenize(texts: Sequence[str], tokenizer: Tokenizer | None = None) -> Tokens:
+    """A line break always ends a sentence. Each distinct run of characters is cut only once."""
     lines = [
         (i, line.split()) for i, text in enumerate(texts) for line in text.splitlines() if line
     ]
@@ -45,7 +51,8 @@ def tokenize(
     pieces = [[word for word in (tokenizer or split_run)(run) if word] or [run] for run in runs]
     vocabulary, piece_ids = intern(chain.from_iterable(pieces))
     bounds = offsets_from([len(words) for words in pieces])
-    word_ids = piece_ids[token_rows(bounds, run_ids)]
+    rows = token_rows(bounds, run_ids)
+    word_ids = piece_ids[rows]
 
     run_offsets = offsets_from(np.diff(bounds)[run_ids])
     line_offsets = run_offsets[offsets_from([len(line) for _, line in lines])]
@@ -57,7 +64,34 @@ def tokenize(
         offsets = np.insert(offsets, long + 1, cuts)
     line_of = np.searchsorted(line_offsets, offsets[:-1], side="right") - 1
     text_of = np.array([i for i, _ in lines], dtype=np.int64)[line_of]
-    return vocabulary, word_ids, offsets, spaces, text_of
+    within = np.fromiter(chain.from_iterable(map(_places, runs, pieces)), np.int64).reshape(-1, 2)
+    places = np.repeat(_run_starts(texts), np.diff(run_offsets))[:, None] + within[rows]
+    return Tokens(vocabulary, word_ids, offsets, spaces, places.astype(np.int32), text_of)
+
+
+def _run_starts(texts: Sequence[str]) -> Ints:
+    """Return where each run of characters without white space starts in its own text."""
+    codes = np.frombuffer(" ".join(["", *texts]).encode("utf-32-le", "surrogatepass"), np.uint32)
+    is_space = _is_space().take(codes, mode="clip")
+    starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
+    firsts = offsets_from([len(text) + 1 for text in texts])
+    return starts - firsts[np.searchsorted(firsts, starts, side="right") - 1]
+
+
+@cache
+def _is_space() -> Bools:
+    return np.array([chr(code).isspace() for code in range(0x3002)])  # U+3000 is the last.
+
+
+def _places(run: str, words: Sequence[str]) -> list[int]:
+    """Return each word's start and end in its run. A rewritten word counts by its length."""
+    places: list[int] = []
+    end = 0
+    for word in words:
+        start = min(max(run.find(word, end), end), len(run) - 1)
+        end = min(start + len(word), len(run))
+        places += start, end
+    return places
 
 
 def split_run(run: str) -> list[str]:

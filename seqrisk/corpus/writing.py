@@ -5,6 +5,7 @@ import gzip
 import lzma
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -13,16 +14,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, SeqriskWarning
+from seqrisk._base.extras import require
 from seqrisk._base.files import check_output, replacing
 from seqrisk._base.types import FilePath
 from seqrisk.corpus import files
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.formats import documents as document_formats
 from seqrisk.corpus.formats import registry
 from seqrisk.corpus.formats.decoding import format_suffix
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.schemes import Scheme, recode
-from seqrisk.corpus.sources import Reading, Source, stream
+from seqrisk.corpus.sources import Reading, Source, read, stream
 
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),  # No name or time: reproducible.
@@ -33,11 +36,12 @@ _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9
 
 
 def write(
-    batches: Corpus | Iterable[Corpus],
+    batches: Corpus | Iterable[Corpus] | document_formats.Records,
     path: FilePath | None = None,
     format: str | None = None,
     *,
     column: str | None = None,
+    documents: bool = False,
 ) -> int:
     """Write the batches as they come, and return their number of tokens.
 
@@ -48,9 +52,14 @@ def write(
         format: By default from the extension, which `.gz`, `.bz2` or `.xz` may follow.
         column: Where CoNLL-U gets the tags: by default `upos`, but `misc:NER` for entities,
             and `xpos` for other tags that would replace Universal ones.
+        documents: Write a record for each document, with its text and character spans. That is
+            how the records from `tag(..., documents=True)` are written in any case.
     """
+    if isinstance(batches, document_formats.Records):
+        with warnings.catch_warnings(action="ignore", category=SeqriskWarning):  # On labels.
+            return write(read(batches), path, format, documents=True)
     path = None if str(path) == "-" else path
-    format = output_format(path, format)
+    format = output_format(path, format, documents=documents)
     remaining = iter([batches] if isinstance(batches, Corpus) else batches)
     remaining = (batch for batch in remaining if len(batch))
     tokens = 0
@@ -58,7 +67,8 @@ def write(
         first = next(remaining, None)
         if first is None:
             raise InputError("there are no sentences to write.")
-        writer = registry.writer(format or _default_format(first, path))(column)
+        kind = document_formats.WRITERS.__getitem__ if documents else registry.writer
+        writer = kind(format or _default_format(first, path))(column)
         for batch in chain([first], remaining):
             put(writer.render(batch))
             tokens += batch.n_tokens
@@ -66,26 +76,41 @@ def write(
     return tokens
 
 
-def output_format(path: FilePath | None, format: str | None = None) -> str | None:
+def output_format(
+    path: FilePath | None, format: str | None = None, *, documents: bool = False
+) -> str | None:
     """Return the format for this output, or None if the text will decide. Refuse unknown ones."""
+    suffix = "" if path is None else format_suffix(str(path))
     if format:
         registry.writer(format)
-        return format
-    suffix = "" if path is None else format_suffix(str(path))
-    if suffix and suffix not in registry.BY_SUFFIX:
+    elif suffix and suffix not in registry.BY_SUFFIX:
         raise InputError(
             f"{path}: cannot tell the format from {suffix!r}; end the name in .conllu, .conll, "
-            ".tsv, .csv, .jsonl, .json or .spacy."
+            ".tsv, .csv, .jsonl, .json, .parquet or .spacy."
         )
-    return None if suffix in ("", ".txt") else registry.BY_SUFFIX[suffix]
+    if not format and (documents or suffix != ".txt"):
+        format = registry.BY_SUFFIX.get(suffix, "jsonl" if documents else None)
+    if documents and format not in document_formats.WRITERS:
+        raise InputError(
+            f"the format {format} cannot hold documents and spans; end the output's name in "
+            ".jsonl, .json, .csv, .parquet or .spacy."
+        )
+    if format == "parquet":
+        require("pyarrow", "parquet")
+    return format
 
 
 def convert(
-    source: Source, out: FilePath | None, scheme: Scheme | None = None, **reading: Unpack[Reading]
+    source: Source,
+    out: FilePath | None,
+    scheme: Scheme | None = None,
+    *,
+    documents: bool = False,
+    **reading: Unpack[Reading],
 ) -> int:
     """Write `source` in the format of `out`, with its tags as they are or in another scheme.
 
-    Return the number of tokens.
+    Return the number of tokens. `documents` is as for `write`.
     """
     text = stream(source, Options("optional", verbatim=True, **reading))
     if out is not None and str(out) != "-":
@@ -95,15 +120,17 @@ def convert(
     batches = text.map(partial(_recoded, scheme), "Converting")
     first = next(batches)
     batches = chain([first], batches)
-    if first.conllu is None or format not in (None, "conllu"):
-        return write(batches, out)
+    if documents or first.conllu is None or format not in (None, "conllu"):
+        return write(batches, out, documents=documents)
     if not scheme:  # The lines already hold the tags.
         batches = (batch.without_tags() for batch in batches)
     return write(batches, out, column=reading.get("column"))
 
 
 def _recoded(scheme: Scheme | None, batch: Corpus) -> Corpus:
-    return replace(recode(batch, scheme), confidences=batch.confidences) if scheme else batch
+    if not scheme:
+        return batch
+    return replace(recode(batch, scheme), confidences=batch.confidences, spans=batch.spans)
 
 
 def _default_format(first: Corpus, path: FilePath | None) -> str:

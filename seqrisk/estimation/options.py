@@ -11,7 +11,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.adapters.function import FunctionTagger
+from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction
 from seqrisk.taggers.linear.features import FeatureChoice
 from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.mapped import mapped
@@ -59,10 +59,14 @@ class Inputs:
 
     @cached_property
     def original(self) -> Tagger:
-        """The tagger with its own tags. A bare function's are those it gives on the open texts."""
-        if not isinstance(self._loaded, FunctionTagger) or self._loaded.tags:
-            return self._loaded
-        return self._loaded.surveyed([*self._texts, *map(Text.of, self._given_labels.values())])
+        """The tagger with its own tags. A function's are those it gives on the texts and dev."""
+        tagger = self._loaded
+        if not isinstance(tagger, FunctionTagger) or (
+            tagger.tags and isinstance(tagger, WordFunction)
+        ):
+            return tagger
+        dev = self._given_labels.get("dev")
+        return tagger.surveyed([*self._texts, *([] if dev is None else [Text.of(dev)])])
 
     @cached_property
     def tagger(self) -> Tagger:

@@ -8,7 +8,7 @@ import numpy as np
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.corpus.metrics import Counts, compare_spans
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.intervals import positive_interval, wilson_interval
 from seqrisk.estimation.losses import log_loss
@@ -83,7 +83,9 @@ def measured(
     gold: Corpus, tags: Sequence[str], tagging: Tagging, conventions: Conventions
 ) -> SentenceSums:
     """Compare a tagger's output with the labels of the same sentences."""
-    counts = compare(gold, tags, tagging.best, conventions).by_sentence()
+    counts = compare_spans(
+        gold, tags, tagging.best, tagging.document_spans, conventions
+    ).by_sentence()
     return SentenceSums.of(
         counts, gold.lengths, log_loss(tagging, gold.tags_in(tags), gold.offsets)
     )

@@ -8,9 +8,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk.corpus.alignment import uncut
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.corpus.metrics import Counts, compare_spans
 from seqrisk.corpus.schemes import Observed, scheme_of, scheme_votes
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
@@ -94,8 +95,8 @@ def _measure(
     # A model's output shows its scheme better than its tags do, unless the map rewrites prefixes.
     if (scheme := scheme_of(own_tags)) and conventions.tag_map.keys().isdisjoint(own_tags):
         own_tags = Observed.of(own_tags, scheme_votes(tags, tagging.best, batch.offsets), scheme)
-    gold = conventions.map_corpus(batch, own_tags)
-    compared = compare(gold, tags, tagging.best, conventions)
+    gold = uncut(conventions.map_corpus(batch, own_tags), tagging.document_spans)
+    compared = compare_spans(gold, tags, tagging.best, tagging.document_spans, conventions)
     loss = log_loss(tagging, gold.tags_in(tags), gold.offsets)
     rows = np.column_stack([gold.word_ids, gold.tags_in(gold.tagset), tagging.best])
     pairs = Counter(map(tuple, rows[compared.counted, 1:].tolist()))

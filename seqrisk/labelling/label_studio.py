@@ -107,11 +107,14 @@ def _tags(text: str, regions: Iterable[Mapping[str, Any]], has_entities: bool) -
         for r in regions
         for name in r["labels"]
     ]
-    tags = spans.to_tags(text, text.split(" "), found, _refuse_doubts)
+    spans.settled(text, found, _refuse_doubts)
+    tags = spans.piece_tags(text, spans.locate(text, text.split(" ")), found, _refuse_doubts)
     return tags if has_entities else [tag.partition("-")[2] for tag in tags]
 
 
 def _refuse_doubts(remark: str, example: str) -> None:
     """The text is our own, so a span that does not fit it shows an edit or a slip."""
-    if remark not in (spans.INSIDE_WORD, spans.EMOJI):
+    if remark == spans.CROWDED:
+        raise ValueError(f"{example!r:.60} has two labels; keep only one of them.")
+    if remark != spans.EMOJI:
         raise ValueError(f"the span {example!r} does not fit the text; redo it.")

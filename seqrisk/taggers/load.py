@@ -11,6 +11,10 @@ from seqrisk._base.files import refuse_url
 from seqrisk._base.naming import option
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.formats import frames
+from seqrisk.corpus.formats.readers import Options
+from seqrisk.corpus.schemes import bio_tags, split_tag
+from seqrisk.corpus.sources import load
 from seqrisk.taggers.adapters import (
     function,
     hmmlearn,
@@ -22,6 +26,7 @@ from seqrisk.taggers.adapters import (
     spacy,
     transformers,
 )
+from seqrisk.taggers.adapters.documents import DocumentModel
 from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, check_tags
@@ -40,6 +45,7 @@ _PREFIXES = {
     "hf": "hf:dslim/bert-base-NER",
     "predictions": "predictions:tagged.jsonl",
     "python": "python:MODULE:NAME",
+    "spans": "spans:MODULE:NAME",
 }
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 
@@ -54,15 +60,17 @@ class Loading(TypedDict, total=False):
     column: str | None  # Where labelled files hold theirs; also serves CoNLL-U predictions.
     allow_pickle: bool  # Opening a pickle runs whatever code it holds.
     encoding: str | None  # Of text files, where it is not detected.
+    cache: FilePath | None  # A folder that keeps the output of a function, spaCy or transformers.
 
 
 def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Loading]) -> Tagger:
     """Open a model, or wrap one that is in memory.
 
     Args:
-        model: a seqrisk or CRFsuite file; `spacy:NAME`, `hf:NAME`, `predictions:FILE` or
-            `python:MODULE:NAME`; a model of seqrisk, sklearn-crfsuite, spaCy, transformers, NLTK,
-            hmmlearn or pytorch-crf; a function from words to tags; or a tagged `Corpus`.
+        model: a seqrisk or CRFsuite file; `spacy:NAME`, `hf:NAME`, `predictions:FILE`,
+            `python:MODULE:NAME` or `spans:MODULE:NAME`; a model of seqrisk, sklearn-crfsuite,
+            spaCy, transformers, NLTK, hmmlearn or pytorch-crf; a function from words to tags; or
+            stored output, as a tagged `Corpus`, a frame or a list of records.
         features: the function from a sentence's words to its CRFsuite items, for a CRF that does
             not hold it, or to its emissions, for pytorch-crf.
         **loading: `component`, `tags` and the others of `Loading`.
@@ -78,9 +86,16 @@ def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Load
     if isinstance(model, str | os.PathLike):
         model = _open(model, loading)
     tagger = _wrap(model, features, loading)
+    if (cache := loading.get("cache")) and isinstance(
+        tagger, function.FunctionTagger | DocumentModel
+    ):
+        tagger = tagger.cached(cache)
     if loading.get("component") and not isinstance(tagger, spacy.SpacyTagger):
         raise InputError(f"only a spaCy pipeline has components; leave out {option('component')}.")
-    if tags and set(tags) != set(tagger.tags):
+    if tags and isinstance(tagger, function.SpanFunction):
+        types = [split_tag(tag)[1] or tag for tag in tags if tag != "O"]
+        tagger = tagger.over_tags(bio_tags(list(dict.fromkeys(types))))
+    elif tags and set(tags) != set(tagger.tags):
         raise InputError(
             f"this model names its own tags; drop {option('tags')}, or use {option('tag_map')}."
         )
@@ -95,7 +110,7 @@ def _open(model: FilePath, loading: Loading) -> Any:
     prefix, colon, name = os.fspath(model).partition(":")
     if not isinstance(model, str) or not colon or prefix not in _PREFIXES:
         return _open_file(model, loading.get("allow_pickle", False))
-    if not name or (prefix == "python" and ":" not in name):
+    if not name or (prefix in ("python", "spans") and ":" not in name):
         raise InputError(f"{model} is incomplete; write it like {_PREFIXES[prefix]}.")
     if prefix == "spacy":
         return spacy.open_spacy(name, loading.get("component"))
@@ -103,6 +118,8 @@ def _open(model: FilePath, loading: Loading) -> Any:
         return transformers.open_transformers(name)
     if prefix == "python":
         return import_object(name)
+    if prefix == "spans":
+        return function.span_tagger(import_object(name))
     output = predictions.read_predictions(
         name, loading.get("prediction_column"), loading.get("column"), loading.get("encoding")
     )
@@ -118,6 +135,9 @@ def _wrap(model: Any, features: FeatureChoice, loading: Loading) -> Tagger:
         return predictions.from_corpus(model, tags)
     if isinstance(model, Tagger):
         return model
+    if isinstance(model, list) or frames.is_table(model):
+        output = load(model, Options(column=loading.get("prediction_column"), predicted=True))
+        return predictions.from_corpus(output, tags, "the stored output")
     if "sklearn_crfsuite" in libraries:
         return sklearn_crfsuite.from_sklearn_crfsuite(model)
     if {"sklearn", "seqrisk"} <= libraries:

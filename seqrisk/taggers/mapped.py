@@ -10,6 +10,7 @@ import numpy as np
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.document import SentenceSpans
 from seqrisk.taggers.protocol import Span, Tagger, Tagging
 
 
@@ -73,3 +74,8 @@ class _Mapped:
                 span = start, end, tag.removeprefix("B-")
                 merged[span] = min(1.0, merged.get(span, 0.0) + probability)
         return merged
+
+    @cached_property
+    def document_spans(self) -> SentenceSpans | None:
+        spans, tagger = self.inner.document_spans, self.tagger
+        return None if spans is None else tagger.conventions.map_spans(spans, tagger.inner.tags)

@@ -11,6 +11,7 @@ from seqrisk import chain
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.document import SentenceSpans
 
 Span = tuple[int, int, str]  # First token, one past the last (both in the batch), entity type.
 
@@ -33,6 +34,10 @@ class Tagging(Protocol):
     @property
     def spans(self) -> Mapping[Span, float] | None:
         """Candidate entities with the tagger's probability for each."""
+
+    @property
+    def document_spans(self) -> SentenceSpans | None:
+        """The predicted entities in characters, from a tagger that read whole documents."""
 
 
 @runtime_checkable
@@ -60,6 +65,7 @@ class PlainTagging:
     best: Ints
     probabilities: Floats | None = None
     spans: Mapping[Span, float] | None = None
+    document_spans: SentenceSpans | None = None
     chain: None = None
 
 
@@ -69,6 +75,7 @@ class ChainTagging:
 
     chain: Chain
     spans: None = None
+    document_spans: None = None
 
     @cached_property
     def best(self) -> Ints:

@@ -314,7 +314,7 @@ BAD_LABELS = {
     "a.jsonl": '\n{"tokens": ["Ada", "ran"], "tags": ["O"]}\n{"tokens": ["Yes"]}',
     "b.jsonl": '\n{"tokens": ["Ada", "ran"], "tags": [0, 1]}\n{"tokens": ["Yes"], "tags": 3}',
     "c.jsonl": '\n{"text": "Ada ran", "spans": [[0, 99, "X"]]}\n{"text": "Yes"}',
-    "d.jsonl": '\n{"text": "Ada ran", "spans": [[0, 3, "X"], [2, 7, "Y"]]}\n{"text": "Yes"}',
+    "d.jsonl": '\n{"text": "Ada ran", "spans": [[0, 3, "X"], [7, 4, "Y"]]}\n{"text": "Yes"}',
 }
 
 

@@ -52,7 +52,7 @@ def test_numbered_tags_in_memory_take_their_names():
         shown(read(zip(WORDS, np.array([[0, 1], [1, 1]]), strict=True), tag_names=["X", "Y"]))
         == EXPECTED
     )
-    with pytest.raises(InputError, match="sentence 2: the tag 2 is not among the 2 tag names"):
+    with pytest.raises(InputError, match="row 2: the tag 2 is not among the 2 tag names"):
         read([{"tokens": ["a"], "ner_tags": [n]} for n in (0, 2)], tag_names=["X", "Y"])
 
 

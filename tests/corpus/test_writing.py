@@ -120,7 +120,7 @@ def test_jsonl_keeps_fields_and_features_and_lists_entities(save, tmp_path):
     record["probabilities"] = [{"X": 0.75, "Y": 0.25}]
     convert(save("in.jsonl", json.dumps(record)), tmp_path / "out.jsonl")
     assert json.loads((tmp_path / "out.jsonl").read_text()) == record
-    write(replace(SURE, entity_confidences=np.full(4, 0.5)), tmp_path / "out.json")
+    write(replace(SURE, confidences=np.full(4, 0.5)), tmp_path / "out.json")
     first = json.loads((tmp_path / "out.json").read_text())[0]
     assert first["entities"] == [{"start": 0, "end": 2, "type": "PER", "confidence": 0.5}]
 

@@ -23,7 +23,8 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
         raise file.error(None, "brat's NAME.ann needs its text, NAME.txt, in the same folder.")
     spans = None if options.tags == "unread" else list(_spans(file))
     text = replace(file, path=path, name=str(path)).text()
-    return records.corpora([records.Record(0, text=text, spans=spans)], file, options)
+    record = records.Record(0, text=text, spans=spans, values={"file": file.name})
+    return records.corpora([record], file, options)
 
 
 def _spans(file: File) -> Iterator[Span]:

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from seqrisk._base.errors import warn
 from seqrisk._base.types import Floats, Ints
-from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus
+from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus, FileName
 from seqrisk.corpus.formats.grid import Column
-from seqrisk.corpus.formats.readers import FileName
 
 _BREAKS = "\t\n\r\0"
 _AS_SPACES = str.maketrans(dict.fromkeys(_BREAKS, " "))

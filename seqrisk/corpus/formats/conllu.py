@@ -10,7 +10,7 @@ import numpy as np
 
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import Bools, Ints
-from seqrisk.corpus.corpus import NO_TAG, Corpus
+from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName
 from seqrisk.corpus.formats import cells
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line
 from seqrisk.corpus.formats.grid import (
@@ -23,7 +23,7 @@ from seqrisk.corpus.formats.grid import (
     splice,
     warn_of_splits,
 )
-from seqrisk.corpus.formats.readers import FileName, Options, finish, renamed
+from seqrisk.corpus.formats.readers import Options, finish, renamed
 from seqrisk.corpus.schemes import is_entity_tagset
 
 STANDARD = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 from math import inf, nan
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -31,7 +31,7 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive or an Excel or Word file; unpack it, or save it as CSV or text",
     b"%PDF-": "a PDF file; extract its text",
-    b"PAR1\x15": "a Parquet file; export it as JSON lines",
+    b"PAR1\x15": "a Parquet file; end its name in .parquet, or give --format parquet",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; decompress it, or use gzip, bzip2 or xz",
     b"version https://git-lfs": "a Git LFS pointer; run git lfs pull",
 }
@@ -54,6 +54,9 @@ class File:
     encoding: str | None = None  # None: UTF-8, UTF-16, UTF-32 or Windows-1252, as detected.
     start: int = 0
     stop: int | None = None
+    first_row: int = 1  # The number of the row at `start`, for JSON lines.
+    keeps_returns: bool = False  # Leave `\r` in the text, where character offsets count it.
+    is_stored: ClassVar[bool] = True
 
     @property
     def suffix(self) -> str:
@@ -111,7 +114,7 @@ class File:
                 data, mark = returns + piece.removeprefix(mark), b"" if piece else mark
                 returns = data[len(data.rstrip(b"\r")) :][-2:]  # A line feed may follow.
                 data = data.removesuffix(returns)
-                if b"\r" in data:
+                if b"\r" in data and not self.keeps_returns:
                     data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
                     data = data.replace(b"\r", b"\n")
                 if b"\xef" in data:
@@ -127,11 +130,13 @@ class File:
         except UnicodeError as error:
             raise self.error(line, f"not valid {self.encoding} ({error}); {_REMEDY}.") from error
 
-    def blocks(self, cut: Callable[[bytes], int]) -> Iterator[tuple[int, bytes]]:
+    def blocks(
+        self, cut: Callable[[bytes], int], chunk_bytes: int | None = None
+    ) -> Iterator[tuple[int, bytes]]:
         """Yield a line number and the text from there to where `cut` lets a chunk end (0: not)."""
         held: list[bytes] = []
         line, size, lines = 1, 0, 0
-        for chunk, following in pairwise(chain(self.chunks(), [b""])):
+        for chunk, following in pairwise(chain(self.chunks(chunk_bytes), [b""])):
             if following and (end := cut(chunk)):
                 block = b"".join([*held, chunk[:end]])
                 yield line, block
@@ -196,6 +201,20 @@ class File:
         except OSError as error:
             raise self.error(None, f"cannot read: {error.strerror}.") from error
         return next((opener for m, opener in _OPENERS.items() if re.match(m, magic)), open)
+
+
+@dataclass(frozen=True, slots=True)
+class Rows(File):
+    """Rows that are already in memory, which stand where a file would in messages."""
+
+    is_stored: ClassVar[bool] = False
+
+    @classmethod
+    def of(cls, name: str) -> "Rows":
+        return cls(Path(), name)
+
+    def place(self, line: int | None) -> str:
+        return f"{self.name}, row {line}" if line else self.name
 
 
 def format_suffix(name: str) -> str:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -28,6 +28,8 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r].", re.DOTALL)
 class Dialect:
     separator: str
     quoted: bool = True  # In a bare TSV file, a quotation mark is a character like any other.
+    text: int | None = None  # The column whose cells keep their white space and line ends.
+    is_padded: bool = True  # Spaces may follow a separator.
 
     @classmethod
     def of(cls, head: str) -> "Dialect":
@@ -41,6 +43,12 @@ class Dialect:
             return cls("\t", quoted=False)
         return best if best.agreement(head) else cls(",")
 
+    def with_text(self, column: int, head: str) -> "Dialect":
+        """Read this column as it is written, since character offsets count all of it."""
+        tight = replace(self, is_padded=False)
+        names = next((row for row in tight.first_rows(head) if len(row) > column), [])
+        return replace(self if any(name[:1] == " " for name in names) else tight, text=column)
+
     def agreement(self, head: str) -> int:
         bare = Dialect(self.separator, quoted=self.separator != "\t")
         widths = Counter(len(row) for row in bare.first_rows(head) if len(row) > 1)
@@ -52,6 +60,7 @@ class Dialect:
 
     def rows(self, file: File) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's first line number and its cells, without the spaces around them."""
+        file = replace(file, keeps_returns=self.text is not None and self.quoted)
         reader = self._reader((block for _, block in file.blocks(after_last_line)), strict=True)
         line = extra = 1
         try:
@@ -65,17 +74,25 @@ class Dialect:
 
     def _reader(self, blocks: Iterable[bytes], *, strict: bool) -> Any:
         blocks = blocks if self.quoted else map(with_cells_joined, blocks)
-        lines = (line for block in blocks for line in io.StringIO(block.decode()))
+        lines = (line for block in blocks for line in io.StringIO(block.decode(), newline=""))
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(
-            lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=strict
+            lines,
+            delimiter=self.separator,
+            quoting=quoting,
+            skipinitialspace=self.is_padded,
+            strict=strict,
         )
 
     def _cells(self, row: list[str]) -> list[str]:
         if not self.quoted:
             row = [_bare(cell) if '"' in cell else cell for cell in row]
-        return [_unguarded(cell) if cell[:1] == "'" else cell.rstrip(" ") for cell in row]
+        cells = [_unguarded(cell) if cell[:1] == "'" else cell.rstrip(" ") for cell in row]
+        if self.text is not None and self.text < len(row):
+            cells = [cell.lstrip(" ") for cell in cells]
+            cells[self.text] = _unguarded(row[self.text], "")
+        return cells
 
 
 def read_table(path: FilePath, encoding: str | None = None) -> Iterator[tuple[int, list[str]]]:
@@ -126,8 +143,8 @@ def _bare(cell: str) -> str:
     return unquoted(cell) if is_escaped else with_line_breaks(cell)
 
 
-def _unguarded(cell: str) -> str:
-    return (cell[1:] if _FORMULA.match(cell) else cell).rstrip(" ")
+def _unguarded(cell: str, padding: str = " ") -> str:
+    return (cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell).rstrip(padding)
 
 
 def _has_quoted_cells(head: str) -> bool:

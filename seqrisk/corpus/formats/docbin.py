@@ -1,21 +1,25 @@
-"""spaCy's DocBin, the `.spacy` file."""
+"""spaCy's `Doc`s, in memory or in a DocBin, the `.spacy` file."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
-from seqrisk.corpus.corpus import NO_TAG, Corpus
+from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName
 from seqrisk.corpus.formats import cells, records
 from seqrisk.corpus.formats.decoding import CHUNK_BYTES, File
-from seqrisk.corpus.formats.readers import FileName, Options
+from seqrisk.corpus.formats.mappings import scalars
+from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.formats.records import Record
 from seqrisk.corpus.formats.spans import Span
 from seqrisk.corpus.schemes import is_entity_tagset, recode
 
 _COLUMNS = {"ner": "ENT_IOB", "ents": "ENT_IOB", "upos": "POS", "pos": "POS"}
 _COLUMNS |= {"xpos": "TAG", "tag": "TAG"}
+_DOCS_TO_TELL_TAGS = 1_000
+CONFIDENCE = ("._.", "confidence")  # With a span's offsets, the key of `span._.confidence`.
 
 
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
@@ -32,6 +36,14 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
         message = f"this is damaged or is not a spaCy DocBin ({error!s:.80}); create it again."
         raise file.error(None, message) from error
     return records.corpora(found, file, options)
+
+
+def read_docs(docs: Iterable[Any], file: File, options: Options) -> Iterator[Corpus]:
+    docs = iter(docs)
+    first = list(islice(docs, _DOCS_TO_TELL_TAGS))
+    attribute = None if options.tags == "unread" else _attribute(first, options.column, file)
+    numbered = enumerate(chain(first, docs), 1)
+    return records.corpora((_record(d, n, attribute, file) for n, d in numbered), file, options)
 
 
 def _inflated(data: bytes) -> Iterator[bytes]:
@@ -59,15 +71,22 @@ def _attribute(docs: list[Any], column: str | None, file: File) -> str:
 
 def _record(doc: Any, number: int, attribute: str | None, file: File) -> Record:
     """A document's number stands in for a line number."""
-    record = Record(number, [token.text for token in doc])
+    record = Record(number, [token.text for token in doc], doc.text)
+    record.bounds = [(token.idx, token.idx + len(token)) for token in doc]
     record.spaces = [bool(token.whitespace_) for token in doc]
     record.starts = [bool(token.is_sent_start) for token in doc]
-    record.fields = {"document": FileName(f"{file.name}#{number}")}
-    if attribute in _COLUMNS.values():
+    record.values = {key: value for key, value in doc.user_data.items() if isinstance(key, str)}
+    name = record.values.get("id", f"{file.name}#{number}" if file.is_stored else number)
+    record.fields = {"document": FileName(name), **scalars(record.values, record.values)}
+    is_whole = doc.has_annotation("ENT_IOB", require_complete=True)
+    if attribute in _COLUMNS.values() and not (attribute == "ENT_IOB" and is_whole):
         record.tags = [_tag(token, attribute) for token in doc]
     elif attribute:
-        group, record.text = doc.spans.get(attribute, ()), doc.text
-        record.spans = [Span(s.start_char, s.end_char, s.label_, may_overlap=True) for s in group]
+        record.spans = [
+            Span(*at, span.label_, score=doc.user_data.get((*CONFIDENCE, *at)))
+            for span in (doc.ents if attribute == "ENT_IOB" else doc.spans.get(attribute, ()))
+            for at in [(span.start_char, span.end_char)]
+        ]
     return record
 
 

@@ -13,8 +13,8 @@ from seqrisk._base.interning import intern_spans
 from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Bools, Bytes, Ints
+from seqrisk.corpus.corpus import FileName
 from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.formats.readers import FileName
 
 Column: TypeAlias = tuple[Sequence[str], Ints]  # Distinct values, and an index into them per row.
 

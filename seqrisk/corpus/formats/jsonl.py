@@ -91,7 +91,7 @@ class Writer(cells.Writer):
     """Writes one object per sentence: the input's scalar fields, then what the batch holds."""
 
     def render(self, batch: Corpus) -> bytes:
-        return "".join(f"{line}\n" for line in _objects(batch)).encode("utf-8", "backslashreplace")
+        return "".join(f"{line}\n" for line in objects(batch)).encode("utf-8", "backslashreplace")
 
 
 class ArrayWriter(cells.Writer):
@@ -100,14 +100,14 @@ class ArrayWriter(cells.Writer):
     before = "[\n"
 
     def render(self, batch: Corpus) -> bytes:
-        text, self.before = self.before + ",\n".join(_objects(batch)), ",\n"
+        text, self.before = self.before + ",\n".join(objects(batch)), ",\n"
         return text.encode("utf-8", "backslashreplace")
 
     def close(self) -> bytes:
         return b"\n]\n" if self.before == ",\n" else b"[]\n"
 
 
-def _objects(batch: Corpus) -> Iterator[str]:
+def objects(batch: Corpus) -> Iterator[str]:
     def lists(key: str, texts: Any) -> list[str]:
         return [f'"{key}": [{", ".join(row)}]' for row in batch.split(texts.tolist())]
 
@@ -139,13 +139,10 @@ def _numbers(confidences: Any) -> Any:
 
 
 def _entities(batch: Corpus) -> list[str]:
-    """List entities by token; without a confidence of its own, one has its least token's."""
+    """List entities by token, each with the least confidence of its tokens."""
     found = entities(batch.tagset, batch.tags_in(batch.tagset), batch.offsets)
-    if batch.entity_confidences is not None:
-        confidences = batch.entity_confidences[found.start]
-    else:
-        tokens: Any = batch.confidences
-        confidences = np.array([tokens[start:end].min() for start, end, _ in found.tolist()])
+    tokens: Any = batch.confidences
+    confidences = np.array([tokens[start:end].min() for start, end, _ in found.tolist()])
     listed: list[list[str]] = [[] for _ in range(len(batch))]
     sentences = found.sentences(batch.offsets)
     firsts = batch.offsets[sentences].tolist()

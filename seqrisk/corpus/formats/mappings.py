@@ -2,13 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property, lru_cache, partial
+from itertools import count
 from numbers import Integral
+from pathlib import PurePath
 from typing import Any
 
 from seqrisk._base.errors import warn
+from seqrisk.corpus.corpus import FileName
 from seqrisk.corpus.formats import names, shapes, spans
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import unquoted
@@ -17,6 +21,8 @@ from seqrisk.corpus.formats.records import Record
 
 _LARGEST_SIDECAR = 16 << 20
 _PER_TOKEN = set(names.TAG) - {*names.SPANS, *names.PREDICTED}  # Keys that never hold spans.
+_ANNOTATIONS = {*names.TAG, *names.SPANS, *names.CONFIDENCE, *names.PROBABILITIES, *names.TAG_NAMES}
+_ANNOTATIONS |= {"spaces", "sentstarts", "sents", "features", "tokenizedtext", "completions"}
 _NUMBERED = (r"(?P<id>\d+)[\s:,]+(?P<name>.+)", r"(?P<name>.+?)[\s:,]+(?P<id>\d+)")
 
 
@@ -37,6 +43,8 @@ class Keys:
     probabilities: str | None
     tag_names: str | None
     fields: tuple[str, ...]
+    annotations: frozenset[str]  # Lists under these keys are no part of a document.
+    id: str | None
 
     @classmethod
     def of(cls, keys: Sequence[str], labels: Sequence[str]) -> "Keys":
@@ -49,6 +57,8 @@ class Keys:
             names.find(keys, names.PROBABILITIES),
             names.find(keys, names.TAG_NAMES),
             tuple(key for key in keys if key not in (words, text)),
+            frozenset(key for key in keys if names.plain(key) in (*_ANNOTATIONS, *labels)),
+            names.find(keys, (*names.DOCUMENT, "id")),
         )
 
 
@@ -62,15 +72,28 @@ class Parser:
         self._keys = lru_cache(maxsize=64)(partial(Keys.of, labels=labels))
         self._wants_output = options.predicted or labels[0] in names.PREDICTED
         self._sources: dict[bool, str] = {}  # The keys read so far, by whether they predict.
+        self._rows = count(file.first_row)
 
-    def record(self, value: Any, line: int) -> Record:
+    def record(self, value: Any, line: int, label: object = None) -> Record:
+        """A raw text is a document, called by its id, or else by `label` or its row's number."""
+        number = next(self._rows)
         try:
-            return self._record(shapes.plain(value), line)
-        except ValueError as error:
+            value = shapes.plain(value)
+            keys = self._keys(tuple(value))
+            record = self._record(value, keys, line)
+            if record.words and record.spans is not None and not record.bounds:
+                record.bounds = spans.locate(record.text or "", record.words)
+        except (ValueError, TypeError) as error:
             raise self.file.error(line, str(error)) from error
+        if record.words is None and "document" not in record.fields:
+            origin = f"{PurePath(self.file.name).name}#" if self.file.is_stored else ""
+            name = (
+                record.fields.get(keys.id or "") or f"{origin}{number if label is None else label}"
+            )
+            record.fields = {**record.fields, "document": FileName(name)}
+        return record
 
-    def _record(self, value: Mapping[str, Any], line: int) -> Record:
-        keys = self._keys(tuple(value))
+    def _record(self, value: Mapping[str, Any], keys: Keys, line: int) -> Record:
         record = _unlabelled(value, keys, line)
         if self.options.tags == "unread":
             return record
@@ -144,7 +167,7 @@ class Parser:
     def _sidecar(self) -> Mapping[str, Sequence[str] | None]:
         """The tag names stored beside the file: by key, or for any key under the empty one."""
         found: dict[str, Sequence[str] | None] = {}
-        for name in names.SIDECARS:
+        for name in names.SIDECARS if self.file.is_stored else ():
             path = self.file.path.with_name(name)
             if not path.is_file() or path.stat().st_size > _LARGEST_SIDECAR:
                 continue
@@ -183,6 +206,8 @@ def _labels_key(value: Mapping[str, Any], keys: Keys) -> str | None:
 def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
     words, text = value.get(keys.words or ""), value.get(keys.text or "")
     dense, spaces = value.get("features"), value.get("spaces")
+    if keys.text and text is None and words is None and dense is None:
+        text = ""
     if isinstance(text, list) and words is None:
         words, text = text, None
     if not (isinstance(dense, list) and dense and isinstance(dense[0], list)):
@@ -197,23 +222,35 @@ def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
             f"{names.listed(value) or 'none'}."
         )
     text = text if isinstance(text, str) else None
+    bounds = _bounds(text, words) if words and text else None
     if not isinstance(spaces, list):
-        spaces = _spaces_in(text, words) if words and text else None
-    fields = {
-        key: item if isinstance(item, str) else Scalar(json.dumps(item))
-        for key in keys.fields
-        if isinstance(item := value[key], str | int | float)
+        spaces = [not text[end : end + 1].strip() for _, end in bounds] if text and bounds else None
+    record = Record(line, words, text, bounds=bounds, spaces=spaces, dense=dense)
+    record.starts = value["sent_starts"] if isinstance(value.get("sent_starts"), list) else None
+    record.fields = scalars(value, keys.fields)
+    if text is not None:
+        record.values = {
+            key: value[key]
+            for key in keys.fields
+            if key not in keys.annotations or not isinstance(value[key], list | dict | None)
+        }
+    return record
+
+
+def scalars(value: Mapping[str, Any], keys: Iterable[str]) -> dict[str, str]:
+    """Return the values that a text can be sliced by."""
+    return {
+        key: Scalar(json.dumps(item)) if isinstance(item, int | float) else str(item)
+        for key in keys
+        if isinstance(item := value[key], str | int | float | date)
     }
-    starts = value["sent_starts"] if isinstance(value.get("sent_starts"), list) else None
-    return Record(line, words, text, spaces=spaces, starts=starts, dense=dense, fields=fields)
 
 
-def _spaces_in(text: str, words: Sequence[str]) -> list[bool] | None:
+def _bounds(text: str, words: Sequence[str]) -> list[tuple[int, int]] | None:
     try:
-        _, ends = spans.locate(text, words)
+        return spans.locate(text, words)
     except (ValueError, TypeError):
         return None
-    return [not text[end : end + 1].strip() for end in ends]
 
 
 def _by_line(text: str) -> Any:

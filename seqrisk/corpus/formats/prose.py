@@ -9,6 +9,7 @@ import numpy as np
 from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus, intern, tokenized
+from seqrisk.corpus.document import Document
 from seqrisk.corpus.formats import cells, names
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line, after_last_line
 from seqrisk.corpus.formats.grid import interleave
@@ -16,17 +17,20 @@ from seqrisk.corpus.formats.readers import Options, finish
 
 _STOP_BEFORE_CAPITAL = re.compile(rb"(?<=[a-z]{3}[.!?]) (?=[A-Z])")
 _TWO_ITEMS = re.compile(r"\S[/_|]\S+[ \t]+\S")
-_SINGLE_BREAK = re.compile(r"(?<=\S)[ \t]*+\n(?=[ \t]*+\S)")
+_SINGLE_BREAK = re.compile(r"(?<=\S)([ \t]*+)\n(?=[ \t]*+\S)")
+_DOCUMENT_BYTES = 100_000  # A longer file is several documents, since a model may read each whole.
 
 
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     _refuse_if_tags_are_needed(file, options)
     wrapped = is_wrapped(head)
-    for _, block in file.blocks(_after_last_paragraph if wrapped else _after_last_sentence):
-        text = _SINGLE_BREAK.sub(" ", block.decode()) if wrapped else block.decode()
-        corpus, _ = tokenized([text], options.tokenizer)
-        if len(corpus):
-            yield finish(corpus, file, options, np.ones(corpus.n_tokens, dtype=np.int64))
+    cut = _after_last_paragraph if wrapped else _after_last_sentence
+    blocks = (block for _, block in file.blocks(cut, _DOCUMENT_BYTES))
+    for block in chain([next(blocks, b"")], blocks):
+        document = Document(block.decode(), {"file": file.name})
+        text = _SINGLE_BREAK.sub(r"\1 ", document.text) if wrapped else document.text
+        corpus, _ = tokenized([document], options.tokenizer, [text])
+        yield finish(corpus, file, options, np.ones(corpus.n_tokens, dtype=np.int64))
 
 
 def read_tokenized(file: File, head: str, options: Options) -> Iterator[Corpus]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from seqrisk._base.errors import warn
 from seqrisk._base.types import Ints
-from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus, composed, intern
+from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus, FileName, composed, intern
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS, MAX_TAGS
 from seqrisk.corpus.tokenizer import Tokenizer
@@ -31,14 +31,10 @@ class Options:
     predicted: bool = False  # A tagger's output is wanted, where a file also has people's answers.
 
 
-class FileName(str):
-    """A field's value that the reader supplied. Writers leave it out."""
-
-    __slots__ = ()
-
-
 def finish(corpus: Corpus, file: File, options: Options, lines: Ints) -> Corpus:
     """Tidy and check a freshly parsed block, given (T,) each token's line number."""
+    if not len(corpus):
+        return corpus
     if corpus.lengths.max() > MAX_SENTENCE_TOKENS:
         raise file.error(
             lines[corpus.offsets[corpus.lengths.argmax()]],
@@ -52,7 +48,7 @@ def finish(corpus: Corpus, file: File, options: Options, lines: Ints) -> Corpus:
         empty = np.argmax(word_ids == vocabulary.index(""))
         raise file.error(lines[empty], "a word is empty; fill it in or delete it.")
     name = [FileName(file.name)] * len(corpus)
-    fields = {"file": name, "document": name, **corpus.fields}
+    fields = {"file": name, "document": name, **corpus.fields} if file.is_stored else corpus.fields
     corpus = replace(corpus, vocabulary=vocabulary, word_ids=word_ids, fields=fields)
     return corpus if options.tags == "unread" else _finish_tags(corpus, file, options, lines)
 

@@ -1,23 +1,23 @@
-"""Build corpora from formats that come one record at a time: JSON, CSV, brat and DocBin."""
+"""Build corpora from formats that come one record at a time: JSON, tables, brat and DocBin."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from seqrisk._base.errors import warn
 from seqrisk._base.types import Floats, Ints
-from seqrisk.corpus import checks
-from seqrisk.corpus.corpus import NO_TAG, Corpus, intern, tokenized
-from seqrisk.corpus.formats import names
+from seqrisk.corpus import alignment, checks, document
+from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName, intern, tokenized
+from seqrisk.corpus.document import Document
+from seqrisk.corpus.formats import names, spans
 from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.formats.readers import FileName, Options, finish
-from seqrisk.corpus.formats.spans import Span, to_tags
+from seqrisk.corpus.formats.readers import Options, finish
+from seqrisk.corpus.formats.spans import Span
 from seqrisk.corpus.limits import MAX_TAGS
 
 _GROUP_TOKENS = 50_000
@@ -34,6 +34,7 @@ class Record:
     text: str | None = None
     tags: Sequence[str | None] | None = None
     spans: Sequence[Span] | None = None  # In characters of `text`.
+    bounds: Sequence[tuple[int, int]] | None = None  # Where the words are in `text`.
     spaces: Sequence[bool] | None = None
     starts: Sequence[bool] | None = None  # Where further sentences start.
     dense: Sequence[Sequence[float]] | None = None
@@ -41,6 +42,7 @@ class Record:
     probabilities: Sequence[Mapping[str, float]] | None = None
     lines: Sequence[int] | None = None  # If the words are not all on `line`.
     fields: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, Any] = field(default_factory=dict)  # For `Document.fields`.
     is_accepted: bool = True  # Otherwise it was rejected or never answered, and is no label.
 
 
@@ -68,17 +70,20 @@ def corpora(records: Iterable[Record], file: File, options: Options) -> Iterator
     for group in _groups(remarks.accepted(records)):
         try:
             if group[0].words is None:
-                corpus, owned_by = _from_texts(group, options, remarks)
+                documents = [Document(record.text or "", record.values) for record in group]
+                corpus, owned_by = tokenized(documents, options.tokenizer)
             else:
-                corpus, owned_by = _from_words(group, remarks)
+                corpus, owned_by = _from_words(group)
         except checks.SentenceError as error:
             raise file.error(group[error.index].line, error.cause) from error
-        if len(corpus):
-            owners = [group[i] for i in owned_by.tolist()]
-            lines = np.repeat([record.line for record in owners], corpus.lengths)
-            if owners[0].lines:
-                lines = np.array([line for record in owners for line in record.lines or ()])
-            yield finish(replace(corpus, fields=_fields(owners)), file, options, lines)
+        owners = [group[i] for i in owned_by.tolist()]
+        lines = np.repeat([record.line for record in owners], corpus.lengths)
+        if group[0].lines:
+            lines = np.array([line for record in owners for line in record.lines or ()])
+        corpus = replace(corpus, fields=_fields(owners))
+        if any(record.spans is not None for record in owners):
+            corpus = _with_spans(corpus, owners, file, remarks, options)
+        yield finish(corpus, file, options, lines)
     for remark, (line, example) in remarks.first.items():
         count = remarks.counts[remark]
         warn(f"{file.place(line)}: {remark} ({count:,} in all, first {example[:40]!r}).")
@@ -86,7 +91,11 @@ def corpora(records: Iterable[Record], file: File, options: Options) -> Iterator
 
 def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
     """Yield bounded runs of records, all of words or all of raw text."""
-    records = (record for record in records if record.words or record.words is None)
+    records = (
+        record if record.words else replace(record, words=None)
+        for record in records
+        if record.words or record.words is None or record.text == ""
+    )
     for _, run in groupby(records, lambda record: record.words is None):
         group, tokens, numbers = [], 0, 0
         for record in run:
@@ -101,7 +110,7 @@ def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
             yield group
 
 
-def _from_words(group: Sequence[Record], remarks: _Remarks) -> tuple[Corpus, Ints]:
+def _from_words(group: Sequence[Record]) -> tuple[Corpus, Ints]:
     """Return the sentences, and (S,) the record of each."""
     sentences = [record.words or () for record in group]
 
@@ -115,9 +124,6 @@ def _from_words(group: Sequence[Record], remarks: _Remarks) -> tuple[Corpus, Int
         return checks.as_rows(filled, name, like=sentences)
 
     corpus = Corpus.from_sentences(sentences)
-    for index, record in enumerate(group):
-        if record.spans is not None:
-            record.tags = _tags(record, sentences[index], index, remarks)
     if spaces := column("spaces", True):
         corpus = replace(corpus, spaces=np.fromiter(map(bool, chain.from_iterable(spaces)), bool))
     if dense := column("dense", []):
@@ -132,7 +138,15 @@ def _from_words(group: Sequence[Record], remarks: _Remarks) -> tuple[Corpus, Int
     if starts := column("starts", False):
         inner = np.flatnonzero([start == 1 for start in chain.from_iterable(starts)])
         corpus = replace(corpus, offsets=np.union1d(firsts, inner))
-    return corpus, np.searchsorted(firsts, corpus.offsets[:-1], side="right") - 1
+    owned_by = np.searchsorted(firsts, corpus.offsets[:-1], side="right") - 1
+    if bounds := column("bounds", (0, 0)):
+        documents = [r.bounds and Document(r.text or "", r.values, is_raw=False) for r in group]
+        corpus = replace(
+            corpus,
+            documents=[documents[i] or None for i in owned_by.tolist()],
+            bounds=np.array(list(chain.from_iterable(bounds)), dtype=np.int32),
+        )
+    return corpus, owned_by
 
 
 def _intern_tags(rows: Sequence[Sequence[Any]]) -> tuple[list[str], Any]:
@@ -182,26 +196,54 @@ def _shares(rows: Sequence[Sequence[Any]], what: str) -> list[Floats]:
     return arrays
 
 
-def _from_texts(
-    group: Sequence[Record], options: Options, remarks: _Remarks
-) -> tuple[Corpus, Ints]:
-    corpus, text_of = tokenized([record.text or "" for record in group], options.tokenizer)
-    if len(corpus) and any(record.spans is not None for record in group):
-        tags = [
-            _tags(group[index], [word for _, words in run for word in words], index, remarks)
-            for index, run in groupby(zip(text_of.tolist(), corpus, strict=True), itemgetter(0))
-        ]
-        corpus = corpus.with_tags(*_intern_tags(tags))
-    return corpus, text_of
+def _with_spans(
+    corpus: Corpus, owners: Sequence[Record], file: File, remarks: _Remarks, options: Options
+) -> Corpus:
+    """Keep the records' spans, tag the words that they touch, and cut no sentence inside one."""
+    names = np.array([*corpus.tagset, NO_TAG], dtype=object)
+    tags = names[np.full(corpus.n_tokens, -1) if corpus.tag_ids is None else corpus.tag_ids]
+    has_spans = np.zeros(len(corpus), dtype=bool)
 
+    def find(stretch: alignment.Stretch) -> Sequence[document.Span]:
+        record, text = owners[stretch.sentences.start], stretch.document.text
+        if record.spans is None or record.text is None:
+            return ()
+        note = partial(remarks.note, record.line)
+        try:
+            if any(span.is_tag for span in record.spans):
+                bounds = list(zip(stretch.starts, stretch.ends, strict=True))
+                tokens = slice(stretch.first, stretch.first + len(bounds))
+                tags[tokens] = spans.piece_tags(text, bounds, record.spans, note)
+                return ()
+            found = spans.settled(text, record.spans, note)
+        except ValueError as error:
+            raise file.error(record.line, str(error)) from error
+        has_spans[stretch.sentences] = True
+        starts, ends = set(stretch.starts), set(stretch.ends)
+        for start, end, *_ in () if options.predicted else found:
+            if start not in starts or end not in ends:
+                is_spaced = text[start].isspace() or text[end - 1].isspace()
+                note(spans.SPACED if is_spaced else spans.INSIDE_WORD, text[start:end])
+        return found
 
-def _tags(record: Record, words: Sequence[str], index: int, remarks: _Remarks) -> list[str]:
-    if record.spans is None:
-        return [NO_TAG] * len(words)
-    try:
-        return to_tags(record.text or "", words, record.spans, partial(remarks.note, record.line))
-    except ValueError as error:
-        raise checks.SentenceError(index, str(error)) from error
+    found = alignment.by_sentence(corpus, find)
+    tagset, tag_ids = alignment.tags_for(corpus, found)
+    covered = np.repeat(has_spans, corpus.lengths)
+    tags[covered] = np.array(tagset, dtype=object)[tag_ids[covered]]
+    tagged = replace(
+        corpus.with_tags(*intern(tags.tolist())),
+        confidences=corpus.confidences,
+        spans=[row if has else None for row, has in zip(found, has_spans, strict=True)],
+    )
+    if corpus.probabilities is not None:
+        tagset = list(dict.fromkeys(corpus.tagset + tagged.tagset))
+        tagged = replace(
+            tagged,
+            tagset=tuple(tagset),
+            tag_ids=tagged.tags_in(tagset),
+            probabilities=corpus.probabilities_in(tagset),
+        )
+    return alignment.uncut(tagged, found)
 
 
 def _fields(owners: Sequence[Record]) -> dict[str, Sequence[str]]:
@@ -209,8 +251,6 @@ def _fields(owners: Sequence[Record]) -> dict[str, Sequence[str]]:
     fields: dict[str, Sequence[str]] = {
         key: [record.fields.get(key, "") for record in owners] for key in keys
     }
-    if document := names.find(keys, names.DOCUMENT):
-        fields["document"] = fields[document]
-        if document != "document":  # An alias, which is not to be written twice.
-            fields["document"] = list(map(FileName, fields[document]))
+    if "document" not in keys and (key := names.find(keys, names.DOCUMENT)):
+        fields["document"] = list(map(FileName, fields[key]))  # So it is not written twice.
     return fields

@@ -6,7 +6,18 @@ from dataclasses import dataclass
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import brat, cells, columns, conllu, docbin, jsonl, names, prose, table
+from seqrisk.corpus.formats import (
+    brat,
+    cells,
+    columns,
+    conllu,
+    docbin,
+    frames,
+    jsonl,
+    names,
+    prose,
+    table,
+)
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import Dialect
 from seqrisk.corpus.formats.readers import Options
@@ -29,6 +40,7 @@ FORMATS = {
     "csv": Format(table.read, table.Writer, (".csv",)),
     "jsonl": Format(jsonl.read, jsonl.Writer, (".jsonl", ".ndjson")),
     "json": Format(jsonl.read, jsonl.ArrayWriter, (".json",)),
+    "parquet": Format(frames.read_parquet, frames.ParquetWriter, (".parquet",)),
     "spacy": Format(docbin.read, docbin.Writer, (".spacy",)),
     "brat": Format(brat.read, None, (".ann",)),
     "tagged": Format(prose.read_tagged, None, ()),
@@ -81,7 +93,7 @@ def read(file: File, options: Options) -> Iterator[Corpus]:
 def recognise(file: File, options: Options) -> tuple[str, str]:
     """Return the file's format and its first lines, which are empty for a binary format."""
     format = options.format or BY_SUFFIX.get(file.suffix)
-    if format == "spacy":
+    if format in ("spacy", "parquet"):
         return format, ""
     head = file.head()
     if options.format or format not in (None, "text", "tokens", "conll", "conllu"):

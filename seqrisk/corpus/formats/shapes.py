@@ -130,10 +130,7 @@ def _token_objects(record: Object) -> Object:
     if record["text"][tokens[-1]["end"] :].strip():
         raise ValueError("the tokens end before the text does, so it has changed; export it again.")
     firsts = {sentence["start"] for sentence in record.get("sents", ())}
-    groups = {  # A span categorizer's may overlap, as only scored spans may.
-        name: [{"score": 1.0, **span} for span in group]
-        for name, group in record.get("spans", {}).items()
-    }
+    groups = record.get("spans", {})
     return {
         **record,
         **groups,

@@ -1,19 +1,22 @@
-"""Turn entities given as character spans into BIO tags, whichever way their offsets count."""
+"""Read character spans as people and programs write them, whichever way their offsets count."""
 
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
+from seqrisk.corpus import document
 from seqrisk.corpus.formats import names
 from seqrisk.corpus.schemes import join_tag, split_tag
 
 Note: TypeAlias = Callable[[str, str], None]  # Takes one of the remarks below, and an example.
 
-INSIDE_WORD = "spans that start or end inside a word now cover all of it"
-CROWDED = "spans that overlap a longer one, or hold no word, were cut short or left out"
+INSIDE_WORD = "spans that start or end inside a word tag all of it, but are scored by their offsets"
+SPACED = "spans that start or end with white space are scored with it, so few will match"
+CROWDED = "spans that overlap a longer one were left out"
+NO_SHARE = "scores that are not between 0 and 1 were not taken for probabilities"
 MOVED = "spans whose offsets miss their quoted text were moved to it"
 MISQUOTED = "spans whose quoted text is not in the text were placed by their offsets"
 UTF_16 = "spans after an emoji fit the words only in UTF-16 units, and were read so"
@@ -24,24 +27,27 @@ _KEYS = (
     ("end", "end_offset", "end_char", "end_position"),
     ("label", "type", "entity_group", "entity_type", "labels", "tag", "entity"),
     ("text", "entity_value"),  # Not the `word` of transformers, which its tokenizer has rewritten.
-    ("score",),
+    ("score", "confidence"),
 )
 _WHOLE = re.compile(r"[0-9]{1,15}(\.0)?")  # 4, and the 4.0 and "4" that a data frame leaves.
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")  # Two units in UTF-16, as JavaScript counts.
 _LINE_BREAK = re.compile("\n")  # Two characters in a file from Windows.
+_RETURN = re.compile("\r(?=\n)")  # No character in a text that was read without it.
 
 
 class Span(NamedTuple):
+    """A span as it was written."""
+
     start: int
     end: int  # One past the last character.
     label: str
     quote: str | None = None  # The text that it says it covers.
-    may_overlap: bool = False  # As a model's scored spans may.
+    score: float | None = None
     is_tag: bool = False  # The label is one token's tag, such as I-PER, and not an entity's type.
 
 
 def parse(values: Sequence[Any]) -> list[Span]:
-    """Read objects, `[start, end, label]` or `[label, start, end]`; leave out rejected spans."""
+    """Read objects, `[start, end, label]` or `[label, start, end]`, perhaps with a score."""
     spans: list[Span] = []
     for value in values:
         parts, is_piece = value, False
@@ -60,18 +66,20 @@ def parse(values: Sequence[Any]) -> list[Span]:
                     f'{value!r:.60} is no span; write {{"start": 0, "end": 4, "label": "LOC"}}.'
                 )
         quote = rest[0] if isinstance(value, dict) and isinstance(rest[0], str) else None
-        is_scored = any(isinstance(item, float) or item == 1 for item in rest)
+        scores = [item for item in rest if isinstance(item, Real) and item == item]
         # E-MAIL is a type, unless an entity of the type MAIL has just begun.
         goes_on = bool(spans) and spans[-1].is_tag and spans[-1].label[1:] == label[1:]
         is_tag = is_piece or goes_on or label == "O" or label[:2] in ("B-", "I-", "S-", "U-")
         offsets = int(float(start)), int(float(end))
-        spans.append(Span(*offsets, label.strip(), quote, is_scored, is_tag))
+        spans.append(
+            Span(*offsets, label.strip(), quote, float(scores[0]) if scores else None, is_tag)
+        )
     return spans
 
 
-def locate(text: str, words: Sequence[str]) -> tuple[list[int], list[int]]:
+def locate(text: str, words: Sequence[str]) -> list[tuple[int, int]]:
     """Return where each word starts and ends in the text."""
-    starts, ends, end = [], [], 0
+    bounds, end = [], 0
     for word in words:
         start = text.find(word, end)
         if start < 0:
@@ -79,34 +87,49 @@ def locate(text: str, words: Sequence[str]) -> tuple[list[int], list[int]]:
                 f"the token {word!r:.60} is not in the text, so spans cannot be placed."
             )
         end = start + len(word)
-        starts.append(start)
-        ends.append(end)
-    return starts, ends
+        bounds.append((start, end))
+    return bounds
 
 
-def to_tags(text: str, words: Sequence[str], spans: Sequence[Span], note: Note) -> list[str]:
-    """Tag every word that a span touches. Words are never re-cut to fit their labels."""
-    if not spans:
-        return ["O"] * len(words)
-    starts, ends = locate(text, words)
-    spans = sorted({span[:3]: span for span in _placed(text, spans, note)}.values())
+def settled(
+    text: str, spans: Sequence[Span], note: Note, *, from_python: bool = False
+) -> list[document.Span]:
+    """Return entities that count this text's characters and do not overlap, in order.
+
+    Of two that overlap, the longer is kept; then the one with the higher score; then the first.
+    """
+    if any(span.quote for span in spans) or not from_python:
+        spans = _placed(text, spans, note)
     _check(text, spans)
-    tags = [""] * len(words)
-    # A word that several touch goes to the longest entity, or has the tag of its first piece.
-    for span in sorted(spans, key=lambda span: 0 if span.is_tag else span.start - span.end):
-        start, end, label = span[:3]
-        touched = range(bisect_right(ends, start), bisect_left(starts, end))
-        free = [word for word in touched if not tags[word]]
-        if not span.is_tag and (not free or len(free) < len(touched)):
+    distinct = {span[:3]: span for span in spans}.values()
+    kept, is_taken = [], bytearray(len(text))
+    for start, end, label, _, score, _ in sorted(
+        distinct, key=lambda span: (span.start - span.end, -(span.score or 0), span.start)
+    ):
+        if is_taken.find(1, start, end) >= 0:
             note(CROWDED, text[start:end])
-        elif free and (starts[free[0]] < start or (ends[free[-1]] > end and not span.is_tag)):
-            note(INSIDE_WORD, text[start:end])
-        first, inner = join_tag("B", label), join_tag("I", label)
-        if span.is_tag:
-            prefix, type = split_tag(label)
-            first, inner = label, label if prefix == "O" else join_tag("I", type)
-        for position, word in enumerate(free):
-            tags[word] = inner if position else first
+            continue
+        is_taken[start:end] = b"\1" * (end - start)
+        if score is not None and not 0 <= score <= 1.001:
+            note(NO_SHARE, str(score))
+            score = None
+        kept.append(document.Span(start, end, label, score and min(score, 1.0)))
+    return sorted(kept, key=lambda span: span.start)
+
+
+def piece_tags(
+    text: str, bounds: Sequence[Sequence[int]], pieces: Sequence[Span], note: Note
+) -> list[str]:
+    """Give each word the tag of its first piece. A piece may also cover several words."""
+    pieces = sorted(_placed(text, pieces, note), key=lambda piece: piece[:2])
+    _check(text, pieces)
+    tags, (starts, ends) = [""] * len(bounds), zip(*bounds, strict=True)
+    for piece in pieces:
+        first = piece.label if piece.is_tag else join_tag("B", piece.label)
+        prefix, type = split_tag(first)
+        touched = range(bisect_right(ends, piece.start), bisect_left(starts, piece.end))
+        for position, word in enumerate([word for word in touched if not tags[word]]):
+            tags[word] = join_tag("I", type) if position and prefix != "O" else first
     return [tag or "O" for tag in tags]
 
 
@@ -121,18 +144,12 @@ def _check(text: str, spans: Sequence[Span]) -> None:
                 f"the span {start}:{end} is not within the text's {len(text)} characters; count "
                 "characters from 0, and end one past the last."
             )
-    for one, other in pairwise(span for span in spans if not span.may_overlap):
-        if other.start < one.end:
-            raise ValueError(
-                f"{text[other.start : min(one.end, other.end)]!r:.60} has two labels, as the span "
-                f"{other.start}:{other.end} overlaps another; keep only one of them."
-            )
 
 
 def _placed(text: str, spans: Sequence[Span], note: Note) -> Sequence[Span]:
     """Return the spans with offsets that count characters of this text."""
     if any(span.quote for span in spans):
-        for double in (None, _ASTRAL, _LINE_BREAK):
+        for double in (None, _ASTRAL, _LINE_BREAK, _RETURN):
             recounted = _recounted(text, spans, double) if double else spans
             if all(_is_as_quoted(text, span) for span in recounted):
                 return recounted
@@ -148,14 +165,14 @@ def _placed(text: str, spans: Sequence[Span], note: Note) -> Sequence[Span]:
 
 
 def _recounted(text: str, spans: Sequence[Span], double: re.Pattern[str]) -> list[Span]:
-    """Read the offsets as if each `double` character had been counted twice."""
-    seconds = [found.end() + i for i, found in enumerate(double.finditer(text))]
-    return [
-        s._replace(
-            start=s.start - bisect_left(seconds, s.start), end=s.end - bisect_left(seconds, s.end)
-        )
-        for s in spans
-    ]
+    """Read the offsets as if each `double` had been counted twice, or a return not at all."""
+    step = -1 if double is _RETURN else 1
+    places = [found.end() + step * i - (step < 0) for i, found in enumerate(double.finditer(text))]
+
+    def moved(offset: int) -> int:
+        return offset - step * bisect_left(places, offset)
+
+    return [span._replace(start=moved(span.start), end=moved(span.end)) for span in spans]
 
 
 def _moved(text: str, spans: Sequence[Span], note: Note) -> Iterator[Span]:

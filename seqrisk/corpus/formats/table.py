@@ -57,14 +57,32 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     dialect = Dialect.of(head)
     first_rows = dialect.first_rows(head)
     header = Header.find(first_rows) or _assumed_header(first_rows, file)
-    rows = _padded(islice(dialect.rows(file), header.skip, None), header, file)
+    body = first_rows[header.skip :]
+    if is_by_token(header, body):
+        rows = _padded(islice(dialect.rows(file), header.skip, None), header, file)
+        return read_tokens(rows, header, body, file, options)
+    if (text := header.index(names.TEXT)) is not None:
+        dialect = dialect.with_text(text, head)
+    filled = (row for row in dialect.rows(file) if row[1])
+    rows = _padded(islice(filled, sum(map(bool, first_rows[: header.skip])), None), header, file)
+    return records.corpora(_by_sentence(rows, header, file, options), file, options)
+
+
+def is_by_token(header: Header, first_rows: Sequence[Sequence[str]]) -> bool:
+    """Tell a table with a word in each row from one with a sentence or a text."""
     word = header.index(names.WORD)
-    words = [row[word] for row in first_rows[header.skip :] if word is not None and word < len(row)]
-    words = list(filter(None, words))
+    words = [row[word] for row in first_rows if word is not None and word < len(row) and row[word]]
     is_listed = all(_LIST.fullmatch(w) for w in words) or all(w.count(" ") > 1 for w in words)
-    if word is None or (words and is_listed and header.index(names.SENTENCE_ID) is None):
-        return records.corpora(_by_sentence(rows, header, file, options), file, options)
-    body = [row for row in first_rows[header.skip :] if len(row) == len(header.names)]
+    return word is not None and not (
+        words and is_listed and header.index(names.SENTENCE_ID) is None
+    )
+
+
+def read_tokens(
+    rows: Rows, header: Header, first_rows: Sequence[Sequence[str]], file: File, options: Options
+) -> Iterator[Corpus]:
+    word = header.index(names.WORD) or 0
+    body = [row for row in first_rows if len(row) == len(header.names)]
     layers, tag = names.entity_layers(body, word), _tag_column(header, file, options)
     if tag is None and layers and options.tags != "unread":
         tag = layers[0]
@@ -196,16 +214,16 @@ def _by_sentence(rows: Rows, header: Header, file: File, options: Options) -> It
     tag = None if column is None else header.names[column]
     for line, row in rows:
         named = zip(header.names, row, strict=True)
-        value = {name: cell if name == text else _as_list(cell) for name, cell in named if name}
+        value = {name: cell if name == text else as_list(cell) for name, cell in named if name}
         if tag and isinstance(tags := value[tag], str):
             words = value[names.find(value, names.WORD + names.TEXT) or ""]
             if len(tags.split()) == len(words.split() if isinstance(words, str) else words):
                 value[tag] = tags.split()  # Anything else is the label of the whole text.
-        if any(row):
+        if any(row) or len(row) == 1:  # Alone in its row, an empty text is written "".
             yield parser.record(value, line)
 
 
-def _as_list(cell: str) -> Any:
+def as_list(cell: str) -> Any:
     """Read a list as pandas, NumPy or JSON writes it into a cell; leave other text alone."""
     if not _LIST.fullmatch(cell):
         return cell

@@ -1,85 +1,147 @@
-"""Any Python function from a sentence's words to its tags."""
+"""Any Python function, from a sentence's words to its tags or from a text to its spans.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+A call may cost money, so every answer is kept, and no input is asked about twice.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
-from typing import Any
+from numbers import Number
+from typing import Any, Self
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, warn
+from seqrisk._base.extras import is_of
+from seqrisk._base.types import FilePath
+from seqrisk.corpus import document
+from seqrisk.corpus.alignment import Stretch, by_sentence, tags_for, with_documents
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.formats import spans
 from seqrisk.corpus.text import Text
+from seqrisk.taggers.adapters.answers import Answers
 from seqrisk.taggers.adapters.foreign import Adapter, calling
-from seqrisk.taggers.adapters.outputs import Survey, as_tagging
+from seqrisk.taggers.adapters.outputs import Survey, as_tagging, from_spans, has_scores
 from seqrisk.taggers.adapters.state import state_digest
 from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging
 
 _CONTRACT = (
     "it must take one sentence's words, and return for each word a tag, a (word, tag) pair or a "
-    "dict of tags' probabilities"
+    "dict of tags' probabilities. A function from a text to spans is spans:MODULE:NAME, or in "
+    "Python seqrisk.span_tagger(function)"
+)
+_SPAN_CONTRACT = (
+    "it must take a document's text, and return its entities, each (start, end, label), "
+    "(start, end, label, score) or a dict with those keys"
 )
 
 
 def from_function(
     function: Callable[[list[str]], Any], tags: Sequence[str] | None = None
-) -> "FunctionTagger":
+) -> "WordFunction":
     """Wrap a function. Without `tags`, they are found by `surveyed`."""
-    name = getattr(function, "__qualname__", type(function).__name__)
-    return FunctionTagger(
-        function, f"the function {name}", tuple(tags or ()), state_digest(function)
-    )
+    return WordFunction.of(function, tags or ())
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class FunctionTagger(Adapter):
-    function: Callable[[list[str]], Any]
+def span_tagger(function: Callable[[str], Any]) -> "SpanFunction":
+    """Make a model of a function from a document's text to its entities.
+
+    It returns `(start, end, label)` or `(start, end, label, score)` for each, or dicts with those
+    keys. Offsets count characters, and the end is exclusive.
+    """
+    if not callable(function):
+        raise InputError(f"a {type(function).__name__} is no function; {_SPAN_CONTRACT}.")
+    return SpanFunction.of(function, ())
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionTagger(Adapter, ABC):
+    function: Callable[[Any], Any]
     name: str
     tags: tuple[str, ...]  # Empty until they are known.
     fingerprint: str
+    answers: Answers
+    is_scored: bool = False  # Some of its spans have scores.
+
+    @classmethod
+    def of(cls, function: Callable[[Any], Any], tags: Sequence[str]) -> Self:
+        name = getattr(function, "__qualname__", type(function).__name__)
+        fingerprint = state_digest(function)
+        return cls(function, f"the function {name}", tuple(tags), fingerprint, Answers(fingerprint))
 
     def run(self, batch: Corpus) -> PlainTagging:
         if not self.tags:
             raise InputError(f"the tags of {self.name} are not known; list them with tags=[...].")
-        return as_tagging(self._output(batch), self.tags, self.name)
+        with self._asking():
+            return self._tagging(batch)
 
-    def over_tags(self, tags: Sequence[str]) -> "FunctionTagger":
+    def cached(self, folder: FilePath) -> Self:
+        return replace(self, answers=Answers(self.fingerprint, folder))
+
+    def over_tags(self, tags: Sequence[str]) -> Self:
         return replace(self, tags=tuple(tags))
 
-    def surveyed(self, texts: Iterable[Text]) -> "FunctionTagger":
-        """Return the tagger with the tags that it gives on these texts, at the cost of a pass."""
-        seen = sum((text.total(self._survey, "Finding the tags") for text in texts), Survey())
+    def surveyed(self, texts: Iterable[Text]) -> Self:
+        """Return the tagger with the tags that it gives on these texts, unless it has its own."""
+        seen, remarks = Survey(), Counter[str]()
+        for text in texts:
+            for survey, found in text.map(self._survey, "Calling the function"):
+                seen, remarks = seen + survey, remarks + found
+        for remark, count in remarks.items():
+            warn(f"{self.name}: {remark} ({count:,} in all).")
         if seen.tags:
             check_tags(list(seen.tags))
-        return replace(self, tags=seen.completed())
+        is_scored = self.is_scored or seen.is_scored
+        return replace(self, tags=self.tags or seen.completed(), is_scored=is_scored)
 
-    def _survey(self, batch: Corpus) -> Survey:
-        return Survey.of(self._output(batch))
+    def _survey(self, batch: Corpus) -> tuple[Survey, Counter[str]]:
+        remarks = Counter[str]()
+        with self._asking():
+            return Survey.of(self._output(batch, remarks)), remarks
 
-    def _output(self, batch: Corpus) -> Corpus:
-        answers = list(chain.from_iterable(map(self._call, batch)))
-        if all(isinstance(answer, str) and answer for answer in answers):
-            return batch.with_tags(*intern(map(str, answers)))
-        for answer in answers:
-            if not isinstance(answer, Mapping) or not answer:
-                raise InputError(f"{self.name} gave {answer!r:.60} for a word; {_CONTRACT}.")
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """What a function does to its own data while it answers does not make it another model."""
+        try:
+            yield
+        finally:
+            if self.answers.folder:
+                self.answers.alias(state_digest(self.function))
+
+    @abstractmethod
+    def _output(self, batch: Corpus, remarks: Counter[str]) -> Corpus:
+        """Return the batch with the function's tags, counting what had to be decided."""
+
+    @abstractmethod
+    def _tagging(self, batch: Corpus) -> PlainTagging: ...
+
+
+class WordFunction(FunctionTagger):
+    def _tagging(self, batch: Corpus) -> PlainTagging:
+        return as_tagging(self._output(batch, Counter()), self.tags, self.name)
+
+    def _output(self, batch: Corpus, remarks: Counter[str]) -> Corpus:
+        kept = (self.answers.get(json.dumps(words), partial(self._call, words)) for words in batch)
+        answers = list(chain.from_iterable(map(json.loads, kept)))
+        if all(isinstance(answer, str) for answer in answers):
+            return batch.with_tags(*intern(answers))
+        answers = [{answer: 1.0} if isinstance(answer, str) else answer for answer in answers]
         tags, columns = intern(chain.from_iterable(answers))
         check_tags(tags)
         rows = np.repeat(np.arange(len(answers)), list(map(len, answers)))
         probabilities = np.zeros((len(answers), len(tags)))
-        with calling(f"{self.name} gave a probability that is not a number"):
-            probabilities[rows, columns] = [float(p) for a in answers for p in a.values()]
-        if not (probabilities.min() >= 0 and probabilities.sum(axis=1).max() <= 1.01):
-            raise InputError(
-                f"{self.name} gave probabilities that are negative, NaN or add up to more than 1; "
-                "apply a softmax to scores."
-            )
+        probabilities[rows, columns] = [p for answer in answers for p in answer.values()]
         tagged = batch.with_tags(tags, probabilities.argmax(axis=1))
         return replace(tagged, probabilities=probabilities)
 
-    def _call(self, words: list[str]) -> list[Any]:
+    def _call(self, words: list[str]) -> bytes:
         with calling(f"{self.name} failed on {excerpt(words)}", _CONTRACT):
             output = self.function(words.copy())
             answers = [output] if isinstance(output, str) else list(output)
@@ -88,4 +150,63 @@ class FunctionTagger(Adapter):
                 f"{self.name} gave {len(answers)} answers for the {len(words)} words of "
                 f"{excerpt(words)}; {_CONTRACT}."
             )
-        return [a[1] if isinstance(a, tuple | list) and len(a) == 2 else a for a in answers]
+        answers = [a[1] if isinstance(a, tuple | list) and len(a) == 2 else a for a in answers]
+        if not all(isinstance(answer, str) and answer for answer in answers):
+            answers = list(map(self._distribution, answers))
+        return json.dumps(answers).encode()
+
+    def _distribution(self, answer: Any) -> dict[str, float]:
+        if not isinstance(answer, Mapping) or not answer:
+            raise InputError(f"{self.name} gave {answer!r:.60} for a word; {_CONTRACT}.")
+        check_tags(list(answer))
+        with calling(f"{self.name} gave a probability that is not a number"):
+            shares = {tag: float(share) for tag, share in answer.items()}
+        if not (min(shares.values()) >= 0 and sum(shares.values()) <= 1.01):
+            raise InputError(
+                f"{self.name} gave probabilities that are negative, NaN or add up to more than 1; "
+                "apply a softmax to scores."
+            )
+        return shares
+
+
+class SpanFunction(FunctionTagger):
+    """Where a sentence came without a text, its words and their spacing are the text."""
+
+    def _tagging(self, batch: Corpus) -> PlainTagging:
+        batch = with_documents(batch)
+        found = by_sentence(batch, partial(self._spans, Counter()))
+        is_scored = self.is_scored or has_scores(found)
+        return from_spans(batch, found, self.tags, self.name, is_scored=is_scored)
+
+    def _output(self, batch: Corpus, remarks: Counter[str]) -> Corpus:
+        batch = with_documents(batch)
+        found = by_sentence(batch, partial(self._spans, remarks))
+        return replace(batch.with_tags(*tags_for(batch, found)), spans=found)
+
+    def _spans(self, remarks: Counter[str], stretch: Stretch) -> list[document.Span]:
+        text = stretch.document.text
+        found, noted = json.loads(self.answers.get(json.dumps(text), partial(self._call, text)))
+        remarks.update(noted)
+        return [document.Span(*span) for span in found]
+
+    def _call(self, text: str) -> bytes:
+        noted: list[str] = []
+        with calling(f"{self.name} failed on {excerpt(text.split())}", _SPAN_CONTRACT):
+            output = [_as_written(entity) for entity in self.function(text)]
+        try:
+            given = spans.parse(output)
+            if any(span.is_tag for span in given):
+                raise ValueError("it gives tags such as B-PER; join them into whole entities.")
+            found = spans.settled(text, given, lambda kind, _: noted.append(kind), from_python=True)
+        except ValueError as error:
+            raise InputError(f"{self.name} on {excerpt(text.split())}: {error}") from error
+        return json.dumps([found, noted]).encode()
+
+
+def _as_written(entity: Any) -> Any:
+    """Take spaCy's spans, and objects such as Presidio's or Pydantic's, as JSON would hold them."""
+    if is_of(entity, "spacy"):
+        return [entity.start_char, entity.end_char, entity.label_]
+    if isinstance(entity, Mapping):
+        return dict(entity)
+    return entity if isinstance(entity, Sequence | Number) else dict(vars(entity))

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk.taggers.adapters.answers import Answers
 from seqrisk.taggers.adapters.foreign import calling
-from seqrisk.taggers.adapters.function import FunctionTagger, from_function
+from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction, from_function
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.items import ItemFeatures
@@ -83,4 +84,5 @@ def _hmm(model: Any) -> HMM | FunctionTagger:
     else:
         return ours
     warn(f"this NLTK HMM {cause}. Its tags are used as they are, without probabilities.")
-    return FunctionTagger(_TagsOnly(model), "the NLTK HMM", ours.tags, ours.fingerprint)
+    answers = Answers(ours.fingerprint)
+    return WordFunction(_TagsOnly(model), "the NLTK HMM", ours.tags, ours.fingerprint, answers)

@@ -1,7 +1,7 @@
 """Tags that arrive as text, from a file or a function, where no model lists the tag set."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,17 +9,23 @@ import numpy as np
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.naming import option
 from seqrisk._base.types import Floats
+from seqrisk.corpus import document
+from seqrisk.corpus.alignment import placed, tags_for
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.document import SentenceSpans
 from seqrisk.corpus.schemes import (
     PREFIXES,
     Observed,
     Scheme,
     is_entity_tagset,
+    join_tag,
+    recode,
     respelt,
+    scheme_of,
     scheme_votes,
     split_tags,
 )
-from seqrisk.taggers.protocol import PlainTagging
+from seqrisk.taggers.protocol import PlainTagging, Span
 
 _RARE_SHARE, _RARE_TOKENS = 0.02, 3  # Up to this many unforeseen tags do not stop the work.
 
@@ -30,14 +36,21 @@ class Survey:
 
     tags: frozenset[str] = frozenset()
     votes: Counter[Scheme] = field(default_factory=Counter)
+    is_scored: bool = False  # Some span had a score.
 
     @classmethod
     def of(cls, output: Corpus) -> "Survey":
         tag_ids = output.tags_in(output.tagset)
-        return cls(frozenset(output.tagset), scheme_votes(output.tagset, tag_ids, output.offsets))
+        votes = scheme_votes(output.tagset, tag_ids, output.offsets)
+        # A span may lie in a word that has another's tag.
+        labels = {join_tag("B", span.label) for row in output.spans or () for span in row or ()}
+        if output.spans is not None:
+            labels.add("O")
+        return cls(frozenset({*output.tagset, *labels}), votes, has_scores(output.spans or ()))
 
     def __add__(self, other: "Survey") -> "Survey":
-        return Survey(self.tags | other.tags, self.votes + other.votes)
+        is_scored = self.is_scored or other.is_scored
+        return Survey(self.tags | other.tags, self.votes + other.votes, is_scored)
 
     def completed(self) -> tuple[str, ...]:
         """Sort the tags. Each entity type gets all its scheme's, whether or not they occurred."""
@@ -71,6 +84,33 @@ def as_tagging(output: Corpus, tags: Sequence[str], source: str) -> PlainTagging
     else:
         return PlainTagging(best)
     return PlainTagging(best, _filled(probabilities))
+
+
+def from_spans(
+    batch: Corpus, spans: SentenceSpans, tags: Sequence[str], source: str, *, is_scored: bool
+) -> PlainTagging:
+    """Express character spans in `tags`. Among spans with scores, one without is taken as sure."""
+    tagged = batch.with_tags(*tags_for(batch, spans))
+    if (scheme := scheme_of(tags)) in ("bioes", "bilou"):
+        tagged = recode(tagged, scheme)
+    best = as_tagging(tagged, tags, source).best
+    return PlainTagging(best, None, token_scores(batch, spans) if is_scored else None, spans)
+
+
+def token_scores(batch: Corpus, spans: SentenceSpans) -> dict[Span, float]:
+    """Return the spans' scores by token. Spans that touch the same tokens add theirs."""
+    scores: dict[Span, float] = {}
+    for span, tokens in placed(batch, spans):
+        if tokens:
+            key = tokens.start, tokens.stop, span.label
+            scores[key] = min(
+                1.0, scores.get(key, 0.0) + (1.0 if span.score is None else span.score)
+            )
+    return scores
+
+
+def has_scores(spans: Iterable[Sequence[document.Span] | None]) -> bool:
+    return any(span.score is not None for row in spans for span in row or ())
 
 
 def _filled(probabilities: Floats) -> Floats:

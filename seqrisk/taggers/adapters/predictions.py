@@ -1,8 +1,10 @@
-"""No model at all: a tagger's stored output, looked up by sentence."""
+"""No model at all: a tagger's stored output, looked up by document or by sentence."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +12,21 @@ import numpy as np
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.naming import option
 from seqrisk._base.types import Ints, Keys
+from seqrisk.corpus.alignment import Stretch, by_sentence, spans_of, stretches
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
+from seqrisk.corpus.document import Span
 from seqrisk.corpus.files import expand
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.sources import load
 from seqrisk.taggers.adapters.foreign import Adapter
-from seqrisk.taggers.adapters.outputs import Survey, as_tagging
+from seqrisk.taggers.adapters.outputs import (
+    Survey,
+    as_tagging,
+    from_spans,
+    has_scores,
+    token_scores,
+)
 from seqrisk.taggers.protocol import PlainTagging
 
 _NAME_FIELD = "tagger"
@@ -60,7 +70,8 @@ def from_corpus(
     _check_tagged(output, name)
     keys, first, inverse = np.unique(output.keys, return_index=True, return_inverse=True)
     tagged = output.hash_sentences(mix(output.tags_in(output.tagset).astype(np.uint64) + 1))
-    if differing := np.sum(tagged != tagged[first][inverse]):
+    is_by_sentence = np.array([spans is None for spans in output.spans or [None]])
+    if differing := np.sum((tagged != tagged[first][inverse]) & is_by_sentence):
         warn(
             f"{name}: {differing:,} sentences repeat an earlier one with other tags; unless the "
             "text has the same sentences in the same order, the first tags are used for all copies."
@@ -68,12 +79,13 @@ def from_corpus(
     models = sorted(set(output.fields.get(_NAME_FIELD, ())) - {""})
     fingerprint = ":".join(["predictions", _kind(output), *models])
     confidences = output.confidences if _kind(output) == "confidences" else None
-    stored = replace(output, fields={}, confidences=confidences)
+    fields = {"document": _names(output)} if output.documents else {}
+    stored = replace(output, fields=fields, confidences=confidences)
     known = tuple(tags) if tags else Survey.of(output).completed()
     return Predictions(name, known, fingerprint, stored, keys, first)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Predictions(Adapter):
     """Each night's file is new while its tagger is the same, so the fingerprint is not of content.
 
@@ -92,6 +104,47 @@ class Predictions(Adapter):
         return f"For the predictions' column there is {option('prediction_column')}."
 
     def run(self, batch: Corpus) -> PlainTagging:
+        """Spans are found by their document's text, so the tokens on either side do not matter."""
+        return (self._by_document(batch) if self._by_text else None) or self._by_sentence(batch)
+
+    def _by_document(self, batch: Corpus) -> PlainTagging | None:
+        lacking, names = [], _names(batch)
+
+        def find(stretch: Stretch) -> Sequence[Span]:
+            if not (copies := self._by_text.get(stretch.document.text)):
+                lacking.append(stretch)
+                return ()
+            return copies.get(names[stretch.sentences.start], next(iter(copies.values())))
+
+        spans = by_sentence(batch, find)
+        if not lacking:
+            return from_spans(batch, spans, self.tags, self.name, is_scored=self._is_scored)
+        if not batch.documents or np.isin(batch.keys, self.keys).all():
+            return None
+        raise InputError(
+            f"{self.name} has no prediction for the document {names[lacking[0].sentences.start]}, "
+            f"{excerpt(lacking[0].document.text.split())} ({len(lacking):,} are missing). "
+            "Predictions must cover the new text and the dev text, with each text unchanged, and "
+            "an empty list where nothing was found: name both as predictions:NEW,DEV."
+        )
+
+    @cached_property
+    def _by_text(self) -> Mapping[str, Mapping[str, Sequence[Span]]]:
+        """The spans of each text, by the name of each document that has it."""
+        stored, table = self.stored, defaultdict[str, dict[str, Sequence[Span]]](dict)
+        if stored.spans and _kind(stored) == "tags":
+            spans = spans_of(stored)
+            for stretch in stretches(stored):
+                name = stored.fields["document"][stretch.sentences.start]
+                found = [span for s in stretch.sentences for span in spans[s]]
+                table[stretch.document.text].setdefault(name, found)
+        return table
+
+    @cached_property
+    def _is_scored(self) -> bool:
+        return has_scores(self.stored.spans or ())
+
+    def _by_sentence(self, batch: Corpus) -> PlainTagging:
         at = np.searchsorted(self.keys, batch.keys) % len(self.keys)
         if len(missing := np.flatnonzero(self.keys[at] != batch.keys)):
             raise self._lacking(batch, missing)
@@ -100,7 +153,11 @@ class Predictions(Adapter):
         start = (chosen - np.arange(len(batch))).max()
         if np.array_equal(self.stored.keys[start : start + len(batch)], batch.keys):
             chosen = start + np.arange(len(batch))
-        return as_tagging(self.stored.select(chosen), self.tags, self.name)
+        output = self.stored.select(chosen)
+        tagging = as_tagging(output, self.tags, self.name)
+        if not self._is_scored:
+            return tagging
+        return replace(tagging, spans=token_scores(output, spans_of(output)))
 
     def over_tags(self, tags: Sequence[str]) -> "Predictions":
         """Return the same predictions as indices into `tags`, those of an earlier night."""
@@ -114,6 +171,11 @@ class Predictions(Adapter):
             "cover the new text and the dev text, with the same words and sentence breaks: name "
             "both as predictions:NEW,DEV, and give NEW itself as the text."
         )
+
+
+def _names(corpus: Corpus) -> list[str]:
+    """Return (S,) each document's id, or its row's number in whichever file."""
+    return [name.rpartition("#")[2] for name in corpus.fields.get("document", [""] * len(corpus))]
 
 
 def _kind(output: Corpus) -> str:

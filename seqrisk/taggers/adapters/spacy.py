@@ -2,21 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
 from seqrisk._base.naming import option
-from seqrisk._base.types import Ints
+from seqrisk._base.ragged import offsets_from, runs_of
+from seqrisk._base.types import FilePath, Floats, Ints
+from seqrisk.corpus import document
 from seqrisk.corpus.corpus import Corpus, intern
-from seqrisk.taggers.adapters.foreign import Adapter, calling, digest
-from seqrisk.taggers.protocol import PlainTagging, Span, Tagging
+from seqrisk.corpus.schemes import bio_tags
+from seqrisk.taggers.adapters.answers import Answers
+from seqrisk.taggers.adapters.documents import DocumentModel, Reading
+from seqrisk.taggers.adapters.foreign import calling, digest
+from seqrisk.taggers.protocol import PlainTagging, Span
 
 _TOKENS_AT_ONCE = 2_000  # Bounds the memory that spaCy's layers and beams take.
+_CHARACTERS_AT_ONCE = 5 * _TOKENS_AT_ONCE
 _UPOS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X SPACE"
 _NO_TAG = "X"
 
@@ -49,6 +55,17 @@ def from_spacy(nlp: Any, component: str | None = None) -> "SpacyTagger":
     return choices[component](nlp, component)
 
 
+def finding_entities(tagger: "SpacyTagger") -> "SpacyTagger":
+    """Return the pipeline as a tagger that gives `nlp(text).ents`, if it finds entities."""
+    choices, types = _choices(tagger.nlp), _entity_types(tagger.nlp)
+    if not types:
+        return tagger
+    last, pipe = _all_pipes(tagger.nlp)[-1]
+    is_final = choices.get(last) is _Recogniser and sorted(pipe.labels) == types
+    component = last if is_final else "ents"
+    return choices[component](tagger.nlp, component)
+
+
 def _choices(nlp: Any) -> dict[str, type["SpacyTagger"]]:
     choices: dict[str, type[SpacyTagger]] = {}
     for name, pipe in nlp.pipeline:
@@ -65,9 +82,18 @@ def _choices(nlp: Any) -> dict[str, type["SpacyTagger"]]:
     return choices
 
 
+class _Output(NamedTuple):
+    """A component's work on some Docs, by their own tokens."""
+
+    docs: list[Any]
+    best: Sequence[Ints]
+    probabilities: Sequence[Floats | None]
+    candidates: Sequence[dict[Span, float] | None]
+
+
 @dataclass(frozen=True, eq=False)
-class SpacyTagger(Adapter, ABC):
-    """Each sentence becomes a `Doc` of its own, with the text's words and spacing."""
+class SpacyTagger(DocumentModel, ABC):
+    """A text is read as `nlp` reads it. A sentence without one is a `Doc` with its own words."""
 
     nlp: Any
     component: str
@@ -81,7 +107,8 @@ class SpacyTagger(Adapter, ABC):
         """Return the tags that a `Doc`'s tokens carry, as indices into `tags`; -1 for others."""
 
     @abstractmethod
-    def run(self, batch: Corpus) -> Tagging: ...
+    def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
+        """Run the pipes, of which the component is the last."""
 
     def tokenizer(self, run: str) -> list[str]:
         """Cut raw text as the pipeline does."""
@@ -98,10 +125,17 @@ class SpacyTagger(Adapter, ABC):
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the components that run and of the word vectors; the vocabulary may grow."""
+        return self._digest(self._pipes)
+
+    def cached(self, folder: FilePath) -> Self:
+        """On a text, the output depends on all components."""
+        return replace(self, answers=Answers(self._digest(_all_pipes(self.nlp)), folder))
+
+    def _digest(self, pipes: Sequence[tuple[str, Any]]) -> str:
         with calling("cannot read the spaCy pipeline's weights"):
             vectors = self.nlp.vocab.vectors
             parts = [self.component, *self.tags, vectors.to_bytes(exclude=["strings"])]
-            for _, pipe in self._pipes:
+            for _, pipe in pipes:
                 if getattr(pipe, "model", None) is not None:
                     parts += _weights(pipe.model)
                 parts.append(repr(getattr(pipe, "patterns", "")))
@@ -116,15 +150,69 @@ class SpacyTagger(Adapter, ABC):
             if name == self.component or self.component in getattr(pipe, "listening_components", ())
         ]
 
-    def _docs(self, batch: Corpus) -> Iterator[list[Any]]:
+    def _tag_sentences(self, batch: Corpus) -> PlainTagging:
         from spacy.tokens import Doc
 
-        for part in batch.batches(_TOKENS_AT_ONCE):
+        outputs = []
+        for part in replace(batch, documents=None).batches(_TOKENS_AT_ONCE):
             spaces = np.ones(part.n_tokens, bool) if part.spaces is None else part.spaces
             with calling("spaCy cannot take these words"):
                 sentences = zip(part, part.split(spaces.tolist()), strict=True)
                 docs = [Doc(self.nlp.vocab, words, after) for words, after in sentences]
-            yield docs
+            outputs.append(self._output(self._pipes, docs)._replace(docs=[]))
+        best = np.concatenate([tags for output in outputs for tags in output.best])
+        if len(best) != batch.n_tokens:
+            raise InputError(
+                "this spaCy pipeline merges or splits tokens; disable the component that does, "
+                f"or choose a trained one with {option('component')}."
+            )
+        shares: Any = [rows for output in outputs for rows in output.probabilities]
+        scored: Any = [found for output in outputs for found in output.candidates]
+        spans = (
+            None
+            if scored[0] is None
+            else {
+                (offset + start, offset + end, type): min(float(probability), 1.0)
+                for offset, sentence in zip(batch.offsets[:-1].tolist(), scored, strict=True)
+                for (start, end, type), probability in sentence.items()
+            }
+        )
+        return PlainTagging(best, None if shares[0] is None else np.concatenate(shares), spans)
+
+    def _read(self, texts: Sequence[str]) -> Iterator[Reading]:
+        """All the components before this one run too: a parser's sentences bound the entities."""
+        pipes = _all_pipes(self.nlp)
+        names = [name for name, _ in pipes]
+        pipes = pipes[: names.index(self.component) + 1] if self.component in names else pipes
+        for run in runs_of(offsets_from(list(map(len, texts))), _CHARACTERS_AT_ONCE):
+            with calling("spaCy's tokenizer failed"):
+                docs = list(map(self.nlp.make_doc, texts[run]))
+            for doc, best, probabilities, scored in zip(*self._output(pipes, docs), strict=True):
+                bounds = [(token.idx, token.idx + len(token)) for token in doc]
+                candidates = (
+                    None
+                    if scored is None
+                    else sorted(
+                        document.Span(
+                            bounds[start][0], bounds[end - 1][1], type, float(probability)
+                        )
+                        for (start, end, type), probability in scored.items()
+                    )
+                )
+                yield Reading(
+                    np.array(bounds), best, probabilities, self._entities(doc), candidates
+                )
+
+    def _entities(self, doc: Any) -> list[document.Span] | None:
+        return None
+
+    def _output(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
+        with calling(f"spaCy's {self.component} failed"):
+            return self._apply(pipes, docs)
+
+    def _left_on(self, docs: list[Any], scored: Sequence[dict[Span, float]] = ()) -> _Output:
+        best = [np.array(self.read(doc), dtype=np.int32) for doc in docs]
+        return _Output(docs, best, [None] * len(docs), scored or [None] * len(docs))
 
     @cached_property
     def _index(self) -> dict[str, int]:
@@ -143,21 +231,18 @@ class _Softmax(SpacyTagger):
             return [self._index.get(token.tag_, -1) for token in doc]
         return [self._index.get(token.pos_ or _NO_TAG, -1) for token in doc]
 
-    def run(self, batch: Corpus) -> Tagging:
+    def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
         from scipy.special import softmax
 
-        *encoders, (_, pipe) = self._pipes
-        table, best, probabilities = self._merged[1], [], []
-        for docs in self._docs(batch):
-            with calling(f"spaCy's {self.component} failed"):
-                scores = pipe.model.predict(_piped(encoders, docs))
-                logits = np.concatenate([pipe.model.ops.to_numpy(s) for s in scores], dtype=float)
-            best.append(table[logits.argmax(axis=1)])
-            # The first version of spaCy's tagging layer gives probabilities, later ones logits.
-            normalised = logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1, atol=1e-4)
-            shares = logits if normalised else softmax(logits, axis=1)
-            probabilities.append(shares @ np.eye(len(self.tags))[table])
-        return PlainTagging(np.concatenate(best), np.concatenate(probabilities))
+        *earlier, (_, pipe) = pipes
+        docs, table = _piped(earlier, docs), self._merged[1]
+        scores = [pipe.model.ops.to_numpy(rows) for rows in pipe.model.predict(docs)]
+        logits, cuts = np.concatenate(scores, dtype=float), np.cumsum(list(map(len, docs)))[:-1]
+        # The first version of spaCy's tagging layer gives probabilities, later ones logits.
+        normalised = logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1, atol=1e-4)
+        shares = (logits if normalised else softmax(logits, axis=1)) @ np.eye(len(self.tags))[table]
+        best = np.split(table[logits.argmax(axis=1)], cuts)
+        return _Output(docs, best, np.split(shares, cuts), [None] * len(docs))
 
     @cached_property
     def _is_morphologizer(self) -> bool:
@@ -174,52 +259,35 @@ class _Entities(SpacyTagger):
         tags = [f"{t.ent_iob_}-{t.ent_type_}" if t.ent_type_ else "O" for t in doc]
         return [self._index.get(tag, 0) for tag in tags]
 
+    def _entities(self, doc: Any) -> list[document.Span]:
+        return [document.Span(ent.start_char, ent.end_char, ent.label_) for ent in doc.ents]
+
 
 class _Recogniser(_Entities):
     """An entity recogniser. It has no distribution over a token's tags, but scores spans."""
 
     @cached_property
     def tags(self) -> tuple[str, ...]:
-        return _bio(self.nlp.get_pipe(self.component).labels)
+        return bio_tags(self.nlp.get_pipe(self.component).labels)
 
-    def run(self, batch: Corpus) -> Tagging:
+    def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
         from seqrisk.taggers.adapters.spacy_moves import recognise
 
-        *encoders, (_, ner) = self._pipes
+        *earlier, (_, ner) = pipes
         search = _beam_search if ner.cfg["beam_width"] > 1 else recognise
-        best, scored = [], []
-        for docs in self._docs(batch):
-            with calling(f"spaCy's {self.component} failed"):
-                scored += search(ner, _piped(encoders, docs))
-            best += [tag for doc in docs for tag in self.read(doc)]
-        spans = {
-            (offset + start, offset + end, type): min(float(probability), 1.0)
-            for offset, sentence in zip(batch.offsets[:-1].tolist(), scored, strict=True)
-            for (start, end, type), probability in sentence.items()
-        }
-        return PlainTagging(np.array(best, dtype=np.int32), spans=spans)
+        docs = _piped(earlier, docs)
+        return self._left_on(docs, search(ner, docs))
 
 
 class _WholePipeline(SpacyTagger):
     """What all components, rules included, leave on the tokens. There are no probabilities."""
 
-    def run(self, batch: Corpus) -> Tagging:
-        best = []
-        for docs in self._docs(batch):
-            with calling(f"spaCy's {self.component} failed"):
-                best += [tag for doc in _piped(self._pipes, docs) for tag in self.read(doc)]
-        if len(best) != batch.n_tokens:
-            raise InputError(
-                "this spaCy pipeline merges or splits tokens; disable the component that does, "
-                f"or choose a trained one with {option('component')}."
-            )
-        return PlainTagging(np.array(best, dtype=np.int32))
+    def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
+        return self._left_on(_piped(pipes, docs))
 
     @cached_property
     def _pipes(self) -> list[tuple[str, Any]]:
-        # Our own component changes no tags, and would call us back.
-        factory = {name: self.nlp.get_pipe_meta(name).factory for name in self.nlp.pipe_names}
-        return [(name, pipe) for name, pipe in self.nlp.pipeline if factory[name] != "seqrisk"]
+        return _all_pipes(self.nlp)
 
 
 class _FinalPos(_WholePipeline):
@@ -238,7 +306,12 @@ class _FinalPos(_WholePipeline):
 class _FinalEntities(_WholePipeline, _Entities):
     @cached_property
     def tags(self) -> tuple[str, ...]:
-        return _bio(_entity_types(self.nlp))
+        return bio_tags(_entity_types(self.nlp))
+
+
+def _all_pipes(nlp: Any) -> list[tuple[str, Any]]:
+    """Our own component changes no tags, and would call us back."""
+    return [pair for pair in nlp.pipeline if nlp.get_pipe_meta(pair[0]).factory != "seqrisk"]
 
 
 def _piped(pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> list[Any]:
@@ -268,10 +341,6 @@ def _entity_types(nlp: Any) -> list[str]:
         if "doc.ents" in nlp.get_pipe_meta(name).assigns or getattr(pipe, "annotate_ents", False)
     ]
     return sorted({label for pipe in finders for label in getattr(pipe, "labels", ())})
-
-
-def _bio(types: Sequence[str]) -> tuple[str, ...]:
-    return ("O", *(f"{prefix}-{type}" for type in types for prefix in "BI"))
 
 
 def _part_of_speech(label: str) -> str:

@@ -1,6 +1,7 @@
 """Hugging Face token classifiers. A word's tag is that of its first piece."""
 
 import sys
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,10 @@ from seqrisk._base.extras import require
 from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.adapters.foreign import Adapter, calling, digest, evaluating, torch_parts
+from seqrisk.corpus.document import Span
+from seqrisk.corpus.schemes import entities, is_entity_tagset
+from seqrisk.taggers.adapters.documents import DocumentModel, Reading
+from seqrisk.taggers.adapters.foreign import calling, digest, evaluating, torch_parts
 from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging
 
@@ -77,7 +81,7 @@ def windows(bounds: Ints, start: int, stop: int, room: int) -> Iterator[Window]:
 
 
 @dataclass(frozen=True, eq=False)
-class TransformersTagger(Adapter):
+class TransformersTagger(DocumentModel):
     """Runs on whichever device holds the model."""
 
     model: Any
@@ -98,23 +102,52 @@ class TransformersTagger(Adapter):
             vocabulary = repr(sorted(self.subwords.get_vocab().items()))
             return digest(chain(self.tags, [vocabulary], torch_parts(self.model)))
 
-    def run(self, batch: Corpus) -> PlainTagging:
+    @property
+    def _reads_texts(self) -> bool:
+        return self.subwords.is_fast  # The others do not say where a piece is.
+
+    def _tag_sentences(self, batch: Corpus) -> PlainTagging:
+        with calling("the model's tokenizer failed"):
+            pieces, bounds = self._pieces(batch)
+        probabilities = self._probabilities(pieces, bounds, batch.offsets)
+        return PlainTagging(probabilities.argmax(axis=1), probabilities)
+
+    def _read(self, texts: Sequence[str]) -> Iterator[Reading]:
+        with calling("the model's tokenizer failed"):
+            encoded = self.subwords(
+                list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False
+            )
+        unknown = [self.subwords.unk_token_id or 0]
+        cut = [
+            _words(text, encoded[i]) or [(0, len(text), unknown)] for i, text in enumerate(texts)
+        ]
+        words = [ids[: self._room // 4] for found in cut for _, _, ids in found]
+        offsets = offsets_from(list(map(len, cut)))
+        shares = self._probabilities(
+            np.concatenate(words), offsets_from(list(map(len, words))), offsets
+        )
+        for found, rows in zip(cut, np.split(shares, offsets[1:-1]), strict=True):
+            best, spans = rows.argmax(axis=1), None
+            if is_entity_tagset(self.tags):
+                marked = entities(self.tags, best, np.array([0, len(best)])).tolist()
+                spans = [Span(found[a][0], found[b - 1][1], type) for a, b, type in marked]
+            yield Reading(np.array([word[:2] for word in found]), best, rows, spans)
+
+    def _probabilities(self, pieces: Ints, bounds: Ints, offsets: Ints) -> Floats:
+        """Return (words, K), where word w is `pieces[bounds[w]:bounds[w + 1]]`."""
         from scipy.special import softmax
 
-        logits = np.empty((batch.n_tokens, len(self.tags)))
+        logits = np.empty((len(bounds) - 1, len(self.tags)))
         with calling("the transformers model failed"), evaluating(self.model):
-            pieces, bounds = self._pieces(batch)
-            sentences = zip(batch.offsets[:-1].tolist(), batch.offsets[1:].tolist(), strict=True)
-            cover = [
-                w for start, stop in sentences for w in windows(bounds, start, stop, self._room)
-            ]
+            inputs = zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True)
+            cover = [w for start, stop in inputs for w in windows(bounds, start, stop, self._room)]
             for group in _grouped(cover, [bounds[w.stop] - bounds[w.start] for w in cover]):
                 scores = self._scores([pieces[bounds[w.start] : bounds[w.stop]] for w in group])
                 for w, rows in zip(group, scores, strict=True):
                     logits[w.first : w.last] = rows[bounds[w.first : w.last] - bounds[w.start]]
         if not np.isfinite(logits).all():
             raise InputError("the transformers model gives NaN or infinity; check its weights.")
-        return PlainTagging(logits.argmax(axis=1), softmax(logits, axis=1))
+        return softmax(logits, axis=1)
 
     def _pieces(self, batch: Corpus) -> tuple[Ints, Ints]:
         """Return all pieces, and (T + 1,) where each word's begin. Every word has at least one."""
@@ -160,6 +193,32 @@ class TransformersTagger(Adapter):
         stated = self.subwords.model_max_length
         limit = stated if stated <= positions else positions - 2  # RoBERTa reserves two.
         return min(limit, _LONGEST_INPUT) - sum(map(len, self._frame))
+
+
+def _words(text: str, encoding: Any) -> list[tuple[int, int, list[int]]]:
+    """Return the start, end and pieces of each of the tokenizer's own words.
+
+    Punctuation is a word of its own, as for BERT, even where the tokenizer cuts only at spaces.
+    """
+    words: list[tuple[int, int, list[int]]] = []
+    held: list[int] = []  # Pieces of white space, which belong to the next word.
+    previous = None
+    for piece, word, (start, end) in zip(
+        encoding.ids, encoding.word_ids, encoding.offsets, strict=True
+    ):
+        start = end - len(text[start:end].lstrip())
+        if start == end:
+            held.append(piece)
+            continue
+        at_mark = any(unicodedata.category(c)[0] == "P" for c in text[start - 1 : start + 1])
+        is_new = word != previous or at_mark or text[start - 1].isspace()
+        if words and (start < words[-1][1] or not is_new):
+            words[-1] = words[-1][0], end, words[-1][2]
+        else:
+            words.append((start, end, []))
+        words[-1][2].extend([*held, piece])
+        held, previous = [], word
+    return words
 
 
 def _grouped(cover: Sequence[Window], sizes: Sequence[int]) -> Iterator[list[Window]]:

@@ -193,6 +193,7 @@ class _RowTagging:
     parameters: Parameters
     offsets: Ints
     spans: None = None
+    document_spans: None = None
 
     @cached_property
     def chain(self) -> Chain:

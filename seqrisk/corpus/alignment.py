@@ -1,0 +1,143 @@
+"""Between a document's characters and a corpus's tokens.
+
+Words are never re-cut to fit a span. A span is kept as it was given, for scoring and writing, and
+the words that it touches get its tags, for everything that works on tokens.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seqrisk._base.ragged import sequence_of
+from seqrisk._base.types import Ints
+from seqrisk.corpus.corpus import NO_TAG, Corpus, intern
+from seqrisk.corpus.document import Document, SentenceSpans, Span
+from seqrisk.corpus.schemes import entities, is_entity_tagset, join_tag
+
+
+class Stretch(NamedTuple):
+    """Neighbouring sentences of one document: all of them, unless the corpus is a sample."""
+
+    document: Document
+    sentences: range
+    first: int  # The first token, counted over the corpus.
+    starts: list[int]  # Where each token starts in the document's text,
+    ends: list[int]  # and where it ends.
+
+    def touched(self, start: int, end: int) -> range:
+        """Return the tokens, counted over the corpus, that have some of these characters."""
+        first, stop = bisect_right(self.ends, start), bisect_left(self.starts, end)
+        return range(self.first + first, self.first + stop)
+
+    def nearest(self, start: int, end: int) -> range:
+        """Return the tokens that are touched, or for mere white space the one next to it."""
+        tokens = self.touched(start, end)
+        beside = min(tokens.start, self.first + len(self.starts) - 1)
+        return tokens or range(beside, beside + 1)
+
+
+def stretches(corpus: Corpus) -> Iterator[Stretch]:
+    """Cut the corpus wherever the document changes, or its text starts again."""
+    corpus = with_documents(corpus)
+    assert corpus.documents is not None and corpus.bounds is not None
+    offsets, (starts, ends) = corpus.offsets.tolist(), corpus.bounds.T.tolist()
+    cuts = [
+        s
+        for s, (before, document) in enumerate(pairwise([None, *corpus.documents]))
+        if document is not before or starts[offsets[s]] < ends[offsets[s] - 1]
+    ]
+    for start, stop in pairwise([*cuts, len(corpus)]):
+        document, tokens = corpus.documents[start], slice(offsets[start], offsets[stop])
+        assert document is not None
+        yield Stretch(document, range(start, stop), tokens.start, starts[tokens], ends[tokens])
+
+
+def with_documents(corpus: Corpus) -> Corpus:
+    """Make each sentence that came without a text a document, of its words and their spacing."""
+    if corpus.documents is not None and all(corpus.documents):
+        return corpus
+    documents = list(corpus.documents or [None] * len(corpus))
+    is_bare = np.repeat([document is None for document in documents], corpus.lengths)
+    spaces = np.ones(corpus.n_tokens, bool) if corpus.spaces is None else corpus.spaces.copy()
+    spaces[corpus.offsets[1:] - 1] = False
+    sizes = np.array(list(map(len, corpus.vocabulary)), dtype=np.int64)[corpus.word_ids]
+    starts = np.cumsum(sizes + spaces) - sizes - spaces
+    starts -= np.repeat(starts[corpus.offsets[:-1]], corpus.lengths)
+    bounds = np.column_stack([starts, starts + sizes]).astype(np.int32)
+    if corpus.bounds is not None:
+        bounds[~is_bare] = corpus.bounds[~is_bare]
+    for s, (words, after) in enumerate(zip(corpus, corpus.split(spaces.tolist()), strict=True)):
+        if documents[s] is None:
+            text = "".join(word + " " * space for word, space in zip(words, after, strict=True))
+            documents[s] = Document(text, corpus.own_values(s), is_raw=False)
+    return replace(corpus, documents=documents, bounds=bounds)
+
+
+def by_sentence(corpus: Corpus, find: Callable[[Stretch], Sequence[Span]]) -> SentenceSpans:
+    """Share out each document's spans. Those in sentences that the corpus lacks are left out."""
+    found: list[list[Span]] = [[] for _ in range(len(corpus))]
+    sentence_of = sequence_of(corpus.offsets).tolist()
+    for stretch in stretches(corpus):
+        for span in find(stretch):
+            token = stretch.nearest(span.start, span.end).start - stretch.first
+            start, end = stretch.starts[token], stretch.ends[token]
+            gap = (
+                stretch.document.text[span.start : start] + stretch.document.text[end : span.start]
+            )
+            if not gap.strip():
+                found[sentence_of[stretch.first + token]].append(span)
+    return found
+
+
+def placed(corpus: Corpus, spans: SentenceSpans) -> Iterator[tuple[Span, range]]:
+    """Yield each span with the tokens that it touches."""
+    for stretch in stretches(corpus):
+        for s in stretch.sentences:
+            yield from ((span, stretch.touched(span.start, span.end)) for span in spans[s])
+
+
+def tags_for(corpus: Corpus, spans: SentenceSpans) -> tuple[list[str], Ints]:
+    """Return BIO tags and (T,) indices into them. A word that two spans touch is the longer's."""
+    tags = ["O"] * corpus.n_tokens
+    for span, tokens in sorted(placed(corpus, spans), key=lambda p: p[0].start - p[0].end):
+        for position, token in enumerate([t for t in tokens if tags[t] == "O"]):
+            tags[token] = join_tag("I" if position else "B", span.label)
+    return intern(tags)
+
+
+def uncut(corpus: Corpus, spans: SentenceSpans | None) -> Corpus:
+    """Join the sentences that a span runs across. Tokens and their columns stay as they are."""
+    if spans is None:
+        return corpus
+    is_inside = np.zeros(corpus.n_tokens, dtype=bool)
+    for _, tokens in placed(corpus, spans):
+        is_inside[tokens.start + 1 : tokens.stop] = True
+    goes_on = is_inside[corpus.offsets[:-1]]
+    return corpus.merged(goes_on) if goes_on.any() else corpus
+
+
+def spans_of(corpus: Corpus) -> SentenceSpans:
+    """Return the spans as they were given, or else those of the tags.
+
+    Tags that are not entity tags give a span for each token.
+    """
+    if corpus.spans is not None and None not in corpus.spans:
+        return [spans or () for spans in corpus.spans]
+    if corpus.tag_ids is None or not corpus.tagset:
+        return [()] * len(corpus)
+    if is_entity_tagset(corpus.tagset):
+        marked = entities(corpus.tagset, corpus.tag_ids, corpus.offsets).tolist()
+    else:
+        names = np.array([*corpus.tagset, NO_TAG], dtype=object)[corpus.tag_ids].tolist()
+        marked = [(t, t + 1, tag) for t, tag in enumerate(names) if tag != NO_TAG]
+    bounds: Any = with_documents(corpus).bounds
+    (starts, ends), sentence_of = bounds.T.tolist(), sequence_of(corpus.offsets).tolist()
+    found: list[Sequence[Span]] = [()] * len(corpus)
+    for s, run in groupby(marked, lambda entity: sentence_of[entity[0]]):
+        found[s] = [Span(starts[first], ends[stop - 1], label) for first, stop, label in run]
+    given = corpus.spans or [None] * len(corpus)
+    return [new if old is None else old for old, new in zip(given, found, strict=True)]

@@ -1,0 +1,124 @@
+"""Models with a tokenizer of their own, which read a document's text whole, as in production."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from seqrisk._base.ragged import token_rows
+from seqrisk._base.types import FilePath, Floats, Ints
+from seqrisk.corpus.alignment import by_sentence, spans_of, stretches, tags_for
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.document import Span
+from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.taggers.adapters.answers import Answers
+from seqrisk.taggers.adapters.foreign import Adapter
+from seqrisk.taggers.adapters.outputs import token_scores
+from seqrisk.taggers.protocol import PlainTagging
+
+
+class Reading(NamedTuple):
+    """What a model made of one text, in N tokens of its own."""
+
+    bounds: Ints  # (N, 2) where they are in the text
+    best: Ints  # (N,)
+    probabilities: Floats | None  # (N, K)
+    entities: Sequence[Span] | None = None
+    candidates: Sequence[Span] | None = None  # With scores; they may overlap.
+
+
+@dataclass(frozen=True, eq=False)
+class DocumentModel(Adapter, ABC):
+    """A word gets the output for the first of the model's tokens that it overlaps."""
+
+    answers: Answers | None = field(default=None, kw_only=True)
+
+    @property
+    @abstractmethod
+    def tags(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str: ...
+
+    @abstractmethod
+    def _tag_sentences(self, batch: Corpus) -> PlainTagging:
+        """Tag each sentence alone, in the batch's own words."""
+
+    @abstractmethod
+    def _read(self, texts: Sequence[str]) -> Iterator[Reading]: ...
+
+    @property
+    def _reads_texts(self) -> bool:
+        return True
+
+    def cached(self, folder: FilePath) -> Self:
+        return replace(self, answers=Answers(self.fingerprint, folder))
+
+    def run(self, batch: Corpus) -> PlainTagging:
+        return self.answers.tagging(batch, self._run) if self.answers else self._run(batch)
+
+    def _run(self, batch: Corpus) -> PlainTagging:
+        """Words that came with a text are kept for tags. Entities are always found in the text."""
+        if batch.documents is None or not self._reads_texts:
+            return self._tag_sentences(batch)
+        finds_entities = is_entity_tagset(self.tags)
+        is_read = np.array([bool(d and (d.is_raw or finds_entities)) for d in batch.documents])
+        if is_read.all() or not is_read.any():
+            return self._tag_documents(batch) if is_read[0] else self._tag_sentences(batch)
+        read, rest = np.flatnonzero(is_read), np.flatnonzero(~is_read)
+        parts = self._tag_documents(batch.select(read)), self._tag_sentences(batch.select(rest))
+        return self._woven(batch, read, rest, *parts)
+
+    def _tag_documents(self, batch: Corpus) -> PlainTagging:
+        parts = list(stretches(batch))
+        texts = list(dict.fromkeys(part.document.text for part in parts))
+        readings: dict[str, Any] = dict(zip(texts, self._read(texts), strict=True))
+        best, shares = [], []
+        for part in parts:
+            reading = readings[part.document.text]
+            rows = (
+                reading.bounds[:, 1]
+                .searchsorted(part.starts, "right")
+                .clip(max=len(reading.best) - 1)
+            )
+            best.append(reading.best[rows])
+            if reading.probabilities is not None:
+                shares.append(reading.probabilities[rows])
+        tagging = PlainTagging(np.concatenate(best), np.concatenate(shares) if shares else None)
+        if reading.entities is None:
+            return tagging
+        spans = by_sentence(batch, lambda part: readings[part.document.text].entities)
+        if not shares:  # Then the entities are the output, and the tags follow from them.
+            ids = batch.with_tags(*tags_for(batch, spans)).tags_in(self.tags)
+            tagging = PlainTagging(np.where(ids < len(self.tags), ids, self.tags.index("O")))
+        if reading.candidates is not None:
+            candidates = by_sentence(batch, lambda part: readings[part.document.text].candidates)
+            tagging = replace(tagging, spans=token_scores(batch, candidates))
+        return replace(tagging, document_spans=spans)
+
+    def _woven(
+        self, batch: Corpus, read: Ints, rest: Ints, first: PlainTagging, second: PlainTagging
+    ) -> PlainTagging:
+        """Put the output for the sentences `read` and for the `rest` into the batch's order."""
+        rows = [token_rows(batch.offsets, sentences) for sentences in (read, rest)]
+        order = np.argsort(np.concatenate(rows))
+        tagging = PlainTagging(np.concatenate([first.best, second.best])[order])
+        if first.probabilities is not None and second.probabilities is not None:
+            shares = np.concatenate([first.probabilities, second.probabilities])
+            tagging = replace(tagging, probabilities=shares[order])
+        if first.spans is not None and second.spans is not None:
+            scores = {
+                (int(tokens[start]), int(tokens[end - 1]) + 1, type): score
+                for tokens, found in zip(rows, (first.spans, second.spans), strict=True)
+                for (start, end, type), score in found.items()
+            }
+            tagging = replace(tagging, spans=scores)
+        if first.document_spans is None:
+            return tagging
+        spans = list(spans_of(batch.with_tags(self.tags, tagging.best)))
+        for sentence, found in zip(read.tolist(), first.document_spans, strict=True):
+            spans[sentence] = found
+        return replace(tagging, document_spans=spans)
