@@ -59,9 +59,13 @@ class Design:
         table, attributes = _used(table)
         return Design(table, picks), attributes
 
-    def transposed(self) -> "Design":
-        """Return the design whose `scores` are these `totals`, and faster if asked for often."""
-        table = self.table.T if isinstance(self.table, np.ndarray) else self.table.T.tocsr()
+    def transposed(self, rows: int) -> "Design":
+        """Return the design whose `scores` are these `totals`, with zeros added up to `rows`."""
+        if isinstance(self.table, np.ndarray):
+            table: Matrix = np.pad(self.table.T, ((0, rows - self.table.shape[1]), (0, 0)))
+        else:
+            table = self.table.T.tocsr()
+            table.resize(rows, table.shape[1])
         return Design(table) if self.picks is None else Design(self.picks.T.tocsr(), table)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.linalg.blas import daxpy
 
+from seqrisk._base.kernel import kernel
 from seqrisk._base.types import Floats
 
 Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
@@ -33,26 +34,24 @@ def descend(
     value += l1 * float(np.abs(x).sum())
     trials, step = 0, 0.0
     while True:
-        slope = _steepest_subgradient(x, gradient, l1) if l1 else gradient
+        slope = _steepest_subgradient(x, gradient, float(l1)) if l1 else gradient
         yield Point(x, value, slope, trials, step)
         direction = -_inverse_hessian_times(slope, history, curvature)
-        if l1:  # Stay in one orthant, where the L1 term is linear.
-            orthant = np.sign(x - (x == 0) * slope)
-            direction *= (x != 0) | (direction * slope < 0)
+        if l1:
+            _keep_descending(direction, x, slope)
         longest = _LONGEST_STEP if history else 1.0
         first = longest / float(np.abs(direction).max(initial=longest))
         for trials in range(1, max_trials + 1):
             step = first * 0.5 ** (trials - 1)
-            trial = x + step * direction
-            if l1:
-                trial *= trial * orthant > 0
+            trial = _within_orthant(x, step, direction) if l1 else x + step * direction
             trial_value, trial_gradient = smooth(trial)
             trial_value += l1 * float(np.abs(trial).sum())
-            if trial_value < value + 1e-4 * min(0.0, float(slope @ (trial - x))):
+            moved = trial - x
+            if trial_value < value + 1e-4 * min(0.0, float(slope @ moved)):
                 break
         else:
             return
-        moved, turned = trial - x, trial_gradient - gradient
+        turned = trial_gradient - gradient
         if l1:  # What happened to weights that rest at zero says nothing about the others.
             turned *= moved != 0
         if (bend := float(moved @ turned)) > 0:
@@ -60,8 +59,30 @@ def descend(
         x, value, gradient = trial, trial_value, trial_gradient
 
 
+@kernel
 def _steepest_subgradient(x: Floats, gradient: Floats, l1: float) -> Floats:
-    return gradient + l1 * np.sign(x) - (x == 0) * np.clip(gradient, -l1, l1)
+    slope = np.empty(len(x))
+    for i in range(len(x)):
+        at_zero = -min(max(gradient[i], -l1), l1)
+        slope[i] = gradient[i] + (l1 if x[i] > 0 else -l1 if x[i] < 0 else at_zero)
+    return slope
+
+
+@kernel
+def _keep_descending(direction: Floats, x: Floats, slope: Floats) -> None:
+    """A weight at zero may leave it only downhill."""
+    for i in range(len(x)):
+        direction[i] *= (x[i] != 0) | (direction[i] * slope[i] < 0)
+
+
+@kernel
+def _within_orthant(x: Floats, step: float, direction: Floats) -> Floats:
+    """Take a step on which no weight passes zero, so that the L1 term is linear."""
+    trial = np.empty(len(x))
+    for i in range(len(x)):
+        moved = x[i] + step * direction[i]
+        trial[i] = 0.0 if moved * x[i] < 0 else moved
+    return trial
 
 
 def _inverse_hessian_times(

@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from seqrisk._base import progress
+from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import expectations
@@ -68,8 +69,9 @@ class Problem:
         gradient = 2 * self._l2 * pull - self._phi_bar
         terms = on_threads(lambda block: block.log_partition(x), self._blocks, threads)
         for block, (log_z, expected) in zip(self._blocks, terms, strict=True):
-            value += log_z
-            gradient[block.positions] += expected
+            weight = float(block.sentences.weight)
+            value += weight * log_z
+            _add(expected.ravel(), block.cells, weight, gradient, block.positions)
         return value, gradient
 
     def solve(self, iterations: int = 100, tolerance: float = 1e-4, threads: int = 1) -> Parameters:
@@ -109,23 +111,21 @@ class _Block:
     """Sentences of similar length, with only the parameters that they touch."""
 
     sentences: Sentences
-    transposed: Design
-    seed: Floats  # The rows of the seed's array that are used here.
-    cells: Ints  # Flat indices of the free ones among them,
+    transposed: Design  # With a row of zeros for each parameter row after the attributes'.
+    seed: Floats  # The rows of the seed's array that are used here. The free cells are scratch.
+    cells: Ints  # Flat indices of the free ones,
     positions: Ints  # and where those are in the free vector.
 
     def log_partition(self, x: Floats) -> tuple[float, Floats]:
+        """Return the sum of log Z, and its gradient in the shape of `seed`."""
         design, offsets = self.sentences.design, self.sentences.offsets
-        weight = self.sentences.weight
-        array = self.seed.copy()
-        array.ravel()[self.cells] = x.take(self.positions)
-        found = expectations(Parameters(array).chain(design, offsets))
-        first, last = found.marginals[offsets[:-1]], found.marginals[offsets[1:] - 1]
-        counts = Parameters(array)  # The weights are no longer needed.
-        counts.weights[:] = self.transposed.scores(found.marginals)
-        counts.transition[:], counts.start[:] = found.pair_counts, first.sum(axis=0)
-        counts.end[:] = last.sum(axis=0)
-        return weight * found.log_partition.sum(), weight * array.ravel().take(self.cells)
+        _put(x, self.positions, self.seed.ravel(), self.cells)
+        found = expectations(Parameters(self.seed).chain(design, offsets))
+        counts = Parameters(self.transposed.scores(found.marginals))
+        counts.transition[:] = found.pair_counts
+        counts.start[:] = found.marginals.take(offsets[:-1], axis=0).sum(axis=0)
+        counts.end[:] = found.marginals.take(offsets[1:] - 1, axis=0).sum(axis=0)
+        return found.log_partition.sum(), counts.array
 
     def squares(self) -> Floats:
         offsets, n_tags = self.sentences.offsets, self.seed.shape[1]
@@ -146,5 +146,17 @@ def _blocks(part: Sentences, seed: Parameters, position: Ints) -> Iterator[_Bloc
         positions = position[rows].ravel()
         cells = np.flatnonzero(positions >= 0)
         sentences = Sentences(design, offsets_from(lengths[chosen]), part.weight)
-        places = cells, positions[cells].astype(np.intp)
-        yield _Block(sentences, design.transposed(), seed.array[rows], *places)
+        places = np.array(seed.array[rows], order="C"), cells, positions[cells].astype(np.intp)
+        yield _Block(sentences, design.transposed(len(rows)), *places)
+
+
+@kernel
+def _put(source: Floats, sources: Ints, target: Floats, targets: Ints) -> None:
+    for i in range(len(sources)):
+        target[np.uint64(targets[i])] = source[np.uint64(sources[i])]
+
+
+@kernel
+def _add(source: Floats, sources: Ints, factor: float, target: Floats, targets: Ints) -> None:
+    for i in range(len(sources)):
+        target[np.uint64(targets[i])] += factor * source[np.uint64(sources[i])]
