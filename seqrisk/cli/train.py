@@ -49,7 +49,7 @@ def command(
     elif output.suffix == ".crfsuite":
         raise click.UsageError("only a CRF can be written as a .crfsuite file.")
     check_output(output, options.expanded(files))
-    corpus = as_labelled(files, **rest)
+    corpus = as_labelled(files, other_columns=":" in settings.get("features", ""), **rest)
     model = seqrisk.train(corpus, kind=kind, **settings)
     model.save(output)
     if as_json:

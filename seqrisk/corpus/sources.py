@@ -32,6 +32,7 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     tokenizer: Tokenizer | None  # For raw text.
     tag_names: Sequence[str] | None  # For tags stored as integers.
+    other_columns: bool  # Keep those of column files, for a feature function that reads them.
 
 
 def read(source: Source, **reading: Unpack[Reading]) -> Corpus:

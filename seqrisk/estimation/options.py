@@ -12,6 +12,7 @@ from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction
+from seqrisk.taggers.linear.crf import needs_other_columns
 from seqrisk.taggers.linear.features import FeatureChoice
 from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.mapped import mapped
@@ -75,7 +76,8 @@ class Inputs:
     def text(self, source: Source, **how: Any) -> Text:
         chosen = self._given("column", "format", "encoding", "threads", "scheduler")
         tokenizer = getattr(self._loaded, "tokenizer", None)
-        self._texts.append(open_text(source, tokenizer=tokenizer, **chosen, **how))
+        chosen |= {"other_columns": needs_other_columns(self._loaded), **how}
+        self._texts.append(open_text(source, tokenizer=tokenizer, **chosen))
         return self._texts[-1]
 
     def labelled(self, source: Source, name: str) -> Corpus:
@@ -117,7 +119,8 @@ class Inputs:
 
     def _read(self, source: Source) -> Corpus:
         tokenizer = getattr(self._loaded, "tokenizer", None)
-        return as_labelled(source, tokenizer=tokenizer, **self._given("column", "encoding"))
+        chosen, others = self._given("column", "encoding"), needs_other_columns(self._loaded)
+        return as_labelled(source, tokenizer=tokenizer, other_columns=others, **chosen)
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := self.options.get(name)) is not None}

@@ -15,6 +15,7 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.result import SCHEMA, Metric, Result, check_level
 from seqrisk.taggers.adapters.spacy import SpacyTagger, from_spacy
+from seqrisk.taggers.linear.crf import needs_other_columns
 from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.protocol import Tagger
@@ -144,10 +145,11 @@ def _evidence(taggers: Sequence[Tagger], source: Source, options: Options) -> li
     """Read everything once. Taggers with the same tags share labelled text, and so a judge."""
     options = options | {"features": None, "component": None, "tags": None}
     read = partial(as_labelled, column=options.get("column"), encoding=options.get("encoding"))
+    others = any(map(needs_other_columns, taggers))
     train, dev = options.get("train"), options.get("dev")
-    options["train"] = None if train is None else read(train)
-    options["dev"] = None if dev is None else read(dev)
-    text = Inputs(taggers[0], options).text(source)
+    options["train"] = None if train is None else read(train, other_columns=others)
+    options["dev"] = None if dev is None else read(dev, other_columns=others)
+    text = Inputs(taggers[0], options).text(source, other_columns=others)
     text.summary()  # An empty or broken text is refused before anything is fitted.
     first: dict[frozenset[str], Evidence] = {}
     evidences = []

@@ -53,6 +53,25 @@ def test_a_function_of_rows_gets_them(function, monkeypatch):
     assert accuracy == pytest.approx(crf.score(map(function, NEW), gold))
 
 
+def column_file(path, rows):
+    path.write_text("".join("".join(" ".join(t) + "\n" for t in row) + "\n" for row in rows))
+    return path
+
+
+def test_column_files_give_their_columns(tmp_path):
+    crf, old = peer(indexing), column_file(tmp_path / "old.conll", TRAIN)
+    expected = crf.predict(map(indexing, NEW)).tolist()
+    for shape in (lambda t: t, lambda t: t[:2], lambda t: (*t[:2], "B-NP", t[2])):
+        path = column_file(tmp_path / "new.conll", [map(shape, row) for row in NEW])
+        assert seqrisk.tag(crf, path, features=indexing).tags() == expected
+        assert seqrisk.load(crf, indexing).predict(path) == expected
+    on_file, in_python = (seqrisk.train(t, features=indexing, iterations=3) for t in (old, TRAIN))
+    assert on_file.fingerprint == in_python.fingerprint
+    models = {"words": seqrisk.train(TRAIN, kind="hmm"), "rows": crf}
+    ranking = seqrisk.compare(models, path, dev=old, features=indexing, method="dev")
+    assert ranking.results["rows"].dev["accuracy"] == crf.score(map(indexing, TRAIN), LABELS)
+
+
 def test_one_that_reads_only_the_word_also_takes_plain_words():
     crf = peer(word_only)
     assert seqrisk.load(crf, word_only).predict(WORDS) == crf.predict(map(word_only, NEW)).tolist()

@@ -108,6 +108,12 @@ class Layout:
     def headings(self) -> list[str]:
         return [*map(unquoted, _split(self.header, self.on_spaces))]
 
+    def others(self, are_tags_read: bool) -> list[int]:
+        """Return the columns after the word that hold no labels. `word POS` is text without any."""
+        after = [i for i in range(self.word + 1, self.width) if i != self.confidence]
+        has_tag = are_tags_read or (len(after) > 1 and not self.layers)
+        return [i for i in after if i not in self.layers and not (has_tag and i == self.tag)]
+
     def choose(self, column: str, file: File) -> "Layout":
         if name := names.find(self.headings, [names.plain(column)]):
             return replace(self, tag=self.headings.index(name))
@@ -156,6 +162,12 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
         if b"\0" in grid.data:
             vocabulary, word_ids = renamed(vocabulary, word_ids, with_line_breaks)
         corpus = Corpus(vocabulary, word_ids, offsets, fields=fields)
+        if options.other_columns and (others := layout.others(options.tags != "unread")):
+            _check_widths(grid, words, layout, file, line)
+            found = (
+                per_value(_unquoted(grid.column(words, i), layout), str, object) for i in others
+            )
+            corpus = replace(corpus, other_columns=np.fromiter(zip(*found, strict=True), object))
         if options.tags != "unread" and layout.tag is not None:
             _check_widths(grid, words, layout, file, line)
             corpus = corpus.with_tags(*_unquoted(grid.column(words, layout.tag), layout))

@@ -27,6 +27,7 @@ class Options:
     encoding: str | None = None
     tokenizer: Tokenizer | None = None  # For raw text.
     tag_names: Sequence[str] | None = None  # For tags stored as integers.
+    other_columns: bool = False  # Keep the columns that are neither word nor tag.
     verbatim: bool = False  # Keep CoNLL-U lines, to be written back.
     predicted: bool = False  # A tagger's output is wanted, where a file also has people's answers.
 

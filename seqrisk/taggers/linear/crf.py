@@ -16,7 +16,7 @@ from seqrisk.chain import Chain, marginals
 from seqrisk.chain.inference import viterbi_of_sums
 from seqrisk.chain.scores import as_scores
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import Source
+from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
 from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.attributes import Attributes
@@ -29,12 +29,18 @@ from seqrisk.taggers.linear.chain_model import (
     training_corpus,
 )
 from seqrisk.taggers.linear.design import Design
-from seqrisk.taggers.linear.features import BUILT_IN, FeatureChoice, Features, resolve_features
+from seqrisk.taggers.linear.features import (
+    BUILT_IN,
+    FeatureChoice,
+    Features,
+    reads_rows,
+    resolve_features,
+)
 from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.linear.parameters import Parameters
 from seqrisk.taggers.linear.supervised import TRAINERS, Settings
 from seqrisk.taggers.linear.templates import WordFeatures
-from seqrisk.taggers.protocol import ChainTagging, Tagging
+from seqrisk.taggers.protocol import ChainTagging, Tagger, Tagging
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,10 +81,10 @@ class CRF(ChainModel):
         settings = Settings(l1, l2, iterations, threads)
         if trainer not in TRAINERS:
             raise InputError(f"unknown trainer {trainer!r}; choose {' or '.join(TRAINERS)}.")
-        corpus = training_corpus(labelled)
-        if features is None and corpus.items is None:
-            features = "window" if corpus.dense is None else "dense"
         extractor, index = resolve_features(features), Attributes(growing=True)
+        corpus = training_corpus(as_labelled(labelled, other_columns=reads_rows(extractor)))
+        if features is None and corpus.items is None:
+            extractor = BUILT_IN["window" if corpus.dense is None else "dense"]
         design = extractor.design(corpus, index)
         check_size(len(index), len(corpus.tagset))
         parameters = TRAINERS[trainer](design, corpus, settings, bool(extractor.local))
@@ -177,11 +183,15 @@ class CRF(ChainModel):
                 raise InputError(
                     f"this CRF makes its own {self.features.name} features; give it words."
                 )
-        return super()._open(text, threads)
+        return open_text(text, threads=threads, other_columns=reads_rows(self.features))
 
     @cached_property
     def _index(self) -> Attributes:
         return Attributes(self.attributes)
+
+
+def needs_other_columns(tagger: Tagger) -> bool:
+    return isinstance(tagger, CRF) and reads_rows(tagger.features)
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,6 +77,11 @@ def resolve_features(choice: FeatureChoice) -> Features:
     return ItemFeatures(choice, import_function(choice))
 
 
+def reads_rows(features: Features) -> bool:
+    """Tell whether a file's other columns, such as parts of speech, should be read for these."""
+    return isinstance(features, ItemFeatures) and features.rows is not None
+
+
 def import_function(spec: str) -> Callable[..., Any]:
     if not callable(function := import_object(spec)):
         raise InputError(f"{spec} is not a function.")

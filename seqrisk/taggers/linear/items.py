@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +25,7 @@ from seqrisk.taggers.linear.rows import RowShape
 
 _SIMPLE, _NESTED = {str, bool, int, float}, (dict, list, set)
 _LISTED = object()  # Stands for the key of names that come in a list.
+_LISTED_KEY = re.compile(r"^(?:.+?=|.+:(?=.))")
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class ItemFeatures:
             table, ones_at(picked, offsets_from(distinct.widths).astype(np.int32), len(rows))
         )
 
-    def by_key(self, batch: Corpus) -> dict[str, set[str]]:
-        """Return the batch's attributes under their keys, such as `suffix:ing` under `suffix:`."""
+    def by_key(self, batch: Corpus) -> dict[str, Counter[str]]:
+        """Count the batch's attributes under their keys, such as `suffix:ing` under `suffix:`."""
         return self._distinct(batch).by_key()
 
     def items(self, batch: Corpus) -> Iterable[Sequence[Any]]:
@@ -58,7 +59,7 @@ class ItemFeatures:
                 "this model does not hold its feature function; name the one it was trained "
                 f"with: {option('features', self.name or 'MODULE:FUNCTION')}."
             )
-        sentences = self._rows.sentences(batch, self.name) if self._rows else batch
+        sentences = self.rows.sentences(batch, self.name) if self.rows else batch
         return map(self._call, repeat(self.function), sentences)
 
     def _distinct(self, batch: Corpus) -> "_Distinct":
@@ -76,7 +77,7 @@ class ItemFeatures:
         try:
             return list(function(tokens))
         except Exception as error:  # The user's code may raise anything.
-            words = [token[0] for token in tokens] if self._rows else tokens
+            words = [token[0] for token in tokens] if self.rows else tokens
             raise InputError(
                 f"the feature function {self.name} failed on {excerpt(words)} "
                 f"({type(error).__name__}: {error}); it must take one sentence's words or "
@@ -85,7 +86,8 @@ class ItemFeatures:
             ) from error
 
     @cached_property
-    def _rows(self) -> RowShape | None:
+    def rows(self) -> RowShape | None:
+        """What the function takes for a token, if that is not the word."""
         return RowShape.of(self._attempt)
 
     def _attempt(self, token: Any) -> dict[str, float] | None:
@@ -157,18 +159,16 @@ class _Distinct:
                     names[number] = name.partition("\0")[0]  # CRFsuite's names are C strings.
         return names, amounts
 
-    def by_key(self) -> dict[str, set[str]]:
+    def by_key(self) -> dict[str, Counter[str]]:
         """A name in a list has its key up to the first `=`, or else up to the last `:`."""
-        names, found = self.attributes()[0], defaultdict(set)
+        names, counts = self.attributes()[0], Counter(self.entries)
+        found: dict[str, Counter[str]] = defaultdict(Counter)
         for prefix, keys in self._numbers.items():
             for key, values in keys.items():
-                for name in map(names.__getitem__, values.values()):
-                    if key is not _LISTED:
-                        found[f"{prefix}{_text(key)}:"].add(name)
-                    elif prefix:
-                        found[prefix].add(name)
-                    elif start := re.match(r".+?=|.+:(?=.)", name):
-                        found[start[0]].add(name)
+                start = prefix if key is _LISTED else f"{prefix}{_text(key)}:"
+                for number in values.values():
+                    if own := start or "".join(_LISTED_KEY.findall(names[number])):
+                        found[own][names[number]] += counts[number]
         return dict(found)
 
     def _add_nested(self, item: Any, prefix: str) -> None:

@@ -48,10 +48,10 @@ class RowShape:
         if 1 + min(map(len, columns)) < self.read:
             raise InputError(
                 f"the feature function {name} reads {self.read} columns of each token, such as "
-                "its word and part of speech, and this text lacks some. In Python, pass sentences "
-                "of (word, pos, label) tuples, with any label for new text, or "
-                "Corpus.from_sentences(words, tags, items=X). For files and raw text, name a "
-                "function that takes words and finds the other columns itself."
+                "its word and part of speech, and this text lacks some. Give a column file with "
+                "`word pos label` on each line; or in Python, sentences of (word, pos, label) "
+                "tuples, or Corpus.from_sentences(words, tags, items=X). New text may have any "
+                "label. For other text, name a function that takes words and finds the rest itself."
             )
         for words, others in zip(batch, batch.split(columns), strict=True):
             rows = zip(words, others, strict=True)
