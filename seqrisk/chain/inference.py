@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import offsets_from, pair_rows, token_rows
+from seqrisk._base.simd import WIDTH
 from seqrisk._base.types import Floats, Ints
-from seqrisk.chain import _logspace, _scaled, _viterbi
+from seqrisk.chain import _abreast, _logspace, _scaled, _viterbi
 from seqrisk.chain.scores import Chain
 
 _PAIR_CELLS = 1 << 22  # The most pair marginals held at once while only their sum is wanted.
@@ -48,6 +49,22 @@ def marginals(chain: Chain) -> Floats:
 def expectations(chain: Chain) -> Expectations:
     """Return log Z, the marginals and the expected count of each transition, in one pass."""
     return _expectations(chain, np.zeros_like(chain.transition))
+
+
+def expectations_by_length(chain: Chain) -> Expectations:
+    """`expectations` for sequences in order of length, and then faster if there are few tags.
+
+    Not public.
+    """
+    lengths, (n_tokens, n_tags) = np.diff(chain.offsets), chain.unary.shape
+    steps = np.maximum.reduceat(lengths, np.arange(0, len(lengths), WIDTH)).sum()
+    if steps * n_tags > n_tokens or not np.isfinite(chain.transition).all():
+        return expectations(chain)  # Lanes of sequences would take more blocks than lanes of tags.
+    posterior, pair_counts = np.empty_like(chain.unary), np.empty_like(chain.transition)
+    log_z = np.empty(len(lengths))
+    if _abreast.forward_backward(*_arrays(chain), posterior, pair_counts, log_z):
+        return Expectations(log_z, posterior, pair_counts)
+    return expectations(chain)
 
 
 def messages(chain: Chain) -> Messages:

@@ -13,6 +13,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 from seqrisk import chain as inference
 from seqrisk._base.errors import InputError
 from seqrisk.chain import Chain
+from seqrisk.chain.inference import expectations_by_length
 
 SCORES = st.one_of(st.floats(-5, 5), st.floats(-5, 5), st.floats(-1000, 1000), st.just(-np.inf))
 
@@ -204,3 +205,24 @@ def test_bad_scores_are_refused(arguments, message):
 def test_a_span_cannot_cross_sequences():
     with pytest.raises(InputError, match="within one sequence"):
         inference.span_probabilities(Chain(np.zeros((2, 1)), [[0]], [0, 1, 2]), [0, 0], [0], [2])
+
+
+@pytest.mark.parametrize("spread", [2, 400])  # The larger underflows, and takes the other path.
+@pytest.mark.parametrize("n_tags", [1, 3])
+def test_many_sequences_abreast_match_enumeration(n_tags, spread):
+    rng = np.random.default_rng(0)
+    offsets = np.cumsum([0, *np.sort(rng.integers(1, 5, 60))])
+    shapes = (offsets[-1], n_tags), (n_tags, n_tags), n_tags, n_tags
+    unary, transition, start, end = (rng.normal(0, spread, shape) for shape in shapes)
+    unary[::7, 1:2] = -np.inf
+    chain = Chain(unary, transition, offsets, start, end)
+    marginals, pairs, log_z = np.zeros_like(unary), np.zeros_like(transition), []
+    for rows, paths, scores in enumerate_paths(chain):
+        log_z.append(logsumexp(scores))
+        for path, probability in zip(paths, softmax(scores), strict=True):
+            marginals[rows][range(len(path)), path] += probability
+            np.add.at(pairs, (path[:-1], path[1:]), probability)
+    found = expectations_by_length(chain)
+    assert_allclose(found.log_partition, log_z)
+    assert_allclose(found.marginals, marginals, atol=1e-9)
+    assert_allclose(found.pair_counts, pairs, atol=1e-9)

@@ -16,7 +16,7 @@ from seqrisk._base import progress
 from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Floats, Ints
-from seqrisk.chain import expectations
+from seqrisk.chain.inference import expectations_by_length
 from seqrisk.corpus.parallel import on_threads
 from seqrisk.taggers.linear.design import Design
 from seqrisk.taggers.linear.lbfgs import Point, descend
@@ -120,7 +120,7 @@ class _Block:
         """Return the sum of log Z, and its gradient in the shape of `seed`."""
         design, offsets = self.sentences.design, self.sentences.offsets
         _put(x, self.positions, self.seed.ravel(), self.cells)
-        found = expectations(Parameters(self.seed).chain(design, offsets))
+        found = expectations_by_length(Parameters(self.seed).chain(design, offsets))
         counts = Parameters(self.transposed.scores(found.marginals))
         counts.transition[:] = found.pair_counts
         counts.start[:] = found.marginals.take(offsets[:-1], axis=0).sum(axis=0)
