@@ -1,7 +1,8 @@
 """Estimate and improve a tagger's accuracy on text that nobody has labelled.
 
-The names below are the public interface, with `seqrisk.chain`, `seqrisk.moments` and
-`seqrisk.twoview`. Each is imported on first use, so that `import seqrisk` is instant.
+The names below are the public interface, with `seqrisk.sklearn`, `seqrisk.chain`,
+`seqrisk.moments` and `seqrisk.twoview`. Each is imported on first use, so that `import seqrisk` is
+instant.
 """
 
 from importlib import import_module

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, warn
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
+from seqrisk.estimation.feature_check import feature_caveats
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction
 from seqrisk.taggers.linear.crf import needs_other_columns
@@ -93,9 +94,14 @@ class Inputs:
         except InputError as error:
             raise InputError(f"{error} {getattr(self.original, 'advice', '')}".strip()) from None
 
-    def evidence(self, source: Source, **how: Any) -> Evidence:
-        """Gather what a method may see: the source's labels are never read."""
+    def evidence(self, source: Source, *, check_features: bool = True, **how: Any) -> Evidence:
+        """Gather what a method may see: the source's labels are never read.
+
+        A caller that puts `feature_caveats` into its result turns off `check_features`.
+        """
         text = self.text(source, **how)
+        for caveat in feature_caveats(self.tagger, text.batches()) if check_features else ():
+            warn(caveat.message)
         train, dev = self._given_labels.get("train"), self._given_labels.get("dev")
         return Evidence(
             self.tagger,

@@ -16,6 +16,7 @@ from seqrisk.corpus.schemes import Observed, scheme_of, scheme_votes
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.breakdown import LISTED_WORDS, class_row, tag_rows
+from seqrisk.estimation.feature_check import feature_caveats
 from seqrisk.estimation.losses import log_loss
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.provenance import provenance
@@ -54,7 +55,7 @@ def score_text(inputs: Inputs, text: Text, level: float) -> Result:
         level,
         "sampling",
         total.sums.metrics(metric_names(tagger.tags), level),
-        _caveats(total.sums),
+        [*feature_caveats(tagger, [first]), *_caveats(total.sums)],
         per_tag=tag_rows(confusion.tags, np.array(confusion.counts)),
         per_type=[class_row(name, counts) for name, counts in sorted(total.types.items())],
         confusion=confusion,

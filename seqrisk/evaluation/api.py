@@ -10,6 +10,7 @@ from seqrisk._base.types import FilePath
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.changes import with_composition
+from seqrisk.estimation.feature_check import checked_for
 from seqrisk.estimation.fitted import Fitted, check_method, fit
 from seqrisk.estimation.gates import Gate
 from seqrisk.estimation.monitoring import Monitor, dates_slices, parse_time
@@ -77,13 +78,13 @@ def estimate(
     inputs, saved = Inputs(model, options), None if estimator is None else Saved.open(estimator)
     if saved:
         inputs = saved.inputs(inputs)
-    evidence = inputs.evidence(text)
+    evidence = inputs.evidence(text, check_features=False)
     if gate:
         only_accuracy = method == "tensor" and labels is None
         metrics = ["accuracy"] if only_accuracy else metric_names(evidence.tagger.tags)
         gate.check_applies(metrics, bool(saved.dev if saved else evidence.dev), history is not None)
     evidence.text.summary()  # An empty or broken text is refused before anything is fitted.
-    slicing = _slicing(evidence.text, by, chunk)
+    slicing, checked = _slicing(evidence.text, by, chunk), checked_for(evidence)
 
     def prepare() -> Fitted:
         fitted = saved.fitted(evidence) if saved else fit(evidence, method)
@@ -95,12 +96,15 @@ def estimate(
         from seqrisk import labelling
 
         given = labelling.read(labels, evidence, options.get("column"), options.get("encoding"))
-        return monitor.record(labelling.estimate(evidence, given, prepare, level, width), when)
+        return monitor.record(
+            checked(labelling.estimate(evidence, given, prepare, level, width)), when
+        )
     are_runs = slicing and dates_slices(time, slicing.field, slicing.sizes, monitor.gate)
     fitted = with_composition(prepare(), evidence.tagger)
     if not slicing:
-        return monitor.record(fitted.apply(evidence.tagger, evidence.text, level), when)
+        return monitor.record(checked(fitted.apply(evidence.tagger, evidence.text, level)), when)
     result, slices = slicing.estimate(fitted, evidence.tagger, level)
+    result = checked(result)
     return monitor.record_slices(result, slices) if are_runs else monitor.record(result, when)
 
 

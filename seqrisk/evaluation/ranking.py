@@ -10,6 +10,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.plain import plain
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source, as_labelled
+from seqrisk.estimation.feature_check import checked_for
 from seqrisk.estimation.fitted import check_method, fit_each
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
@@ -80,7 +81,7 @@ def compare(
             dict(zip(named, evidences, strict=True)), labels, method, level, options
         )
     results = [
-        fitted.apply(evidence.tagger, evidence.text, level)
+        checked_for(evidence)(fitted.apply(evidence.tagger, evidence.text, level))
         for fitted, evidence in zip(fit_each(evidences, method), evidences, strict=True)
     ]
     metric = "f1" if all("f1" in r.metrics for r in results) else "accuracy"
@@ -101,7 +102,7 @@ def _with_labels(
     graded, results = {}, {}
     for (name, evidence), fitted in zip(evidences.items(), fit_each(each, method), strict=True):
         graded[name] = Graded.of(evidence, rounds, fitted)
-        results[name] = graded[name].result(fitted, level, unlearned=True)
+        results[name] = checked_for(evidence)(graded[name].result(fitted, level, unlearned=True))
     metric = graded[name].metric_names[0]
     best, *others = sorted(results, key=lambda name: -results[name].metrics[metric].value)
     behind = {name: graded[best].lead_over(graded[name], level) for name in others}
@@ -154,7 +155,7 @@ def _evidence(taggers: Sequence[Tagger], source: Source, options: Options) -> li
     first: dict[frozenset[str], Evidence] = {}
     evidences = []
     for tagger in taggers:
-        own = Inputs(tagger, options).evidence(text)
+        own = Inputs(tagger, options).evidence(text, check_features=False)
         shared = first.setdefault(frozenset(own.tagger.tags), own)
         evidences.append(replace(own, text=text, train=shared.train, dev=shared.dev))
     return evidences
