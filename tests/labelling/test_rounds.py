@@ -3,6 +3,7 @@
 import functools
 import json
 import operator
+import os
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
@@ -20,8 +21,9 @@ from tests import toy
 from tests.adaptation import languages
 
 pytestmark = pytest.mark.filterwarnings("ignore:entities are not scored")
+LONG = pytest.mark.skipif("SEQRISK_LONG" not in os.environ, reason="ten minutes: set SEQRISK_LONG")
 # A share of 90% intervals that cover, and the least that chance allows in so many draws.
-DRAWS = [(30, 0.75), pytest.param(1000, 0.87, marks=pytest.mark.slow)]
+DRAWS = [(30, 0.75), pytest.param(1000, 0.87, marks=[pytest.mark.slow, LONG])]
 
 
 @dataclass
