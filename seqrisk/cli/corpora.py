@@ -45,7 +45,7 @@ def list_corpora(as_json: bool) -> None:
 def fetch_corpora(names: tuple[str, ...], output: Path, mirror: str | None, as_json: bool) -> None:
     """Download corpora at their pinned commits, and build the benchmarks' files.
 
-    NAME is as listed, or pos or ner for all of a kind. By default all are fetched.
+    NAME is as listed, or pos, ner or lang for all of a kind. By default all are fetched.
     """
     from seqrisk.datasets.corpora import GITHUB, choose, fetch
 

@@ -18,10 +18,17 @@ from seqrisk._base.errors import InputError, warn
 from seqrisk._base.files import replacing, write_text
 from seqrisk._base.naming import option
 from seqrisk._base.types import FilePath
-from seqrisk.datasets.recipes import ENTITY_TYPES, Recipe, content_hash, entity_file, treebank
+from seqrisk.datasets.recipes import (
+    ENTITY_TYPES,
+    Recipe,
+    content_hash,
+    entity_file,
+    language_file,
+    treebank,
+)
 
 GITHUB = "https://github.com"
-SHIFT_LISTS = ("shifts.json", "wide_shifts.json")
+SHIFT_LISTS = ("shifts.json", "wide_shifts.json", "switching_shifts.json")
 MAX_DOWNLOAD_BYTES = 1 << 30
 _TIMEOUT_SECONDS = 60
 
@@ -30,7 +37,7 @@ _TIMEOUT_SECONDS = 60
 class PublicCorpus:
     """An entry of the manifest. Without `files`, the whole commit is fetched as an archive."""
 
-    name: str  # Its folder: pos/NAME or ner/NAME.
+    name: str  # Its folder: pos/NAME, ner/NAME or lang/NAME.
     title: str
     credit: str
     licence: str
@@ -40,7 +47,7 @@ class PublicCorpus:
     outputs: Mapping[str, Recipe]
     columns: Sequence[int] = (0, -1)  # Of word and tag, in an entity corpus.
     types: Mapping[str, str] = field(default_factory=dict)  # Its entity types, and ours.
-    kept_types: Sequence[str] | None = ENTITY_TYPES  # Others become O; None keeps all.
+    kept_types: Sequence[str] | None = ENTITY_TYPES  # Or languages. None keeps all.
     attribute: str | None = None  # The tag's key, if its column is CoNLL-U's MISC.
 
     @property
@@ -82,7 +89,8 @@ def fetch(corpus: PublicCorpus, folder: FilePath, mirror: str = GITHUB) -> bool:
     """Build a corpus under `folder`, unless it is there already; return whether it was built.
 
     `folder` also gets `SHIFT_LISTS`, the benchmarks' lists of domain shifts, and each corpus a
-    LICENCE.txt. `mirror` is a server with GitHub's paths for raw files and archives.
+    LICENCE.txt. `mirror` is a server with GitHub's paths for raw files and archives. The corpora
+    that some of its files are stitched from are fetched too.
     """
     target = Path(folder, corpus.name)
     try:
@@ -94,9 +102,13 @@ def fetch(corpus: PublicCorpus, folder: FilePath, mirror: str = GITHUB) -> bool:
             write_text(Path(folder, name), _packaged(name))
     if corpus.is_in(folder):
         return False
+    stitched = {path for recipe in corpus.outputs.values() for path in recipe.stitched.values()}
+    for other in choose(path.rpartition("/")[0] for path in stitched) if stitched else ():
+        fetch(other, folder, mirror)
     base = f"{mirror.rstrip('/')}/{corpus.repository}"
     with progress.task(f"Fetching {corpus.name}"):
         upstream = _files(corpus, base) if corpus.files else _archive(corpus, base)
+        upstream |= {p: lzma.decompress(Path(folder, p).read_bytes()).decode() for p in stitched}
         built = {name: _built(corpus, name, upstream) for name in corpus.outputs}
     notice = f"{corpus.title}\nCredit: {corpus.credit}\nLicence: {corpus.licence}\n{corpus.url}\n"
     write_text(
@@ -124,6 +136,8 @@ def _built(corpus: PublicCorpus, name: str, upstream: Mapping[str, str]) -> str:
                 kept_types=corpus.kept_types,
                 attribute=corpus.attribute,
             )
+        elif corpus.name.startswith("lang/"):
+            text = language_file(recipe, upstream, corpus.attribute or "", corpus.kept_types or ())
         else:
             text = treebank(recipe, upstream)
     except (ValueError, IndexError) as error:

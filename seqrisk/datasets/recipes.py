@@ -11,6 +11,7 @@ from typing import Literal
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.schemes import split_tag
+from seqrisk.datasets.switching import stitched
 
 ENTITY_TYPES = ("PER", "LOC", "ORG")
 
@@ -33,6 +34,7 @@ class Recipe:
     unit: Literal["sentence", "document"] = "sentence"
     tokens: int | None = None  # Stop after the sentence that reaches this many words.
     bare: bool = False  # Write only stripped words with one tag each: no comments or documents.
+    stitched: Mapping[str, str] = field(default_factory=dict)  # Languages, and their built files.
 
     def uses(self, path: str) -> bool:
         return path == self.listed_in or any(fnmatchcase(path, p) for p in self.sources)
@@ -96,6 +98,29 @@ def entity_file(
     return "".join(f"{line}\n" for line in lines)
 
 
+def language_file(
+    recipe: Recipe, files: Mapping[str, str], attribute: str, languages: Sequence[str]
+) -> str:
+    """Return the words that have a letter, each with its language.
+
+    That is an attribute of a treebank's MISC, or else the file which the word was stitched from.
+    """
+    if recipe.stitched:
+        texts = {}
+        for language, path in recipe.stitched.items():
+            rows = (sentence.words for sentence in _sentences(path, files[path]))
+            every = sorted(filter(None, ([r[1] for r in s if _has_letter(r[1])] for s in rows)))
+            texts[language] = [s for i, s in enumerate(every) if i % 5 in recipe.fifths]
+        sentences = stitched(texts, recipe.tokens or 0, seed=recipe.tokens or 0)
+    else:
+        tagged = (
+            [(row[1], _attributes(row[-1].strip()).get(attribute, "")) for row in sentence.words]
+            for sentence in _chosen(recipe, files)
+        )
+        sentences = [[(w, t) for w, t in s if t in languages and _has_letter(w)] for s in tagged]
+    return "".join("".join(f"{w}\t{t}\n" for w, t in s) + "\n" for s in sentences if s)
+
+
 def content_hash(text: str) -> str:
     """Return the SHA-256 of a built file's sentences, sorted and without their comments."""
     blocks = (block.split("\n") for block in text.split("\n\n"))
@@ -116,6 +141,10 @@ def _treebank_lines(sentence: _Sentence) -> Iterator[str]:
 def _bare_lines(sentence: _Sentence) -> Iterator[str]:
     for id, form, _, upos, *_ in sentence.words:
         yield "\t".join([id, form.strip(), "_", upos, *"______"])
+
+
+def _has_letter(word: str) -> bool:
+    return any(map(str.isalpha, word))
 
 
 def _attributes(cell: str) -> dict[str, str]:

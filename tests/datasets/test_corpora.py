@@ -211,6 +211,28 @@ def test_entity_tags_are_read_from_an_attribute_of_a_treebank():
     assert built == "a\tO\nil\tB-LOC\n\nd\tO\n\n"
 
 
+@pytest.mark.filterwarnings("error::seqrisk._base.errors.SeqriskWarning")
+def test_language_tags_are_read_and_stitched_from_corpora_that_are_fetched_too(
+    tmp_path, served, mirror, monkeypatch
+):
+    rows = [("Ja", "Lang=de"), ("3", "Lang=de"), ("yes", "Lang=en"), ("evet", "A=b|Lang=tr")]
+    text = "".join("\t".join(["1", word, *"_______", misc]) + "\n" for word, misc in rows)
+    (served / "raw/c0/mixed").write_text(text)
+    languages = {"de": "pos/toy/fifth.conllu.xz", "tr": "pos/toy/listed.conllu.xz"}
+    outputs = {
+        "switched.xz": Recipe(["mixed"], content_hash("Ja\tde\nevet\ttr\n\n")),
+        "stitched.xz": Recipe([], "", tokens=40, stitched=languages),
+    }
+    files = {"mixed": hashlib.sha256(text.encode()).hexdigest()}
+    monkeypatch.setattr(corpora, "catalogue", lambda: [POS])
+    toy = entry("lang/toy", files, outputs, attribute="Lang", kept_types=["de", "tr"])
+    with pytest.warns(SeqriskWarning, match="stitched.xz differs"):
+        fetch(toy, tmp_path, mirror)
+    lines = text_of(tmp_path / "lang/toy/stitched.xz").split("\n")
+    assert set(lines) == {"d4\tde", "d1\ttr", "d3\ttr", ""}
+    assert 40 <= len(lines) - lines.count("") < 43
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error::seqrisk._base.errors.SeqriskWarning")
 def test_the_wide_suite_is_built_exactly_as_the_benchmark_files(shared, tmp_path, monkeypatch):
