@@ -120,8 +120,8 @@ def run(case: Case, method: str, fitted: judge.JudgeEstimator | None) -> tuple[d
         "seconds": seconds,
     }
     if fitted is not None and method != "labels":
-        review = fitted.for_text(Text.of(held)).review(held, case.model.run(held))
-        row["corrected"] = case.gain(review.best)
+        posterior = fitted.for_text(Text.of(held)).posterior(held, case.model.run(held))
+        row["corrected"] = case.gain(posterior.best)
     return row, model
 
 

@@ -1,130 +1,139 @@
 """The tables and the plot of `benchmarks.estimation`."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.cases import Case
+from benchmarks.pretrained import TAGGERS
 from benchmarks.shifts import CRFSUITE
 from seqrisk._base.extras import require
 from seqrisk._base.files import replacing
 
-HEADLINE = {"pos": "accuracy", "ner": "f1"}
-TITLES = {"pos": "POS accuracy", "ner": "Entity F1"}
-TAGGERS = {"CRFsuite": tuple(CRFSUITE), "Our CRF": ("crf",), "Our HMM": ("hmm",)}
-METHODS = {
-    "dev": "Score on dev",
-    "confidence": "Tagger's confidence",
-    "scaled": "Temperature-scaled confidence",
-    "atc": "ATC",
-    "tensor": "Tensor method, ignoring its verdict",
-    "full": "**Judge**",
-    "encoder": "Judge with encoder",
-    "tags-only": "Judge, tags without probabilities",
-    "strong": "Judge, a sixth of the tagger's training text",
-    "dev-only": "Judge, dev only",
-    "train-only": "Judge, train only",
-    "no-labels": "Judge, no labelled text",
+TASKS = {"pos": "POS accuracy", "ner": "Entity F1"}
+FAR_OFF = {"pos": 3, "ner": 8}
+BASELINES = {"atc": "ATC", "confidence": "Confidence", "dev": "Dev's score"}
+GIVEN = {
+    "full": "Train and dev",
+    "encoder": "Train, dev and an encoder",
+    "sixth": "A sixth of train, and dev",
+    "dev-only": "Dev",
+    "train-only": "Train",
+    "no-labels": "No labelled text",
 }
+_JUDGE = ["Cases", "Judge", "Covered", "Half-width", "`ok`", "Wrongly `ok`"]
 
 
-def print_tables(rows: list[dict], without: str | None) -> None:
-    for title, kinds in TAGGERS.items():
-        print_errors(title, [row for row in rows if row["tagger"] in kinds], without)
-    judged = [row for row in rows if "diagnostics" in row]
-    print_intervals(judged)
-    main = where(judged, method="full", tagger=tuple(CRFSUITE))
-    print_other_metrics(main)
-    if pos := where(main, task="pos"):
-        off, lowered = np.abs(errors(pos)), np.array([row["trust"] != "ok" for row in pos])
-        for name, chosen in ("more than 5 points off", off > 5), ("within 1.5", off <= 1.5):
-            print(f"POS cases {name}: {chosen.sum()}; trust is lowered in {lowered[chosen].sum()}")
-        doubted = np.median([row["doubted"] for row in pos])
-        print(f"Real errors among the 5% most doubted POS tokens, median: {doubted:.1%}")
-
-
-def print_errors(title: str, rows: list[dict], without: str | None) -> None:
-    """Print the mean absolute error in points, and the mean signed error in brackets."""
-    columns = {TITLES["pos"]: where(rows, task="pos")}
-    if without:
-        columns[f"Without {without}"] = [
-            r for r in where(rows, task="pos") if without not in r["target"]
-        ]
-    columns[TITLES["ner"]] = where(rows, task="ner")
-    body = []
-    for method, name in METHODS.items():
-        found = [errors(where(column, method=method)) for column in columns.values()]
-        if any(map(len, found)):
-            cells = (f"{np.abs(e).mean():.2f} ({e.mean():+.1f})" if len(e) else "" for e in found)
-            body.append([name, *cells])
-    sizes = [len({(r["source"], r["tagger"], r["target"]) for r in c}) for c in columns.values()]
-    print_table([title, *(f"{c}, {n} cases" for c, n in zip(columns, sizes, strict=True))], body)
-
-
-def print_intervals(rows: list[dict]) -> None:
-    body = []
-    for method, name in METHODS.items():
-        for title, kinds in TAGGERS.items():
-            if chosen := where(rows, method=method, tagger=kinds):
-                cells = [coverage(where(chosen, task=task), m) for task, m in HEADLINE.items()]
-                body.append([name, title, *cells[0], *cells[1]])
+def print_tables(cases: list[Case]) -> None:
+    """Errors are in points: the mean absolute error, and in brackets the median."""
+    usual = where(cases, other_conventions=False)
+    suite = where(usual, tagger=tuple(CRFSUITE))
+    groups = {name: where(suite, suite=name) for name in dict.fromkeys(c.suite for c in suite)}
+    groups["other conventions"] = where(cases, other_conventions=True, tagger=tuple(CRFSUITE))
+    groups |= {kind: where(usual, tagger=kind) for kind in ("crf", "hmm", *TAGGERS)}
+    for task, title in TASKS.items():
+        rows = (_with_baselines(name, where(group, task=task)) for name, group in groups.items())
+        print_table([title, *_JUDGE, *BASELINES.values()], filter(None, rows))
+    for task, title in TASKS.items():
+        print_table([title, "Tagger", *_JUDGE], _by_given(where(usual, task=task)))
+    main = where(suite, run="full", bare=False)
     print_table(
-        ["90% intervals", "Tagger", "POS covered", "Half-width", "F1 covered", "Half-width"], body
+        ["Other metrics, times 100", "Error", "Covered", "Half-width"], _other_metrics(main)
     )
+    for task, title in TASKS.items():
+        if chosen := where(main, task=task):
+            gains = [100 * (c.judged.corrected - c.truth[c.result.headline]) for c in chosen]
+            doubted = np.median([case.judged.doubted for case in chosen])
+            codes = Counter(warning.code for case in chosen for warning in case.result.warnings)
+            print(f"{title}: corrected tags gain {np.mean(gains):.1f}, at least {min(gains):.1f}")
+            print(f"  median share of errors in the most doubted tokens: {doubted:.0%}")
+            print(f"  warnings in {len(chosen)} cases: {dict(codes.most_common())}")
 
 
-def print_other_metrics(rows: list[dict]) -> None:
-    body = []
-    for task, names in (
-        ("pos", ["log_loss"]),
-        ("ner", ["precision", "recall", "accuracy", "log_loss"]),
-    ):
-        for name in names:
-            if chosen := [r for r in where(rows, task=task) if name in r["truth"]]:
-                error = f"{np.abs(errors(chosen, name)).mean():.2f}"
-                body.append([f"{task.upper()} {name}", error, *coverage(chosen, name)])
-    print_table(["Other metrics, times 100", "Mean absolute error", "Covered", "Half-width"], body)
+def _with_baselines(name: str, cases: list[Case]) -> list[str] | None:
+    if not (judged := where(cases, run="full", bare=False)):
+        return None
+    return [name, *_judge(judged), *(_error(where(cases, run=run)) for run in BASELINES)]
 
 
-def plot(rows: list[dict], path: Path) -> None:
+def _by_given(cases: list[Case]) -> Iterator[list[str]]:
+    for tagger in ("crfsuite-l1", *TAGGERS):
+        for run, title in GIVEN.items():
+            for bare in (False, True):
+                if chosen := where(cases, tagger=tagger, run=run, bare=bare):
+                    yield [title + "; bare tags" * bare, tagger, *_judge(chosen)]
+
+
+def _other_metrics(cases: list[Case]) -> Iterator[list[str]]:
+    others = {"pos": ["log_loss"], "ner": ["precision", "recall", "accuracy", "log_loss"]}
+    for task, name in ((task, name) for task, names in others.items() for name in names):
+        if chosen := [case for case in where(cases, task=task) if name in case.truth]:
+            yield [f"{task.upper()} {name}", _error(chosen, name), *_intervals(chosen, name)]
+
+
+def _judge(cases: list[Case]) -> list[str]:
+    """An estimate is wrongly `ok` if it is also far off, and its interval misses."""
+    ok = np.array([case.result.trust == "ok" for case in cases])
+    wrongly = ok & ~covered(cases) & (np.abs(errors(cases)) > FAR_OFF[cases[0].task])
+    return [
+        str(len(cases)),
+        _error(cases),
+        *_intervals(cases),
+        f"{ok.mean():.0%}",
+        str(wrongly.sum()),
+    ]
+
+
+def _error(cases: list[Case], metric: str | None = None) -> str:
+    off = np.abs(errors(cases, metric))
+    return f"{off.mean():.2f} ({np.median(off):.2f})" if cases else ""
+
+
+def _intervals(cases: list[Case], metric: str | None = None) -> list[str]:
+    _, _, low, high = _figures(cases, metric)
+    return [f"{covered(cases, metric).mean():.0%}", f"{np.median(high - low) / 2:.1f}"]
+
+
+def errors(cases: list[Case], metric: str | None = None) -> np.ndarray:
+    truth, value, _, _ = _figures(cases, metric)
+    return value - truth
+
+
+def covered(cases: list[Case], metric: str | None = None) -> np.ndarray:
+    truth, _, low, high = _figures(cases, metric)
+    return (low <= truth) & (truth <= high)
+
+
+def _figures(cases: list[Case], metric: str | None) -> np.ndarray:
+    """Return (4, N) the truth, the estimate and its bounds, in points."""
+    named = [(case, metric or case.result.headline) for case in cases]
+    pairs = [(case.truth[name], case.result.metrics[name]) for case, name in named]
+    return 100 * np.reshape([(truth, m.value, m.low, m.high) for truth, m in pairs], (-1, 4)).T
+
+
+def plot(cases: list[Case], path: Path) -> None:
     figure = require("matplotlib.figure", "plot").Figure(figsize=(10, 4.8), layout="constrained")
     styles = {"dev": ("#999999", "x"), "atc": ("#e69f00", "^"), "full": ("#0072b2", "o")}
-    for axes, (task, metric) in zip(figure.subplots(1, 2), HEADLINE.items(), strict=True):
-        for method, (colour, marker) in styles.items():
-            chosen = where(rows, task=task, method=method, tagger=tuple(CRFSUITE))
-            truth = np.array([100 * row["truth"][metric] for row in chosen])
-            label = METHODS[method].strip("*")
-            axes.scatter(truth, truth + errors(chosen), 18, colour, marker=marker, label=label)
+    for axes, (task, title) in zip(figure.subplots(1, 2), TASKS.items(), strict=True):
+        for run, (colour, marker) in styles.items():
+            chosen = where(cases, task=task, run=run, tagger="crfsuite-l1", bare=False)
+            truth, value, _, _ = _figures(chosen, None)
+            axes.scatter(truth, value, 14, colour, marker=marker, label=BASELINES.get(run, "Judge"))
         low, high = axes.get_xlim()[0], max(axes.get_xlim()[1], axes.get_ylim()[1])
         axes.plot([low, high], [low, high], color="black", linewidth=0.7, zorder=0)
-        axes.set(title=TITLES[task], xlabel="True (%)", ylabel="Estimated without labels (%)")
+        axes.set(title=title, xlabel="True (%)", ylabel="Estimated without labels (%)")
         axes.legend(loc="lower right", frameon=False)
     with replacing(path) as stream:
         figure.savefig(stream, format=path.suffix[1:], dpi=110)
 
 
-def where(rows: list[dict], **wanted: str | tuple[str, ...]) -> list[dict]:
-    allowed = {key: (value,) if isinstance(value, str) else value for key, value in wanted.items()}
-    return [row for row in rows if all(row[key] in values for key, values in allowed.items())]
-
-
-def errors(rows: list[dict], metric: str | None = None) -> np.ndarray:
-    """Return estimate minus truth in points, for the rows that estimate this metric."""
-    named = ((row, metric or HEADLINE[row["task"]]) for row in rows)
-    pairs = [(r["estimate"][m]["value"], r["truth"][m]) for r, m in named if m in r["estimate"]]
-    return np.array([100 * (value - truth) for value, truth in pairs])
-
-
-def coverage(rows: list[dict], metric: str) -> list[str]:
-    """Return the share of intervals that hold the truth, and their median half-width in points."""
-    if not rows:
-        return ["", ""]
-    bounds = [
-        (r["estimate"][metric]["low"], r["truth"][metric], r["estimate"][metric]["high"])
-        for r in rows
-    ]
-    low, truth, high = np.array(bounds).T
-    return [f"{np.mean((low <= truth) & (truth <= high)):.0%}", f"{50 * np.median(high - low):.2f}"]
+def where(cases: list[Case], **wanted: object) -> list[Case]:
+    allowed = {
+        key: value if isinstance(value, tuple) else (value,) for key, value in wanted.items()
+    }
+    return [c for c in cases if all(getattr(c, key) in values for key, values in allowed.items())]
 
 
 def print_table(head: list[str], body: Iterable[list[str]]) -> None:

@@ -2,7 +2,8 @@
 
 The file is a JSON list of sources: {"name", "task", "train", "dev", "targets"}, the last three
 being lists of labelled files relative to it. An optional "column" names the tags, such as "xpos".
-If "dev" is empty, a fifth of "train" takes its place.
+If "dev" is empty, a fifth of "train" takes its place. "other_conventions" lists the targets whose
+labels follow other guidelines than the source's.
 """
 
 import hashlib
@@ -23,6 +24,7 @@ from seqrisk.taggers.protocol import Tagger
 
 CRFSUITE = {"crfsuite-l1": {"c1": 0.1, "c2": 0.1}, "crfsuite-l2": {"c1": 0.0, "c2": 1.0}}
 KINDS = (*CRFSUITE, "crf", "hmm")
+_PARTS = ("train", "dev", "targets", "other_conventions")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,16 @@ class Source:
     root: Path
     files: dict[str, list[str]]
     column: str | None = None
+
+    @property
+    def family(self) -> str:
+        """What is left out together: a language, or for English a corpus."""
+        corpus = Path(self.files["train"][0]).parent.name
+        return corpus if corpus.startswith("en_") else corpus.partition("_")[0] or self.name
+
+    @property
+    def other_conventions(self) -> set[str]:
+        return {short_name(file) for file in self.files["other_conventions"]}
 
     @property
     def train(self) -> Corpus:
@@ -54,7 +66,7 @@ class Source:
     @cached_property
     def targets(self) -> dict[str, Corpus]:
         """The labelled new texts, under names such as en_gum/fiction."""
-        return {_short(file): self._read([file]) for file in self.files["targets"]}
+        return {short_name(file): self._read([file]) for file in self.files["targets"]}
 
     def _read(self, files: list[str]) -> Corpus:
         return as_labelled([self.root / file for file in files], column=self.column)
@@ -66,11 +78,22 @@ def load_sources(path: Path, root: Path | None = None) -> list[Source]:
             entry["name"],
             entry["task"],
             root or Path(path).parent,
-            {part: entry[part] for part in ("train", "dev", "targets")},
+            {part: entry.get(part, []) for part in _PARTS},
             entry.get("column"),
         )
         for entry in json.loads(Path(path).read_text(encoding="utf-8"))
     ]
+
+
+def load_suites(corpora: Path) -> dict[str, list[Source]]:
+    """Return the sources of each suite, given the folder that `seqrisk corpora fetch` filled."""
+    files = {
+        "main": corpora / "shifts.json",
+        "small": Path(__file__).with_name("small_shifts.json"),
+        "wide": corpora / "wide_shifts.json",
+        "reversed": Path(__file__).with_name("reversed_shifts.json"),
+    }
+    return {suite: load_sources(file, corpora) for suite, file in files.items()}
 
 
 def tagger(source: Source, kind: str, cache: Path) -> Tagger:
@@ -119,5 +142,5 @@ def _digest(train: Corpus) -> str:
     return hashlib.sha256(train.keys.tobytes() + tags.tobytes()).hexdigest()[:8]
 
 
-def _short(file: str) -> str:
+def short_name(file: str) -> str:
     return "/".join(Path(file).parts[-2:]).partition(".con")[0]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from seqrisk._base.types import Ints
+from seqrisk._base.types import Floats, Ints
 
 
 def offsets_from(lengths: Sequence[int] | Ints) -> Ints:
@@ -35,3 +35,10 @@ def sequence_of(offsets: Ints) -> Ints:
 def pair_rows(offsets: Ints) -> Ints:
     """Return the rows that have a predecessor in their sequence."""
     return np.delete(np.arange(offsets[-1]), offsets[:-1])
+
+
+def sums_by(group: Ints, rows: Floats, n_groups: int) -> Floats:
+    """Return (n_groups, K) the sum of each group's (N, K) rows."""
+    cells = group[:, None] * np.int64(rows.shape[1]) + np.arange(rows.shape[1])
+    sums = np.bincount(cells.ravel(), rows.ravel(), n_groups * rows.shape[1])
+    return sums.reshape(n_groups, rows.shape[1]).astype(np.float64, copy=False)

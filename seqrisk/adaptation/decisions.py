@@ -6,7 +6,7 @@ from seqrisk._base.types import Floats
 from seqrisk.adaptation.lessons import one_hot
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.estimation.judge.spans import best_valid_tags, pooled_by_word
+from seqrisk.panel.decoding import best_valid_tags, pooled_by_word
 
 _OUTSIDE = 0.3  # The factor on O. Pupils miss entities whose words they have not seen.
 

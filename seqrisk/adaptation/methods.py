@@ -108,7 +108,7 @@ def labelled_lesson(evidence: Evidence, gold: Corpus) -> Lesson:
 
 def _follows_an_hmm(model: Model, evidence: Evidence) -> bool:
     """Tell whether the tensor method's verdict on the text is `ok`."""
-    return not isinstance(tensor.fit_if_ok(replace(evidence, tagger=model)), str)
+    return isinstance(tensor.fit_if_ok(replace(evidence, tagger=model)), tensor.TensorEstimator)
 
 
 def _baum_welch(model: HMM, evidence: Evidence, follows_an_hmm: bool) -> HMM:

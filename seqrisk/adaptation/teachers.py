@@ -25,7 +25,7 @@ Teacher: TypeAlias = Callable[[Corpus], Floats]
 
 def judged(evidence: Evidence, judge: JudgeEstimator, text: Corpus) -> Floats:
     """The judge's posterior, which takes the tagger's own into account."""
-    return _by_batch(evidence, partial(_reviewed, evidence.tagger, judge), text)
+    return _by_batch(evidence, partial(_posterior, evidence.tagger, judge), text)
 
 
 def self_taught(evidence: Evidence, text: Corpus) -> Floats:
@@ -52,8 +52,8 @@ def _by_batch(evidence: Evidence, function: Teacher, text: Corpus) -> Floats:
     return np.concatenate(list(spread.map(function, "Teaching")))
 
 
-def _reviewed(tagger: Tagger, judge: JudgeEstimator, batch: Corpus) -> Floats:
-    return judge.review(batch, tagger.run(batch)).posterior
+def _posterior(tagger: Tagger, judge: JudgeEstimator, batch: Corpus) -> Floats:
+    return judge.posterior(batch, tagger.run(batch)).probabilities
 
 
 def _marginals(tagger: Tagger, batch: Corpus) -> Floats:

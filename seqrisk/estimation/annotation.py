@@ -38,22 +38,23 @@ def tagged_batches(evidence: Evidence, confidence: bool, correct: bool) -> Itera
         return evidence.text.map(partial(_tagged, evidence.tagger), "Tagging")
     from seqrisk.estimation import judge
 
-    review = partial(_reviewed, evidence.tagger, judge.fit(evidence), confidence, correct)
-    return evidence.text.map(review, "Tagging")
+    judged = partial(_judged, evidence.tagger, judge.fit(evidence), confidence, correct)
+    return evidence.text.map(judged, "Tagging")
 
 
 def _tagged(tagger: Tagger, batch: Corpus) -> Corpus:
     return batch.with_tags(tagger.tags, tagger.run(batch).best)
 
 
-def _reviewed(
+def _judged(
     tagger: Tagger, judge: "JudgeEstimator", confidence: bool, correct: bool, batch: Corpus
 ) -> Corpus:
     tagging = tagger.run(batch)
-    review = judge.review(batch, tagging)
-    tagged = batch.with_tags(tagger.tags, review.best if correct else tagging.best)
+    posterior = judge.posterior(batch, tagging)
+    tagged = batch.with_tags(tagger.tags, posterior.best if correct else tagging.best)
     if not confidence:
         return tagged
     if correct:
-        return replace(tagged, confidences=review.posterior[range(batch.n_tokens), review.best])
-    return replace(tagged, confidences=review.confidence)
+        chosen = posterior.probabilities[range(batch.n_tokens), posterior.best]
+        return replace(tagged, confidences=chosen)
+    return replace(tagged, confidences=posterior.confidence)

@@ -4,13 +4,13 @@ The tensor method is exact where its conditions hold, so it goes first if it pas
 diagnostics. Otherwise the judge reads the words. Without words, only the baselines are left.
 """
 
-import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from seqrisk.corpus.corpus import has_words
 from seqrisk.estimation import baselines, judge, tensor
 from seqrisk.estimation.method import Estimator, Evidence
+from seqrisk.estimation.result import Caveat
 
 Choice: TypeAlias = tuple[Estimator[Any], str]
 
@@ -21,7 +21,7 @@ def choose_each(evidences: Sequence[Evidence]) -> list[Choice]:
     for_judge: dict[int, str] = {}
     for i, evidence in enumerate(evidences):
         outcome = tensor.fit_if_ok(evidence)
-        if not isinstance(outcome, str):
+        if not isinstance(outcome, Caveat):
             choices[i] = outcome, "The text passes the tensor method's diagnostics."
         elif has_words(next(evidence.text.batches())):
             for_judge[i] = f"The judge suits real text. {_why_not(outcome)}"
@@ -34,7 +34,5 @@ def choose_each(evidences: Sequence[Evidence]) -> list[Choice]:
     return [choices[i] for i in range(len(evidences))]
 
 
-def _why_not(message: str) -> str:
-    """Keep the cause, and drop the advice that is meant for whoever asks for the tensor method."""
-    cause = re.split(r"\. |; ", message)[0].rstrip(".")
-    return f"Not the tensor method: {cause[:1].lower()}{cause[1:]}."
+def _why_not(objection: Caveat) -> str:
+    return f"The tensor method was passed over ({objection.code}). {objection.message}"

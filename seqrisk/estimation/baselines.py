@@ -6,16 +6,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk._base.ragged import sequence_of
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
-from seqrisk.estimation.claims import Claims, claims
-from seqrisk.estimation.losses import expected_log_loss, fit_sharpness, sharpened
+from seqrisk.estimation.losses import expected_log_loss, fit_inverse_temperature, tempered
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat, Result
 from seqrisk.estimation.sampling import SentenceSums, metric_names
+from seqrisk.panel.confidences import Confidences, Output
 from seqrisk.taggers.protocol import Tagging
 
 _ASSUMES = {
@@ -46,33 +47,35 @@ class Confidence:
 
     tags: tuple[str, ...]
     conventions: Conventions
-    sharpness: float = 1.0
+    inverse_temperature: float = 1.0
     thresholds: tuple[float, float] | None = None  # For tokens and for entities.
     entity_scale: float = 1.0  # True entities per expected one.
     dev_variance: Mapping[str, float] = field(default_factory=dict)
 
-    def claims(self, tagging: Tagging, offsets: Ints) -> Claims:
-        calibrated = sharpened(tagging, self.sharpness)
-        return claims(self.tags, tagging.best, calibrated, offsets, self.conventions)
+    def confidences(self, tagging: Tagging, offsets: Ints) -> Confidences:
+        calibrated = tempered(tagging, self.inverse_temperature)
+        return Confidences.own(
+            calibrated, Output(self.tags, tagging.best, offsets, self.conventions)
+        )
 
     def measure(self, batch: Corpus, tagging: Tagging) -> SentenceSums:
-        claimed = self.claims(tagging, batch.offsets)
+        claimed = self.confidences(tagging, batch.offsets)
         tokens, entities = claimed.tokens, claimed.entities
         if self.thresholds is not None:
             tokens = (tokens >= self.thresholds[0]).astype(np.float64)
             entities = (entities >= self.thresholds[1]).astype(np.float64)
         sentence, counted = sequence_of(batch.offsets), ~self.conventions.ignored(self.tags)
-        holder = claimed.predicted.sentences(batch.offsets)
+        holder = claimed.output.entities.sentences(batch.offsets)
         right = np.bincount(holder, entities, len(batch))
         counts = Counts(
             tokens=np.bincount(sentence, counted[tagging.best]),
             correct=np.bincount(sentence, counted[tagging.best] * tokens),
             predicted=np.bincount(holder, minlength=len(batch)),
             right=right,
-            gold=np.bincount(sentence, self.entity_scale * claimed.starts),
+            gold=np.bincount(sentence, self.entity_scale * claimed.starts.sum(axis=1)),
             found=right,
         )
-        loss = expected_log_loss(tagging, self.sharpness, batch.offsets)
+        loss = expected_log_loss(tagging, self.inverse_temperature, batch.offsets)
         return SentenceSums.of(counts, batch.lengths, loss)
 
     def conclude(self, total: SentenceSums, level: float) -> Result:
@@ -80,7 +83,7 @@ class Confidence:
             raise InputError("no token is left to estimate: every predicted tag is ignored.")
         method = "confidence" if self.thresholds is None else "atc"
         metrics = total.metrics(metric_names(self.tags), level, self.dev_variance)
-        diagnostics = {"temperature": 1 / self.sharpness, "thresholds": self.thresholds}
+        diagnostics = {"temperature": 1 / self.inverse_temperature, "thresholds": self.thresholds}
         caveats = [_caveat(method)]
         return Result(
             method, total.tokens, level, "sampling", metrics, caveats, diagnostics=diagnostics
@@ -101,9 +104,9 @@ def fit_confidence(evidence: Evidence) -> Confidence:
     tagging, sums = evidence.dev_tagging, evidence.dev_sums
     if dev is None or tagging is None or sums is None:
         return Confidence(tags, evidence.conventions)
-    sharpness = fit_sharpness(tagging, dev.tags_in(tags), dev.offsets)
+    inverse_temperature = fit_inverse_temperature(tagging, dev.tags_in(tags), dev.offsets)
     variance = {name: sums.variance(name) for name in sums.values(metric_names(tags))}
-    return Confidence(tags, evidence.conventions, sharpness, dev_variance=variance)
+    return Confidence(tags, evidence.conventions, inverse_temperature, dev_variance=variance)
 
 
 def fit_atc(evidence: Evidence) -> Confidence:
@@ -112,7 +115,7 @@ def fit_atc(evidence: Evidence) -> Confidence:
     if dev is None or tagging is None:
         raise _needs_dev("atc")
     plain = fit_confidence(evidence)
-    claimed = plain.claims(tagging, dev.offsets)
+    claimed = plain.confidences(tagging, dev.offsets)
     compared = compare(dev, plain.tags, tagging.best, evidence.conventions)
     truth = compared.total()
     thresholds = (
@@ -138,5 +141,6 @@ def _caveat(method: str) -> Caveat:
 
 def _needs_dev(method: str) -> InputError:
     return InputError(
-        f"the method {method} needs --dev: labelled text that the tagger was not trained on."
+        f"the method {method} needs {option('dev')}: labelled text that the tagger was not "
+        "trained on."
     )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from seqrisk._base.kernel import kernel
 from seqrisk._base.types import Bools, Floats, Ints
@@ -141,12 +140,6 @@ def _by_word(
                     )
             cell = earlier[cell]
     return errors, confusions, masses
-
-
-def sums_by(group: Ints, rows: Floats, n_groups: int) -> Floats:
-    """Return (n_groups, K) the sum of each group's (N, K) rows."""
-    members = group, np.arange(len(group))
-    return sparse.coo_array((np.ones(len(group)), members), (n_groups, len(group))) @ rows
 
 
 def with_odds_times(part: Floats, whole: Floats | Ints | float, factor: float) -> Floats:

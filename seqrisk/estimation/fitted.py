@@ -11,8 +11,8 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.provenance import provenance
-from seqrisk.estimation.pupils import pupil_caveats
 from seqrisk.estimation.result import Result
+from seqrisk.estimation.students import student_caveats
 from seqrisk.taggers.protocol import Tagger
 
 # The module and function that fit each method but `auto` and `judge`.
@@ -41,7 +41,7 @@ class Fitted:
         result = self.estimator.conclude(total, level)
         if result.method == "judge":  # It recorded this warning when it was fitted.
             return result
-        return replace(result, warnings=[*result.warnings, *pupil_caveats(tagger, result.method)])
+        return replace(result, warnings=[*result.warnings, *student_caveats(tagger, result.method)])
 
     def conclude(self, total: Any, tagger: Tagger, text: Text, level: float) -> Result:
         result = self.figures(total, tagger, level)

@@ -1,31 +1,41 @@
 """Keep a fitted estimator in a file, to run on later text without the labelled data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from seqrisk._base.archive import Archive, reading_archive, write_archive
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk._base.plain import plain
 from seqrisk._base.types import FilePath, Floats
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.estimation import judge
 from seqrisk.estimation.baselines import Confidence, DevScore
 from seqrisk.estimation.fitted import Fitted, fit
 from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.options import Inputs
 from seqrisk.estimation.sampling import SentenceSums
+from seqrisk.estimation.tensor import TensorEstimator
 from seqrisk.taggers.protocol import Tagger
 
-FORMAT, VERSION = "seqrisk-estimator", 1
+FORMAT, VERSION = "seqrisk-estimator", 2
 # A model's fingerprint cannot cover a feature function, so its scores for these are kept too.
 _PROBE = [
     ["In", "2019", ",", "the", "well-known", "U.S.", "teams", "were", "visiting", "London", "."],
     ["NATO", "said", "it", "quickly", "opened", "3.5", "of", "McKay", "'s", "cafés", "!"],
     ["I"],
 ]
+
+
+@runtime_checkable
+class _OpenEnded(Protocol):
+    """A tagger that knows only the tags that it gave on this text."""
+
+    def over_tags(self, tags: Sequence[str]) -> Tagger: ...
 
 
 def save(path: FilePath, fitted: Fitted, inputs: Inputs) -> None:
@@ -81,11 +91,11 @@ class Saved:
         """Return the caller's tagger under the saved conventions, having checked that it fits."""
         for name in ("train", "dev", "encoder"):
             if given.options.get(name) is not None:
-                raise InputError(f"{self.path} is already fitted; leave out --{name}.")
+                raise InputError(f"{self.path} is already fitted; leave out {option(name)}.")
         own, seed = self.conventions, given.options.get("seed", 0)
         if given.conventions not in (Conventions(), own) or seed not in (0, self.seed):
             raise InputError(
-                f"{self.path} was saved with another --tag-map, --ignore-tag, --match or --seed. "
+                f"{self.path} was saved with another tag map, ignored tags, matching or seed. "
                 "Leave them out, and the saved ones apply."
             )
         options = given.options | {"tag_map": own.tag_map, "ignore_tags": own.ignore}
@@ -93,7 +103,7 @@ class Saved:
         return Inputs(self._matching(given.original), options)
 
     def _matching(self, tagger: Tagger) -> Tagger:
-        if hasattr(tagger, "over_tags"):  # It knows only the tags that it gave on this text.
+        if isinstance(tagger, _OpenEnded):
             tagger = tagger.over_tags(self.tags)
         if (tagger.fingerprint, tuple(tagger.tags)) != (self.fingerprint, self.tags):
             cause = "another tagger, or the tagger has changed since"
@@ -102,14 +112,14 @@ class Saved:
         else:
             return tagger
         raise InputError(
-            f"{self.path} was saved for {cause}. Save a new estimator with --train, --dev and "
-            "--save-estimator."
+            f"{self.path} was saved for {cause}. Save a new estimator with {option('train')}, "
+            f"{option('dev')} and {option('save_estimator')}."
         )
 
     def fitted(self, evidence: Evidence) -> Fitted:
         """Return the estimator, ready for this text."""
         estimator = self.estimator or fit(evidence, "tensor").estimator
-        if hasattr(estimator, "for_text"):
+        if isinstance(estimator, judge.JudgeEstimator):
             estimator = estimator.for_text(evidence.text, self.seed)
         return Fitted(estimator, self.reason, self.dev, self.seed)
 
@@ -132,11 +142,18 @@ def _pack(estimator: Estimator[Any]) -> tuple[str, Archive]:
         header = {"names": estimator.names, "sentences": sums.sentences, "tokens": sums.tokens}
         return "dev", Archive(header, {"total": sums.total, "square": sums.square})
     if isinstance(estimator, Confidence):
-        names = ("sharpness", "thresholds", "entity_scale", "dev_variance")
-        return "confidence", Archive({name: getattr(estimator, name) for name in names}, {})
-    if hasattr(estimator, "to_archive"):
-        return "judge", estimator.to_archive()
-    return "tensor", Archive({}, {})
+        header = {
+            "sharpness": estimator.inverse_temperature,
+            "thresholds": estimator.thresholds,
+            "entity_scale": estimator.entity_scale,
+            "dev_variance": estimator.dev_variance,
+        }
+        return "confidence", Archive(header, {})
+    if isinstance(estimator, judge.JudgeEstimator):
+        return "judge", judge.to_archive(estimator)
+    if isinstance(estimator, TensorEstimator):
+        return "tensor", Archive({}, {})
+    raise TypeError(f"a {type(estimator).__name__} cannot be saved")
 
 
 def _unpack(
@@ -149,11 +166,12 @@ def _unpack(
         return DevScore(tuple(header["names"]), sums)
     if kind == "confidence":
         thresholds = header["thresholds"] and tuple(header["thresholds"])
-        return Confidence(tags, conventions, **{**header, "thresholds": thresholds})
+        scale, variance = float(header["entity_scale"]), header["dev_variance"]
+        return Confidence(
+            tags, conventions, float(header["sharpness"]), thresholds, scale, variance
+        )
     if kind == "judge":
-        from seqrisk.estimation import judge
-
-        return judge.from_archive(state)
+        return judge.from_archive(state, conventions)
     if kind != "tensor":
         raise InputError(f"it holds the unknown method {kind!r}; upgrade seqrisk.")
     return None

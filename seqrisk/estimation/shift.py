@@ -2,24 +2,28 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
+from scipy.special import bdtr
 
+from seqrisk._base.additive import Additive
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.result import Caveat
 
 FEW_TOKENS = 1000
 TOO_FEW_TOKENS = 100
+_BY_CHANCE = 1e-4
+_MINORITY = 0.05
 
 # A word with punctuation or a clitic left on it, such as `said,` `(see` or `don't`.
 _GLUED = re.compile(r"[^\W\d_]{2}[,;:!?)\"”]$|[^\W\d_]{4}\.$|^[(\"“][^\W\d_]|[^\W\d_]{2}['’]\w")
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
+class Profile(Additive):
     """Counts of tokens, which add across batches."""
 
     classes: Ints  # How often each of a few hundred frequent words and word shapes occurs.
@@ -30,6 +34,7 @@ class Profile:
     familiar: int  # Those that are not unknown.
     capitalised: int
     glued: int
+    foreign: int  # Tokens of sentences whose words are far less familiar than the others'.
 
     @classmethod
     def of(
@@ -40,10 +45,8 @@ class Profile:
         glued = ~np.fromiter(map(str.isalnum, batch.vocabulary), bool, len(known))
         glued[glued] = [bool(_GLUED.search(w)) for w in compress(batch.vocabulary, glued.tolist())]
         kinds = (~known, word, word & known, capital, glued)
-        return cls(classes, len(batch), batch.n_tokens, *(int(counts[k].sum()) for k in kinds))
-
-    def __add__(self, other: "Profile") -> "Profile":
-        return Profile(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        sums = [*(int(counts[kind].sum()) for kind in kinds), _foreign(batch, known, small)]
+        return cls(classes, len(batch), batch.n_tokens, *sums)
 
     def distance(self, other: "Profile") -> float:
         """Return sum (p - q)^2 / 2 (p + q) over the classes, less its sampling noise: 0 to 1."""
@@ -54,6 +57,25 @@ class Profile:
     def share(self, count: int) -> float:
         """Return a count as a share of the words."""
         return count / max(self.words, 1)
+
+
+def _foreign(batch: Corpus, known: Bools, plain: Bools) -> int:
+    """Count the tokens of sentences with under half the usual share of known words, beyond chance.
+
+    Only `plain` words count, since names are new in any language. The usual share is that of the
+    more familiar half of the batch, so a text that is unfamiliar throughout has no such sentences.
+    """
+    words, familiar = (
+        np.add.reduceat(kind[batch.word_ids], batch.offsets[:-1], dtype=np.int64)
+        for kind in (plain, plain & known)
+    )
+    if not words.any():
+        return 0
+    share = familiar / np.maximum(words, 1)
+    native = share >= np.median(np.repeat(share, words))
+    usual = familiar[native].sum() / words[native].sum()
+    foreign = (share < usual / 2) & (bdtr(familiar, words, usual) < _BY_CHANCE)
+    return int(batch.lengths[foreign].sum())
 
 
 def shift_caveats(new: Profile, old: Profile | None) -> Iterator[Caveat]:
@@ -77,6 +99,12 @@ def _language(new: Profile, old: Profile) -> Iterator[Caveat]:
             f"Only {now:.0%} of the words occur in the labelled text, against {before:.0%} in the "
             "old domain. Check that the text is in the tagger's language, and its encoding.",
             "unreliable",
+        )
+    elif (foreign := new.foreign / new.tokens) > _MINORITY + old.foreign / old.tokens:
+        yield Caveat(
+            "mixed-language",
+            f"{foreign:.0%} of the text is in sentences with hardly a word of the labelled text. "
+            "If that is another language, the judge cannot read it either; measure it apart.",
         )
 
 

@@ -1,4 +1,4 @@
-"""The work behind the spaCy component: the judge's review of what is already on a `Doc`."""
+"""The work behind the spaCy component: the judge's confidence in what is already on a `Doc`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,7 +73,9 @@ class Rater:
         # The scores come from each sentence alone, as on dev, but the tags rated are the Doc's.
         alone = mapped(self.tagger, conventions).run(batch)
         best = np.where(own < 0, alone.best, table[own])
-        review = self.judge.review(batch, PlainTagging(best, alone.probabilities, alone.spans))
+        posterior = self.judge.posterior(
+            batch, PlainTagging(best, alone.probabilities, alone.spans)
+        )
         covered, has_entities = (
             (own >= 0) & ~conventions.ignored(tags)[best],
             is_entity_tagset(tags),
@@ -82,7 +84,7 @@ class Rater:
             covered &= [
                 tags[b] != "O" or not t.ent_type_ for b, t in zip(best, tokens, strict=True)
             ]
-        rated = {tokens[t]: float(review.confidence[t]) for t in np.flatnonzero(covered)}
+        rated = {tokens[t]: float(posterior.confidence[t]) for t in np.flatnonzero(covered)}
         yield from rated.items()
         for entity in doc.ents if has_entities else ():
             if found := [rated[token] for token in entity if token in rated]:

@@ -8,7 +8,7 @@ import numpy as np
 from seqrisk._base.types import Floats, Ints, Keys
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.estimation.claims import Claims, claims
+from seqrisk.panel.confidences import Confidences, Output
 from seqrisk.taggers.protocol import PlainTagging, Tagger, Tagging
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ class Forecaster:
         An entity counts at its first token.
         """
         tagging = self.tagger.run(batch)
-        claimed = self._claims(batch, tagging)
-        counted = ~self.conventions.ignored(self.tagger.tags)[tagging.best]
+        sure = self._confidences(batch, tagging)
+        counted, first = sure.output.counted, sure.output.entities.start
         predicted, right = np.zeros((2, batch.n_tokens))
-        predicted[claimed.predicted.start], right[claimed.predicted.start] = 1, claimed.entities
-        columns = counted, counted * claimed.tokens, predicted, right, claimed.starts, right
+        predicted[first], right[first] = 1, sure.entities
+        columns = counted, counted * sure.tokens, predicted, right, sure.starts.sum(axis=1), right
         return tagging.best, np.column_stack(columns).astype(np.float64)
 
     def survey(self, wanted: Keys, batch: Corpus) -> "Survey":
@@ -47,16 +47,13 @@ class Forecaster:
             found[int(key)] = _Copies(len(copies), best[rows[0]], expected[rows].sum(axis=0))
         return Survey(expected.sum(axis=0), found)
 
-    def _claims(self, batch: Corpus, tagging: Tagging) -> Claims:
+    def _confidences(self, batch: Corpus, tagging: Tagging) -> Confidences:
         if self.judge is not None:
-            review = self.judge.review(batch, tagging)
-            return Claims(
-                review.token_right, review.entities, review.entity_right, review.entity_starts
-            )
+            return self.judge.posterior(batch, tagging).confidences
         tags = self.tagger.tags
         if tagging.probabilities is None and tagging.spans is None:
             tagging = PlainTagging(tagging.best, np.eye(len(tags))[tagging.best])
-        return claims(tags, tagging.best, tagging, batch.offsets, self.conventions)
+        return Confidences.own(tagging, Output(tags, tagging.best, batch.offsets, self.conventions))
 
 
 class _Copies(NamedTuple):

@@ -91,3 +91,8 @@ def confidence(tagging: Tagging) -> Floats | None:
     if tagging.probabilities is None:
         return None
     return tagging.probabilities[np.arange(len(tagging.best)), tagging.best]
+
+
+def is_bare(tagging: Tagging) -> bool:
+    """Tell whether the tags come without any probabilities."""
+    return tagging.probabilities is None and tagging.spans is None

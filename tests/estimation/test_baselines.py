@@ -11,9 +11,10 @@ import seqrisk
 from seqrisk import InputError, Result, chain
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts
-from seqrisk.estimation.claims import claims, entity_starts
-from seqrisk.estimation.losses import fit_sharpness, sharpened
+from seqrisk.estimation.losses import fit_inverse_temperature, tempered
 from seqrisk.estimation.sampling import SentenceSums
+from seqrisk.panel.confidences import Confidences, Output
+from seqrisk.panel.spans import Coverage
 from seqrisk.taggers.protocol import PlainTagging
 from tests import toy
 
@@ -30,9 +31,9 @@ def namer():
     return seqrisk.train(toy.corpus(100, entities=True), l2=1)
 
 
-def labelled_by(model, sharpness=1.0):
+def labelled_by(model, inverse_temperature=1.0):
     """Draw the labels from the tagger's own distribution, so that it is calibrated."""
-    scores = sharpened(model.run(NEW), sharpness).chain
+    scores = tempered(model.run(NEW), inverse_temperature).chain
     return NEW.with_tags(model.tags, chain.sample(scores, np.random.default_rng(0)))
 
 
@@ -72,14 +73,15 @@ def test_confidence_is_right_for_a_calibrated_tagger(model):
 def test_an_entity_needs_all_its_tokens_and_no_more():
     probabilities = np.array([[0.1, 0.9, 0], [0.2, 0, 0.8], [0.75, 0, 0.25], [0.4, 0.6, 0]])
     tagging = PlainTagging(probabilities.argmax(axis=1), probabilities)
-    found = claims(["O", "B-X", "I-X"], tagging.best, tagging, np.array([0, 4]), Conventions())
-    assert_allclose(found.entities, [0.8 * (1 - 0.25), 0.6])
+    output = Output(("O", "B-X", "I-X"), tagging.best, np.array([0, 4]), Conventions())
+    found = Confidences.own(tagging, output)
+    assert_allclose(found.entities, [0.8 - 0.25, 0.6], atol=1e-6)
     assert found.starts.sum() == pytest.approx(0.9 + 0.6)
 
 
 def test_temperature_scaling_undoes_overconfidence(model):
-    dev = labelled_by(model, sharpness=0.5)
-    found = fit_sharpness(model.run(dev), dev.tags_in(model.tags), dev.offsets)
+    dev = labelled_by(model, inverse_temperature=0.5)
+    found = fit_inverse_temperature(model.run(dev), dev.tags_in(model.tags), dev.offsets)
     assert found == pytest.approx(0.5, abs=0.02)
     result = seqrisk.estimate(model, NEW, dev=dev, method="confidence")
     assert values(result) == pytest.approx(result.dev, abs=0.015)
@@ -103,7 +105,7 @@ def test_labels_in_the_new_text_are_never_read(model):
 
 def test_entities_are_counted_in_iob1_too():
     tags, path = ["O", "I-X", "B-X", "I-Y"], [1, 1, 2, 3, 0, 1, 1]
-    starts = entity_starts(tags, np.eye(4)[path], np.array([0, 6, 7]))
+    starts = Coverage.of(tags, np.eye(4)[path], np.array([0, 6, 7])).starts
     assert_allclose(starts.sum(axis=1), [1, 0, 1, 1, 0, 1, 1])
 
 

@@ -5,7 +5,7 @@ from scipy.stats import binomtest
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation import breakdown
 from seqrisk.estimation.breakdown import Doubts, WordCosts
-from seqrisk.estimation.intervals import share_interval
+from seqrisk.estimation.intervals import wilson_interval
 from seqrisk.estimation.shift import Profile
 
 
@@ -39,14 +39,11 @@ def test_word_costs_add_up_and_name_the_commonest_confusion():
 
 
 @pytest.mark.parametrize(("right", "trials"), [(0, 10), (45, 50), (20, 20)])
-def test_without_error_of_its_own_an_interval_is_wilsons(right, trials):
-    plain = share_interval(right / trials, 0, trials, 0.9)
+def test_an_interval_for_a_share_is_wilsons(right, trials):
+    plain = wilson_interval(right / trials, trials, 0.9)
     assert (plain.low, plain.high) == pytest.approx(
         binomtest(right, trials).proportion_ci(0.9, "wilson")
     )
-    wide = share_interval(right / trials, 0.3, trials, 0.9)
-    assert 0 <= wide.low <= plain.low < plain.high <= wide.high <= 1
-    assert wide.high - wide.low > plain.high - plain.low
 
 
 def test_the_distance_does_not_mistake_a_small_sample_for_a_shift():

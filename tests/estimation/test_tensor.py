@@ -260,7 +260,7 @@ def test_the_verdict_for_auto_draws_no_more_samples_than_it_needs(monkeypatch):
     old, new = shift()
     drawn, sample = [], Text.sample
     monkeypatch.setattr(Text, "sample", lambda *args: drawn.append(args[1]) or sample(*args))
-    assert "words around it" in tensor.fit_if_ok(evidence(CRF.fit(old, iterations=1), new))
+    assert "words around it" in tensor.fit_if_ok(evidence(CRF.fit(old, iterations=1), new)).message
     assert drawn == []
     assert isinstance(tensor.fit_if_ok(evidence(HMM.fit(old), new)), tensor.TensorEstimator)
     assert drawn == [50_000, 200_000]

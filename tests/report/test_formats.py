@@ -50,9 +50,10 @@ def test_a_stored_history_serves_a_gate_on_change(tmp_path, name, changed):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_an_estimator_of_version_1_opens_and_estimates(method):
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_estimator_of_each_version_opens_and_estimates(method, version):
     text = toy.corpus(500, seed=9)
-    result = seqrisk.estimate(MODEL, text, estimator=FOLDER / f"{method}-v1.estimator")
+    result = seqrisk.estimate(MODEL, text, estimator=FOLDER / f"{method}-v{version}.estimator")
     truth, dev = (
         seqrisk.score(MODEL, labelled, ignore_tags=["PUNCT"]).metrics["accuracy"].value
         for labelled in (text, toy.corpus(200, seed=2))

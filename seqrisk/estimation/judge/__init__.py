@@ -1,16 +1,15 @@
-"""The judge: a second tagger that has read the new text, and errs differently from the first.
+"""The judge: a panel that has read the new text, and errs differently from the tagger.
 
 docs/judge.md has the method. The modules, in the order in which the work flows:
 
-    the tagger      spelling, lexicon, usage, encoder -> features -> network, model
-                    (the network's arithmetic is in _kernels and _products)
-    its training    labelled -> lessons -> training -> school -> calibration -> fitting
-    each batch      opinions, spans -> review -> findings
-    the result      conclusion, uncertainty, caveats -> estimator, storage
+    once            labelled -> fitting -> calibration
+    each batch      posterior, familiarity, breakage -> statistics
+    the result      corrections -> estimate, caveats -> estimator
+    files           storage, version1
 """
 
-from seqrisk.estimation.judge.estimator import JudgeEstimator, from_archive
+from seqrisk.estimation.judge.estimator import JudgeEstimator
 from seqrisk.estimation.judge.fitting import fit, fit_each
-from seqrisk.estimation.judge.review import Review
+from seqrisk.estimation.judge.storage import from_archive, to_archive
 
-__all__ = ["JudgeEstimator", "Review", "fit", "fit_each", "from_archive"]
+__all__ = ["JudgeEstimator", "fit", "fit_each", "from_archive", "to_archive"]

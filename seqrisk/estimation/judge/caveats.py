@@ -1,53 +1,57 @@
-"""When the judge's estimate deserves less trust, and why."""
+"""When the judge's estimate deserves less trust, and why. docs/trust.md lists the limits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from seqrisk._base.types import Floats
-from seqrisk.corpus.metrics import Counts
-from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.estimation.judge.conclusion import OldDomain
+from seqrisk.corpus.schemes import is_entity_tagset, roles
 from seqrisk.estimation.judge.labelled import Labelled
-from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.pupils import pupil_caveats
-from seqrisk.estimation.result import Caveat
+from seqrisk.estimation.result import Caveat, Metric
+from seqrisk.estimation.students import student_caveats
 from seqrisk.taggers.protocol import Tagger
 
+OF_THE_ESTIMATE = ("large-shift",)  # The codes that depend on the corrections.
 _FEW_LABELS = 1000  # Tokens.
-_FEW_ENTITIES = 30
+_FEW_ENTITIES, _RARE_ENTITIES = 30, 0.15  # The second against the labelled text's rate.
 _LARGE_FALL = {"accuracy": 0.12, "f1": 0.3}
+_LOW = {"accuracy": 0.82, "f1": 0.4}  # Without dev.
 _MISMATCH, _GRAVE_MISMATCH = 0.02, 0.2  # Shares of the tags other than O.
+_NEAR_PERFECT, _TELLING_ERRORS = 0.02, 20
 
-_TIERS = {
-    "dev": Caveat(
-        "no-train",
-        "The judge had only the dev text to learn from. More labelled text as --train, such as "
-        "the tagger's training text, makes the estimate more accurate.",
-        "ok",
-    ),
-    "train": Caveat(
-        "no-dev",
-        "Nothing calibrates the estimate for this tagger. Give labelled text that it was not "
-        "trained on as --dev.",
-    ),
-    "none": Caveat(
-        "no-labels",
-        "Without labelled text, only the tagger's doubts and inconsistencies can be seen, and the "
-        "estimate can be far too high. Give labelled old text as --train and --dev.",
-    ),
-}
+_NO_TRAIN = Caveat(
+    "no-train",
+    "The judge had only the dev text to learn from. Training text, such as the tagger's own, "
+    "makes the estimate more accurate.",
+    "ok",
+)
+_NO_DEV = Caveat(
+    "no-dev",
+    "Nothing calibrates the estimate for this tagger. Give a dev text: labelled text that it was "
+    "not trained on.",
+)
+_NO_LABELS = Caveat(
+    "no-labels",
+    "Without labelled text, only the tagger's doubts and inconsistencies can be seen, and the "
+    "estimate can be far too high. Give labelled old text as training and dev text.",
+)
+NOTHING_RIGHT = Caveat(
+    "no-dev",
+    "The tagger gets next to nothing right on the dev text, which therefore cannot calibrate the "
+    "estimate. Check that both use the same tags, or give more dev text.",
+)
+TAGS_ONLY = Caveat(
+    "tags-only",
+    "With neither training text nor the tagger's probabilities, its mistakes are hard to tell "
+    "from the judge's. Give either.",
+)
 
 
-def evidence_caveats(evidence: Evidence, labelled: Labelled) -> Iterator[Caveat]:
+def evidence_caveats(tagger: Tagger, labelled: Labelled) -> Iterator[Caveat]:
     """Yield the caveats that hold whatever the new text."""
-    if labelled.tier in _TIERS:
-        yield _TIERS[labelled.tier]
-    output = evidence.dev_tagging if labelled.tier == "dev" else None
-    if output is not None and output.probabilities is None and output.spans is None:
-        yield Caveat(
-            "tags-only",
-            "With neither --train nor the tagger's probabilities, its mistakes cannot be told from "
-            "the judge's, and a strong tagger looks worse than it is. Give either.",
-        )
+    if labelled.dev is None:
+        yield _NO_LABELS if labelled.train is None else _NO_DEV
+    elif labelled.train is None:
+        yield _NO_TRAIN
     if labelled.overlap:
         yield Caveat(
             "dev-in-train",
@@ -55,30 +59,73 @@ def evidence_caveats(evidence: Evidence, labelled: Labelled) -> Iterator[Caveat]
             "left it out, but it flatters the dev score.",
             "ok",
         )
-    for name, text in ("train", labelled.train), ("dev", labelled.dev):
+    for code, name, text in ("train", "training", labelled.train), ("dev", "dev", labelled.dev):
         if text is not None and text.n_tokens < _FEW_LABELS:
-            message = f"--{name} has only {text.n_tokens:,} tokens; give several thousand."
-            yield Caveat(f"small-{name}", message)
-    yield from pupil_caveats(evidence.tagger, "judge")
+            message = f"The {name} text has only {text.n_tokens:,} tokens; give several thousand."
+            yield Caveat(f"small-{code}", message)
+    yield from student_caveats(tagger, "judge")
 
 
-def is_pupil(tagger: Tagger) -> bool:
-    """Tell whether the judge taught this tagger."""
-    return bool(pupil_caveats(tagger, "judge"))
+class Seen(NamedTuple):
+    caveat: Caveat
+    surely: bool
 
 
-def estimate_caveats(counts: Counts, old: OldDomain, entities: bool) -> Iterator[Caveat]:
-    """Yield the caveats that follow from the estimated counts."""
-    name = "f1" if entities else "accuracy"
-    if (fall := old.metrics[name] - getattr(counts, name)) > _LARGE_FALL[name]:
-        usual = "dev" if "dev" in old.tier else "what is usual in a tagger's own domain"
+def dev_seen(errors: float, rival: float, trials: float, home_made: bool) -> Seen | None:
+    """Tell whether the tagger does too well on dev not to have been trained on it.
+
+    Args:
+        errors: its share of errors there; `rival` is the judge's, and `trials` their denominator.
+        home_made: whether it is a CRF or HMM, which the judge outdoes on the same training text.
+    """
+    surely = errors < min(_NEAR_PERFECT, rival / 4)
+    if rival * trials < _TELLING_ERRORS or not (surely or (home_made and errors < rival / 2)):
+        return None
+    verdict = (
+        "It seems to have been trained on that text, which was therefore set aside."
+        if surely
+        else "If it was trained on that text, the estimate is too high."
+    )
+    message = (
+        f"The tagger scores {1 - errors:.1%} on the dev text, where the judge scores "
+        f"{1 - rival:.1%}. {verdict} Check that the training and dev texts are not swapped."
+    )
+    return Seen(Caveat("dev-seen", message), surely)
+
+
+def estimate_caveats(metrics: Mapping[str, Metric], dev: Mapping[str, float]) -> Iterator[Caveat]:
+    """Yield those of `OF_THE_ESTIMATE` that hold."""
+    name = "f1" if "f1" in metrics else "accuracy"
+    value = metrics[name].value
+    if name not in dev:
+        finding = "is low" if value < _LOW[name] else ""
+    else:
+        fall = dev[name] - value
+        finding = f"is {100 * fall:.0f} points below dev" if fall > _LARGE_FALL[name] else ""
+    if finding:
         yield Caveat(
             "large-shift",
-            f"The estimate is {100 * fall:.0f} points below {usual}. The fall is real, but the "
-            "judge is far from home too and may misjudge its size; confirm with `seqrisk sample`.",
+            f"The estimate {finding}. The fall is real, but the judge is far from home too and "
+            "may misjudge its size; label a sample to confirm it.",
         )
-    if entities and counts.predicted < _FEW_ENTITIES:
-        message = f"The tagger found only {counts.predicted:.0f} entities; measure more text."
+
+
+def entity_caveats(
+    tags: Sequence[str], predicted: int, confusion: Floats, usual_share: float
+) -> Iterator[Caveat]:
+    """Warn if F1 rests on little. `usual_share` is that of labelled tokens in entities."""
+    if not is_entity_tagset(tags):
+        return
+    share = confusion[:, roles(tags).type[:-1] >= 0].sum() / confusion.sum()
+    if share < _RARE_ENTITIES * usual_share:
+        yield Caveat(
+            "few-entities",
+            f"The tagger put {share:.1%} of the tokens into entities, against {usual_share:.1%} in "
+            "the labelled text. Where there are hardly any, most that are found are false, and F1 "
+            "can be far lower than this; label a sample.",
+        )
+    elif predicted < _FEW_ENTITIES:
+        message = f"The tagger found only {predicted:.0f} entities; measure more text."
         yield Caveat("few-entities", message)
 
 
@@ -95,6 +142,6 @@ def tag_caveats(
         yield Caveat(
             "tags-differ",
             f"The tagger and the labelled text do not share the tags {' '.join(worst)}, so these "
-            "count as errors. Use --tag-map or --ignore-tag if that is a difference of convention.",
+            "count as errors. Map or ignore them if that is a difference of convention.",
             "unreliable" if share > _GRAVE_MISMATCH else "caution",
         )

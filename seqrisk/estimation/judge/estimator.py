@@ -1,121 +1,162 @@
 """A trained judge, calibrated for one tagger."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seqrisk._base.archive import Archive
 from seqrisk._base.errors import InputError
-from seqrisk.chain import marginals
+from seqrisk._base.types import Floats
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.schemes import entity_tags, roles
+from seqrisk.corpus.schemes import entity_tags, is_entity_tagset, roles
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.breakdown import class_row, tag_rows
-from seqrisk.estimation.judge import storage
-from seqrisk.estimation.judge.calibration import Calibration
-from seqrisk.estimation.judge.caveats import estimate_caveats, tag_caveats
-from seqrisk.estimation.judge.conclusion import Conclusion, OldDomain, headline
-from seqrisk.estimation.judge.findings import Expected, Findings, Votes
-from seqrisk.estimation.judge.model import Judge
-from seqrisk.estimation.judge.opinions import Output
-from seqrisk.estimation.judge.review import Review
-from seqrisk.estimation.judge.spelling import Spelling
-from seqrisk.estimation.judge.uncertainty import interval
-from seqrisk.estimation.losses import sharpened
-from seqrisk.estimation.result import Caveat, Confusion, Result
+from seqrisk.estimation.judge import caveats
+from seqrisk.estimation.judge.breakage import ClearCases, breakage
+from seqrisk.estimation.judge.calibration import Calibration, Expectation
+from seqrisk.estimation.judge.corrections import correction
+from seqrisk.estimation.judge.estimate import PLAIN, Estimate
+from seqrisk.estimation.judge.familiarity import entity_share, profile, usual_tags
+from seqrisk.estimation.judge.posterior import Posterior, tagger_logs
+from seqrisk.estimation.judge.statistics import Statistics, Tables, Totals
+from seqrisk.estimation.repeats import Repeats
+from seqrisk.estimation.result import Caveat, Confusion, Metric, Result
 from seqrisk.estimation.sampling import metric_names
-from seqrisk.estimation.shift import Profile, shift_caveats
+from seqrisk.estimation.shift import shift_caveats
+from seqrisk.panel.confidences import Confidences, Output
+from seqrisk.panel.panel import Panel
+from seqrisk.panel.pooling import logs, pool
 from seqrisk.taggers.protocol import Tagging
+from seqrisk.taggers.window import WindowTagger
 
 READ_TOKENS = 100_000  # Of the new text, before any batch is judged.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class JudgeEstimator:
     """It holds neither the tagger nor any text, and serves any number of batches."""
 
-    judge: Judge
+    judge: Panel  # Its tags are the tagger's, then any that only the labelled text has.
     tags: tuple[str, ...]  # The tagger's.
-    extra_tags: tuple[str, ...]  # In the labelled text, but never predicted.
     unlabelled_tags: tuple[str, ...]  # The tagger's that the labelled text lacks.
     conventions: Conventions
     calibration: Calibration
-    old: OldDomain
     caveats: Sequence[Caveat]  # Those that hold for any text.
+
+    @property
+    def lexical(self) -> WindowTagger:
+        """The member that knows the labelled text's words."""
+        return next(member for member in self.judge.members if isinstance(member, WindowTagger))
 
     def for_text(self, text: Text, seed: int = 0) -> "JudgeEstimator":
         """Return the estimator that has read this text in place of any earlier one."""
         return replace(self, judge=self.judge.having_read(text.sample(READ_TOKENS, seed)))
 
-    def review(self, batch: Corpus, tagging: Tagging) -> Review:
+    def posterior(self, batch: Corpus, tagging: Tagging) -> Posterior:
         """Return each tag's and entity's probability. They add up to the batch's estimate."""
-        review, votes, profile = self._examine(batch, tagging)
-        return review.agreeing_with(headline(votes, self.calibration, self.old, profile)[0])
+        posterior, totals = self.examine(batch, tagging, self.judge.run(batch).probabilities)
+        return posterior.agreeing_with(self.estimate(totals).counts)
 
-    def measure(self, batch: Corpus, tagging: Tagging) -> Findings:
-        review, votes, profile = self._examine(batch, tagging)
-        return Findings.of(
-            batch, review, votes, Expected.of(review, tagging.probabilities), profile
+    def measure(self, batch: Corpus, tagging: Tagging) -> Statistics:
+        posterior, totals = self.examine(batch, tagging, self.judge.run(batch).probabilities)
+        right = posterior.confidences
+        starts = right.starts.sum(axis=1)
+        starts[right.output.entities.start] += 1
+        repeats = Repeats.of(batch, np.add.reduceat(starts, batch.offsets[:-1]))
+        return Statistics(totals, Tables.of(posterior), repeats)
+
+    def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> tuple[Posterior, Totals]:
+        """Set the tagger's output against (T, K) the judge's probabilities."""
+        output = Output(self.judge.tags, tagging.best, batch.offsets, self.conventions)
+        pooled = pool([logs(judged), tagger_logs(tagging, output)], self.calibration.weights)
+        confidences, spelling = Confidences.under(pooled, output), self.lexical.spelling(batch)
+        usual = usual_tags(self.lexical, spelling, output.tags)
+        totals = Totals(
+            Expectation.of(judged, pooled, confidences, tagging),
+            ClearCases.of(judged, usual, batch.word_ids, output),
+            profile(self.lexical, batch, spelling),
         )
+        return Posterior(batch, pooled, confidences, len(self.tags)), totals
 
-    def conclude(self, total: Findings, level: float) -> Result:
-        if not total.votes.tokens:
+    def estimate(self, totals: Totals) -> Estimate:
+        """A broken tagger is like none that the corrections were fitted on, and has no say."""
+        fitted = correction(is_entity_tagset(self.tags), self.calibration.setting)
+        formulas = PLAIN if self.breakage(totals) else fitted.formulas
+        return Estimate.of(totals, self.calibration, formulas)
+
+    def breakage(self, totals: Totals) -> Caveat | None:
+        tags, ignored = self.judge.tags, self.conventions.ignored(self.judge.tags)
+        excused = {*tags[len(self.tags) :], *np.array(tags)[ignored].tolist()}
+        return breakage(totals.clear, self.calibration.clear, tags, excused, totals.expected.judge)
+
+    def conclude(self, total: Statistics, level: float) -> Result:
+        totals, tables, tags = total.totals, total.tables, self.judge.tags
+        if not totals.expected.judge.tokens:
             raise InputError("no token is left to judge: every predicted tag is ignored.")
-        tags, setting = self.tags + self.extra_tags, (self.calibration, self.old, total.profile)
-        final = Conclusion.of(total.votes, total.expected, *setting)
-        names = [n for n in metric_names(self.tags) if n != "log_loss" or np.isfinite(final.loss)]
-        types = zip(roles(entity_tags(tags)).types, final.types, strict=True)
+        estimate = self.estimate(totals)
+        names = [name for name in metric_names(self.tags) if np.isfinite(estimate.value(name))]
+        metrics = {name: self._interval(name, estimate, total, level) for name in names}
+        confusion = tables.confusion_for(estimate.counts)
+        types = zip(roles(entity_tags(tags)).types, tables.types_for(estimate.counts), strict=True)
         return Result(
             "judge",
-            total.profile.tokens,
+            totals.profile.tokens,
             level,
             "empirical",
-            {name: interval(name, final, *setting, level) for name in names},
-            [
-                *shift_caveats(total.profile, self.old.profile),
-                *tag_caveats(tags, self.extra_tags + self.unlabelled_tags, final.confusion),
-                *estimate_caveats(final.counts, self.old, "f1" in names),
-                *self.caveats,
-            ],
-            per_tag=tag_rows(tags, final.confusion),
+            metrics,
+            self._caveats(total, metrics, confusion),
+            per_tag=tag_rows(tags, confusion),
             per_type=[class_row(name, row) for name, row in types if row.predicted or row.gold],
-            confusion=Confusion(tags, final.confusion.tolist()),
-            likely_errors=total.errors.listed,
-            likely_missed=total.missed.listed,
-            costly_words=total.words.listed(final.error_odds),
-            diagnostics=self._diagnostics(total.profile),
+            confusion=Confusion(tags, confusion.tolist()),
+            likely_errors=tables.errors.listed,
+            likely_missed=tables.missed.listed,
+            costly_words=tables.words.listed(tables.error_odds(estimate.counts)),
+            diagnostics=self._diagnostics(totals),
         )
 
-    def to_archive(self) -> Archive:
-        """Return all but what it has read of the new text; `for_text` reads the next one."""
-        return storage.to_archive(replace(self, judge=replace(self.judge, reading=None)))
+    def _interval(self, name: str, estimate: Estimate, total: Statistics, level: float) -> Metric:
+        def in_setting(calibration: Calibration) -> Metric:
+            fitted = correction(is_entity_tagset(self.tags), calibration.setting)
+            return estimate.interval(
+                name, total.totals.profile, total.repeats, calibration, fitted, level
+            )
 
-    def _examine(self, batch: Corpus, tagging: Tagging) -> tuple[Review, Votes, Profile]:
-        how, spelling = self.calibration, Spelling.of(batch.vocabulary)
-        output = Output(self.tags + self.extra_tags, tagging.best, batch, self.conventions)
-        judge = output.opinion(marginals(self.judge.chain(batch, spelling, how.judge_sharpness)))
-        tagger = output.own_opinion(sharpened(tagging, how.tagger_sharpness))
-        review, mixture = Review.of(output, len(self.tags), judge, tagger, how)
-        return (
-            review,
-            Votes.of(output, judge, tagger, mixture, how),
-            self.judge.profile(batch, spelling),
-        )
+        if self.breakage(total.totals):
+            return in_setting(self.calibration.without_dev("no dev"))
+        metric = in_setting(self.calibration)
+        if name != "log_loss" and any(caveat.code == "own-teacher" for caveat in self.caveats):
+            # A judge sees as little of its student's errors as if it had learned from the student.
+            blind = in_setting(self.calibration.without_dev("bare, no labels"))
+            return replace(metric, low=min(metric.low, blind.low))
+        return metric
 
-    def _diagnostics(self, new: Profile) -> dict[str, object]:
+    def _caveats(
+        self, total: Statistics, metrics: Mapping[str, Metric], confusion: Floats
+    ) -> list[Caveat]:
+        totals, tags, calibration = total.totals, self.judge.tags, self.calibration
+        if broken := self.breakage(totals):
+            found = [broken]
+        else:
+            found = list(caveats.estimate_caveats(metrics, calibration.score))
+            predicted = totals.expected.judge.predicted
+            found += caveats.entity_caveats(tags, predicted, confusion, entity_share(self.lexical))
+        return [
+            *found,
+            *shift_caveats(totals.profile, calibration.profile),
+            *total.repeats.caveats(),
+            *caveats.tag_caveats(tags, tags[len(self.tags) :] + self.unlabelled_tags, confusion),
+            *self.caveats,
+        ]
+
+    def _diagnostics(self, totals: Totals) -> dict[str, object]:
+        new, encoding = totals.profile, self.lexical.encoding
         found: dict[str, object] = {
-            "labelled_text": self.old.tier,
-            "judge_authority": self.calibration.authority,
-            "encoder": self.judge.encoding and self.judge.encoding.name,
+            "setting": self.calibration.setting,
+            "weights": dict(zip(("judge", "tagger"), self.calibration.weights, strict=True)),
+            "encoder": encoding and encoding.name,
         }
-        if self.old.profile is not None:
-            found["distance"] = new.distance(self.old.profile)
+        if self.calibration.profile is not None:
+            found["distance"] = self.calibration.distance(new)
             found["unfamiliar_words"] = new.share(new.words - new.familiar)
         return found
-
-
-def from_archive(archive: Archive) -> JudgeEstimator:
-    """Rebuild what `JudgeEstimator.to_archive` stored."""
-    return storage.from_archive(JudgeEstimator, archive)

@@ -1,32 +1,46 @@
-"""Train and calibrate the judge with whatever labelled text there is."""
+"""Train the judge with whatever labelled text there is, and calibrate it for a tagger."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Ints
+from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus, has_words
-from seqrisk.corpus.metrics import compare
-from seqrisk.estimation.judge.calibration import SELF_TAUGHT, Calibration, calibrate
-from seqrisk.estimation.judge.caveats import evidence_caveats, is_pupil
-from seqrisk.estimation.judge.conclusion import Conclusion, OldDomain
+from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.estimation.judge import caveats
+from seqrisk.estimation.judge.calibration import Calibration, Setting
 from seqrisk.estimation.judge.estimator import READ_TOKENS, JudgeEstimator
-from seqrisk.estimation.judge.findings import Expected, Votes
+from seqrisk.estimation.judge.familiarity import profile
 from seqrisk.estimation.judge.labelled import Labelled
-from seqrisk.estimation.judge.model import Judge
-from seqrisk.estimation.judge.opinions import Output
-from seqrisk.estimation.judge.review import Review
-from seqrisk.estimation.judge.school import School
-from seqrisk.estimation.losses import sharpened
+from seqrisk.estimation.judge.posterior import tagger_logs
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.sampling import measured, metric_names
+from seqrisk.estimation.shift import Profile
+from seqrisk.panel.confidences import Output
+from seqrisk.panel.cross_fitting import cross_fit
+from seqrisk.panel.decoding import best_valid_tags
+from seqrisk.panel.panel import Panel
+from seqrisk.panel.pooling import equal_weights, fit_weights, in_order, logs
+from seqrisk.taggers.protocol import PlainTagging, Tagging, is_bare
+from seqrisk.taggers.window import WindowTagger
 
+_FOLD_EPOCHS = 8
 _SELF_TAUGHT_EPOCHS = 4  # With more, the judge learns the tagger's mistakes by heart.
-_PROBED_TOKENS = 10_000
-_REMEMBERED = 0.8  # A tagger errs less than this times as often on its training text as on dev.
+_LEAST_RIGHT = 10  # Tags or entities on dev; with fewer, no ratio to dev means anything.
+_PEER = 1.5  # A peer's tags earn less than this times the judge's weight, and errors likewise.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Trained:
+    """What all taggers with the same tags and labelled text share."""
+
+    member: WindowTagger
+    profile: Profile  # Of dev, or else of train.
+    on_dev: Floats | None  # (T, K) its probabilities there, from before it saw those labels
 
 
 def fit(evidence: Evidence) -> JudgeEstimator:
@@ -36,7 +50,7 @@ def fit(evidence: Evidence) -> JudgeEstimator:
 
 def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
     """Fit several at once. Those with the same `train` and `dev` objects share one training."""
-    schools: dict[object, tuple[Labelled, School | None]] = {}
+    trainings: dict[object, tuple[Labelled, _Trained | None]] = {}
     calibrated: dict[object, JudgeEstimator] = {}
     estimators = []
     for e in evidences:
@@ -44,90 +58,133 @@ def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
         if not has_words(sample):
             raise InputError("the judge reads words, and this text has only numeric features.")
         shared = e.train, e.dev, frozenset(e.tagger.tags), e.encoder, e.seed
-        if shared not in schools:
+        if shared not in trainings:
             labelled = Labelled.of(e.train, e.dev)
-            schools[shared] = labelled, _school(e, labelled)
-        labelled, school = schools[shared]
+            trainings[shared] = labelled, _train(e, labelled)
+        labelled, trained = trainings[shared]
         own = shared, id(e.tagger), e.conventions.ignore, e.conventions.match
-        if school is None:
+        if trained is None:
             calibrated[own] = _self_taught(e, labelled, sample)
         elif own not in calibrated:
-            calibrated[own] = _taught(e, labelled, school)
+            calibrated[own] = _taught(e, labelled, trained)
         estimators.append(replace(calibrated[own], judge=calibrated[own].judge.having_read(sample)))
     return estimators
 
 
-def _school(evidence: Evidence, labelled: Labelled) -> School | None:
-    tags = sorted({*evidence.tagger.tags, *labelled.tags})
-    how = evidence.encoder, evidence.seed, evidence.text.threads
-    if labelled.train is not None:
-        return School.on_train(tags, labelled.train, labelled.dev, *how)
-    if labelled.dev is not None:
-        return School.on_dev(tags, labelled.dev, *how)
-    return None
+def _train(evidence: Evidence, labelled: Labelled) -> _Trained | None:
+    tags, train, dev = sorted({*evidence.tagger.tags, *labelled.tags}), labelled.train, labelled.dev
+    learn = partial(WindowTagger.train, encoder=evidence.encoder, seed=evidence.seed)
+    if train is not None:
+        member = learn(train.with_tags(tags, train.tags_in(tags)), threads=evidence.text.threads)
+        on_dev = None if dev is None else member.run(dev).probabilities
+    elif dev is not None:
+        quickly = partial(learn, networks=1, epochs=_FOLD_EPOCHS)
+        text = dev.with_tags(tags, dev.tags_in(tags))
+        member, on_dev = cross_fit(quickly, text, evidence.text.threads)
+    else:
+        return None
+    old, learned = dev or train, train is None or dev is None
+    assert old is not None
+    return _Trained(member, profile(member, old, member.spelling(old), learned), on_dev)
 
 
 def _self_taught(evidence: Evidence, labelled: Labelled, sample: Corpus) -> JudgeEstimator:
     """Learn the tagger's own output, and then judge each word by its spelling and use alone."""
-    tags, rng = evidence.tagger.tags, np.random.default_rng(evidence.seed)
-    text = sample.with_tags(tags, evidence.tagger.run(sample).best)
-    judge = Judge.train(text, evidence.encoder, rng, networks=1, epochs=_SELF_TAUGHT_EPOCHS)
-    judge = replace(judge, blind=True)
-    old, caveats = OldDomain.without_dev("none", None), list(evidence_caveats(evidence, labelled))
-    how = replace(SELF_TAUGHT, pupil=is_pupil(evidence.tagger))
-    return JudgeEstimator(judge, tags, (), (), evidence.conventions, how, old, caveats)
+    tagging = evidence.tagger.run(sample)
+    text = sample.with_tags(evidence.tagger.tags, tagging.best)
+    member = WindowTagger.train(
+        text, evidence.encoder, evidence.seed, networks=1, epochs=_SELF_TAUGHT_EPOCHS
+    )
+    setting: Setting = "bare, no labels" if is_bare(tagging) else "no labels"
+    return _uncalibrated(evidence, labelled, replace(member, word_dropout=True), setting, None)
 
 
-def _taught(evidence: Evidence, labelled: Labelled, school: School) -> JudgeEstimator:
+def _taught(evidence: Evidence, labelled: Labelled, trained: _Trained) -> JudgeEstimator:
+    estimator = _uncalibrated(evidence, labelled, trained.member, "no dev", trained.profile)
+    unlabelled = tuple(tag for tag in estimator.tags if tag not in labelled.tags)
+    estimator = replace(estimator, unlabelled_tags=unlabelled)
+    if labelled.dev is None or trained.on_dev is None:
+        return estimator
+    tagging = evidence.dev_tagging if labelled.dev is evidence.dev else None
+    tagging = tagging or evidence.tagger.run(labelled.dev.without_tags())
+    on_dev = in_order(trained.on_dev, trained.member.tags, estimator.judge.tags)
+    return _calibrated(estimator, labelled, labelled.dev, tagging, on_dev)
+
+
+def _uncalibrated(
+    evidence: Evidence,
+    labelled: Labelled,
+    member: WindowTagger,
+    setting: Setting,
+    old: Profile | None,
+) -> JudgeEstimator:
     own = evidence.tagger.tags
-    extra = tuple(tag for tag in school.tags if tag not in own)
-    order = np.array([school.tags.index(tag) for tag in own + extra])
-    if labelled.dev is None:
-        how, old = Calibration.with_authority(1.0), OldDomain.without_dev("train", school.profile)
-    else:
-        how, old = _calibrated(evidence, labelled, labelled.dev, school, order)
-    how = replace(how, encoder=evidence.encoder is not None, pupil=is_pupil(evidence.tagger))
-    unlabelled = tuple(tag for tag in own if tag not in labelled.tags)
-    judge, caveats = school.judge.reordered(order), list(evidence_caveats(evidence, labelled))
-    return JudgeEstimator(judge, own, extra, unlabelled, evidence.conventions, how, old, caveats)
+    tags = own + tuple(tag for tag in member.tags if tag not in own)
+    judge = Panel(tags, [member], [1.0])
+    calibration = Calibration(
+        setting, equal_weights(2), old, np.zeros((2, len(tags)), dtype=np.int64)
+    )
+    found = list(caveats.evidence_caveats(evidence.tagger, labelled))
+    return JudgeEstimator(judge, own, (), evidence.conventions, calibration, found)
 
 
 def _calibrated(
-    evidence: Evidence, labelled: Labelled, dev: Corpus, school: School, order: Ints
-) -> tuple[Calibration, OldDomain]:
-    tags, conventions = evidence.tagger.tags, evidence.conventions
-    tagging = evidence.dev_tagging if dev is evidence.dev else None
-    tagging = tagging or evidence.tagger.run(dev.without_tags())
-    sums = measured(dev, tags, tagging, conventions)
-    metrics = sums.values(metric_names(tags))
-    variances = {name: sums.variance(name) for name in metrics}
-    old = OldDomain(labelled.tier, school.profile, metrics, variances)
+    estimator: JudgeEstimator, labelled: Labelled, dev: Corpus, tagging: Tagging, judged: Floats
+) -> JudgeEstimator:
+    """Fit the weights on dev, and record there what the estimate will be compared with."""
+    tags, conventions, gold = (
+        estimator.judge.tags,
+        estimator.conventions,
+        dev.tags_in(estimator.judge.tags),
+    )
+    sums = measured(dev, estimator.tags, tagging, conventions)
+    rival = compare(dev, tags, best_valid_tags(tags, judged, dev.offsets), conventions).total()
+    errors = _errors(sums.counts, tags), _errors(rival, tags)
+    right = sums.counts.right if is_entity_tagset(tags) else sums.counts.correct
+    if right < _LEAST_RIGHT:
+        return replace(estimator, caveats=[*estimator.caveats, caveats.NOTHING_RIGHT])
+    is_chain = tagging.chain is not None and labelled.train is not None
+    if seen := caveats.dev_seen(*errors, sums.counts.trials(metric_names(tags)[0]), is_chain):
+        estimator = replace(estimator, caveats=[*estimator.caveats, seen.caveat])
+        if seen.surely:
+            return estimator
+    if labelled.train is None and is_bare(tagging):
+        estimator = replace(estimator, caveats=[*estimator.caveats, caveats.TAGS_ONLY])
 
-    # CRFs and HMMs are home-made as a rule, and other taggers often pretrained.
-    kin = tagging.chain is not None or _remembers(evidence, labelled.train, metrics)
-    output = Output(tuple(school.tags[k] for k in order), tagging.best, dev, conventions)
-    marginals = partial(school.marginals, order)
-    how = calibrate(dev, tagging, output, marginals, kin, cross_fitted=labelled.train is None)
+    output = Output(tags, tagging.best, dev.offsets, conventions)
+    is_peer = labelled.train is not None and _is_peer(tagging, output, judged, gold, *errors)
+    score = sums.values(metric_names(estimator.tags))
+    calibration = replace(
+        estimator.calibration,
+        setting="peer" if is_peer else _other_setting(tagging),
+        weights=fit_weights([logs(judged), tagger_logs(tagging, output)], gold),
+        score=score,
+        variances={name: sums.variance(name) for name in score},
+        counted=sums.counts,
+    )
+    _, totals = replace(estimator, calibration=calibration).examine(dev, tagging, judged)
+    calibration = replace(calibration, clear=totals.clear.by_tag, expected=totals.expected)
+    return replace(estimator, calibration=calibration)
 
-    # Estimating dev itself shows how its log loss relates to the one that the judge expects.
-    judge = output.opinion(school.marginals(order, how.judge_sharpness))
-    tagger = output.own_opinion(sharpened(tagging, how.tagger_sharpness))
-    review, mixture = Review.of(output, len(tags), judge, tagger, how)
-    votes = Votes.of(output, judge, tagger, mixture, how)
-    expected = Expected.of(review, tagging.probabilities)
-    loss = Conclusion.of(votes, expected, how, old, school.profile).loss
-    return how, replace(old, loss_scale=metrics.get("log_loss", loss) / loss if loss > 0 else 1.0)
+
+def _is_peer(
+    tagging: Tagging, output: Output, judged: Floats, gold: Ints, errors: float, rival: float
+) -> bool:
+    """Tell whether the tagger does like one that learned the judge's text, and no other.
+
+    Its bare tags decide, so that probabilities that were merely left out change little.
+    """
+    bare = tagger_logs(PlainTagging(tagging.best), output)
+    judge, tagger = fit_weights([logs(judged), bare], gold)
+    return tagger < _PEER * judge and (errors < _PEER * rival or tagging.chain is not None)
 
 
-def _remembers(evidence: Evidence, train: Corpus | None, on_dev: dict[str, float]) -> bool:
-    """Tell whether the tagger was trained on `train`: if so, it does much better there."""
-    if train is None:
-        return False
-    probe = train.select(slice(None, None, -(-train.n_tokens // _PROBED_TOKENS)))
-    try:
-        best = evidence.tagger.run(probe.without_tags()).best
-    except InputError:  # Stored predictions need not cover `train`.
-        return False
-    seen = compare(probe, evidence.tagger.tags, best, evidence.conventions).total()
-    name = "f1" if "f1" in on_dev else "accuracy"
-    return 1 - getattr(seen, name) < _REMEMBERED * (1 - on_dev[name])
+def _other_setting(tagging: Tagging) -> Setting:
+    """CRFs and HMMs are home-made as a rule, and other taggers pretrained at least in part."""
+    if is_bare(tagging):
+        return "bare"
+    return "pretrained" if tagging.chain is None else "stronger"
+
+
+def _errors(counts: Counts, tags: Sequence[str]) -> float:
+    return float(1 - getattr(counts, metric_names(tags)[0]))

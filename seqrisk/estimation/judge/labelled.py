@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
-from seqrisk.estimation.judge.conclusion import Tier
-from seqrisk.estimation.judge.school import DEV_FOLDS
+from seqrisk.panel.cross_fitting import FOLDS
 
 MOST_TRAIN_TOKENS = 500_000
 MOST_DEV_TOKENS = 60_000
@@ -31,15 +30,9 @@ class Labelled:
         train = None if train is None else _complete(train)
         if train is None and dev is not None:
             dev = _complete(dev)
-        if dev is not None and len(dev) < DEV_FOLDS:
+        if dev is not None and len(dev) < FOLDS:
             dev = None
         return cls(_thinned(train, MOST_TRAIN_TOKENS), _thinned(dev, MOST_DEV_TOKENS), overlap)
-
-    @property
-    def tier(self) -> Tier:
-        if self.train is None:
-            return "none" if self.dev is None else "dev"
-        return "train" if self.dev is None else "train and dev"
 
     @property
     def tags(self) -> set[str]:

@@ -1,72 +1,103 @@
-"""Store nested dataclasses as JSON values and arrays. Their type hints say how to rebuild them.
+"""A fitted judge as JSON values and named arrays. The keys written here are the format."""
 
-The field names are therefore the format: renaming one needs a new `VERSION`.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass
-from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
-
-import numpy as np
-from scipy import sparse
+from collections.abc import Mapping
+from typing import Any, get_args
 
 from seqrisk._base.archive import Archive
 from seqrisk._base.errors import InputError
+from seqrisk._base.plain import plain
+from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.metrics import Counts
+from seqrisk.estimation.judge import version1
+from seqrisk.estimation.judge.calibration import MODELS, Calibration, Expectation, Setting
+from seqrisk.estimation.judge.estimator import JudgeEstimator
+from seqrisk.estimation.result import Caveat
+from seqrisk.estimation.shift import Profile
+from seqrisk.panel.panel import Panel
+from seqrisk.taggers.window import storage as window
 
-FORMAT = "seqrisk judge"
-VERSION = 1
+FORMAT, VERSION = "seqrisk judge", 2
+_COUNTS = ("tokens", "correct", "predicted", "right", "gold", "found")
+_PROFILE = (
+    "sentences",
+    "tokens",
+    "unknown",
+    "words",
+    "familiar",
+    "capitalised",
+    "glued",
+    "foreign",
+)
+_LOSSES = ("judge_loss", "pool_loss")
 
-T = TypeVar("T")
+
+def to_archive(estimator: JudgeEstimator) -> Archive:
+    """Return all but what it has read of the new text; `for_text` reads the next one."""
+    if isinstance(estimator, version1.Estimator):
+        return estimator.archive
+    member, known = window.to_archive(estimator.lexical), estimator.calibration
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "tags": estimator.tags,
+        "extra_tags": estimator.judge.tags[len(estimator.tags) :],
+        "unlabelled_tags": estimator.unlabelled_tags,
+        "window": member.header,
+        "setting": known.setting,
+        "pool_weights": known.weights,
+        "profile": known.profile and _picked(known.profile, _PROFILE),
+        "score": known.score,
+        "variances": known.variances,
+        "counted": known.counted and _picked(known.counted, _COUNTS),
+        "expected": known.expected and _expectation_to_dict(known.expected),
+        "caveats": [_picked(caveat, ("code", "message", "trust")) for caveat in estimator.caveats],
+    }
+    arrays = {**member.arrays, "clear": known.clear}
+    if known.profile is not None:
+        arrays["profile.classes"] = known.profile.classes
+    return Archive(plain(header), arrays)
 
 
-def to_archive(value: Any) -> Archive:
-    arrays: dict[str, Any] = {}
-    return Archive({"format": FORMAT, "version": VERSION, "judge": _pack(value, arrays)}, arrays)
-
-
-def from_archive(kind: type[T], archive: Archive) -> T:
-    if archive.header["version"] > VERSION:
+def from_archive(archive: Archive, conventions: Conventions) -> JudgeEstimator:
+    header, arrays = archive.header, archive.arrays
+    if header["version"] > VERSION:
         raise InputError("its judge comes from a later release; upgrade seqrisk.")
-    return _unpack(kind, archive.header["judge"], archive.arrays)
+    if header["version"] == 1:
+        return version1.from_archive(archive, conventions)
+    tags, profile, counted = tuple(header["tags"]), header["profile"], header["counted"]
+    member = window.from_archive(Archive(header["window"], arrays))
+    of_judge, of_tagger = header["pool_weights"]
+    judge = Panel(tags + tuple(header["extra_tags"]), [member], [1.0])
+    settings = get_args(Setting)
+    calibration = Calibration(
+        settings[settings.index(header["setting"])],
+        (float(of_judge), float(of_tagger)),
+        profile and Profile(arrays["profile.classes"], *(int(profile[key]) for key in _PROFILE)),
+        arrays["clear"].reshape(2, len(judge.tags)),
+        {name: float(value) for name, value in header["score"].items()},
+        {name: float(value) for name, value in header["variances"].items()},
+        counted and _counts(counted),
+        header["expected"] and _expectation(header["expected"]),
+    )
+    caveats = [Caveat(c["code"], c["message"], c["trust"]) for c in header["caveats"]]
+    unlabelled = tuple(header["unlabelled_tags"])
+    return JudgeEstimator(judge, tags, unlabelled, conventions, calibration, caveats)
 
 
-def _pack(value: Any, arrays: dict[str, Any]) -> Any:
-    if is_dataclass(value):
-        return {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
-    if isinstance(value, np.ndarray):
-        arrays[name := f"judge-{len(arrays)}"] = value
-        return name
-    if sparse.issparse(value):
-        parts = _pack([value.data, value.indices, value.indptr], arrays)
-        return {"csr": parts, "shape": list(map(int, value.shape))}
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, frozenset):
-        return sorted(value)
-    if isinstance(value, list | tuple):
-        return [_pack(inner, arrays) for inner in value]
-    return value
+def _picked(value: object, keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: getattr(value, key) for key in keys}
 
 
-def _unpack(kind: Any, stored: Any, arrays: Mapping[str, Any]) -> Any:
-    origin, inner = get_origin(kind), get_args(kind)
-    if origin is UnionType and NoneType in inner:
-        return None if stored is None else _unpack(inner[0], stored, arrays)
-    if is_dataclass(kind) and isinstance(kind, type):
-        hints = get_type_hints(kind)
-        return kind(*(_unpack(hints[f.name], stored[f.name], arrays) for f in fields(kind)))
-    if origin in (Sequence, tuple, frozenset):
-        items = (_unpack(inner[0], item, arrays) for item in stored)
-        return frozenset(items) if origin is frozenset else tuple(items)
-    if kind in (int, float, str, bool):
-        return kind(stored)
-    if origin is Mapping:
-        return {str(key): inner[1](value) for key, value in stored.items()}
-    if inner and all(isinstance(choice, str) for choice in inner):  # A Literal.
-        return inner[inner.index(stored)]
-    if isinstance(stored, str):
-        return arrays[stored]
-    matrix = sparse.csr_array(tuple(arrays[name] for name in stored["csr"]), tuple(stored["shape"]))
-    matrix.check_format(full_check=True)
-    return matrix
+def _counts(stored: Mapping[str, Any]) -> Counts:
+    return Counts(*(float(stored[key]) for key in _COUNTS))
+
+
+def _expectation_to_dict(expected: Expectation) -> dict[str, Any]:
+    models = {name: _picked(getattr(expected, name), _COUNTS) for name in MODELS}
+    return models | _picked(expected, (*_LOSSES, "tokens"))
+
+
+def _expectation(stored: Mapping[str, Any]) -> Expectation:
+    judge, pool, tagger = (_counts(stored[name]) for name in MODELS)
+    of_judge, of_pool = (float("nan" if stored[key] is None else stored[key]) for key in _LOSSES)
+    return Expectation(judge, pool, tagger, of_judge, of_pool, int(stored["tokens"]))

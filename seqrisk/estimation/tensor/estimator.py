@@ -36,21 +36,21 @@ def fit(evidence: Evidence) -> "TensorEstimator":
     return _fit(evidence, chain, caveats)
 
 
-def fit_if_ok(evidence: Evidence) -> "TensorEstimator | str":
+def fit_if_ok(evidence: Evidence) -> "TensorEstimator | Caveat":
     """Return the estimator if its verdict on a sample is `ok`, and otherwise the first objection.
 
     The quick screen goes first, so most taggers and texts cost no decomposition.
     """
     found = screening.screened(evidence)
     if isinstance(found, Caveat):
-        return found.message
+        return found
     sample = evidence.text.sample(_CHECKED_TOKENS, evidence.seed)
     try:
         estimator = _fit(evidence, found, [])
         result = estimator.conclude(estimator.measure(sample, evidence.tagger.run(sample)), 0.9)
     except InputError as error:
-        return str(error)
-    return next((caveat.message for caveat in result.warnings if caveat.trust != "ok"), estimator)
+        return Caveat("not-applicable", f"Not applicable: {error}", "unreliable")
+    return next((caveat for caveat in result.warnings if caveat.trust != "ok"), estimator)
 
 
 def _fit(evidence: Evidence, chain: Chain, caveats: list[Caveat]) -> "TensorEstimator":

@@ -18,10 +18,10 @@ from seqrisk.corpus.sources import as_labelled
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import auto, judge
 from seqrisk.estimation.judge import storage
-from seqrisk.estimation.judge.model import Judge
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.protocol import PlainTagging
+from seqrisk.taggers.window import WindowTagger
 from tests.estimation.judge import domains
 from tests.estimation.judge.domains import Lookup
 
@@ -89,19 +89,19 @@ def test_it_raises_no_alarm_at_home_and_is_surer_there(entities):
 def test_tables_and_probabilities_add_up_to_the_headline(entities):
     evidence, new = setting(entities)
     result = result_of(fitted(entities), evidence, new)
-    review = fitted(entities).review(new.without_tags(), evidence.tagger.run(new))
+    posterior = fitted(entities).posterior(new.without_tags(), evidence.tagger.run(new))
     accuracy, confusion = result.metrics["accuracy"].value, np.array(result.confusion.counts)
     assert confusion.sum() == pytest.approx(new.n_tokens)
     assert confusion.trace() == pytest.approx(accuracy * new.n_tokens)
     assert sum(row.correct for row in result.per_tag) == pytest.approx(confusion.trace())
-    assert review.token_right.mean() == pytest.approx(accuracy)
-    assert review.posterior.sum(axis=1) == pytest.approx(1)
+    assert posterior.confidences.tokens.mean() == pytest.approx(accuracy)
+    assert posterior.probabilities.sum(axis=1) == pytest.approx(1)
     if entities:
         right, predicted, actual = np.sum(
             [(r.correct, r.predicted, r.actual) for r in result.per_type], 0
         )
         assert 2 * right / (predicted + actual) == pytest.approx(result.metrics["f1"].value)
-        assert review.entity_right.sum() == pytest.approx(right)
+        assert posterior.confidences.entities.sum() == pytest.approx(right)
 
 
 def test_it_points_at_real_errors_and_corrects_them():
@@ -112,7 +112,7 @@ def test_it_points_at_real_errors_and_corrects_them():
     assert np.mean([gold[tuple(d.words)][d.start] == d.suggested for d in doubts]) > 0.9
     assert not {cost.word for cost in result.costly_words[:10]} & set(evidence.train.vocabulary)
     true_tags = new.tags_in(evidence.tagger.tags)
-    corrected = fitted().review(new.without_tags(), tagging).best
+    corrected = fitted().posterior(new.without_tags(), tagging).best
     assert (corrected != true_tags).sum() < (tagging.best != true_tags).sum() / 3
 
 
@@ -144,9 +144,9 @@ def test_batches_add_up_to_the_whole():
 @BOTH
 def test_a_stored_estimator_reads_new_words_from_the_batch(entities, tmp_path):
     evidence, new = setting(entities)
-    write_archive(tmp_path / "judge", fitted(entities).to_archive())
+    write_archive(tmp_path / "judge", judge.to_archive(fitted(entities)))
     with reading_archive(tmp_path / "judge", storage.FORMAT, storage.VERSION) as archive:
-        opened = judge.from_archive(archive)
+        opened = judge.from_archive(archive, evidence.conventions)
     expected = result_of(fitted(entities), evidence, new)
     assert result_of(opened, evidence, new) == expected
     assert result_of(pickle.loads(pickle.dumps(opened)), evidence, new) == expected
@@ -157,8 +157,10 @@ def test_taggers_share_one_training_whatever_the_order_of_their_tags(monkeypatch
     backwards = evidence.train.tagset[::-1]
     reordered = evidence.train.with_tags(backwards, evidence.train.tags_in(backwards))
     evidences = [replace(evidence, tagger=Lookup(t, "NOUN")) for t in (evidence.train, reordered)]
-    trainings, train = [], Judge.train
-    monkeypatch.setattr(Judge, "train", lambda *given: trainings.append(1) or train(*given))
+    trainings, train = [], WindowTagger.train
+    monkeypatch.setattr(
+        WindowTagger, "train", lambda *a, **k: trainings.append(1) or train(*a, **k)
+    )
     estimators = judge.fit_each([*evidences, evidence])
     one, other = (result_of(e, v, new) for e, v in zip(estimators, evidences, strict=False))
     assert len(trainings) == 1
@@ -227,7 +229,7 @@ def test_a_stronger_tagger_is_given_the_benefit_of_the_doubt():
     train, dev = recode(evidence.train.select(slice(30)), "bioes"), recode(evidence.dev, "bioes")
     evidence = replace(evidence, tagger=Oracle(dev, new), train=train, dev=dev)
     result = result_of(judge.fit(evidence), evidence, new)
-    assert result.diagnostics["judge_authority"] == 0
+    assert result.diagnostics["setting"] == "pretrained"
     assert result.metrics["f1"].value > 0.9
 
 
@@ -260,10 +262,10 @@ def test_a_tag_that_the_tagger_lacks_counts_as_an_error():
     assert "tags-differ" in codes(result)
 
 
-def test_a_pupil_of_the_judge_is_not_trusted():
+def test_a_student_of_the_judge_is_not_trusted():
     evidence, new = setting()
-    pupil = replace(evidence, tagger=Lookup(evidence.train, "NOUN", lineage={"teacher": "judge"}))
-    result = result_of(judge.fit(pupil), pupil, new)
+    student = replace(evidence, tagger=Lookup(evidence.train, "NOUN", lineage={"teacher": "judge"}))
+    result = result_of(judge.fit(student), student, new)
     accuracy = result.metrics["accuracy"]
     assert (result.trust, "own-teacher" in codes(result)) == ("unreliable", True)
     assert accuracy.value - accuracy.low > accuracy.high - accuracy.value + 0.05
@@ -299,7 +301,7 @@ def test_one_odd_sentence_gives_sound_numbers(entities, words):
         assert (
             0 <= metric.low <= metric.value <= metric.high <= (np.inf if name == "log_loss" else 1)
         )
-    confidence = fitted(entities).review(text, evidence.tagger.run(text)).confidence
+    confidence = fitted(entities).posterior(text, evidence.tagger.run(text)).confidence
     assert ((confidence >= 0) & (confidence <= 1)).all()
 
 

@@ -1,0 +1,71 @@
+"""Published taggers, which were trained on other text than the judge, and their recorded output."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.recordings import replay
+from benchmarks.shifts import load_sources, short_name
+from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.sources import read
+from seqrisk.taggers.adapters.spacy import open_spacy
+from seqrisk.taggers.adapters.transformers import open_transformers
+from seqrisk.taggers.mapped import mapped
+from seqrisk.taggers.protocol import Tagger
+
+# Each tagger's task, and the most tokens that it reads from one file.
+TAGGERS = {"spacy-xpos": ("pos", 25_000), "spacy-ner": ("ner", 25_000), "bert-ner": ("ner", 10_000)}
+TYPES = {"PER": "PER", "PERSON": "PER", "LOC": "LOC", "GPE": "LOC", "FAC": "LOC", "ORG": "ORG"}
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A source whose texts are cut to what a slow tagger can read, and that tagger."""
+
+    name: str
+    family: str
+    task: str
+    tagger: Tagger
+    train: Corpus
+    dev: Corpus
+    targets: dict[str, Corpus]
+    other_conventions = frozenset()
+
+
+def load_pretrained(kind: str, corpora: Path, folder: Path, spacy: str) -> Iterator[Pretrained]:
+    """Yield the English sources of `shifts.json` for one of `TAGGERS`."""
+    task, limit = TAGGERS[kind]
+
+    @cache
+    def load() -> Tagger:
+        if kind == "bert-ner":
+            return open_transformers("dslim/bert-base-NER")
+        return open_spacy(spacy, "tagger" if task == "pos" else "ner")
+
+    for source in load_sources(corpora / "shifts.json"):
+        if source.task != task or not source.name.startswith("en-"):
+            continue
+        source = replace(source, column="xpos" if task == "pos" else None)
+        files = source.files["targets"]  # Some have no such column, which `read` allows.
+        whole = [(short_name(f), read(corpora / f, column=source.column)) for f in files]
+        dev = _sample(source.dev, limit)
+        targets = {name: _sample(t, limit) for name, t in whole if task == "ner" or _is_penn(t)}
+        tagger = replay(load, [dev, *targets.values()], folder / kind)
+        if task == "ner":
+            types = {tag[2:] for tag in tagger.tags if tag != "O"}
+            tagger = mapped(tagger, Conventions({type: TYPES.get(type, "O") for type in types}))
+        yield Pretrained(source.name, source.family, task, tagger, source.train, dev, targets)
+
+
+def _sample(corpus: Corpus, tokens: int) -> Corpus:
+    order = np.random.default_rng(0).permutation(len(corpus))
+    return corpus.select(np.sort(order[np.cumsum(corpus.lengths[order]) <= tokens]))
+
+
+def _is_penn(corpus: Corpus) -> bool:
+    """Some treebanks leave XPOS empty, or fill it with another tag set."""
+    return "NN" in corpus.tagset and np.mean(corpus.tags_in(["NN"]) == 0) > 0.05

@@ -1,0 +1,121 @@
+"""From what the judge expects to the estimate and its intervals. docs/judge.md has the formulas."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqrisk.corpus.metrics import Counts
+from seqrisk.estimation.intervals import normal_quantile
+from seqrisk.estimation.judge.calibration import Calibration, Expectation
+from seqrisk.estimation.judge.corrections import Correction, Formula
+from seqrisk.estimation.judge.statistics import Totals
+from seqrisk.estimation.repeats import Repeats
+from seqrisk.estimation.result import Metric
+from seqrisk.estimation.shift import Profile
+
+# The judge's expectation, scaled to be exact on dev. It serves where nothing that was fitted holds.
+PLAIN = dict.fromkeys(("accuracy", "f1", "log_loss"), Formula("log", {"judge": 1.0}))
+_ODDS = Formula("logit", {"judge": 1.0})  # It limits a rise, which a power could take past 1.
+_PRIOR_ERRORS = 10  # Added to dev's real and expected errors, or a flawless dev would hide all.
+
+
+def signals(
+    metric: str, formula: Formula, new: Totals, calibration: Calibration
+) -> tuple[float, dict[str, float]]:
+    """Return the linked score on dev, and how far each linked expectation has moved from there.
+
+    Without dev, all start from 0.
+    """
+    start, moved = 0.0, {name: formula.linked(v) for name, v in new.expected.values(metric).items()}
+    if calibration.counted and calibration.expected and metric in calibration.score:
+        trials = np.inf if metric == "log_loss" else calibration.counted.trials(metric)
+        shrunk = 1 / (1 + _PRIOR_ERRORS / trials)
+        start = formula.linked(shrunk * calibration.score[metric])
+        for name, value in calibration.expected.values(metric).items():
+            moved[name] -= formula.linked(shrunk * value)
+        # The share of wrong clear cases, drawn towards dev's where there are few.
+        (cases, wrong), (now, wrong_now) = calibration.clear.sum(1), new.clear.by_tag.sum(1)
+        usual = (wrong + _PRIOR_ERRORS) / (cases + 2 * _PRIOR_ERRORS)
+        share = (wrong_now + _PRIOR_ERRORS) / (now + _PRIOR_ERRORS / usual)
+        moved["clear"] = formula.linked(1 - share) - formula.linked(1 - usual)
+    distance = calibration.distance(new.profile)
+    return start, {"clear": 0.0, **moved, "distance_squared": distance**2, "constant": 1.0}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Estimate:
+    counts: Counts
+    log_loss: float  # NaN for a tagger without probabilities.
+
+    @classmethod
+    def of(
+        cls, totals: Totals, calibration: Calibration, formulas: Mapping[str, Formula]
+    ) -> "Estimate":
+        def value(metric: str) -> float:
+            found, rise = (
+                formula(*signals(metric, formula, totals, calibration))
+                for formula in (formulas[metric], _ODDS)
+            )
+            if metric == "log_loss" or formulas[metric].link == "logit":
+                return found
+            return min(found, max(calibration.score.get(metric, 1.0), rise))
+
+        new = totals.expected
+        tokens, loss = new.judge.tokens, value("log_loss")
+        counts = Counts(tokens, value("accuracy") * tokens)
+        if "f1" in formulas and (new.judge.predicted or new.judge.gold):
+            model = "pool" if "pool" in formulas["f1"].coefficients else "judge"
+            counts += _entities(value("f1"), model, new, calibration)
+        return cls(counts, loss)
+
+    def value(self, metric: str) -> float:
+        return float(self.log_loss if metric == "log_loss" else getattr(self.counts, metric))
+
+    def variance(self, metric: str, calibration: Calibration, repeats: Repeats) -> float:
+        """Return the variance that comes from sampling the new text and dev."""
+        value = self.value(metric)
+        if metric == "log_loss":  # A token's loss has about this variance if errors are rare.
+            sampled = 2 * value / self.counts.tokens * repeats.design_effect(entities=False)
+        else:  # With one success and one failure added, so that 0 and 1 are not certain.
+            trials = self.counts.trials(metric) / repeats.design_effect(metric != "accuracy")
+            share = (trials * value + 1) / (trials + 2)
+            sampled = share * (1 - share) / (trials + 1)
+        on_dev = calibration.variances.get(metric, 0.0)
+        if on_dev and metric != "log_loss":  # Dev's score is a factor of the estimate.
+            on_dev *= min(1, value / max(calibration.score[metric], 1e-9)) ** 2
+        return float(sampled + on_dev)
+
+    def scale(self, metric: str, new: Profile, calibration: Calibration) -> float:
+        """Return what the method's own error is proportional to. On dev itself there is none."""
+        if calibration.score:
+            return float(new.unknown / new.tokens * calibration.distance(new) ** 0.5)
+        value = self.value(metric)
+        return value if metric == "log_loss" else float((value * (1 - value)) ** 0.5)
+
+    def interval(
+        self,
+        metric: str,
+        new: Profile,
+        repeats: Repeats,
+        calibration: Calibration,
+        correction: Correction,
+        level: float,
+    ) -> Metric:
+        """Sampling errors are normal, and the method's own follow their left-out quantiles."""
+        sampling = normal_quantile(level) * self.variance(metric, calibration, repeats) ** 0.5
+        own = correction.quantile(metric, level) * self.scale(metric, new, calibration)
+        margin = float(np.hypot(sampling, own))
+        value, most = self.value(metric), np.inf if metric == "log_loss" else 1.0
+        return Metric(value, max(0.0, value - margin), min(most, value + margin))
+
+
+def _entities(f1: float, model: str, new: Expectation, calibration: Calibration) -> Counts:
+    """Return the counts that have this F1, the number of true entities being scaled on dev."""
+    predicted, gold, found_per_right = new.judge.predicted, getattr(new, model).gold, 1.0
+    if (dev := calibration.counted) and calibration.expected:
+        gold *= (dev.gold + 1) / (getattr(calibration.expected, model).gold + 1)
+        found_per_right = (dev.found + 1) / (dev.right + 1)  # 1 if matches must be exact.
+    right = f1 * (predicted + gold / found_per_right) / 2
+    right = min(right, predicted, gold / found_per_right)
+    return Counts(0, 0, predicted, right, gold, min(gold, right * found_per_right))

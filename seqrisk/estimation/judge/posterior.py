@@ -1,0 +1,104 @@
+"""The judge and the tagger together, on one batch: what is likely to be right, and what instead."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from seqrisk._base.kernel import kernel
+from seqrisk._base.ragged import token_rows
+from seqrisk._base.types import Floats, Ints
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.metrics import Counts
+from seqrisk.estimation.breakdown import odds_factor, with_odds_times
+from seqrisk.panel.confidences import Confidences, Output
+from seqrisk.panel.decoding import best_valid_tags, pooled_by_word
+from seqrisk.panel.pooling import logs
+from seqrisk.taggers.protocol import Tagging, is_bare
+
+# A tagger's certainty counts as odds of at most 100 to 1, and a bare tag as 3 to 1.
+_FLOOR, _BARE_FLOOR = 0.01, 0.5
+# A batch with fewer says little about its domain, and moves only part of the way to its estimate.
+_ENOUGH_TOKENS, _ENOUGH_ENTITIES = 1000, 50
+
+
+def tagger_logs(tagging: Tagging, output: Output) -> Floats:
+    """Return (T, K) the tagger's say in the pool, bounded so that it cannot silence the judge."""
+    n_tags = len(output.tags)
+    if (given := tagging.probabilities) is not None:
+        return logs(np.pad(given, ((0, 0), (0, n_tags - given.shape[1]))), _FLOOR)
+    chosen = np.eye(n_tags)[output.best]
+    if is_bare(tagging):
+        return logs(chosen, _BARE_FLOOR)
+    right = Confidences.own(tagging, output).tokens[:, None]
+    return logs(right * chosen + (1 - right) * (1 - chosen) / max(n_tags - 1, 1), _FLOOR)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    text: Corpus
+    pooled: Floats  # (T, the judge's tags)
+    confidences: Confidences  # Of the tagger's output.
+    n_tags: int  # The tagger's, which come first among the judge's.
+
+    def agreeing_with(self, estimate: Counts) -> "Posterior":
+        """Change all odds by one factor, so that the confidences add up to the estimate."""
+        old = self.confidences
+        tokens = _odds_towards(old.tokens[old.output.counted], estimate.correct, _ENOUGH_TOKENS)
+        entities = _odds_towards(old.entities, estimate.right, _ENOUGH_ENTITIES)
+        new = Confidences(
+            old.output,
+            with_odds_times(old.tokens, 1.0, tokens),
+            with_odds_times(old.entities, 1.0, entities),
+            np.minimum(old.starts * estimate.gold / max(old.starts.sum(), 1e-9), 1),
+        )
+        return replace(self, confidences=new)
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """(T, K) the distribution over the tagger's own tags."""
+        known = self.pooled[:, : self.n_tags] + 1e-12
+        return known / known.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def best(self) -> Ints:
+        """(T,) the corrected tags, well formed in the tagger's scheme."""
+        output, probabilities = self.confidences.output, self.probabilities
+        tags = output.tags[: self.n_tags]
+        if output.entities.types:
+            probabilities = pooled_by_word(tags, probabilities, self.text.word_ids, outside=0.5)
+        return best_valid_tags(tags, probabilities, output.offsets)
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """(T,) P(the predicted tag is right), but on an entity's tokens that of the entity."""
+        right, claimed = self.confidences, self.confidences.output.entities
+        bounds = np.column_stack([claimed.start, claimed.end]).ravel()
+        confidence, rows = right.tokens.copy(), token_rows(bounds, np.arange(0, len(bounds), 2))
+        confidence[rows] = np.repeat(right.entities, claimed.end - claimed.start)
+        return confidence
+
+    @cached_property
+    def wrong(self) -> Floats:
+        """(T, the judge's tags) P(the true tag is this one, and not the predicted one)."""
+        shares, right = np.empty(self.pooled.shape), self.confidences
+        _share_out(1 - right.tokens, self.pooled, right.output.best, shares)
+        return shares
+
+
+@kernel
+def _share_out(errors: Floats, posterior: Floats, best: Ints, shares: Floats) -> None:
+    """Divide each token's probability of error among its other tags, as the posterior does."""
+    for t in range(len(best)):
+        total = 0.0
+        for k in range(shares.shape[1]):
+            total += posterior[t, k] + 1e-12 if k != best[t] else 0.0
+        factor = errors[t] / max(total, 1e-300)
+        for k in range(shares.shape[1]):
+            shares[t, k] = (posterior[t, k] + 1e-12) * factor
+        shares[t, best[t]] = 0.0
+
+
+def _odds_towards(probabilities: Floats, total: float, enough: int) -> float:
+    weight = min(1, len(probabilities) / enough)
+    return odds_factor(probabilities, 1.0, weight * total + (1 - weight) * probabilities.sum())

@@ -1,0 +1,87 @@
+"""How likely each tag and entity of a tagger's output is to be right, under some probabilities."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.metrics import Counts
+from seqrisk.corpus.schemes import Entities, entities, entity_tags
+from seqrisk.panel.pooling import in_order
+from seqrisk.panel.spans import Coverage
+from seqrisk.taggers.protocol import Span, Tagging
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A tagger's decisions on one batch."""
+
+    tags: tuple[str, ...]
+    best: Ints
+    offsets: Ints
+    conventions: Conventions
+
+    @cached_property
+    def entities(self) -> Entities:
+        """Without ignored types; empty unless the tags are entity tags."""
+        return self.conventions.kept(entities(entity_tags(self.tags), self.best, self.offsets))
+
+    @cached_property
+    def counted(self) -> Bools:
+        """(T,) whether the predicted tag is one that is not ignored."""
+        return ~self.conventions.ignored(self.tags)[self.best]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Confidences:
+    output: Output
+    tokens: Floats  # (T,) P(the predicted tag is right)
+    entities: Floats  # (E,) P(the predicted entity is right)
+    starts: Floats  # (T, types) P(a true entity starts here); 0 for ignored types
+
+    @classmethod
+    def under(cls, probabilities: Floats, output: Output) -> "Confidences":
+        """Take (T, K) anyone's probabilities of the output's tags."""
+        tokens, claimed = probabilities[np.arange(len(output.best)), output.best], output.entities
+        if not claimed.types:
+            return cls(output, tokens, np.zeros(0), np.zeros((len(tokens), 0)))
+        coverage = Coverage.of(output.tags, probabilities, output.offsets)
+        right = coverage.probability(claimed, output.conventions.match == "exact")
+        kept = [type not in output.conventions.ignore for type in coverage.types]
+        return cls(output, tokens, right, coverage.starts * kept)
+
+    @classmethod
+    def own(cls, tagging: Tagging, output: Output) -> "Confidences":
+        """Return what the tagger itself believes, from its probabilities or its scored spans."""
+        if (given := tagging.probabilities) is not None:  # The output's further tags have none.
+            return cls.under(in_order(given, output.tags[: given.shape[1]], output.tags), output)
+        if tagging.spans is None:
+            raise InputError(
+                "this method needs a tagger's probabilities; for hard tags use the judge."
+            )
+        return cls._of_spans(tagging.spans, output)
+
+    @classmethod
+    def _of_spans(cls, spans: Mapping[Span, float], output: Output) -> "Confidences":
+        claimed, n_tokens = output.entities, len(output.best)
+        kept = {t: k for k, t in enumerate(claimed.types) if t not in output.conventions.ignore}
+        covered, starts = np.zeros(n_tokens), np.zeros((n_tokens, len(claimed.types)))
+        for (start, end, type), probability in spans.items():
+            covered[start:end] += probability
+            if type in kept:
+                starts[start, kept[type]] += probability
+        tokens = np.clip(1 - covered, 0, 1)
+        right = np.array([spans.get(span, 0.0) for span in claimed.tolist()])
+        for start, end, probability in zip(claimed.start, claimed.end, right, strict=True):
+            tokens[start:end] = probability
+        return cls(output, tokens, right, starts)
+
+    def expected(self) -> Counts:
+        """Return the counts that these probabilities expect."""
+        counted, right = self.output.counted, float(self.entities.sum())
+        tokens = int(counted.sum()), float(self.tokens[counted].sum())
+        return Counts(*tokens, len(self.entities), right, float(self.starts.sum()), right)

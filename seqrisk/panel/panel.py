@@ -1,0 +1,61 @@
+"""A panel of taggers, which is a tagger itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol, runtime_checkable
+
+from seqrisk._base.archive import Archive
+from seqrisk._base.types import Floats, Ints
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.panel.decoding import best_valid_tags
+from seqrisk.panel.pooling import distribution, logs, pool
+from seqrisk.taggers.protocol import Tagger
+
+
+@runtime_checkable
+class Reader(Protocol):
+    """A member that learns from unlabelled text."""
+
+    def having_read(self, text: Corpus) -> Tagger: ...
+
+
+@dataclass(frozen=True, eq=False)
+class PooledTagging:
+    tags: tuple[str, ...]
+    probabilities: Floats
+    offsets: Ints
+    chain: None = None
+    spans: None = None
+
+    @cached_property
+    def best(self) -> Ints:
+        return best_valid_tags(self.tags, self.probabilities, self.offsets)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Panel:
+    """Members may have any tags. One that lacks a tag of the panel speaks against it."""
+
+    tags: tuple[str, ...]
+    members: Sequence[Tagger]
+    weights: Sequence[float]
+
+    @property
+    def fingerprint(self) -> str:
+        members = [member.fingerprint for member in self.members]
+        header = {"tags": self.tags, "members": members, "weights": list(self.weights)}
+        return Archive(header, {}).digest()
+
+    @property
+    def lineage(self) -> Mapping[str, Any]:
+        return {}
+
+    def having_read(self, text: Corpus) -> "Panel":
+        """Return the panel whose members have read this text in place of any earlier one."""
+        members = [m.having_read(text) if isinstance(m, Reader) else m for m in self.members]
+        return replace(self, members=members)
+
+    def run(self, batch: Corpus) -> PooledTagging:
+        given = [logs(distribution(m.run(batch), m.tags, self.tags)) for m in self.members]
+        return PooledTagging(self.tags, pool(given, self.weights), batch.offsets)

@@ -1,0 +1,1 @@
+"""Pretrained encoders, frozen, that give each token a vector."""

@@ -1,0 +1,109 @@
+"""What the network is shown: a row for each word type, and a few numbers for each token."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqrisk._base.types import Floats32, Ints, Keys
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.taggers.window._kernels import BUCKETS, Words
+from seqrisk.taggers.window._products import Sparse, without_faint
+from seqrisk.taggers.window.contexts import neighbours
+from seqrisk.taggers.window.lexicon import BACK_OFF, Lexicon, shares
+from seqrisk.taggers.window.spelling import Feature, Spelling
+from seqrisk.taggers.window.tally import positions
+
+STEPS = (0, -1, 1, -2, 2)  # The window. Further from its centre, less of each word is read.
+NO_FEATURE = -1
+EDGE, BLANK = 0, 1  # The first rows of every table: outside the sentence, and a hidden word.
+RESERVED = 2
+
+_EMBEDDED = (
+    *(Feature.WORD, Feature.SHAPE, Feature.SUFFIX_3),  # Also of the next and the previous word.
+    *(
+        Feature.SUFFIX_1,
+        Feature.SUFFIX_2,
+        Feature.ENDING_4,
+        Feature.PREFIX_2,
+        Feature.PREFIX_3,
+        Feature.LENGTH,
+    ),
+)
+_TELLING = np.isin(_EMBEDDED, (Feature.SUFFIX_3, Feature.ENDING_4, Feature.PREFIX_3))
+_FAINT = 1 / 20  # A smaller input counts as 0. Shares enter as roots, so that is one in 400.
+_FREQUENT = 8  # A word this frequent is given away by its longer affixes.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Descriptions:
+    """`Words` before their faint values are dropped."""
+
+    values: Floats32
+    features: Ints
+    widths: Ints
+
+
+def table(parts: Sequence[Descriptions]) -> Words:
+    """Return the reserved rows, followed by those of each part."""
+    values = parts[0].values if len(parts) == 1 else np.vstack([part.values for part in parts])
+    features = np.full((RESERVED + len(values), len(_EMBEDDED)), NO_FEATURE, dtype=np.int32)
+    features[:RESERVED, 0], features[RESERVED:] = (
+        (EDGE, BLANK),
+        np.vstack([p.features for p in parts]),
+    )
+    return Words(Sparse(*without_faint(values, _FAINT, RESERVED)), features, parts[0].widths)
+
+
+def token_table(style: Floats32, vectors: Floats32) -> Sparse:
+    """Return each token's own inputs, from its sentence's style and any encoder."""
+    return Sparse(*without_faint(np.hstack([style, vectors], dtype=np.float32), _FAINT, 0))
+
+
+def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, contexts: Floats32) -> Descriptions:
+    """Put side by side each word's known tags, guessed tags, shape and contexts."""
+    word, form, stem = (
+        lexicon.counts(keys, feature) for feature in (Feature.WORD, Feature.FORM, Feature.STEM)
+    )
+    seen = [np.log1p(counts.sum(axis=1, keepdims=True)) / 3 for counts in (form, word)]
+    shape = np.eye(len(shapes) + 1, dtype=np.float32)[positions(shapes, keys[:, Feature.SHAPE])]
+    far = [np.sqrt(shares(word, 0.5)), np.sqrt(lexicon.guess(keys)), shape]
+    own = [np.sqrt(shares(form, 0.5)), np.sqrt(shares(stem, 1.0)), *seen, seen[1] > 0]
+    values = np.hstack([*far, contexts, *own], dtype=np.float32)
+    features = (keys[:, _EMBEDDED] % np.uint64(BUCKETS)).astype(np.int32)
+    features[~word.any(axis=1), 0] = NO_FEATURE
+    far_width = sum(part.shape[1] for part in far)
+    near_width = far_width + contexts.shape[1]
+    return Descriptions(
+        values, features, np.array([values.shape[1], *[near_width] * 2, *[far_width] * 2])
+    )
+
+
+def dropped_out(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
+    """Describe the same words as if they had never been labelled, only seen in use."""
+    counts = lexicon.counts(keys)
+    frequent, n_tags = counts.sum(axis=1) >= _FREQUENT, counts.shape[1]
+    values, features = words.values.copy(), words.features.copy()
+    values[:, :n_tags] = values[:, words.widths[1] :] = 0
+    values[frequent, n_tags : 2 * n_tags] = np.sqrt(lexicon.guess(keys[frequent], BACK_OFF[:2]))
+    features[:, 0] = features[np.ix_(frequent, _TELLING)] = NO_FEATURE
+    return Descriptions(values, features, words.widths)
+
+
+def windows(text: Corpus) -> Ints:
+    """Return (T, 5) the table rows around each token, in a table of the text's vocabulary."""
+    words = np.column_stack([neighbours(text, step) for step in STEPS])
+    return np.where(words == len(text.vocabulary), EDGE, words + RESERVED)
+
+
+def sentence_style(text: Corpus, spelling: Spelling) -> Floats32:
+    """Return (T, 6) how the token's sentence uses capitals, how short it is, and a constant."""
+    starts = text.offsets[:-1]
+    capitalised, lower, shouted = (
+        np.add.reduceat(flags[text.word_ids], starts, dtype=np.int64)
+        for flags in (spelling.capitalised, spelling.lower, spelling.shouted)
+    )
+    words = capitalised + lower + 1
+    columns = (capitalised == 0, capitalised / words, shouted / words)
+    rest = (spelling.lower[text.word_ids[starts]], 1 / text.lengths, np.ones(len(text)))
+    return np.repeat(np.column_stack(columns + rest).astype(np.float32), text.lengths, axis=0)

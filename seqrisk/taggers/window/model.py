@@ -1,0 +1,161 @@
+"""The window tagger: networks over five words, each described by labels and by how it is used."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from seqrisk._base.archive import Archive
+from seqrisk._base.progress import task
+from seqrisk._base.types import Floats32, Keys
+from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.parallel import on_threads
+from seqrisk.taggers.encoder.encoding import Encoding
+from seqrisk.taggers.protocol import ChainTagging
+from seqrisk.taggers.window import inputs, training
+from seqrisk.taggers.window.augmentation import AugmentedText, tag_counts
+from seqrisk.taggers.window.contexts import (
+    ContextClasses,
+    ContextCounts,
+    casing,
+    context_vectors,
+    principal_directions,
+)
+from seqrisk.taggers.window.lexicon import Lexicon, shares
+from seqrisk.taggers.window.network import Network, mean_chain
+from seqrisk.taggers.window.spelling import Feature, Spelling, caseless
+from seqrisk.taggers.window.tally import Tally
+
+AUGMENTED_TOKENS = 100_000  # The most that the networks learn from; the lexicon reads the rest too.
+TRAINING_TOKENS = 250_000  # The most that a network is shown, counting repeats.
+_LEAST_TRAINING_TOKENS = 10_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reading:
+    """What has been counted in new text."""
+
+    sentences: Keys
+    contexts: ContextCounts
+    casing: Tally
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class WindowTagger:
+    """Only `reading` depends on the new text, so one training serves any number of texts."""
+
+    tags: tuple[str, ...]
+    lexicon: Lexicon
+    classes: ContextClasses
+    directions: Floats32
+    contexts: ContextCounts  # In the labelled text.
+    encoding: Encoding | None
+    networks: Sequence[Network] = ()
+    word_dropout: bool = False  # Whether it treats every word as one that it has no labels for.
+    fold: Callable[[str], str] = caseless  # How words lost their case before they were counted.
+    reading: Reading | None = None
+
+    @classmethod
+    def train(
+        cls,
+        text: Corpus,
+        encoder: str | None = None,
+        seed: int = 0,
+        threads: int = 1,
+        networks: int = 2,
+        epochs: int = 12,
+    ) -> "WindowTagger":
+        """Learn `text.tagset` from a text in which every token has a tag."""
+        text, rng = _without_shouting(text), np.random.default_rng(seed)
+        stride = -(-text.n_tokens // AUGMENTED_TOKENS)
+        part = text.select(slice(None, None, stride))
+        keys = Spelling.of(text.vocabulary).keys
+        lexicon = Lexicon.of(keys, tag_counts(text))
+        classes = ContextClasses.of(keys, np.bincount(text.word_ids, minlength=len(keys)))
+        counts = ContextCounts.of(text, keys, classes, lexicon)
+        encoding = None if encoder is None else Encoding.fit(encoder, part)
+        tagger = cls(text.tagset, lexicon, classes, principal_directions(counts), counts, encoding)
+
+        def contexts_of(cased: Corpus, spelling: Spelling) -> Floats32:
+            return tagger._contexts(spelling.keys, [], [casing(cased, spelling)])
+
+        vectors = tagger._vectors(part)
+        data = AugmentedText.of(text, stride, vectors, classes.shapes, contexts_of, rng)
+        tokens = min(TRAINING_TOKENS, max(epochs * text.n_tokens, _LEAST_TRAINING_TOKENS))
+        with task("Training the judge", networks * tokens) as advance:
+            train = partial(training.train, data, tokens, advance=advance)
+            return replace(tagger, networks=list(on_threads(train, rng.spawn(networks), threads)))
+
+    @property
+    def fingerprint(self) -> str:
+        outputs = {str(n): network.output for n, network in enumerate(self.networks)}
+        return Archive({"tags": self.tags, "word_dropout": self.word_dropout}, outputs).digest()
+
+    @property
+    def lineage(self) -> Mapping[str, Any]:
+        return {}
+
+    def spelling(self, text: Corpus) -> Spelling:
+        return Spelling.of(text.vocabulary, self.fold)
+
+    def having_read(self, text: Corpus) -> "WindowTagger":
+        """Return the tagger that knows how this text, and no earlier one, uses its words."""
+        text = _without_shouting(text)
+        return replace(self, reading=self._read(text, self.spelling(text)))
+
+    def run(self, batch: Corpus) -> ChainTagging:
+        """Sentences that it has not read are read first."""
+        batch = _without_shouting(batch)
+        spelling = self.spelling(batch)
+        readings = self._readings(batch, spelling)
+        contexts = self._contexts(
+            spelling.keys, [r.contexts for r in readings], [r.casing for r in readings]
+        )
+        words = inputs.describe(spelling.keys, self.lexicon, self.classes.shapes, contexts)
+        if self.word_dropout:
+            words = inputs.dropped_out(words, spelling.keys, self.lexicon)
+        own = inputs.token_table(inputs.sentence_style(batch, spelling), self._vectors(batch))
+        table, windows = inputs.table([words]), inputs.windows(batch)
+        return ChainTagging(mean_chain(self.networks, table, windows, own, batch.offsets))
+
+    def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
+        if self.reading is None:
+            return [self._read(batch, spelling)]
+        unread = ~np.isin(spelling.sentence_keys(batch), self.reading.sentences)
+        if not unread.any():
+            return [self.reading]
+        # With the batch's own vocabulary, so that its spelling serves.
+        words = batch.word_ids[np.repeat(unread, batch.lengths)]
+        rest = Corpus(batch.vocabulary, words, np.append(0, np.cumsum(batch.lengths[unread])))
+        return [self.reading, self._read(rest, spelling)]
+
+    def _read(self, text: Corpus, spelling: Spelling) -> Reading:
+        counts = ContextCounts.of(text, spelling.keys, self.classes, self.lexicon)
+        return Reading(spelling.sentence_keys(text), counts, casing(text, spelling))
+
+    def _contexts(self, keys: Keys, read: list[ContextCounts], casings: list[Tally]) -> Floats32:
+        capitals = np.sum([tally[keys[:, Feature.WORD]] for tally in casings], axis=0)
+        vectors = context_vectors(keys, [self.contexts, *read], self.directions)
+        return np.hstack([vectors, shares(capitals, 1.0)])
+
+    def _vectors(self, text: Corpus) -> Floats32:
+        if self.encoding is None:
+            return np.zeros((text.n_tokens, 0), dtype=np.float32)
+        return self.encoding.vectors(text)
+
+
+def _without_shouting(text: Corpus) -> Corpus:
+    """Put sentences that are all capitals into lower case, where a capital misleads nobody."""
+
+    def per_sentence(test: Callable[[str], bool]) -> Any:
+        passes = np.fromiter(map(test, text.vocabulary), bool, len(text.vocabulary))
+        return np.add.reduceat(passes[text.word_ids], text.offsets[:-1], dtype=np.int64)
+
+    shouted = (per_sentence(str.isupper) > 1) & (per_sentence(lambda w: w != w.upper()) == 0)
+    if not shouted.any():
+        return text
+    vocabulary, ids = intern([*text.vocabulary, *map(caseless, text.vocabulary)])
+    word_ids = ids.reshape(2, -1)[np.repeat(shouted, text.lengths).astype(int), text.word_ids]
+    return replace(text, vocabulary=vocabulary, word_ids=word_ids).select(slice(None))

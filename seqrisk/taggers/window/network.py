@@ -1,0 +1,69 @@
+"""A linear-chain CRF whose token scores come from one hidden layer over a window of words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.types import Floats32, Ints
+from seqrisk.chain import Chain
+from seqrisk.taggers.window._kernels import BUCKETS, Words, add_scores_by_type, aligned
+from seqrisk.taggers.window._products import UNITS, Sparse
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Network:
+    """unary = relu(inputs @ hidden + the embeddings of the window's features) @ output + bias."""
+
+    embeddings: Floats32  # (BUCKETS, H)
+    hidden: Floats32  # (inputs, H): rows for each step of the window, then for the token's own
+    output: Floats32  # (H, K)
+    bias: Floats32  # (K,)
+    transition: Floats32  # (K, K)
+
+    def __post_init__(self) -> None:
+        n_tags = len(self.bias)
+        shapes = (BUCKETS, UNITS), (len(self.hidden), UNITS), (UNITS, n_tags), (n_tags,)
+        fit = all(layer.shape == shape for layer, shape in zip(self.layers, shapes, strict=True))
+        if not fit or self.transition.shape != (n_tags, n_tags):
+            raise ValueError("the network's layers do not fit together")
+
+    @classmethod
+    def random(cls, inputs: int, n_tags: int, rng: np.random.Generator) -> "Network":
+        hidden = aligned(inputs)
+        hidden[:] = 0.06 * rng.standard_normal(hidden.shape, dtype=np.float32)
+        return cls(
+            aligned(BUCKETS),
+            hidden,
+            0.1 * rng.standard_normal((UNITS, n_tags), dtype=np.float32),
+            np.zeros(n_tags, dtype=np.float32),
+            np.zeros((n_tags, n_tags), dtype=np.float32),
+        )
+
+    @property
+    def layers(self) -> tuple[Floats32, Floats32, Floats32, Floats32]:
+        return self.embeddings, self.hidden, self.output, self.bias
+
+
+def mean_chain(
+    networks: Sequence[Network],
+    words: Words,
+    windows: Ints,
+    extra: Sparse,
+    offsets: Ints,
+) -> Chain:
+    """Score a batch with the mean of the networks' scores."""
+    n_inputs, n_tags = words.widths.sum() + extra.width, len(networks[0].bias)
+    unary, tables = (
+        np.zeros((len(windows), n_tags)),
+        aligned(len(words.widths) * len(words.features)),
+    )
+    share = 1 / len(networks)
+    for network in networks:
+        if (len(network.hidden), len(network.bias)) != (n_inputs, n_tags):
+            raise InputError("the stored networks do not fit their inputs; fit them again.")
+        layers = network.embeddings, network.hidden, share * network.output, share * network.bias
+        plain = (np.require(layer, np.float32, ["C", "W"]) for layer in layers)
+        add_scores_by_type(unary, tables, words, windows, extra, *plain)
+    return Chain(unary, share * np.sum([network.transition for network in networks], 0), offsets)
