@@ -107,15 +107,15 @@ def learn(
 
 def run(case: Case, method: str, fitted: judge.JudgeEstimator | None) -> tuple[dict, Model]:
     evidence, started = case.evidence(method), time.process_time()
-    pupil = learn(case, method, evidence, fitted)
-    verdict = harm.examine(case.model, pupil, evidence, harm.MAX_DEV_LOSS)
+    student = learn(case, method, evidence, fitted)
+    verdict = harm.examine(case.model, student, evidence, harm.MAX_DEV_LOSS)
     model, seconds = verdict.model if verdict.passed else case.model, time.process_time() - started
     held = case.held_out.without_tags()
     before, after = (score(m, case.source.dev, "accuracy") for m in (case.model, model))
     row = {
         **case.gain(model.run(held).best),
         "dev": after - before,
-        "held back": verdict.passed and model is not pupil,
+        "held back": verdict.passed and model is not student,
         "kept": not verdict.passed,
         "seconds": seconds,
     }
@@ -148,20 +148,20 @@ def measure(source: Source, arguments: argparse.Namespace) -> None:
         path.write_text(json.dumps({**names, "kind": case.kind, "method": method, **row}))
 
 
-def estimate_pupils(source: Source, arguments: argparse.Namespace) -> None:
-    """Estimate each original and the judge's pupil, on the text that it was adapted to."""
+def estimate_students(source: Source, arguments: argparse.Namespace) -> None:
+    """Estimate each original and the judge's student, on the text that it was adapted to."""
     pairs = [
         (case, load(path))
         for case in cases(source, arguments)
         if (path := case.path(arguments.cache, "judge").with_suffix(".seqrisk")).exists()
     ]
-    jobs = [(case, model) for case, pupil in pairs for model in (case.model, pupil)]
+    jobs = [(case, model) for case, student in pairs for model in (case.model, student)]
     evidences = [replace(case.evidence("judge"), tagger=model) for case, model in jobs]
     for method in ("judge", "atc"):
         for (case, model), fitted in zip(jobs, fit_each(evidences, method), strict=True):
             result = fitted.apply(model, Text.of(case.seen.without_tags()), 0.9)
             metric, truth = result.metrics[case.metric], score(model, case.seen, case.metric)
-            role = f"{'original' if model is case.model else 'pupil'} by {method}"
+            role = f"{'original' if model is case.model else 'student'} by {method}"
             row = {
                 "source": source.name,
                 "task": source.task,
@@ -214,7 +214,9 @@ def main() -> None:
     parser.add_argument("--taggers", nargs="+", choices=KINDS, default=[*CRFSUITE, "hmm"])
     parser.add_argument("--sources", nargs="+", help="by default all")
     parser.add_argument("--every", type=int, default=1, help="take every Nth target")
-    parser.add_argument("--pupils", action="store_true", help="also estimate the judge's pupils")
+    parser.add_argument(
+        "--students", action="store_true", help="also estimate the judge's students"
+    )
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
     parser.add_argument("--models", type=Path, help="where taggers are cached; by default --cache")
     arguments = parser.parse_args()
@@ -225,8 +227,8 @@ def main() -> None:
     names = arguments.sources or [source.name for source in sources]
     for source in (source for source in sources if source.name in names):
         measure(source, arguments)
-        if arguments.pupils:
-            estimate_pupils(source, arguments)
+        if arguments.students:
+            estimate_students(source, arguments)
     rows = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
     rows = [row for row in rows if row["source"] in names]
     print_gains([row for row in rows if "gain" in row])

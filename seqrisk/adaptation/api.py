@@ -90,8 +90,8 @@ def adapt_inputs(
             verdict = harm.foreseen(original, evidence)
     if verdict is None:
         gold = given.learned.corpus if given else None
-        pupil = methods.learn(method, original, evidence, gold, chosen=is_auto)
-        verdict = harm.examine(original, pupil, evidence, max_dev_loss)
+        student = methods.learn(method, original, evidence, gold, chosen=is_auto)
+        verdict = harm.examine(original, student, evidence, max_dev_loss)
     new = replace(verdict.model, lineage=_lineage(original, evidence, method, given))
     report = _report(original, verdict, evidence, method, reason)
     if given:
@@ -155,7 +155,7 @@ def _report(
 def _lineage(
     original: Model, evidence: Evidence, method: str, given: "Supervision | None"
 ) -> dict[str, Any]:
-    """Record the teacher, and all labels learned so far: neither can fairly grade the pupil."""
+    """Record the teacher, and all labels learned so far: neither can fairly grade the student."""
     inherited = original.lineage
     teachers = [*inherited.get("teachers", ()), method]
     lineage = {

@@ -1,4 +1,4 @@
-"""Turn a teacher's posterior into the tags that a pupil learns best from."""
+"""Turn a teacher's posterior into the tags that a student learns best from."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.panel.decoding import best_valid_tags, pooled_by_word
 
-_OUTSIDE = 0.3  # The factor on O. Pupils miss entities whose words they have not seen.
+_OUTSIDE = 0.3  # The factor on O. Students miss entities whose words they have not seen.
 
 
 def decided(posterior: Floats, text: Corpus, tags: Sequence[str]) -> Floats:

@@ -1,4 +1,4 @@
-"""Hold a pupil back, or turn it down, where it is expected to do harm."""
+"""Hold a student back, or turn it down, where it is expected to do harm."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ class Verdict:
 
 
 def foreseen(original: Model, evidence: Evidence) -> Verdict | None:
-    """Turn the judge down in advance where its pupils lose on average."""
+    """Turn the judge down in advance where its students lose on average."""
     if evidence.train is None and is_entity_tagset(original.tags):
         reason = (
             "An entity tagger adapted by such a judge loses F1 on average. Give the training "
@@ -34,13 +34,13 @@ def foreseen(original: Model, evidence: Evidence) -> Verdict | None:
     return None
 
 
-def examine(original: Model, pupil: Model, evidence: Evidence, max_dev_loss: float) -> Verdict:
-    """Go as far from the original towards the pupil as costs at most `max_dev_loss` on dev."""
+def examine(original: Model, student: Model, evidence: Evidence, max_dev_loss: float) -> Verdict:
+    """Go as far from the original towards the student as costs at most `max_dev_loss` on dev."""
     if evidence.dev is None:
-        return Verdict(pupil, True, {}, "Without a dev text, nothing checks the old domain.")
+        return Verdict(student, True, {}, "Without a dev text, nothing checks the old domain.")
     failures: list[Verdict] = []
     for step in _STEPS:
-        model = between(original, pupil, step)
+        model = between(original, student, step)
         score = replace(evidence, tagger=mapped(model, evidence.conventions)).dev_score
         if not (loss := _loss(evidence.dev_score, score, max_dev_loss)):
             if not failures:

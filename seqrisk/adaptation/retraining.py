@@ -68,21 +68,21 @@ def with_edges_of(seed: Parameters, free: Parameters) -> Parameters:
     return Parameters.of(free.weights, free.transition, edges, edges)
 
 
-def between(original: Model, pupil: Model, step: float) -> Model:
-    """Return (1 - step) original + step pupil, for a step above 0 and at most 1."""
+def between(original: Model, student: Model, step: float) -> Model:
+    """Return (1 - step) original + step student, for a step above 0 and at most 1."""
     if step == 1:
-        return pupil
-    old, new = _parameters(original), _parameters(pupil)
-    kept_last = int(isinstance(pupil, HMM))  # An HMM's last row is for unknown words.
+        return student
+    old, new = _parameters(original), _parameters(student)
+    kept_last = int(isinstance(student, HMM))  # An HMM's last row is for unknown words.
     array = (1 - step) * _widened(old, len(new.weights), kept_last) + step * new.array
-    if isinstance(pupil, HMM):
-        return replace(pupil, probabilities=Parameters(array))
-    return replace(pupil, parameters=Parameters(array))
+    if isinstance(student, HMM):
+        return replace(student, probabilities=Parameters(array))
+    return replace(student, parameters=Parameters(array))
 
 
-def new_attributes(original: Model, pupil: Model) -> int:
-    """Count the attributes, or an HMM's words, that only the pupil has weights for."""
-    added = _parameters(pupil).weights[len(_parameters(original).weights) :]
+def new_attributes(original: Model, student: Model) -> int:
+    """Count the attributes, or an HMM's words, that only the student has weights for."""
+    added = _parameters(student).weights[len(_parameters(original).weights) :]
     return int(added.any(axis=1).sum())
 
 

@@ -33,7 +33,7 @@ def errors(model, gold=TEST):
     return sum(a != b for ours, theirs in pairs for a, b in zip(ours, theirs, strict=True))
 
 
-def test_the_judge_s_pupil_learns_new_words_and_keeps_the_old_domain():
+def test_the_judge_s_student_learns_new_words_and_keeps_the_old_domain():
     better = judged()
     assert (better.report.method, better.report.adapted) == ("judge", True)
     assert errors(better) < errors(crf()) / 2
@@ -43,7 +43,7 @@ def test_the_judge_s_pupil_learns_new_words_and_keeps_the_old_domain():
 
 
 @pytest.mark.parametrize("method", ["judge", "atc", "confidence"])
-def test_estimates_of_a_pupil_are_not_trusted(method):
+def test_estimates_of_a_student_are_not_trusted(method):
     result = seqrisk.estimate(judged(), NEW, method=method, train=TRAIN, dev=DEV)
     assert result.trust == "unreliable"
     assert [warning.code for warning in result.warnings].count("own-teacher") == 1

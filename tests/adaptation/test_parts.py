@@ -47,25 +47,25 @@ def test_the_objective_is_the_expected_log_loss_plus_the_pull():
     assert problem.smooth(x)[0] == pytest.approx(expected)
 
 
-def verdict_for(pupil_score, allowed=0.003):
-    """The original gives "x" its right tag by a margin of 1; the pupil by `pupil_score`."""
-    original, pupil = (
+def verdict_for(student_score, allowed=0.003):
+    """The original gives "x" its right tag by a margin of 1; the student by `student_score`."""
+    original, student = (
         lookup_crf({"x": [1.0, 0]}),
-        lookup_crf({"x": [pupil_score, 0], "z": [0, 4.0]}),
+        lookup_crf({"x": [student_score, 0], "z": [0, 4.0]}),
     )
     dev = Corpus.from_sentences([["x"]], [["A"]])
     evidence = Evidence(original, Text.of(dev.without_tags()), dev=dev)
-    return harm.examine(original, pupil, evidence, allowed)
+    return harm.examine(original, student, evidence, allowed)
 
 
-def test_a_harmful_pupil_is_held_back_no_more_than_needed():
+def test_a_harmful_student_is_held_back_no_more_than_needed():
     verdict = verdict_for(-0.5)
     assert (verdict.passed, verdict.dev["accuracy"]) == (True, 1)
     np.testing.assert_allclose(verdict.model.weights, [[0.25, 0], [0, 2]])
     assert "50%" in verdict.reason
 
 
-def test_a_pupil_that_harms_at_every_step_is_turned_down_unless_that_is_allowed():
+def test_a_student_that_harms_at_every_step_is_turned_down_unless_that_is_allowed():
     assert not verdict_for(-9).passed
     assert "100.00 points of accuracy" in verdict_for(-9).reason
     assert verdict_for(-9, allowed=1).passed
@@ -74,18 +74,18 @@ def test_a_pupil_that_harms_at_every_step_is_turned_down_unless_that_is_allowed(
 def test_lost_entities_count_as_harm_although_accuracy_hardly_moves():
     tags = ("O", "B-PER")
     original = lookup_crf({"a": [1.0, 0], "Kim": [0, 1.0]}, tags)
-    pupil = lookup_crf({"a": [1.0, 0], "Kim": [9.0, 1]}, tags)
+    student = lookup_crf({"a": [1.0, 0], "Kim": [9.0, 1]}, tags)
     dev = Corpus.from_sentences([["a"] * 999 + ["Kim"]], [["O"] * 999 + ["B-PER"]])
-    verdict = harm.examine(original, pupil, Evidence(original, Text.of(dev), dev=dev), 0.003)
+    verdict = harm.examine(original, student, Evidence(original, Text.of(dev), dev=dev), 0.003)
     assert not verdict.passed
     assert "entity F1" in verdict.reason
 
 
 def test_part_of_an_hmm_s_step_is_a_mixture_of_distributions():
     hmm = HMM.fit([(["a", "b"], ["A", "B"])])
-    pupil = hmm.baum_welch([["a", "new", "other"]])
-    emissions = retraining.between(hmm, pupil, 0.25).probabilities.weights
-    old, new = hmm.probabilities.weights, pupil.probabilities.weights
+    student = hmm.baum_welch([["a", "new", "other"]])
+    emissions = retraining.between(hmm, student, 0.25).probabilities.weights
+    old, new = hmm.probabilities.weights, student.probabilities.weights
     np.testing.assert_allclose(emissions.sum(axis=0), 1)
     np.testing.assert_allclose(emissions[[0, 1, -1]], 0.75 * old + 0.25 * new[[0, 1, -1]])
 

@@ -119,8 +119,8 @@ def test_intervals_cover_after_learning_from_half_and_drawing_again(request, tas
     for seed in range(draws):
         first = job.answers("first.csv", budget=400, seed=seed)
         model, learned, gain = Memoriser.taught(job, first, 0.5, seed)
-        pupil = replace(job, model=model)
-        both = [first, pupil.answers("second.csv", labels=first, seed=seed)]
+        student = replace(job, model=model)
+        both = [first, student.answers("second.csv", labels=first, seed=seed)]
 
         rest = job.gold.select(np.array([tuple(words) not in learned for words in job.gold]))
         truths = true_score(model, rest) - true_score(job.model, rest)
@@ -129,7 +129,7 @@ def test_intervals_cover_after_learning_from_half_and_drawing_again(request, tas
             gain,
             *(
                 j.estimate(both, method="dev", dev=DEV[task]).metrics[gain.metric]
-                for j in (job, pupil)
+                for j in (job, student)
             ),
         ]
         covered.append([m.low <= t <= m.high for m, t in zip(found, truths, strict=True)])

@@ -141,7 +141,7 @@ class Pupil:
 
     inner: object
     lineage: dict
-    fingerprint = "pupil"
+    fingerprint = "student"
 
     @property
     def tags(self):

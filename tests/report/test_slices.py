@@ -119,6 +119,6 @@ def test_slices_are_the_same_on_a_cluster(model):
 
 @pytest.mark.parametrize("method", ["atc", "confidence"])
 def test_no_slice_of_a_self_taught_model_is_trusted(model, dev, method):
-    pupil = replace(model, lineage={"teacher": "self-training"})
-    result = seqrisk.estimate(pupil, dev, dev=dev, method=method, chunk=500)
+    student = replace(model, lineage={"teacher": "self-training"})
+    result = seqrisk.estimate(student, dev, dev=dev, method=method, chunk=500)
     assert {(s.trust, s.warnings[-1]) for s in result.slices} == {("unreliable", "own-teacher")}
