@@ -93,7 +93,7 @@ def test_on_dev_itself_the_estimate_is_the_dev_score(namer, method):
     result = seqrisk.estimate(namer, dev, dev=dev, method=method)
     assert values(result)["accuracy"] == pytest.approx(result.dev["accuracy"], abs=0.003)
     assert values(result)["f1"] == pytest.approx(result.dev["f1"], abs=0.02)
-    with pytest.raises(InputError, match="needs --dev"):
+    with pytest.raises(InputError, match="needs `dev`"):
         seqrisk.estimate(namer, dev, method=method)
 
 

@@ -52,7 +52,7 @@ def test_the_distance_does_not_mistake_a_small_sample_for_a_shift():
     moved = np.roll(shares, 1)
 
     def profile(p, tokens):
-        return Profile(rng.multinomial(tokens, p), 1, tokens, 0, 0, 0, 0, 0)
+        return Profile(rng.multinomial(tokens, p), 1, tokens, 0, 0, 0, 0, 0, 0)
 
     old = profile(shares, 20_000)
     assert (

@@ -10,7 +10,7 @@ from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation import judge
 from seqrisk.taggers.encoder import encoding, onnx
-from tests.estimation.judge.test_estimates import error_of, result_of, setting
+from tests.estimation.judge.test_estimates import result_of, setting, uncorrected_error
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +72,7 @@ def test_a_judge_refuses_an_encoder_that_has_changed(monkeypatch):
     evidence, new = setting()
     monkeypatch.setattr(encoding, "open_encoder", lambda name: letters())
     estimator = judge.fit(replace(evidence, encoder="letters"))
-    assert abs(error_of(result_of(estimator, evidence, new), evidence, new)) < 0.04
+    assert abs(uncorrected_error(result_of(estimator, evidence, new), evidence, new)) < 0.04
     monkeypatch.setattr(
         encoding, "open_encoder", lambda name: replace(letters(), fingerprint="new")
     )

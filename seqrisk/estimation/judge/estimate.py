@@ -16,7 +16,8 @@ from seqrisk.estimation.shift import Profile
 
 # The judge's expectation, scaled to be exact on dev. It serves where nothing that was fitted holds.
 PLAIN = dict.fromkeys(("accuracy", "f1", "log_loss"), Formula("log", {"judge": 1.0}))
-_ODDS = Formula("logit", {"judge": 1.0})  # It limits a rise, which a power could take past 1.
+_ODDS, _POOL = Formula("logit", {"judge": 1.0}), Formula("log", {"pool": 1.0})
+_BENEFIT_OF_DOUBT = 0.03  # The most that a tagger's own confidence adds to the pool's expectation.
 _PRIOR_ERRORS = 10  # Added to dev's real and expected errors, or a flawless dev would hide all.
 
 
@@ -53,18 +54,12 @@ class Estimate:
         cls, totals: Totals, calibration: Calibration, formulas: Mapping[str, Formula]
     ) -> "Estimate":
         def value(metric: str) -> float:
-            found, rise = (
-                formula(*signals(metric, formula, totals, calibration))
-                for formula in (formulas[metric], _ODDS)
-            )
-            if metric == "log_loss" or formulas[metric].link == "logit":
-                return found
-            return min(found, max(calibration.score.get(metric, 1.0), rise))
+            return _limited(metric, formulas[metric], totals, calibration)
 
         new = totals.expected
         tokens, loss = new.judge.tokens, value("log_loss")
         counts = Counts(tokens, value("accuracy") * tokens)
-        if "f1" in formulas and (new.judge.predicted or new.judge.gold):
+        if new.judge.predicted or new.judge.gold:
             model = "pool" if "pool" in formulas["f1"].coefficients else "judge"
             counts += _entities(value("f1"), model, new, calibration)
         return cls(counts, loss)
@@ -108,6 +103,17 @@ class Estimate:
         margin = float(np.hypot(sampling, own))
         value, most = self.value(metric), np.inf if metric == "log_loss" else 1.0
         return Metric(value, max(0.0, value - margin), min(most, value + margin))
+
+
+def _limited(metric: str, formula: Formula, totals: Totals, calibration: Calibration) -> float:
+    def by(formula: Formula) -> float:
+        return formula(*signals(metric, formula, totals, calibration))
+
+    if "tagger" in formula.coefficients and metric in calibration.score:
+        return min(by(formula), by(_POOL) + _BENEFIT_OF_DOUBT)
+    if formula.link == "log" and metric != "log_loss":  # A power could take a rise past 1.
+        return min(by(formula), max(calibration.score.get(metric, 1.0), by(_ODDS)))
+    return by(formula)
 
 
 def _entities(f1: float, model: str, new: Expectation, calibration: Calibration) -> Counts:

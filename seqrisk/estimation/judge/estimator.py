@@ -151,9 +151,11 @@ class JudgeEstimator:
 
     def _diagnostics(self, totals: Totals) -> dict[str, object]:
         new, encoding = totals.profile, self.lexical.encoding
+        headline = metric_names(self.tags)[0]
         found: dict[str, object] = {
             "setting": self.calibration.setting,
             "weights": dict(zip(("judge", "tagger"), self.calibration.weights, strict=True)),
+            "uncorrected": Estimate.of(totals, self.calibration, PLAIN).value(headline),
             "encoder": encoding and encoding.name,
         }
         if self.calibration.profile is not None:

@@ -31,7 +31,8 @@ from seqrisk.taggers.window import WindowTagger
 _FOLD_EPOCHS = 8
 _SELF_TAUGHT_EPOCHS = 4  # With more, the judge learns the tagger's mistakes by heart.
 _LEAST_RIGHT = 10  # Tags or entities on dev; with fewer, no ratio to dev means anything.
-_PEER = 1.5  # A peer's tags earn less than this times the judge's weight, and errors likewise.
+_PEER_WEIGHT = 1.5  # A peer's tags earn less than this times the judge's weight.
+_PEER_GAP = 0.15  # A tagger that is further behind the judge on dev has learned other conventions.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -176,7 +177,9 @@ def _is_peer(
     """
     bare = tagger_logs(PlainTagging(tagging.best), output)
     judge, tagger = fit_weights([logs(judged), bare], gold)
-    return tagger < _PEER * judge and (errors < _PEER * rival or tagging.chain is not None)
+    return tagger < _PEER_WEIGHT * judge and (
+        errors < rival + _PEER_GAP or tagging.chain is not None
+    )
 
 
 def _other_setting(tagging: Tagging) -> Setting:

@@ -11,6 +11,7 @@ from benchmarks.accidents import BREAKS, Changed
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.repeats import Repeats
 from tests.estimation.judge import domains
+from tests.estimation.judge.test_estimates import fitted, result_of, setting
 
 BOTH = pytest.mark.parametrize("entities", [False, True], ids=["pos", "ner"])
 GRAVE = list(BREAKS)[:5]
@@ -87,12 +88,20 @@ def test_the_warning_says_how_the_tagger_is_broken(accident, entities, symptom):
     assert "few-entities" not in messages
 
 
-def test_copies_widen_the_interval_and_are_named():
+def test_copies_are_named():
     outcome = toy(False, False)["A quarter is one repeated sentence"]
-    plain, copied = (o.result.metrics["accuracy"] for o in (toy(False, False)["None"], outcome))
-    assert copied.high - copied.low > 2 * (plain.high - plain.low)
     [message] = [w.message for w in outcome.result.warnings if w.code == "repeated-text"]
     assert any(" ".join(words) in message for words in domains.text(400, 2, 0.05))
+
+
+def test_copies_of_a_text_narrow_no_interval():
+    evidence, new = setting()
+    once = Corpus.from_sentences(sorted(set(map(tuple, new)))[::4])
+    copied, other = Corpus.join([once] * 4), Corpus.from_sentences(sorted(set(map(tuple, new))))
+    metrics = [result_of(fitted(), evidence, t).metrics["accuracy"] for t in (once, copied, other)]
+    of_once, of_copied, of_other = (metric.high - metric.low for metric in metrics)
+    assert of_copied == pytest.approx(of_once, rel=0.1)
+    assert of_other < 0.85 * of_copied
 
 
 def test_the_design_effect_is_the_mean_number_of_copies_of_a_token():
@@ -111,7 +120,10 @@ def test_the_design_effect_is_the_mean_number_of_copies_of_a_token():
 def test_a_released_estimator_catches_a_broken_tagger_and_fails_any_gate(request, name, accident):
     folder = request.config.rootpath / "tests/fixtures/release-0.1.0/estimators"
     tagger = Changed(seqrisk.load(folder / "tagger.seqrisk"), False, BREAKS[accident])
-    options = {"estimator": folder / f"{name}.estimator", "fail_under": {"f1": 0.0}}
+    options = {
+        "estimator": folder / f"{name}.estimator",
+        "gate": seqrisk.Gate(fail_under={"f1": 0.0}),
+    }
     result = seqrisk.estimate(tagger, folder / "new.conll", **options)
     assert "tagger-broken" in [warning.code for warning in result.warnings]
     assert result.metrics["f1"].value < 0.1

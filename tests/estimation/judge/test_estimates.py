@@ -18,6 +18,7 @@ from seqrisk.corpus.sources import as_labelled
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import auto, judge
 from seqrisk.estimation.judge import storage
+from seqrisk.estimation.judge.corrections import correction
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.protocol import PlainTagging
@@ -56,6 +57,12 @@ def error_of(result, evidence, text):
     return result.metrics[result.headline].value - truth
 
 
+def uncorrected_error(result, evidence, text):
+    """The toy's judge shares no mistake with its tagger, so there the truth needs no correction."""
+    truth = getattr(truth_of(evidence, text).total(), result.headline)
+    return result.diagnostics["uncorrected"] - truth
+
+
 def codes(result):
     return {caveat.code for caveat in result.warnings}
 
@@ -64,14 +71,15 @@ def codes(result):
 def test_it_sees_the_fall_that_dev_hides(entities):
     evidence, new = setting(entities)
     result = result_of(fitted(entities), evidence, new)
-    truth, metric = (
-        getattr(truth_of(evidence, new).total(), result.headline),
-        result.metrics[result.headline],
-    )
-    fall = evidence.dev_score[result.headline] - truth
+    dev, name = evidence.dev_score[result.headline], result.headline
+    fall = dev - getattr(truth_of(evidence, new).total(), name)
     assert fall > 0.1
-    assert abs(metric.value - truth) < fall / 4
-    assert metric.low <= truth <= metric.high
+    assert abs(uncorrected_error(result, evidence, new)) < fall / 10
+
+    fitted_here = correction(entities, "peer").formulas[name].coefficients
+    narrow = np.exp(fitted_here.get("distance_squared", 0) * result.diagnostics["distance"] ** 2)
+    formula = dev * (result.diagnostics["uncorrected"] / dev) ** fitted_here["judge"] * narrow
+    assert result.metrics[name].value == pytest.approx(formula, rel=0.02)
 
 
 @BOTH
@@ -120,7 +128,7 @@ def test_it_lists_the_entities_that_a_tagger_of_hard_tags_missed():
     evidence, new = setting(entities=True)
     evidence = replace(evidence, tagger=Lookup(evidence.train, "O", hard=True))
     result = result_of(judge.fit(evidence), evidence, new)
-    assert abs(error_of(result, evidence, new)) < 0.06
+    assert abs(uncorrected_error(result, evidence, new)) < 0.06
     assert "log_loss" not in result.metrics
     gold = dict(zip(map(tuple, new), new.tags(), strict=True))
     missed = result.likely_missed[:20]
@@ -233,12 +241,31 @@ def test_a_stronger_tagger_is_given_the_benefit_of_the_doubt():
     assert result.metrics["f1"].value > 0.9
 
 
+def test_a_tagger_that_stays_sure_of_itself_cannot_outvote_the_judge():
+    evidence, new = setting()
+    tagger = Lookup(evidence.train, "NOUN")
+    tagger.known |= {word: tagger.guess for word in new.vocabulary if word not in tagger.known}
+    evidence = replace(evidence, tagger=tagger, train=None)
+    result = result_of(judge.fit(evidence), evidence, new)
+    assert result.diagnostics["setting"] == "pretrained"
+    assert (
+        abs(error_of(result, evidence, new)) < 0.06 < 1 - truth_of(evidence, new).total().accuracy
+    )
+
+
+@BOTH
+def test_on_dev_itself_the_estimate_is_the_dev_score(entities):
+    evidence = setting(entities)[0]
+    result = result_of(fitted(entities).for_text(Text.of(evidence.dev)), evidence, evidence.dev)
+    assert abs(error_of(result, evidence, evidence.dev)) < 0.01
+
+
 def test_ignored_tags_do_not_count():
     evidence, new = setting()
     evidence = replace(evidence, conventions=Conventions(ignore=frozenset({"PUNCT", "DET"})))
     result = result_of(judge.fit(evidence), evidence, new)
     assert np.sum(result.confusion.counts) == pytest.approx(truth_of(evidence, new).total().tokens)
-    assert abs(error_of(result, evidence, new)) < 0.05
+    assert abs(uncorrected_error(result, evidence, new)) < 0.05
 
 
 def test_overlapping_matches_and_ignored_types():
@@ -248,7 +275,7 @@ def test_overlapping_matches_and_ignored_types():
     )
     result = result_of(judge.fit(evidence), evidence, new)
     assert [row.name for row in result.per_type] == ["PER"]
-    assert abs(error_of(result, evidence, new)) < 0.08
+    assert abs(uncorrected_error(result, evidence, new)) < 0.08
 
 
 def test_a_tag_that_the_tagger_lacks_counts_as_an_error():
