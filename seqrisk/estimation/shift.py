@@ -15,7 +15,7 @@ from seqrisk.estimation.result import Caveat
 
 FEW_TOKENS = 1000
 TOO_FEW_TOKENS = 100
-_BY_CHANCE = 1e-4
+_BY_CHANCE = 0.003
 _MINORITY = 0.05
 
 # A word with punctuation or a clitic left on it, such as `said,` `(see` or `don't`.

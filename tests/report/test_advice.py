@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from seqrisk.cli.main import cli
 from seqrisk.estimation.result import Caveat, Change, Composition, Metric, Slice
 from seqrisk.report.advice import Invocation, next_steps
+from tests import toy
 from tests.report.samples import bare
 
 FALLEN = bare(0.8, dev={"accuracy": 0.95})
@@ -75,7 +76,7 @@ def test_no_output_is_named_like_an_input():
 
 def test_the_page_s_command_is_the_user_s_own_and_runs(run):
     text = "it's $(new) <b>  text.conll"
-    Path("noisy.conll").rename(text)
+    toy.write(Path(text), toy.corpus(300, seed=4, noise=0.5))
     Path("map.json").write_text('{"PUNCT": "SIGN"}')
     given = ["model", text, "--train", "train.conll", "--dev", "dev.conll", "--seed", "3"]
     given += ["--tag-map", "map.json", "--ignore-tag", "DET"]

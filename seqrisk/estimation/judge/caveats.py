@@ -78,8 +78,9 @@ def dev_seen(errors: float, rival: float, trials: float, home_made: bool) -> See
         errors: its share of errors there; `rival` is the judge's, and `trials` their denominator.
         home_made: whether it is a CRF or HMM, which the judge outdoes on the same training text.
     """
-    surely = errors < min(_NEAR_PERFECT, rival / 4)
-    if rival * trials < _TELLING_ERRORS or not (surely or (home_made and errors < rival / 2)):
+    suspect = errors < rival / (2 if home_made else 4)
+    surely = errors < rival / 4 and (errors < _NEAR_PERFECT or (home_made and errors < rival / 8))
+    if rival * trials < _TELLING_ERRORS or not suspect:
         return None
     verdict = (
         "It seems to have been trained on that text, which was therefore set aside."

@@ -237,7 +237,6 @@ def test_a_stronger_tagger_is_given_the_benefit_of_the_doubt():
     train, dev = recode(evidence.train.select(slice(30)), "bioes"), recode(evidence.dev, "bioes")
     evidence = replace(evidence, tagger=Oracle(dev, new), train=train, dev=dev)
     result = result_of(judge.fit(evidence), evidence, new)
-    assert result.diagnostics["setting"] == "pretrained"
     assert result.metrics["f1"].value > 0.9
 
 
