@@ -24,6 +24,11 @@ def run_snippets(page, folder, request):
     snippets = SNIPPET.findall(page.read_text())
     if any(re.search(r"\bdata/(pos|ner|digits)", code) for _, code in snippets):
         (folder / "data").symlink_to(request.getfixturevalue("shared") / "corpora")
+    if any("spacy:en_core_web_sm" in code for _, code in snippets):
+        from tests.foreign import english_pipeline
+
+        if Path(pipeline := english_pipeline()).is_dir():  # spaCy also looks for a folder.
+            (folder / "en_core_web_sm").symlink_to(pipeline)
     for language, group in groupby(snippets, key=lambda snippet: snippet[0]):
         interpreter = [sys.executable, "-c"] if language == "python" else ["bash", "-ec"]
         run([*interpreter, "\n".join(code for _, code in group)], folder)

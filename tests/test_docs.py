@@ -29,6 +29,15 @@ def test_the_snippets_run(page, tmp_path, request):
     run_snippets(page, tmp_path, request)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.ipynb")), ids=name)
+def test_the_notebook_was_executed_and_still_runs(path, tmp_path):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    notebook = nbformat.read(path, 4)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    nbclient.execute(notebook, cwd=tmp_path)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", page.read_text())

@@ -15,6 +15,9 @@ from seqrisk.cli.output import print_json
 @click.option("-o", "--output", type=options.PATH, help="Its extension sets the format.")
 @click.option("--confidence", is_flag=True, help="Add each tag's probability of being right.")
 @click.option("--correct", is_flag=True, help="Write the judge's tags instead of the tagger's.")
+@click.option(
+    "--documents", is_flag=True, help="Write each document's text, with its character spans."
+)
 @options.evidence
 @options.as_json
 @options.model_options
@@ -24,6 +27,7 @@ def command(
     output: Path | None,
     confidence: bool,
     correct: bool,
+    documents: bool,
     as_json: bool,
     **rest: Any,
 ) -> None:
@@ -36,12 +40,11 @@ def command(
     from seqrisk.estimation.options import Inputs
 
     if output:
-        output_format(output)
+        output_format(output, documents=documents)
         check_output(output, options.input_paths(model, files, rest))
-    evidence = Inputs(model, rest).evidence(files, verbatim=True)  # type: ignore[arg-type]
+    evidence = Inputs(model, rest, documents).evidence(files, verbatim=True)  # type: ignore[arg-type]
     batches = tagged_batches(evidence, confidence, correct)
-    write(
-        batches, output, format="jsonl" if as_json and not output else None, column=rest["column"]
-    )
+    format = "jsonl" if as_json and not output else None
+    write(batches, output, format, column=rest["column"], documents=documents)
     if as_json and output:
         print_json({"output": str(output), "tokens": evidence.text.summary().tokens})

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqrisk._base.ragged import sequence_of
-from seqrisk._base.types import Ints
+from seqrisk._base.ragged import offsets_from, sequence_of
+from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus, intern
 from seqrisk.corpus.document import Document, SentenceSpans, Span
 from seqrisk.corpus.schemes import entities, is_entity_tagset, join_tag
@@ -56,24 +56,34 @@ def stretches(corpus: Corpus) -> Iterator[Stretch]:
         yield Stretch(document, range(start, stop), tokens.start, starts[tokens], ends[tokens])
 
 
-def with_documents(corpus: Corpus) -> Corpus:
-    """Make each sentence that came without a text a document, of its words and their spacing."""
+def with_documents(corpus: Corpus, goes_on: Bools | None = None) -> Corpus:
+    """Give each sentence that came without a text one, of its words and their spacing.
+
+    Args:
+        goes_on: (S,) whether it is the next line of the text before. By default none is.
+    """
     if corpus.documents is not None and all(corpus.documents):
         return corpus
     documents = list(corpus.documents or [None] * len(corpus))
     is_bare = np.repeat([document is None for document in documents], corpus.lengths)
-    spaces = np.ones(corpus.n_tokens, bool) if corpus.spaces is None else corpus.spaces.copy()
-    spaces[corpus.offsets[1:] - 1] = False
-    sizes = np.array(list(map(len, corpus.vocabulary)), dtype=np.int64)[corpus.word_ids]
-    starts = np.cumsum(sizes + spaces) - sizes - spaces
-    starts -= np.repeat(starts[corpus.offsets[:-1]], corpus.lengths)
-    bounds = np.column_stack([starts, starts + sizes]).astype(np.int32)
+    gaps = np.where(
+        np.ones(corpus.n_tokens, bool) if corpus.spaces is None else corpus.spaces, " ", ""
+    )
+    gaps[corpus.offsets[1:] - 1] = "\n"
+    words = np.array(corpus.vocabulary, dtype=object)[corpus.word_ids]
+    pieces = (words + gaps.astype(object)).tolist()
+    starts = offsets_from(list(map(len, pieces)))[:-1]
+    firsts = np.arange(len(corpus)) if goes_on is None else np.flatnonzero(~goes_on)
+    cuts = [*firsts.tolist(), len(corpus)]
+    starts -= np.repeat(starts[corpus.offsets[firsts]], np.diff(corpus.offsets[cuts]))
+    bounds = np.column_stack([starts, starts + list(map(len, words))]).astype(np.int32)
     if corpus.bounds is not None:
         bounds[~is_bare] = corpus.bounds[~is_bare]
-    for s, (words, after) in enumerate(zip(corpus, corpus.split(spaces.tolist()), strict=True)):
-        if documents[s] is None:
-            text = "".join(word + " " * space for word, space in zip(words, after, strict=True))
-            documents[s] = Document(text, corpus.own_values(s), is_raw=False)
+    for start, stop in pairwise(cuts):
+        if documents[start] is None:
+            text = "".join(pieces[corpus.offsets[start] : corpus.offsets[stop]])[:-1]
+            document = Document(text, corpus.own_values(start), is_raw=False)
+            documents[start:stop] = [document] * (stop - start)
     return replace(corpus, documents=documents, bounds=bounds)
 
 

@@ -124,7 +124,7 @@ class Conventions:
             type_of = dict(zip(gold.tagset, (t for _, t in split_tags(gold.tagset)), strict=True))
             inside = {tag: type_of[tag] for tag in used if tag not in OUTSIDE}
             lacking = [t for t in inside if inside[t] not in types and t not in tagger_tags]
-            different = len(lacking) == len(inside)
+            different = bool(types) and len(lacking) == len(inside)
             is_telling = sum(used[tag] for tag in inside) >= _TELLING_ENTITY_TOKENS
             unused = types - set(inside.values()) - self.ignore if is_telling else ()
         else:

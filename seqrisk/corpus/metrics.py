@@ -45,6 +45,15 @@ class Counts:
     def f1(self) -> Any:
         return _ratio(2 * self.precision * self.recall, self.precision + self.recall)
 
+    @property
+    def entity_errors(self) -> Any:
+        """Those that are wrong, and those that are missed."""
+        return self.predicted - self.right + self.gold - self.found
+
+    def measures(self, metric: str) -> bool:
+        """Tell whether a metric has anything to measure: expected counts must round to 1."""
+        return metric == "log_loss" or bool(self.trials(metric) >= 0.5)
+
     def trials(self, metric: str) -> Any:
         """Return how many tokens or entities the named metric is a share of."""
         sizes = {"accuracy": self.tokens, "precision": self.predicted, "recall": self.gold}

@@ -126,7 +126,7 @@ def _rows(source: Any) -> Iterator[Any]:
         raise InputError(checks.AMBIGUOUS_STRING)
     if is_of(source, "datasets") and isinstance(source, Mapping):
         raise InputError(f"this dataset has the splits {', '.join(source)}; pass one of them.")
-    if is_of(source, "spacy"):
+    if is_of(source, "spacy") and isinstance(source, Iterable):  # One Doc.
         return iter([source])
     if (
         isinstance(source, Mapping)

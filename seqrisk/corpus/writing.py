@@ -5,8 +5,7 @@ import gzip
 import lzma
 import re
 import sys
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -14,18 +13,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
-from seqrisk._base.errors import InputError, SeqriskWarning
+from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
 from seqrisk._base.files import check_output, replacing
 from seqrisk._base.types import FilePath
 from seqrisk.corpus import files
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import documents as document_formats
-from seqrisk.corpus.formats import registry
+from seqrisk.corpus.formats import frames, registry
 from seqrisk.corpus.formats.decoding import format_suffix
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.schemes import Scheme, recode
-from seqrisk.corpus.sources import Reading, Source, read, stream
+from seqrisk.corpus.sources import Reading, Source, load, stream
 
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),  # No name or time: reproducible.
@@ -36,14 +35,14 @@ _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9
 
 
 def write(
-    batches: Corpus | Iterable[Corpus] | document_formats.Records,
+    batches: Corpus | Iterable[Any],
     path: FilePath | None = None,
     format: str | None = None,
     *,
     column: str | None = None,
     documents: bool = False,
 ) -> int:
-    """Write the batches as they come, and return their number of tokens.
+    """Write a corpus, batches as they come, records or a table, and return their number of tokens.
 
     The file appears only when it is complete. None or `-` is standard output, where the default
     is the input's format if that was CoNLL-U, JSON or CSV, and a column file otherwise.
@@ -55,13 +54,15 @@ def write(
         documents: Write a record for each document, with its text and character spans. That is
             how the records from `tag(..., documents=True)` are written in any case.
     """
-    if isinstance(batches, document_formats.Records):
-        with warnings.catch_warnings(action="ignore", category=SeqriskWarning):  # On labels.
-            return write(read(batches), path, format, documents=True)
+    is_listed = isinstance(batches, list) and batches and isinstance(batches[0], Mapping)
+    if is_listed or frames.is_table(batches):
+        documents = documents or isinstance(batches, document_formats.Records)
+        batches = load(batches, Options(predicted=isinstance(batches, document_formats.Records)))
     path = None if str(path) == "-" else path
     format = output_format(path, format, documents=documents)
     remaining = iter([batches] if isinstance(batches, Corpus) else batches)
-    remaining = (batch for batch in remaining if len(batch))
+    remaining = filter(len, remaining)
+    remaining = document_formats.in_documents(remaining) if documents else remaining
     tokens = 0
     with _sink(path) as put:
         first = next(remaining, None)

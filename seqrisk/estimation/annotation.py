@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
+from seqrisk._base.extras import is_of
+from seqrisk._base.types import Floats
+from seqrisk.corpus.alignment import uncut, with_documents
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.formats.documents import Records, in_documents, records
 from seqrisk.corpus.sources import Source
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
-from seqrisk.taggers.protocol import Tagger
+from seqrisk.panel.confidences import Confidences
+from seqrisk.taggers.protocol import Tagger, Tagging
 
 if TYPE_CHECKING:
     from seqrisk.estimation.judge import JudgeEstimator
@@ -21,16 +26,24 @@ def tag(
     *,
     confidence: bool = False,
     correct: bool = False,
+    documents: bool = False,
     **options: Unpack[Options],
-) -> Corpus:
-    """Return the text with the tagger's tags; `.tags()` lists them.
+) -> Any:
+    """Return a `Corpus` of the text with the tagger's tags; `.tags()` lists them.
 
     Args:
         confidence: also fill `.confidences`, each tag's calibrated probability of being right.
         correct: give the judge's tags, which are usually better, instead of the tagger's.
+        documents: return a list with a dict for each document instead: its fields, its `text` and
+            its `spans`, and with `confidence` its `expected_errors`. Both have `.to_pandas()`.
     """
-    evidence = Inputs(model, options).evidence(text)
-    return Corpus.join(list(tagged_batches(evidence, confidence, correct)))
+    evidence = Inputs(model, options, documents).evidence(text)
+    batches = tagged_batches(evidence, confidence, correct)
+    if not documents:
+        return Corpus.join(list(batches))
+    found = Records(record for batch in in_documents(batches) for record in records(batch))
+    found.labels = cast(Any, text).index if is_of(text, "pandas") else None
+    return found
 
 
 def tagged_batches(evidence: Evidence, confidence: bool, correct: bool) -> Iterator[Corpus]:
@@ -43,18 +56,39 @@ def tagged_batches(evidence: Evidence, confidence: bool, correct: bool) -> Itera
 
 
 def _tagged(tagger: Tagger, batch: Corpus) -> Corpus:
-    return batch.with_tags(tagger.tags, tagger.run(batch).best)
+    return _with_output(batch, tagger, tagger.run(batch))
+
+
+def _with_output(batch: Corpus, tagger: Tagger, tagging: Tagging) -> Corpus:
+    tagged, spans = batch.with_tags(tagger.tags, tagging.best), tagging.document_spans
+    if spans is None:
+        return tagged
+    bare = [[span._replace(score=None) for span in row] for row in spans]
+    return uncut(replace(with_documents(tagged), spans=bare), spans)
 
 
 def _judged(
     tagger: Tagger, judge: "JudgeEstimator", confidence: bool, correct: bool, batch: Corpus
 ) -> Corpus:
     tagging = tagger.run(batch)
-    posterior = judge.posterior(batch, tagging)
-    tagged = batch.with_tags(tagger.tags, posterior.best if correct else tagging.best)
+    tagged = _with_output(batch, tagger, tagging)
+    posterior = judge.posterior(tagged.without_tags(), tagging)
+    if correct:
+        tagged = tagged.with_tags(tagger.tags, posterior.best)
     if not confidence:
         return tagged
     if correct:
-        chosen = posterior.probabilities[range(batch.n_tokens), posterior.best]
-        return replace(tagged, confidences=chosen)
-    return replace(tagged, confidences=posterior.confidence)
+        corrected = replace(posterior.confidences.output, best=posterior.best)
+        posterior = replace(posterior, confidences=Confidences.under(posterior.pooled, corrected))
+    errors = _expected_errors(posterior.confidences)
+    return replace(tagged, confidences=posterior.confidence, errors=errors)
+
+
+def _expected_errors(right: Confidences) -> Floats:
+    """Return (T,) P(wrong tag); for entities, E[predicted + true - 2 right] that start here."""
+    claimed = right.output.entities
+    if not claimed.types:
+        return (1 - right.tokens) * right.output.counted
+    errors = right.starts.sum(axis=1)
+    errors[claimed.start] += 1 - 2 * right.entities
+    return errors

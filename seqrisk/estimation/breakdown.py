@@ -43,9 +43,15 @@ class Doubts:
             ids = batch.word_ids[first : min(batch.offsets[s + 1], end[i] + _CONTEXT)].tolist()
             span = int(start[i]) - first, int(end[i]) - first
             tags = names[predicted[i]], names[suggested[i]]
-            doubts.append(
-                Doubt([batch.vocabulary[w] for w in ids], *span, *tags, float(probability[i]))
-            )
+            doubt = Doubt([batch.vocabulary[w] for w in ids], *span, *tags, float(probability[i]))
+            if batch.bounds is not None and batch.documents and batch.documents[s]:
+                doubt = replace(
+                    doubt,
+                    document=str(batch.fields["document"][s]) if "document" in batch.fields else "",
+                    start_char=int(batch.bounds[start[i], 0]),
+                    end_char=int(batch.bounds[end[i] - 1, 1]),
+                )
+            doubts.append(doubt)
         return cls() + cls(doubts)
 
     def __add__(self, other: "Doubts") -> "Doubts":

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from seqrisk._base.errors import InputError
+from seqrisk.corpus.alignment import uncut
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Estimator, Evidence
@@ -34,7 +35,8 @@ class Fitted:
     seed: int
 
     def measure(self, tagger: Tagger, batch: Corpus) -> Any:
-        return self.estimator.measure(batch, tagger.run(batch))
+        tagging = tagger.run(batch)
+        return self.estimator.measure(uncut(batch, tagging.document_spans), tagging)
 
     def figures(self, total: Any, tagger: Tagger, level: float) -> Result:
         """Return the estimate with all its warnings, for the whole text or for a slice."""

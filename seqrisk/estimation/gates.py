@@ -10,6 +10,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.naming import option
 from seqrisk.estimation.history import Run, recent_runs
 from seqrisk.estimation.result import TRUST_LEVELS, Check, Result
+from seqrisk.estimation.sampling import metric_names
 
 _SHARES = ("accuracy", "f1", "precision", "recall")
 # Warnings of a text's form. It may always have been so, but it should not become so overnight.
@@ -65,7 +66,10 @@ class Gate:
             time: when the text was seen; later runs do not count. By default, now.
         """
         has_dev = all(name in result.dev for name in self.fail_drop)
-        self.check_applies(result.metrics, has_dev, history is not None)
+        tags = result.confusion.tags if result.method == "score" and result.confusion else ()
+        self.check_applies(
+            {*result.metrics, *(metric_names(tags) if tags else ())}, has_dev, history is not None
+        )
         recent = recent_runs(history or (), result.method, time)
         return replace(result, checks=tuple(self._checks(result, recent)))
 
@@ -81,6 +85,9 @@ class Gate:
             yield Check("tagger-broken", False, message)
 
     def _checks(self, result: Result, recent: Sequence[Run]) -> Iterator[Check]:
+        if absent := {*self.fail_under, *self.fail_change} - set(result.metrics):
+            yield Check(min(absent), False, f"{min(absent)} has no entities to measure.")
+            return
         for name, least in self.fail_under.items():
             yield _floor(name, result.metrics[name].value, least)
         for name, most in self.fail_drop.items():

@@ -13,6 +13,7 @@ from seqrisk.corpus.text import Text
 from seqrisk.estimation.feature_check import feature_caveats
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction
+from seqrisk.taggers.adapters.spacy import SpacyTagger, finding_entities
 from seqrisk.taggers.linear.crf import needs_other_columns
 from seqrisk.taggers.linear.features import FeatureChoice
 from seqrisk.taggers.load import Loading, as_tagger
@@ -42,6 +43,7 @@ class Inputs:
 
     model: Any
     options: Options
+    prefers_entities: bool = False  # Of a spaCy pipeline, if no component is named.
     _texts: list[Text] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -115,8 +117,12 @@ class Inputs:
 
     @cached_property
     def _loaded(self) -> Tagger:
-        loading = self._given(*Loading.__annotations__)
-        return as_tagger(self.model, self.options.get("features"), **loading)
+        loading, model = self._given(*Loading.__annotations__), self.model
+        tagger = as_tagger(model, self.options.get("features"), **loading)
+        is_open = "component" not in loading and not isinstance(model, SpacyTagger)
+        if self.prefers_entities and is_open and isinstance(tagger, SpacyTagger):
+            return as_tagger(finding_entities(tagger), **loading)
+        return tagger
 
     @cached_property
     def _given_labels(self) -> dict[str, Corpus]:

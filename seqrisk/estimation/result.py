@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
+from seqrisk._base.notebook import html_table
 from seqrisk._base.plain import plain
 
 Trust: TypeAlias = Literal["ok", "caution", "unreliable"]
@@ -62,6 +63,9 @@ class Doubt:
     predicted: str
     suggested: str
     probability: float  # That it is a mistake.
+    document: str | None = None  # Its id, where the words came from a text,
+    start_char: int | None = None  # and the mistake's place in that text.
+    end_char: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +88,7 @@ class Slice:
     metrics: Mapping[str, Metric]
     trust: Trust
     warnings: Sequence[str]  # Their codes.
+    expected_errors: float | None = None  # Wrong and missed entities, or else wrong tags.
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +116,7 @@ class Change:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Result:
     """How good a tagger is on a text, and how far to trust that."""
 
@@ -156,6 +161,8 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints. Tables that the method does not give are left out."""
         given = {key: value for key, value in plain(self).items() if value or key in _ALWAYS}
+        for table in given.keys() & {"likely_errors", "likely_missed", "slices"}:
+            given[table] = [{k: v for k, v in r.items() if v is not None} for r in given[table]]
         verdict = {"passed": self.passed} if self.checks else {}
         return {"schema": SCHEMA, **given, "trust": self.trust, **verdict}
 
@@ -208,6 +215,21 @@ class Result:
         lines += [f"gate failed: {check.message}" for check in self.checks if not check.passed]
         lines += [f"changed: {change.message}" for change in self.changes]
         return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        figures = "".join(f", {name}={metric.value:.3f}" for name, metric in self.metrics.items())
+        return f"<Result of {self.method} on {self.tokens:,} tokens{figures}, trust {self.trust}>"
+
+    def _repr_html_(self) -> str:
+        """Show the metrics and warnings in a notebook."""
+        header = ["", "value", f"{self.level:.0%} interval", *["dev"] * bool(self.dev)]
+        rows = (
+            [name, f"{m.value:.3f}", f"{m.low:.3f} to {m.high:.3f}"]
+            + [f"{self.dev[name]:.3f}" if name in self.dev else ""] * bool(self.dev)
+            for name, m in self.metrics.items()
+        )
+        title, *lines = str(self).split("\n")
+        return html_table(title, header, rows, lines[len(self.metrics) :])
 
 
 _ALWAYS = ("method", "tokens", "metrics", "warnings", "diagnostics")

@@ -20,6 +20,7 @@ from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.options import Inputs
 from seqrisk.estimation.sampling import SentenceSums
 from seqrisk.estimation.tensor import TensorEstimator
+from seqrisk.taggers.adapters.function import FunctionTagger
 from seqrisk.taggers.protocol import Tagger
 
 FORMAT, VERSION = "seqrisk-estimator", 2
@@ -125,6 +126,8 @@ class Saved:
 
 
 def _probe(tagger: Tagger) -> Floats:
+    if isinstance(tagger, FunctionTagger):  # It has no chain, and its calls may cost money.
+        return np.zeros(0)
     try:
         chain = tagger.run(Corpus.from_sentences(_PROBE)).chain
     except InputError:  # It reads something else than words.

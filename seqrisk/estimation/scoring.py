@@ -8,7 +8,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
-from seqrisk.corpus.alignment import uncut
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare_spans
@@ -54,7 +53,9 @@ def score_text(inputs: Inputs, text: Text, level: float) -> Result:
         total.sums.tokens,
         level,
         "sampling",
-        total.sums.metrics(metric_names(tagger.tags), level),
+        total.sums.metrics(
+            list(filter(total.sums.counts.measures, metric_names(tagger.tags))), level
+        ),
         [*feature_caveats(tagger, [first]), *_caveats(total.sums)],
         per_tag=tag_rows(confusion.tags, np.array(confusion.counts)),
         per_type=[class_row(name, counts) for name, counts in sorted(total.types.items())],
@@ -96,7 +97,7 @@ def _measure(
     # A model's output shows its scheme better than its tags do, unless the map rewrites prefixes.
     if (scheme := scheme_of(own_tags)) and conventions.tag_map.keys().isdisjoint(own_tags):
         own_tags = Observed.of(own_tags, scheme_votes(tags, tagging.best, batch.offsets), scheme)
-    gold = uncut(conventions.map_corpus(batch, own_tags), tagging.document_spans)
+    gold = conventions.map_corpus(batch, own_tags)
     compared = compare_spans(gold, tags, tagging.best, tagging.document_spans, conventions)
     loss = log_loss(tagging, gold.tags_in(tags), gold.offsets)
     rows = np.column_stack([gold.word_ids, gold.tags_in(gold.tagset), tagging.best])

@@ -15,6 +15,7 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk._base.naming import option
 from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.fitted import Fitted
 from seqrisk.estimation.result import Result, Slice
@@ -23,7 +24,7 @@ from seqrisk.taggers.protocol import Tagger
 MAX_SLICES = 10_000
 _CHUNK, _NO_VALUE = "chunk", "(none)"
 _NO_TABLES: dict[str, Any] = {"confusion": None, "diagnostics": {}}
-_NO_TABLES |= dict.fromkeys(("per_tag", "per_type", "likely_errors", "likely_missed"), ())
+_NO_TABLES |= dict.fromkeys(("per_tag", "likely_errors", "likely_missed"), ())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -79,7 +80,11 @@ class Slicing:
                     found[name] = meter.figures(pending.pop(name))
         whole = fitted.conclude(total, tagger, self.text, level)
         rows = [_row(name, tokens, found[name]) for name, tokens in self.sizes.items()]
-        each = {n: replace(r, provenance=whole.provenance) for n, r in found.items() if r}
+        each = {
+            name: replace(result, provenance=whole.provenance, per_type=())
+            for name, result in found.items()
+            if result
+        }
         return replace(whole, sliced_by=self.field, slices=rows), each
 
 
@@ -125,7 +130,25 @@ class _Meter:
 def _row(name: str, tokens: int, result: Result | None) -> Slice:
     if result is None:
         return Slice(name, tokens, {}, "unreliable", ["no-estimate"])
-    return Slice(name, tokens, result.metrics, result.trust, [w.code for w in result.warnings])
+    counts, codes = _counts(result), [warning.code for warning in result.warnings]
+    metrics = {name: metric for name, metric in result.metrics.items() if counts.measures(name)}
+    is_tagging = result.headline == "accuracy"
+    errors = counts.tokens - counts.correct if is_tagging else counts.entity_errors
+    return Slice(name, tokens, metrics, result.trust, codes, max(0.0, errors))
+
+
+def _counts(result: Result) -> Counts:
+    """Return the expected counts behind a result's shares."""
+    share = {name: metric.value for name, metric in result.metrics.items()}
+    tags = result.tokens, result.tokens * share["accuracy"]
+    if "f1" not in share or result.composition is None:
+        return Counts(*tags)
+    predicted = sum(row.predicted for row in result.per_type)
+    if not result.per_type:
+        predicted = sum(result.composition.tags.values())
+    right = predicted * share["precision"]
+    gold = sum(row.actual for row in result.per_type) or right / (share["recall"] or 1)
+    return Counts(*tags, predicted, right, gold, gold * share["recall"])
 
 
 def _values(batch: Corpus, field: str) -> Sequence[str]:

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any, Unpack
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.notebook import html_table
 from seqrisk._base.plain import plain
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source, as_labelled
@@ -22,7 +23,7 @@ from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.protocol import Tagger
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Ranking:
     """Each tagger's result by its name, the best first."""
 
@@ -51,6 +52,18 @@ class Ranking:
             f"trust: {self.results[name].trust}"
             for name, m in metrics.items()
         )
+
+    def __repr__(self) -> str:
+        return f"<Ranking of {len(self.results)} taggers by {self.metric}, best {self.best}>"
+
+    def _repr_html_(self) -> str:
+        header = ["", self.metric, "trust", *["behind by"] * bool(self.behind)]
+        rows = (
+            [name, _bounded(result.metrics[self.metric]), result.trust]
+            + [_bounded(self.behind[name]) if name in self.behind else ""] * bool(self.behind)
+            for name, result in self.results.items()
+        )
+        return html_table(f"best: {self.best}", header, rows)
 
 
 def compare(

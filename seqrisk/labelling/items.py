@@ -18,9 +18,12 @@ class Item:
     code: Code
     words: Sequence[str]
     suggested: Sequence[str] | None  # The tagger's tags for all the words.
-    document: str = ""  # Its name, without folders.
+    document: str = ""  # Its id, or a file's name.
     before: Sequence[str] = ()  # The sentences next to it in that document.
     after: Sequence[str] = ()
+    bounds: Sequence[
+        Sequence[int]
+    ] = ()  # Each word's start and end in the document, if it is a text.
 
     @property
     def positions(self) -> Sequence[int]:

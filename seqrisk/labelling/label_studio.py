@@ -62,6 +62,8 @@ def _task(item: Item, tags: Sequence[str]) -> dict[str, Any]:
     words = [re.sub(r"\s", "\N{OPEN BOX}", word) for word in item.words]
     text = item.context if item.code.single else " ".join(words)
     data = {"item": item.code.item + 1, "text": text, "probability": item.code.probability}
+    if item.bounds:
+        data |= {"document": item.document, "start": item.bounds[0][0], "end": item.bounds[-1][1]}
     task: dict[str, Any] = {"data": {**data, "code": str(item.code)}}
     if item.suggested:
         kind, values = "choices", [{"choices": [item.suggested[item.code.position]]}]

@@ -24,7 +24,8 @@ def render(items: Sequence[Item], tags: Sequence[str], names: Sequence[str], dow
     from seqrisk._base.pages import page_environment
 
     entities = is_entity_tagset(tags)
-    shown = [_shown(item, names, tags) for item in items]
+    header = sheets.header(items)
+    shown = [_shown(item, names, tags, header) for item in items]
     keys = _keys(names, Counter(label for item in shown for _, _, label in item["spans"]))
     labels = [
         {
@@ -41,7 +42,7 @@ def render(items: Sequence[Item], tags: Sequence[str], names: Sequence[str], dow
         "mode": mode,
         "storage": f"seqrisk-labels-{_VERSION}-{identity}",
         "download": download,
-        "header": sheets.HEADER,
+        "header": header,
         "labels": labels,
         "items": shown,
     }
@@ -54,7 +55,9 @@ def is_page(head: str) -> bool:
     return bool(_GENERATOR.search(head))
 
 
-def _shown(item: Item, names: Sequence[str], tags: Sequence[str]) -> dict[str, Any]:
+def _shown(
+    item: Item, names: Sequence[str], tags: Sequence[str], header: Sequence[str]
+) -> dict[str, Any]:
     directions = [_direction(word) for word in item.words]
     return {
         "words": [printable(word) for word in item.words],
@@ -69,7 +72,7 @@ def _shown(item: Item, names: Sequence[str], tags: Sequence[str]) -> dict[str, A
         "document": printable(item.document),
         "before": [printable(text[-_NEIGHBOUR_CHARACTERS:]) for text in item.before],
         "after": [printable(text[:_NEIGHBOUR_CHARACTERS]) for text in item.after],
-        "rows": list(sheets.rows(item)),
+        "rows": list(sheets.rows(item, header)),
     }
 
 

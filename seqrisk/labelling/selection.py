@@ -153,22 +153,28 @@ class _Pool:
         self.sentences += len(batch)
 
 
-def _passages(text: Text, numbers: set[int]) -> dict[int, tuple[str, list[str], list[str]]]:
-    """Return each numbered sentence's document, and its neighbours there on either side."""
+def _passages(text: Text, numbers: set[int]) -> dict[int, tuple[str, list[str], list[str], Any]]:
+    """Return each numbered sentence's document, its neighbours there, and its words' offsets."""
     wanted = np.unique(np.add.outer(list(numbers), np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)))
     found: dict[int, tuple[str, str]] = {}
-    start = 0
+    bounds, start = {}, 0
     for batch in text.batches():
         documents = batch.fields.get("document", [""] * len(batch))
         for number in wanted[(wanted >= start) & (wanted < start + len(batch))].tolist():
-            found[number] = str(documents[number - start]), " ".join(batch.words(number - start))
+            s = number - start
+            found[number] = str(documents[s]), " ".join(batch.words(s))
+            if batch.bounds is not None and batch.documents and batch.documents[s]:
+                bounds[number] = batch.bounds[batch.offsets[s] : batch.offsets[s + 1]].tolist()
         start += len(batch)
 
     def side(number: int, step: int) -> list[str]:
         others = (found.get(number + step * n, (None, "")) for n in range(1, _NEIGHBOURS + 1))
         return [words for _, words in takewhile(lambda row: row[0] == found[number][0], others)]
 
-    return {n: (PurePath(found[n][0]).name, side(n, -1)[::-1], side(n, 1)) for n in numbers}
+    def name(number: int) -> str:
+        return found[number][0] if number in bounds else PurePath(found[number][0]).name
+
+    return {n: (name(n), side(n, -1)[::-1], side(n, 1), bounds.get(n, ())) for n in numbers}
 
 
 def _forecaster(evidence: Evidence) -> Forecaster:

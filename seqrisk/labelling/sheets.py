@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from seqrisk._base.errors import InputError
@@ -14,18 +14,20 @@ from seqrisk.labelling.codes import PATTERN, Answer, Code
 from seqrisk.labelling.items import Item
 
 HEADER = ("item", "position", "word", "tag", "suggested", "context", "probability", "code")
+_PLACE = ("document", "start", "end")
 _DONE = ("x", "done", "ok", "y", "yes", "true", "1", "✓", "✔")
 _NOT_DONE = ("", "n", "no", "false", "0", "_", "?")
 
 
-def render(items: Iterable[Item], separator: str, entities: bool) -> str:
+def render(items: Sequence[Item], separator: str, entities: bool) -> str:
     """Return the file's text. Its byte order mark makes Excel read it as UTF-8."""
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
-    writer.writerow([*HEADER, *["done"] * entities])
+    names = header(items)
+    writer.writerow([*names, *["done"] * entities])
     for item in items:
         shown = replace(item, code=replace(item.code, version=2)) if entities else item
-        writer.writerows([*row, *[""] * entities] for row in rows(shown))
+        writer.writerows([*row, *[""] * entities] for row in rows(shown, names))
     return "\ufeff" + stream.getvalue()
 
 
@@ -47,9 +49,14 @@ def read(file: File) -> Iterator[Answer]:
         raise file.error(None, f"the header is missing; restore it: {', '.join(HEADER)}.")
 
 
-def rows(item: Item) -> Iterator[Sequence[str]]:
-    """Yield an item's cells under `HEADER`, with no answers."""
+def header(items: Sequence[Item]) -> Sequence[str]:
+    return HEADER + _PLACE * any(item.bounds for item in items)
+
+
+def rows(item: Item, names: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Yield an item's cells under these `names` from `header`, with no answers."""
     for row, at in enumerate(item.positions):
+        bounds = map(str, item.bounds[at]) if item.bounds else ("", "")
         yield (
             str(item.code.item + 1),
             str(at + 1),
@@ -59,7 +66,9 @@ def rows(item: Item) -> Iterator[Sequence[str]]:
             "" if row else _cell(item.context),
             f"{item.code.probability:.6g}",
             item.code_at(at),
-        )
+            _cell(item.document),
+            *bounds,
+        )[: len(names)]
 
 
 def _is_done(mark: str, place: str) -> bool:

@@ -27,6 +27,7 @@ class PooledTagging:
     offsets: Ints
     chain: None = None
     spans: None = None
+    document_spans: None = None
 
     @cached_property
     def best(self) -> Ints:

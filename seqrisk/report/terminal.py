@@ -150,14 +150,24 @@ def _slices(result: Result, most: int) -> Iterator[RenderableType]:
     scale = f"{axis.ticks[0][1]} to {axis.ticks[-1][1]}"
     by = printable(result.sliced_by)
     yield table(
-        [by, "tokens>", f"{metric_name(name)}>", _interval(result), scale, "trust"],
+        [by, "tokens>", "errors>", f"{metric_name(name)}>", _interval(result), scale, "trust"],
         (
-            [s.name, f"{s.tokens:,}", *_figures(name, s.metrics), plot(s.metrics), s.trust]
+            [
+                s.name,
+                f"{s.tokens:,}",
+                wording.errors(s),
+                *_figures(name, s.metrics),
+                plot(s.metrics),
+                s.trust,
+            ]
             for s in listed
         ),
     )
     if len(listed) < len(result.slices):
-        yield f"These are the lowest {len(listed)} of {len(result.slices):,}; --details lists all."
+        yield (
+            f"These {len(listed)} of {len(result.slices):,} have the most expected errors; "
+            "--details lists all."
+        )
 
 
 def _breakdown(result: Result, details: bool) -> Iterator[RenderableType]:
@@ -192,8 +202,13 @@ def _classes(kind: str, rows: Sequence[ClassRow]) -> RenderableType:
 
 
 def _doubts(title: str, doubts: Sequence[Doubt]) -> RenderableType:
-    rows = ([_in_context(d), d.predicted, d.suggested, f"{d.probability:.0%}"] for d in doubts)
-    return table([title, "tagged", "likely", "doubt>"], rows)
+    is_placed = any(doubt.document for doubt in doubts)
+    rows = (
+        [_in_context(d), d.predicted, d.suggested, f"{d.probability:.0%}"]
+        + [wording.place(d)] * is_placed
+        for d in doubts
+    )
+    return table([title, "tagged", "likely", "doubt>", *["document"] * is_placed], rows)
 
 
 def _disagreements(result: Result) -> list[tuple[float, str, str]]:

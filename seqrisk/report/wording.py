@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from seqrisk.estimation.result import Caveat, ClassRow, Metric, Result, Slice, Trust
+from seqrisk.estimation.result import Caveat, ClassRow, Doubt, Metric, Result, Slice, Trust
 from seqrisk.evaluation.ranking import Ranking
 
 _METRICS = {"f1": "entity F1", "log_loss": "log loss"}
@@ -64,6 +64,8 @@ def verdict(result: Result) -> tuple[str, str]:
 def in_plain_words(result: Result) -> str:
     """Restate the headline as counts, for a reader who does not know the metrics."""
     shares = {name: metric.value for name, metric in result.metrics.items()}
+    if "f1" in shares and not {"precision", "recall"} <= shares.keys():
+        return f"The {'labels have' if 'precision' in shares else 'tagger finds'} no entities."
     if "f1" in shares:
         return (
             f"The tagger finds about {100 * shares['recall']:.0f} of every 100 entities, and "
@@ -101,12 +103,19 @@ def named_slices(result: Result) -> Sequence[Slice]:
 
 
 def listed_slices(result: Result, most: int) -> Sequence[Slice]:
-    """Return all the slices in order or, if there are more than `most`, the lowest."""
+    """Return all the slices in order or, if there are more than `most`, the worst."""
     slices = named_slices(result)
     if len(slices) <= most:
         return slices
-    rated = [s for s in slices if result.headline in s.metrics]
-    return sorted(rated, key=lambda s: s.metrics[result.headline].value)[:most]
+    return sorted(slices, key=lambda s: -(s.expected_errors or 0))[:most]
+
+
+def errors(row: Slice) -> str:
+    return "" if row.expected_errors is None else f"{row.expected_errors:,.1f}"
+
+
+def place(doubt: Doubt) -> str:
+    return "" if doubt.document is None else f"{doubt.document} {doubt.start_char}:{doubt.end_char}"
 
 
 def lead(ranking: Ranking) -> str:

@@ -39,7 +39,8 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
 
 
 def read_docs(docs: Iterable[Any], file: File, options: Options) -> Iterator[Corpus]:
-    docs = iter(docs)
+    spacy = require("spacy", "spacy")
+    docs = (doc.as_doc() if isinstance(doc, spacy.tokens.Span) else doc for doc in docs)
     first = list(islice(docs, _DOCS_TO_TELL_TAGS))
     attribute = None if options.tags == "unread" else _attribute(first, options.column, file)
     numbered = enumerate(chain(first, docs), 1)
@@ -78,6 +79,8 @@ def _record(doc: Any, number: int, attribute: str | None, file: File) -> Record:
     record.values = {key: value for key, value in doc.user_data.items() if isinstance(key, str)}
     name = record.values.get("id", f"{file.name}#{number}" if file.is_stored else number)
     record.fields = {"document": FileName(name), **scalars(record.values, record.values)}
+    if not doc.text.strip():
+        return Record(number, text=doc.text, values=record.values)
     is_whole = doc.has_annotation("ENT_IOB", require_complete=True)
     if attribute in _COLUMNS.values() and not (attribute == "ENT_IOB" and is_whole):
         record.tags = [_tag(token, attribute) for token in doc]

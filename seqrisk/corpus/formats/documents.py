@@ -10,9 +10,12 @@ from datetime import date
 from itertools import chain, pairwise
 from typing import Any
 
+import numpy as np
+
 from seqrisk._base.errors import warn
 from seqrisk._base.extras import require
-from seqrisk.corpus.alignment import Stretch, spans_of, stretches, with_documents
+from seqrisk._base.types import Bools
+from seqrisk.corpus.alignment import Stretch, placed, spans_of, stretches, with_documents
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Document, Span
 from seqrisk.corpus.formats import cells, docbin, frames
@@ -34,6 +37,35 @@ class Records(list[dict[str, Any]]):
         return require("pandas", "pandas").DataFrame(self, self.labels if is_aligned else None)
 
 
+def in_documents(batches: Iterable[Corpus]) -> Iterator[Corpus]:
+    """Give tokenized text its documents: those that its file marks, or else each sentence."""
+    held: list[Corpus] = []
+    for batch in batches:
+        if batch.documents is not None:
+            yield from map(_with_marked_documents, held)
+            yield batch
+            held = []
+            continue
+        batch = Corpus.join([*held, batch])
+        last = int(np.flatnonzero(~_goes_on(batch))[-1])  # It may go on in the next batch.
+        if last:
+            yield _with_marked_documents(batch.select(slice(last)))
+        held = [batch.select(slice(last, None))]
+    yield from map(_with_marked_documents, held)
+
+
+def _goes_on(batch: Corpus) -> Bools:
+    none = [""] * len(batch)
+    places = list(
+        zip(batch.fields.get("file", none), batch.fields.get("document", none), strict=True)
+    )
+    return np.array([a == b and b[1] not in ("", b[0]) for a, b in pairwise([("", ""), *places])])
+
+
+def _with_marked_documents(batch: Corpus) -> Corpus:
+    return with_documents(batch, _goes_on(batch))
+
+
 def records(batch: Corpus) -> Iterator[dict[str, Any]]:
     return (record for record, _ in _with_tokens(batch))
 
@@ -41,12 +73,17 @@ def records(batch: Corpus) -> Iterator[dict[str, Any]]:
 def _with_tokens(batch: Corpus) -> Iterator[tuple[dict[str, Any], Stretch | None]]:
     batch = with_documents(batch)
     spans, blanks = spans_of(batch), defaultdict(list)
+    if batch.errors is not None and batch.confidences is not None:
+        # A span has the least confidence of its words. One of mere white space cannot be right.
+        shares = batch.confidences.tolist()
+        scores = iter([min(shares[t.start : t.stop], default=0.0) for _, t in placed(batch, spans)])
+        spans = [[span._replace(score=next(scores)) for span in row] for row in spans]
     for sentence, blank in batch.blanks:
         blanks[sentence].append((_record(blank, (), None if batch.errors is None else 0.0), None))
     for stretch in stretches(batch):
         yield from blanks[stretch.sentences.start]
         tokens = slice(stretch.first, stretch.first + len(stretch.starts))
-        errors = None if batch.errors is None else float(batch.errors[tokens].sum())
+        errors = None if batch.errors is None else max(0.0, float(batch.errors[tokens].sum()))
         found = [span for s in stretch.sentences for span in spans[s]]
         yield _record(stretch.document, found, errors), stretch
     yield from blanks[len(batch)]
@@ -56,7 +93,7 @@ def _record(document: Document, spans: Sequence[Span], errors: float | None) -> 
     record = {
         key: json.loads(value) if isinstance(value, Scalar) else value
         for key, value in document.fields.items()
-        if key not in ("text", "spans")
+        if key not in ("text", "spans") and (errors is None or key != "expected_errors")
     }
     record["text"] = document.text
     record["spans"] = [

@@ -35,8 +35,7 @@ def read_table(source: Any, options: Options) -> Iterator[Corpus]:
         frame = source.to_frame("text") if source.ndim == 1 else source
         return _read(_frame_rows(frame), Rows.of("the frame"), options, frame.index)
     if is_of(source, "pyarrow"):
-        rows = _arrow_rows(source.schema, source.to_batches(_ROWS_AT_ONCE))
-        return _read(rows, Rows.of("the table"), options)
+        return _read(_arrow_rows(source.schema, source.to_batches()), Rows.of("the table"), options)
     if type(source).__name__.endswith("Dataset"):
         features = source.features.to_dict() if source.features else {}
         rows = (_decoded(row, features) for row in source.with_format(None))
@@ -117,7 +116,11 @@ def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
 def _arrow_rows(schema: Any, batches: Iterable[Any]) -> Iterator[Any]:
     described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     features = described.get("info", {}).get("features", {})
-    return (_decoded(row, features) for batch in batches for row in batch.to_pylist())
+    for batch in batches:
+        for start in range(0, len(batch), _ROWS_AT_ONCE):
+            yield from (
+                _decoded(r, features) for r in batch.slice(start, _ROWS_AT_ONCE).to_pylist()
+            )
 
 
 def _decoded(value: Any, feature: Any) -> Any:

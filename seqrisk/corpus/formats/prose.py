@@ -1,14 +1,15 @@
 """Running text: raw prose, or a sentence per line with spaces between its words or `word/TAG`s."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
 from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Ints
-from seqrisk.corpus.corpus import NO_TAG, Corpus, intern, tokenized
+from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName, intern, tokenized
 from seqrisk.corpus.document import Document
 from seqrisk.corpus.formats import cells, names
 from seqrisk.corpus.formats.decoding import File, after_last_blank_line, after_last_line
@@ -18,19 +19,31 @@ from seqrisk.corpus.formats.readers import Options, finish
 _STOP_BEFORE_CAPITAL = re.compile(rb"(?<=[a-z]{3}[.!?]) (?=[A-Z])")
 _TWO_ITEMS = re.compile(r"\S[/_|]\S+[ \t]+\S")
 _SINGLE_BREAK = re.compile(r"(?<=\S)([ \t]*+)\n(?=[ \t]*+\S)")
-_DOCUMENT_BYTES = 100_000  # A longer file is several documents, since a model may read each whole.
+_DOCUMENTS_AT_ONCE = 10
+_DOCUMENT_BYTES = 100_000  # A model may read a document whole, so a longer file is several.
 
 
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     _refuse_if_tags_are_needed(file, options)
     wrapped = is_wrapped(head)
     cut = _after_last_paragraph if wrapped else _after_last_sentence
-    blocks = (block for _, block in file.blocks(cut, _DOCUMENT_BYTES))
-    for block in chain([next(blocks, b"")], blocks):
-        document = Document(block.decode(), {"file": file.name})
-        text = _SINGLE_BREAK.sub(r"\1 ", document.text) if wrapped else document.text
-        corpus, _ = tokenized([document], options.tokenizer, [text])
+    documents = _documents(file, cut)
+    while group := list(islice(documents, _DOCUMENTS_AT_ONCE)):
+        texts = [_SINGLE_BREAK.sub(r"\1 ", d.text) for d in group] if wrapped else []
+        corpus, owners = tokenized(group, options.tokenizer, texts)
+        called = [FileName(document.fields["file"]) for document in group]
+        corpus = replace(corpus, fields={"document": [called[d] for d in owners.tolist()]})
         yield finish(corpus, file, options, np.ones(corpus.n_tokens, dtype=np.int64))
+
+
+def _documents(file: File, cut: Callable[[bytes], int]) -> Iterator[Document]:
+    """Yield the file, or its parts, each called by the byte at which it starts."""
+    blocks = (block for _, block in file.blocks(cut, _DOCUMENT_BYTES))
+    first, place = list(islice(blocks, 2)), file.start
+    for block in chain(first or [b""], blocks):
+        is_whole = len(first) < 2 and not file.start
+        yield Document(block.decode(), {"file": file.name if is_whole else f"{file.name}#{place}"})
+        place += len(block)
 
 
 def read_tokenized(file: File, head: str, options: Options) -> Iterator[Corpus]:

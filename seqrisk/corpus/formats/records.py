@@ -92,7 +92,7 @@ def corpora(records: Iterable[Record], file: File, options: Options) -> Iterator
 def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
     """Yield bounded runs of records, all of words or all of raw text."""
     records = (
-        record if record.words else replace(record, words=None)
+        replace(record, words=None) if record.words == [] else record
         for record in records
         if record.words or record.words is None or record.text == ""
     )

@@ -5,6 +5,7 @@ import io
 import json
 import sqlite3
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +42,7 @@ class Answers:
                 self.folder.mkdir(parents=True, exist_ok=True)
             path = self.folder / FILE_NAME if self.folder else ""
             self._db = sqlite3.connect(path, _WAIT_SECONDS, check_same_thread=False)
+            weakref.finalize(self, self._db.close)
             self._db.executescript(_SCHEMA)
             query = "SELECT original FROM aliases WHERE fingerprint = ?"
             (self.fingerprint,) = self._db.execute(query, [fingerprint]).fetchone() or [fingerprint]

@@ -114,7 +114,13 @@ class Predictions(Adapter):
             if not (copies := self._by_text.get(stretch.document.text)):
                 lacking.append(stretch)
                 return ()
-            return copies.get(names[stretch.sentences.start], next(iter(copies.values())))
+            name, first = names[stretch.sentences.start], next(iter(copies.values()))
+            if name not in copies and any(spans != first for spans in copies.values()):
+                warn(
+                    f"{self.name}: copies of one text have different spans, and the first copy's "
+                    "are used; give each row the same id on both sides."
+                )
+            return copies.get(name, first)
 
         spans = by_sentence(batch, find)
         if not lacking:

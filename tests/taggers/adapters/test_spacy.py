@@ -7,7 +7,7 @@ import seqrisk
 from seqrisk import Corpus, InputError
 from seqrisk.corpus.schemes import entities
 from seqrisk.taggers.adapters.spacy_moves import candidates
-from tests import toy
+from tests import raw, toy
 from tests.foreign import assert_keeps_the_protocol, english_pipeline, names, toy_pipeline
 
 pytestmark = pytest.mark.slow
@@ -179,3 +179,48 @@ def test_a_pipeline_that_merges_tokens_is_refused():
     nlp.add_pipe("merge_entities")
     with pytest.raises(InputError, match="merges or splits tokens"):
         seqrisk.tag(nlp, [["Oslo", "Lima", "painted", "dogs"]], component="ents")
+
+
+def entities_of(nlp, records):
+    ents = ((i, ent) for i, record in enumerate(records) for ent in nlp(record["text"]).ents)
+    return {(i, ent.start_char, ent.end_char, ent.label_) for i, ent in ents}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::seqrisk.SeqriskWarning")
+@pytest.mark.parametrize("has_ruler", [False, True])
+def test_documents_get_the_pipelines_own_entities(shared, tmp_path, has_ruler):
+    nlp = pytest.importorskip("spacy").load(english_pipeline())
+    if has_ruler:
+        rule = {"label": "RULE", "pattern": [{"TEXT": "."}, {"IS_TITLE": True}]}
+        nlp.add_pipe("entity_ruler").add_patterns([rule])
+    gold = raw.documents(
+        seqrisk.read(shared / "corpora/ner/en_pud/news.conll.xz").select(slice(240))
+    )
+    for _ in range(2):  # The second comes from the cache.
+        found = seqrisk.tag(nlp, gold, documents=True, cache=tmp_path)
+        assert raw.triples(found) == entities_of(nlp, gold)
+    result = seqrisk.score(nlp, gold, component="ents" if has_ruler else "ner")
+    raw.assert_scores_as_sets(result, found, gold)
+    docs = [nlp(record["text"]) for record in gold]
+    assert seqrisk.score(nlp, docs, component="ents").metrics["f1"].value == 1
+
+
+@pytest.mark.slow
+def test_texts_and_tokenized_sentences_may_be_mixed():
+    nlp, texts = toy_pipeline(), ["Oslo Lima visited dogs.\n\nthe dogs  watch Quito", "Green walks"]
+    rows = [{"text": texts[0]}, {"tokens": ["the", "dogs", "watch", "Lima"]}, {"text": texts[1]}]
+    for component in ("morphologizer", "ner"):
+        tagger = seqrisk.load(nlp, component=component)
+        mixed, alone = tagger.run(seqrisk.read(rows)), [tagger.run(seqrisk.read([r])) for r in rows]
+        assert mixed.best.tolist() == [tag for part in alone for tag in part.best]
+    starts = np.cumsum([0, *(len(part.best) for part in alone)])
+    assert sorted(mixed.spans) == sorted(
+        (a + at, b + at, type)
+        for part, at in zip(alone, starts, strict=False)
+        for a, b, type in part.spans
+    )
+    tagged = seqrisk.tag(nlp, rows[:1], component="morphologizer").tags()
+    assert [tag for row in tagged for tag in row] == [
+        token.pos_ for token in nlp(texts[0]) if not token.is_space
+    ]

@@ -9,7 +9,7 @@ import seqrisk
 from seqrisk import Corpus, InputError
 from seqrisk._base.ragged import offsets_from
 from seqrisk.taggers.adapters.transformers import TransformersTagger, windows
-from tests import toy
+from tests import raw, toy
 from tests.foreign import assert_keeps_the_protocol, names
 
 LABELS = dict(enumerate(["O", "B-LOC", "I-LOC"]))
@@ -134,3 +134,31 @@ def test_bert_base_ner(library):
     np.testing.assert_allclose(tagger.run(text).probabilities, expected, atol=1e-4)
     long = ["It", "rained", "all", "day", "."] * 110 + words
     assert names(tagger, Corpus.from_sentences([long])) == [["O"] * 550 + tags]
+
+
+@pytest.mark.slow
+def test_documents_get_the_pipelines_own_entities(library, shared):
+    pipeline = library.pipeline(
+        "token-classification", "dslim/bert-base-NER", aggregation_strategy="first"
+    )
+    news = seqrisk.read(shared / "corpora/ner/en_pud/news.conll.xz").select(slice(45))
+    rows = [*raw.documents(news), {"text": "Yahoo! Japan's U.S.-based unit can't."}]
+    expected = {
+        (i, entity["start"], entity["end"], entity["entity_group"])
+        for i, row in enumerate(rows)
+        for entity in pipeline(row["text"])
+    }
+    assert raw.triples(seqrisk.tag(pipeline, rows, documents=True)) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["Bert", "Roberta"])
+def test_a_long_untidy_document_is_read_whole(library, family):
+    tagger = TransformersTagger(*tiny(library, family))
+    rows = [*raw.documents(toy.corpus(40, entities=True), sentences=20), {"text": "\u200b"}]
+    assert_keeps_the_protocol(tagger, seqrisk.read(rows).without_tags())
+    spans = [
+        span for record in seqrisk.tag(tagger, rows, documents=True) for span in record["spans"]
+    ]
+    assert max(span["end"] for span in spans) > 0.8 * len(rows[0]["text"])
+    assert all(span["text"] == span["text"].strip() for span in spans)
