@@ -1,6 +1,8 @@
 """The tensor method on chains: error, coverage and verdict, and adaptation by moments.
 
 python -m benchmarks.tensor hmm
+python -m benchmarks.tensor coverage
+python -m benchmarks.tensor states
 python -m benchmarks.tensor digits MNIST
 python -m benchmarks.tensor pos SHIFTS_JSON
 python -m benchmarks.tensor adapt MNIST
@@ -10,10 +12,11 @@ Each part prints a Markdown table. Single runs are cached, so delete the cache a
 
 import argparse
 import json
-import time
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -28,6 +31,7 @@ from seqrisk.datasets.mnist import load_mnist
 from seqrisk.datasets.synthetic import digit_strings, hmm_domains
 from seqrisk.estimation import tensor
 from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.tensor.statistics import _Batch
 from seqrisk.taggers.linear.features import BUILT_IN
 from seqrisk.taggers.linear.parameters import Parameters
 
@@ -39,14 +43,12 @@ COLUMNS = (
 Run = dict[str, float]
 
 
-def trial(tagger: CRF | HMM, text: Corpus) -> Run:
+def trial(tagger: CRF | HMM, text: Corpus, states: str | None = None) -> Run:
     """Estimate without the labels, then compare with the truth."""
-    began = time.process_time()
     screened = tensor.screen(Evidence(tagger, Text.of(text.without_tags()))) is not None
-    screen_ended = time.process_time()
-    result = seqrisk.estimate(tagger, text.without_tags(), method="tensor")
-    run = {"screen seconds": screen_ended - began, "seconds": time.process_time() - screen_ended}
-    run |= {"screened": screened, "ok": result.trust == "ok", "tokens": text.n_tokens}
+    result = seqrisk.estimate(tagger, text.without_tags(), method="tensor", states=states)
+    run: Run = {"screened": screened, "ok": result.trust == "ok", "tokens": text.n_tokens}
+    run["states"] = result.diagnostics.get("states", len(tagger.tags))
     run["unreliable"] = result.trust == "unreliable"
     truth = seqrisk.score(tagger, text).metrics
     baseline = seqrisk.estimate(tagger, text.without_tags(), method="confidence").metrics
@@ -100,6 +102,48 @@ def hmm(args: argparse.Namespace) -> None:
         print(f"|{tokens:,}|all|{summary(pooled)}|")
 
 
+def coverage(args: argparse.Namespace) -> None:
+    """The log loss with ten tags, on many texts of each domain; to be quick, no accuracy."""
+    scores = []
+    for seed in range(args.seeds or 12):
+        rng = np.random.default_rng([10, 100_000, seed])
+        old, new = hmm_domains(10, rng)
+        tagger = HMM.fit(old.sample(20_000, rng))
+        estimator = tensor.fit(Evidence(tagger, Text.of(new.sample(50_000, rng).without_tags())))
+        for text in (new.sample(100_000, rng) for _ in range(12)):
+            with patch.object(_Batch, "_swaps", return_value=np.ones((10, 10, 10))):
+                result = estimator.conclude(estimator.measure(text, tagger.run(text)), 0.9)
+            truth = seqrisk.score(tagger, text).metrics["log_loss"].value
+            found, error = result.metrics["log_loss"], result.diagnostics["standard_errors"]
+            scores.append(
+                [(found.value - truth) / error["log_loss"], found.low <= truth <= found.high]
+            )
+    z, covered = np.transpose(scores)
+    header("Runs|Mean of error / standard error|Its standard deviation|Covered")
+    print(f"|{len(z)}|{z.mean():.2f}|{z.std():.2f}|{covered.mean():.0%}|")
+
+
+def states_trial(n_tags: int, seed: int, states: str | None) -> Run:
+    rng = np.random.default_rng([n_tags, seed])
+    old, new = hmm_domains(n_tags, rng, states=2)
+    return trial(HMM.fit(old.sample(20_000, rng)), new.sample(100_000, rng), states)
+
+
+def states(args: argparse.Namespace) -> None:
+    header(f"Tags|`--states`|Found all states|Worst, nats|Worst, points|{COLUMNS}")
+    for n_tags, given in product((2, 3, 5), (None, "auto")):
+        runs = [
+            cached(
+                args.cache, f"states-{n_tags}-{given}-{s}", partial(states_trial, n_tags, s, given)
+            )
+            for s in range(args.seeds or (6 if given else 2))
+        ]
+        found = np.mean([run["states"] >= 2 * n_tags for run in runs])
+        nats, share = (max(run[f"{name} error"] for run in runs) for name in METRICS)
+        worst = f"{nats:.3f}|{100 * share:.2f}"
+        print(f"|{n_tags}|{given or ''}|{found:.0%}|{worst}|{summary(runs)}|", flush=True)
+
+
 def digit_reader(clean: Corpus) -> CRF:
     """Logistic regression on single clean images, with the strings' true transitions."""
     fit = LogisticRegression(C=0.1, max_iter=300).fit(clean.dense, clean.tag_ids)
@@ -134,10 +178,7 @@ def pos(args: argparse.Namespace) -> None:
         "HMM": HMM.fit,
     }
     sources = [source for source in load_sources(args.path) if source.task == "pos"]
-    header(
-        "Tagger|Shifts|More than 3 points off|`ok`|`unreliable`|Stopped by the screen"
-        "|Slowest screen, s|Slowest estimate, s"
-    )
+    header("Tagger|Shifts|More than 3 points off|`ok`|`unreliable`|Stopped by the screen")
     for kind, (name, trainer) in enumerate(trainers.items()):
         runs = []
         for source in sources:
@@ -147,8 +188,7 @@ def pos(args: argparse.Namespace) -> None:
                 runs.append(cached(args.cache, key, lambda t=tagger, x=text: trial(t(), x)))
         off = sum(run["accuracy error"] > 0.03 for run in runs)
         counts = [round(sum(run[key] for run in runs)) for key in ("ok", "unreliable", "screened")]
-        times = [f"{max(run[key] for run in runs):.2f}" for key in ("screen seconds", "seconds")]
-        print("", name, len(runs), off, *counts, *times, "", sep="|", flush=True)
+        print("", name, len(runs), off, *counts, "", sep="|", flush=True)
 
 
 def adaptation_trial(path: Path, seed: int) -> Run:
@@ -182,14 +222,14 @@ def adapt(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (hmm, digits, pos, adapt)}
+    parts = {part.__name__: part for part in (hmm, coverage, states, digits, pos, adapt)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("path", type=Path, nargs="?", help="MNIST, or shifts.json")
     parser.add_argument("--seeds", type=int)
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
     args = parser.parse_args()
-    if args.part != "hmm" and args.path is None:
+    if args.part not in ("hmm", "coverage", "states") and args.path is None:
         parser.error(f"{args.part} needs the path of its data")
     args.cache /= "tensor"
     args.cache.mkdir(parents=True, exist_ok=True)

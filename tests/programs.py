@@ -22,7 +22,7 @@ def run(command, folder):
 def run_snippets(page, folder, request):
     """A page's Python snippets share their variables, until a shell snippet comes between."""
     snippets = SNIPPET.findall(page.read_text())
-    if any(re.search(r"\bdata/(pos|ner|digits)", code) for _, code in snippets):
+    if any(re.search(r"\bdata/(pos|ner|lang|digits)", code) for _, code in snippets):
         (folder / "data").symlink_to(request.getfixturevalue("shared") / "corpora")
     if any("spacy:en_core_web_sm" in code for _, code in snippets):
         from tests.foreign import english_pipeline

@@ -124,8 +124,6 @@ def _check_request(model: Model, method: str, max_dev_loss: float) -> None:
         raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}.")
     if method == "baum-welch" and isinstance(model, CRF):
         raise InputError("Baum-Welch is for HMMs, and this is a CRF; use another method.")
-    if method == "moments" and isinstance(model, HMM):
-        raise InputError("adaptation by moments is for CRFs; for an HMM use baum-welch or judge.")
     if not 0 <= max_dev_loss <= 1:
         raise InputError(f"max_dev_loss is a share from 0 to 1, such as 0.003, not {max_dev_loss}.")
 

@@ -1,10 +1,13 @@
-"""Retrain a CRF on unlabelled text, with feature counts estimated by the method of moments.
+"""Retrain a tagger on unlabelled text, with feature counts estimated by the method of moments.
 
 A CRF's log loss is sum log Z(theta) - theta . phi_bar, and only phi_bar needs labels. It does not
-depend on theta, so it is estimated once, and what is left is the usual convex problem.
+depend on theta, so it is estimated once, and what is left is the usual convex problem. Where the
+tensor method takes the three-view member's posterior, the counts are expectations under that.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +16,14 @@ from seqrisk._base.errors import InputError, warn
 from seqrisk._base.naming import option
 from seqrisk._base.ragged import pair_rows
 from seqrisk._base.types import Floats, Ints
-from seqrisk.adaptation.retraining import with_attributes_of, with_edges_of
+from seqrisk.adaptation.lessons import Lesson
+from seqrisk.adaptation.retraining import (
+    Model,
+    between,
+    retrained,
+    with_attributes_of,
+    with_edges_of,
+)
 from seqrisk.chain import log_partition
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
@@ -23,6 +33,7 @@ from seqrisk.estimation.result import Result
 from seqrisk.estimation.tensor.solution import context_map
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.parameters import Parameters
 from seqrisk.taggers.linear.training import Problem, Sentences
 
@@ -30,23 +41,57 @@ _MOST_TOKENS = 200_000  # A longer text is sampled.
 _PULLS = 4000 / 4.0 ** np.arange(8)  # Tried in turn, until the held-out risk rises.
 _HELD_OUT = 5  # One sentence in so many.
 _ITERATIONS = 60
+_POSTERIOR_PULL = 1.0  # As for any teacher, when only the old weights keep the old domain.
 
 
-def adapt_by_moments(evidence: Evidence) -> CRF:
+def adapt_by_moments(evidence: Evidence) -> Model:
+    """Return the model moved towards the tensor method's tags, as far as those can be trusted.
+
+    Labelled text is not used.
+
+    Raises:
+        InputError: with the reasons, if the tensor method's verdict is `unreliable`.
+    """
+    seed = evidence.tagger
+    if not isinstance(seed, CRF | HMM):
+        raise InputError("adaptation by moments retrains a CRF or an HMM; use another method.")
+    text = evidence.text.sample(_MOST_TOKENS, evidence.seed)
+    evidence, tagging = replace(evidence, text=Text.of(text)), seed.run(text)
+    # Estimated counts can be negative, and an HMM's cannot.
+    estimator = tensor.fit(evidence) if isinstance(seed, CRF) else tensor.fit_posterior(evidence)
+    learn: Callable[[], Model]
+    if isinstance(estimator, tensor.PosteriorEstimator):
+        trial = tensor.Trial.of(estimator, text, tagging)
+        lesson = Lesson(text, estimator.member.run(text).probabilities)
+        learn = partial(retrained, seed, [lesson], _POSTERIOR_PULL, evidence.text.threads)
+    else:
+        assert isinstance(seed, CRF)
+        labeller, trial = _Labeller.of(estimator, evidence.text, seed)
+        learn = partial(_minimised, labeller, seed, text)
+    _check_verdict(trial.result)
+    if not (step := trusted_step(trial)):
+        warn("the gain that the text promises is within the method's own error, so none is taken.")
+        return seed
+    return between(seed, learn(), step)
+
+
+def trusted_step(trial: tensor.Trial) -> float:
+    """Shrink as James and Stein do: 1 - (error of the gain / gain)^2, and at least 0.
+
+    The gain is from the seed's accuracy to what the teacher expects of itself. Each of the two has
+    the trial's error, bias included, and the errors may add up.
+    """
+    doubt = trial.result.diagnostics["signs"].get("doubt", 0.0)
+    gain = 1 - doubt - trial.result.metrics["accuracy"].value
+    return float(1 - (2 * trial.error / gain) ** 2) if gain > 2 * trial.error else 0.0
+
+
+def _minimised(labeller: "_Labeller", seed: CRF, text: Corpus) -> CRF:
     """Return the CRF that minimises sum log Z - theta . phi_bar + pull |theta - seed|^2.
 
     Without the pull there would be no minimum, because no labelling need produce noisy counts.
-    It is the one with the least estimated risk on held-out sentences. Labelled text is not used.
-
-    Raises:
-        InputError: with the diagnostics, if the tensor method's verdict is `unreliable`.
+    It is the one with the least estimated risk on held-out sentences.
     """
-    seed = evidence.tagger
-    if not isinstance(seed, CRF):
-        raise InputError("adaptation by moments retrains a CRF's weights; use another method.")
-    text = evidence.text.sample(_MOST_TOKENS, evidence.seed)
-    labeller, result = _Labeller.of(replace(evidence, text=Text.of(text)), seed)
-    _check_verdict(result)
     seed, _ = with_attributes_of(seed, [text])
     pull = _choose_pull(labeller, seed, text)
     return replace(seed, parameters=labeller.objective(seed, text).minimise(seed.parameters, pull))
@@ -75,21 +120,28 @@ class _Labeller:
     """Gives unbiased stand-ins for the tags of any sentences from the new domain."""
 
     estimator: tensor.TensorEstimator
-    from_local: Floats
+    from_local: Floats  # (S, S) gives the stand-ins for the states,
+    to_tags: Floats  # (S, K) and this adds up each tag's.
 
     @classmethod
-    def of(cls, evidence: Evidence, seed: CRF) -> tuple["_Labeller", Result]:
-        estimator = tensor.fit(evidence)
-        total = evidence.text.total(lambda batch: estimator.measure(batch, seed.run(batch)))
+    def of(
+        cls, estimator: tensor.TensorEstimator, text: Text, seed: CRF
+    ) -> tuple["_Labeller", tensor.Trial]:
+        total = text.total(lambda batch: estimator.measure(batch, seed.run(batch)))
         analysis = estimator.analyse(total)
-        return cls(estimator, analysis.solution.from_local), estimator.result(analysis, 0.9)
+        solution, trial = (
+            analysis.solution,
+            tensor.Trial(estimator, estimator.result(analysis, 0.9)),
+        )
+        return cls(estimator, solution.from_local, np.eye(len(seed.tags))[solution.labels]), trial
 
     def objective(self, seed: CRF, text: Corpus) -> _Objective:
         """Features are counted under their context's stand-in, transitions under the tokens'."""
         design, offsets, rows = seed.design(text), text.offsets, pair_rows(text.offsets)
-        views = self.estimator.views(seed.parameters.chain(design, offsets))
+        views = self.estimator.views(text, seed.parameters.chain(design, offsets))
         by_token = views.local @ self.from_local.T
         by_context = views.context @ context_map(views.context.T @ by_token).T
+        by_token, by_context = by_token @ self.to_tags, by_context @ self.to_tags
         phi_bar = Parameters.of(
             design.totals(by_context),
             by_token[rows - 1].T @ by_token[rows],
@@ -102,11 +154,9 @@ class _Labeller:
 def _check_verdict(result: Result) -> None:
     if result.trust == "unreliable":
         reasons = " ".join(w.message for w in result.warnings if w.trust == "unreliable")
-        shown = ("lambda", "separation", "pi_min", "residual")
-        figures = ", ".join(f"{name} {result.diagnostics[name]:.2g}" for name in shown)
         raise InputError(
-            f"the moments of this text are unreliable ({figures}), so adapting to them would do "
-            f"harm; try {option('method', 'judge')}. {reasons}"
+            f"the moments of this text are unreliable, so adapting to them would do harm; "
+            f"try {option('method', 'judge')}. {reasons}"
         )
     for caveat in result.warnings:
         warn(caveat.message)

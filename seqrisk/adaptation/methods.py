@@ -33,9 +33,12 @@ _LABEL_WEIGHT = 3.0
 
 def choose(model: Model, evidence: Evidence) -> tuple[str, str]:
     """Return the method that `auto` stands for, and why."""
-    if _follows_an_hmm(model, evidence):
+    trial = tensor.attempt(replace(evidence, tagger=model))
+    if isinstance(trial, tensor.Trial) and trial.is_exact:
         method = "moments" if isinstance(model, CRF) else "baum-welch"
         return method, "The text passes the checks for a hidden Markov model."
+    if isinstance(trial, tensor.Trial) and isinstance(trial.estimator, tensor.PosteriorEstimator):
+        return "moments", "Each word's contexts in this text tell its tags."
     if not has_words(next(evidence.text.batches())):
         return "self-training", "The moments fail their checks, and the judge needs words."
     if evidence.train is None:
@@ -64,7 +67,7 @@ def learn(
     elif method == "self-training":
         teacher = partial(teachers.self_taught, evidence)
     else:  # These give a model. To join it with labelled text, it becomes the teacher.
-        if isinstance(model, HMM):
+        if method == "baum-welch" and isinstance(model, HMM):
             fitted: Model = _baum_welch(model, evidence, chosen or _follows_an_hmm(model, evidence))
         else:
             fitted = adapt_by_moments(replace(evidence, tagger=model))
@@ -107,8 +110,9 @@ def labelled_lesson(evidence: Evidence, gold: Corpus) -> Lesson:
 
 
 def _follows_an_hmm(model: Model, evidence: Evidence) -> bool:
-    """Tell whether the tensor method's verdict on the text is `ok`."""
-    return isinstance(tensor.fit_if_ok(replace(evidence, tagger=model)), tensor.TensorEstimator)
+    """Tell whether the tensor method's verdict is `ok`, with no sign of dependence."""
+    trial = tensor.attempt(replace(evidence, tagger=model))
+    return isinstance(trial, tensor.Trial) and trial.is_exact
 
 
 def _baum_welch(model: HMM, evidence: Evidence, follows_an_hmm: bool) -> HMM:

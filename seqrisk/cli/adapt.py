@@ -29,6 +29,7 @@ _ROWS = 8
     help="The new model. If it ends in .crfsuite, CRFsuite opens it too.",
 )
 @options.evidence
+@options.states
 @options.labels(
     "Also learn these labels of FILE: a filled-in `seqrisk sample`, or labelled sentences."
 )

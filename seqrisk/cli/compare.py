@@ -24,6 +24,7 @@ from seqrisk.cli.output import print_json
     help="The unlabelled text: a file, folder or quoted glob.",
 )
 @options.evidence
+@options.states
 @estimate.method
 @options.level
 @options.labels("A labelled sample of the text, which gives each gap a paired interval.")

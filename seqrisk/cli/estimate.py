@@ -19,6 +19,7 @@ method = click.option(
 @click.command("estimate", cls=options.Command)
 @options.model_and_text
 @options.evidence
+@options.states
 @method
 @options.level
 @options.labels("A labelled sample of the text, such as a filled-in file from `seqrisk sample`.")

@@ -184,6 +184,22 @@ evidence = _bundle(
 )
 
 
+def _states(context: click.Context, parameter: click.Parameter, given: str | None) -> Any:
+    if given is None or given == "auto":
+        return given
+    if not given.isdecimal():
+        raise click.BadParameter(f"give a whole number or auto, not {given!r}.")
+    return int(given)
+
+
+states = click.option(
+    "--states",
+    metavar="N|auto",
+    callback=_states,
+    help="Hidden states for the tensor method, in all: at least one for each tag.",
+)
+
+
 def labels(help: str) -> Any:
     return click.option("--labels", multiple=True, type=PATH, callback=_listed, help=help)
 

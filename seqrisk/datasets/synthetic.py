@@ -17,11 +17,15 @@ _CYCLE = 0.6  # How often a tag is followed by the next in the cycle, rather tha
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Domain:
-    """An HMM over the tags T0, T1, ... and the words w0, w1, ..."""
+    """An HMM over the tags T0, T1, ... and the words w0, w1, ...
 
-    start: Floats  # (K,) P(first tag)
-    transition: Floats  # (K, K) P(next tag | tag)
-    emission: Floats  # (K, V) P(word | tag)
+    With several hidden states for each tag, tag k has those from `k * states` on.
+    """
+
+    start: Floats  # (S,) P(first state)
+    transition: Floats  # (S, S) P(next state | state)
+    emission: Floats  # (S, V) P(word | state)
+    states: int = 1  # For each tag.
 
     def sample(
         self, tokens: int, rng: np.random.Generator, lengths: tuple[int, int] = (1, 40)
@@ -32,27 +36,37 @@ class Domain:
             raise InputError("ask for at least one token, and lengths with 1 <= least <= most.")
         offsets = offsets_from(rng.integers(shortest, longest + 1, tokens // shortest + 1))
         offsets = offsets[: np.searchsorted(offsets, tokens) + 1]
-        tags = _walk(self.start, self.transition, offsets, rng)
-        used, word_ids = np.unique(_draw(self.emission, tags, rng), return_inverse=True)
+        path = _walk(self.start, self.transition, offsets, rng)
+        used, word_ids = np.unique(_draw(self.emission, path, rng), return_inverse=True)
         corpus = Corpus([f"w{word}" for word in used], word_ids.astype(np.int32), offsets)
-        return corpus.with_tags([f"T{tag}" for tag in range(len(self.start))], tags)
+        tags = [f"T{tag}" for tag in range(len(self.start) // self.states)]
+        return corpus.with_tags(tags, path // self.states)
 
 
 def hmm_domains(
-    n_tags: int, rng: np.random.Generator, *, n_words: int = 200, shift: float = 0.3
+    n_tags: int,
+    rng: np.random.Generator,
+    *,
+    n_words: int = 200,
+    shift: float = 0.3,
+    states: int = 1,
 ) -> tuple[Domain, Domain]:
     """Return a random old domain, and a new one whose tags use words differently.
 
     Transitions are 0.6 times a cyclic shift plus 0.4 times Dirichlet(1) rows, the start is
     Dirichlet(0.5), and emissions are Dirichlet(0.1) rows. The new domain mixes a share `shift`
-    of fresh such rows into the emissions.
+    of fresh such rows into the emissions. Each tag has `states` hidden states, and with more than
+    one, words depend on each other even given the tags.
     """
     if n_tags < 2 or n_words < 2 or not 0 <= shift <= 1:
         raise InputError("a domain needs two or more tags and words, and a shift from 0 to 1.")
-    transition = _cycle(rng.dirichlet(np.ones(n_tags), n_tags))
-    start = rng.dirichlet(np.full(n_tags, 0.5))
-    emission, fresh = rng.dirichlet(np.full(n_words, 0.1), (2, n_tags))
-    old = Domain(start, transition, emission)
+    if states < 1:
+        raise InputError("a domain needs at least one hidden state for each tag.")
+    size = n_tags * states
+    transition = _cycle(rng.dirichlet(np.ones(size), size))
+    start = rng.dirichlet(np.full(size, 0.5))
+    emission, fresh = rng.dirichlet(np.full(n_words, 0.1), (2, size))
+    old = Domain(start, transition, emission, states)
     return old, replace(old, emission=(1 - shift) * emission + shift * fresh)
 
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk.corpus.alignment import uncut
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
@@ -62,6 +63,8 @@ def fit(evidence: Evidence, method: str = "auto") -> Fitted:
 def fit_each(evidences: Sequence[Evidence], method: str = "auto") -> list[Fitted]:
     """Fit for several taggers. Those that share their labelled text share one judge's training."""
     check_method(method)
+    if method not in ("auto", "tensor") and any(e.states is not None for e in evidences):
+        raise InputError(f"{option('states')} belongs to the tensor method, not to {method}.")
     if method == "auto":
         choices = _module("auto").choose_each(evidences)
     elif method == "judge":

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, Self, TypeVar
+from typing import Literal, Protocol, Self, TypeVar
 
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
@@ -23,6 +23,7 @@ class Evidence:
     conventions: Conventions = field(default_factory=Conventions)
     encoder: str | None = None
     seed: int = 0
+    states: int | Literal["auto"] | None = None  # Of the tensor method.
 
     @cached_property
     def dev_tagging(self) -> Tagging | None:

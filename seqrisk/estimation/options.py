@@ -28,6 +28,7 @@ class Options(Loading, total=False):
     train: Source | None  # Labelled text from the old domain.
     dev: Source | None  # Labelled text that the tagger was not trained on.
     encoder: str | None  # A pretrained encoder for the judge: a hub name or a folder.
+    states: int | Literal["auto"] | None  # Hidden states for the tensor method, in all.
     seed: int
     tag_map: Mapping[str, str] | None  # Renames tags or entity types, of tagger and labels alike.
     ignore_tags: Iterable[str]
@@ -51,6 +52,8 @@ class Inputs:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         if self.options.get("seed", 0) < 0:
             raise InputError("the seed cannot be negative.")
+        if (states := self.options.get("states")) not in (None, "auto") and type(states) is not int:
+            raise InputError(f'states is a whole number or "auto", not {states!r}.')
 
     @cached_property
     def conventions(self) -> Conventions:
@@ -113,6 +116,7 @@ class Inputs:
             self.conventions,
             self.options.get("encoder"),
             self.options.get("seed", 0),
+            states=self.options.get("states"),
         )
 
     @cached_property

@@ -1,7 +1,7 @@
 """Keep a fitted estimator in a file, to run on later text without the labelled data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -19,7 +19,8 @@ from seqrisk.estimation.fitted import Fitted, fit
 from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.options import Inputs
 from seqrisk.estimation.sampling import SentenceSums
-from seqrisk.estimation.tensor import TensorEstimator
+from seqrisk.estimation.tensor import PosteriorEstimator, TensorEstimator
+from seqrisk.estimation.tensor.states import States
 from seqrisk.taggers.adapters.function import FunctionTagger
 from seqrisk.taggers.protocol import Tagger
 
@@ -52,6 +53,7 @@ def save(path: FilePath, fitted: Fitted, inputs: Inputs) -> None:
         "ignore_tags": sorted(conventions.ignore),
         "match": conventions.match,
         "seed": fitted.seed,
+        "states": inputs.options.get("states"),
         "reason": fitted.reason,
         "dev": fitted.dev,
         "state": state.header,
@@ -72,6 +74,7 @@ class Saved:
     seed: int
     reason: str
     dev: Mapping[str, float]
+    states: States | None
 
     @classmethod
     def open(cls, path: FilePath) -> "Saved":
@@ -84,13 +87,24 @@ class Saved:
             estimator = _unpack(header["kind"], state, conventions.map_tagset(tags)[0], conventions)
             dev = {name: float(value) for name, value in header["dev"].items()}
             seed, reason = int(header["seed"]), str(header["reason"])
+            states = header.get("states")
+            states = states if states in (None, "auto") else int(states)
             return cls(
-                path, estimator, header["tagger"], probe, tags, conventions, seed, reason, dev
+                path,
+                estimator,
+                header["tagger"],
+                probe,
+                tags,
+                conventions,
+                seed,
+                reason,
+                dev,
+                states,
             )
 
     def inputs(self, given: Inputs) -> Inputs:
         """Return the caller's tagger under the saved conventions, having checked that it fits."""
-        for name in ("train", "dev", "encoder"):
+        for name in ("train", "dev", "encoder", "states"):
             if given.options.get(name) is not None:
                 raise InputError(f"{self.path} is already fitted; leave out {option(name)}.")
         own, seed = self.conventions, given.options.get("seed", 0)
@@ -119,7 +133,7 @@ class Saved:
 
     def fitted(self, evidence: Evidence) -> Fitted:
         """Return the estimator, ready for this text."""
-        estimator = self.estimator or fit(evidence, "tensor").estimator
+        estimator = self.estimator or fit(replace(evidence, states=self.states), "tensor").estimator
         if isinstance(estimator, judge.JudgeEstimator):
             estimator = estimator.for_text(evidence.text, self.seed)
         return Fitted(estimator, self.reason, self.dev, self.seed)
@@ -154,7 +168,7 @@ def _pack(estimator: Estimator[Any]) -> tuple[str, Archive]:
         return "confidence", Archive(header, {})
     if isinstance(estimator, judge.JudgeEstimator):
         return "judge", judge.to_archive(estimator)
-    if isinstance(estimator, TensorEstimator):
+    if isinstance(estimator, TensorEstimator | PosteriorEstimator):
         return "tensor", Archive({}, {})
     raise TypeError(f"a {type(estimator).__name__} cannot be saved")
 

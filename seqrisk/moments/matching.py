@@ -30,3 +30,17 @@ def match(weights: Floats) -> Matching:
         banned[label, columns[label]] = -np.inf
         runner_up = max(runner_up, weights[linear_sum_assignment(banned, maximize=True)].sum())
     return Matching(columns, value, float(value - runner_up))
+
+
+def assign(weights: Floats) -> tuple[Ints, float]:
+    """Return each column's label, and the gap, where a label may have several but needs one.
+
+    Each label takes the column that it costs least to give it; the rest go where they weigh most.
+    """
+    regret = weights - weights.max(axis=0)
+    labels, needed = weights.argmax(axis=0), match(regret)
+    labels[needed.columns] = np.arange(len(weights))
+    if weights.shape[1] == len(weights):
+        return labels, needed.gap
+    shared = np.bincount(labels)[labels] > 1
+    return labels, float(-np.sort(regret[:, shared], axis=0)[-2].max())

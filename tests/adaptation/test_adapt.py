@@ -242,7 +242,7 @@ def test_other_taggers_are_refused_before_any_text_is_read(model):
     [
         ("crf", {"method": "magic"}, "unknown method"),
         ("crf", {"method": "baum-welch"}, "for HMMs"),
-        ("hmm", {"method": "moments"}, "for CRFs"),
+        ("hmm", {"method": "moments"}, "unreliable"),
         ("crf", {"method": "moments"}, "unreliable"),
         ("crf", {"max_dev_loss": float("nan")}, "from 0 to 1"),
     ],

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from seqrisk.adaptation import by_moments
 from seqrisk.adaptation.by_moments import _Labeller, adapt_by_moments
 from seqrisk.corpus.text import Text
 from seqrisk.datasets.synthetic import hmm_domains
+from seqrisk.estimation import tensor
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.linear.parameters import expected_counts
 
@@ -42,7 +44,7 @@ def embedded(text, offset, seed):
 
 def test_estimated_feature_counts_agree_with_labelled_ones(texts):
     seed, new = CRF.fit(embedded(texts[0], 0, 0)), embedded(texts[1], [1, 0, -1], 1)
-    labeller, _ = _Labeller.of(evidence(seed, new), seed)
+    labeller, _ = _Labeller.of(tensor.fit(given := evidence(seed, new)), given.text, seed)
     counted = expected_counts(seed.design(new), new.offsets, np.eye(3)[new.tags_in(seed.tags)])
     estimated = labeller.objective(seed, new.without_tags()).phi_bar
     assert estimated.array / new.n_tokens == pytest.approx(counted.array / new.n_tokens, abs=0.025)
@@ -86,10 +88,32 @@ def test_a_strong_pull_keeps_the_seed_and_forbidden_transitions_stay_so(texts, m
 def test_it_refuses_what_it_cannot_do(texts):
     old, new, _ = texts
     window = CRF.fit(old, "window", iterations=10)
-    with pytest.raises(InputError, match=r"unreliable \(lambda .*words around it"):
+    with pytest.raises(InputError, match=r"unreliable.*do not come in runs"):
         adapt_by_moments(evidence(window, new.select(slice(150))))
-    with pytest.raises(InputError, match="CRF"):
-        adapt_by_moments(evidence(HMM.fit(old), new))
+
+
+@pytest.mark.parametrize("train", [HMM.fit, partial(CRF.fit, features="window", iterations=20)])
+def test_the_members_posterior_adapts_any_crf_or_hmm(texts, train):
+    old, new, test = texts
+    seed = train(old)
+    assert gap_closed(seed, seqrisk.adapt(seed, new, method="moments"), train(new), test) > 0.5
+
+
+def test_a_gain_within_the_methods_error_is_not_taken(texts):
+    _, new, test = texts
+    seed = HMM.fit(new)
+    with pytest.warns(seqrisk.SeqriskWarning, match="within the method's own error"):
+        adapted = seqrisk.adapt(seed, new, method="moments")
+    assert not adapted.report.adapted
+    assert accuracy(adapted, test) == accuracy(seed, test)
+
+
+def test_hidden_states_give_the_counts_of_their_tags():
+    rng = np.random.default_rng(0)
+    old, new = hmm_domains(2, rng, states=2)
+    seed, text = CRF.fit(old.sample(4_000, rng), "local"), new.sample(20_000, rng)
+    adapted = seqrisk.adapt(seed, text, method="moments", states=4)
+    assert gap_closed(seed, adapted, CRF.fit(text, "local"), new.sample(5_000, rng)) > 0.6
 
 
 @pytest.mark.parametrize("kind", ["words", "items"])

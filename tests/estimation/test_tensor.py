@@ -178,20 +178,23 @@ def test_leaking_features_are_caught_whether_or_not_the_tagger_declares_them():
     old, new = shift(tokens=3_000)
     crf = CRF.fit(old, "window", iterations=10)
     for tagger in (crf, Edited(crf)):
-        assert tensor.screen(evidence(tagger, new)).code == "leaking-features"
-        assert codes(estimate(tagger, new))["leaking-features"] == "unreliable"
+        assert estimate(tagger, new).diagnostics["route"] == "posterior"
+        held_to_moments = seqrisk.estimate(tagger, new, method="tensor", states=3)
+        assert codes(held_to_moments)["leaking-features"] == "unreliable"
 
 
 @pytest.mark.parametrize("n_tags", [2, 4])
-def test_words_that_repeat_their_neighbour_fail_the_independence_tests(n_tags):
+def test_words_that_repeat_their_neighbour_widen_the_interval(n_tags):
     old, new = shift(n_tags, 40_000)
     words, copied = new.word_ids.copy(), np.arange(1, new.n_tokens, 9)
     words[copied] = words[copied - 1]
     tagger, text = HMM.fit(old), replace(new, word_ids=words)
-    assert tensor.screen(evidence(tagger, text)).code == "dependent-words"
     result = estimate(tagger, text)
-    assert result.trust == "unreliable"
-    assert ("dependent-views" in codes(result)) == (n_tags > 2)
+    assert result.trust != "ok"
+    found, truth = result.metrics["accuracy"], seqrisk.score(tagger, text).metrics["accuracy"].value
+    noise, harm = (result.diagnostics[key]["accuracy"] for key in ("standard_errors", "harm"))
+    assert 3 * noise < abs(found.value - truth) < 3 * harm
+    assert found.high - found.low >= min(3 * harm, 1)
 
 
 def test_tags_that_say_nothing_about_their_neighbours_are_unreliable():
@@ -230,19 +233,20 @@ def test_taggers_that_it_cannot_serve_are_refused_by_fit_and_screened_out():
 
     old, new = shift()
     many = HMM.fit(Corpus.from_sentences([["w"] * 300], [[f"T{i}" for i in range(300)]]))
-    for tagger, message in ((many, "has 300"), (TagsOnly(HMM.fit(old)), "linear chain")):
-        with pytest.raises(InputError, match=message):
-            tensor.fit(evidence(tagger, new))
-        assert message in tensor.screen(evidence(tagger, new)).message
+    with pytest.raises(InputError, match="has 300"):
+        tensor.fit(evidence(many, new))
+    assert "has 300" in tensor.screen(evidence(many, new)).message
+    with pytest.raises(InputError, match="linear chain"):
+        tensor.fit(evidence(TagsOnly(HMM.fit(old)), new, states=4))
 
 
-def test_real_text_is_screened_out_even_with_two_tags(shared):
+def test_parts_of_speech_are_passed_over_even_with_two_tags(shared):
     folder = shared / "corpora/pos"
     old = seqrisk.read(folder / "en_ewt/reviews.train.conllu.xz")
     new = seqrisk.read(folder / "en_atis/flights.conllu.xz")
     nouns = old.with_tags(["other", "NOUN"], old.tag_ids == old.tagset.index("NOUN"))
     for labelled in (old, nouns):
-        assert tensor.screen(evidence(HMM.fit(labelled), new)).trust == "unreliable"
+        assert tensor.attempt(evidence(HMM.fit(labelled), new)).trust == "unreliable"
 
 
 @pytest.mark.slow
@@ -260,7 +264,5 @@ def test_the_verdict_for_auto_draws_no_more_samples_than_it_needs(monkeypatch):
     old, new = shift()
     drawn, sample = [], Text.sample
     monkeypatch.setattr(Text, "sample", lambda *args: drawn.append(args[1]) or sample(*args))
-    assert "words around it" in tensor.fit_if_ok(evidence(CRF.fit(old, iterations=1), new)).message
-    assert drawn == []
-    assert isinstance(tensor.fit_if_ok(evidence(HMM.fit(old), new)), tensor.TensorEstimator)
+    assert tensor.attempt(evidence(HMM.fit(old), new)).is_exact
     assert drawn == [50_000, 200_000]

@@ -1,9 +1,25 @@
-"""The tensor method: a chain's log loss and accuracy from each token's past, local and future view.
+"""The tensor method: log loss and accuracy from each token's past, local and future view.
 
-It is exact in the limit if the text follows a hidden Markov model, and checks whether it does.
+    by the tagger's own moments   recalibration, states -> statistics -> analysis -> estimator
+    by a member's posterior       characters -> member -> posterior
+    how far to trust either       screening, dependence -> harm, verdict; fitting chooses
+
+The moments are exact in the limit if the text follows a hidden Markov model.
 """
 
-from seqrisk.estimation.tensor.estimator import TensorEstimator, fit, fit_if_ok
+from seqrisk.estimation.tensor.estimator import TensorEstimator
+from seqrisk.estimation.tensor.fitting import Trial, attempt, fit, fit_posterior
+from seqrisk.estimation.tensor.member import ThreeViewTagger
+from seqrisk.estimation.tensor.posterior import PosteriorEstimator
 from seqrisk.estimation.tensor.screening import screen
 
-__all__ = ["TensorEstimator", "fit", "fit_if_ok", "screen"]
+__all__ = [
+    "PosteriorEstimator",
+    "TensorEstimator",
+    "ThreeViewTagger",
+    "Trial",
+    "attempt",
+    "fit",
+    "fit_posterior",
+    "screen",
+]

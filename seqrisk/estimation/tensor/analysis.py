@@ -31,7 +31,7 @@ class Analysis:
     """The estimate from the whole text, and the bootstrap around it."""
 
     sums: Sums
-    fit: MomentFit  # In tag order.
+    fit: MomentFit
     solution: Solution
     replicates: tuple[Replicate, ...]
     groups: int  # How many hold any text.
@@ -61,14 +61,14 @@ class Analysis:
     @property
     def renamed(self) -> float:
         """The share of replicates that match the classes to the tags differently."""
-        named = self.solution.matching.columns
-        return float(np.mean([any(r.solution.matching.columns != named) for r in self.replicates]))
+        named = self.solution.labels
+        return float(np.mean([any(r.solution.labels != named) for r in self.replicates]))
 
 
 def analyse(grouped: Sums, model: Chain, resamples: int, rng: np.random.Generator) -> Analysis:
     sums, n_tags = grouped.weighted(np.ones(GROUPS)), len(model.transition)
     _check_enough(sums, n_tags)
-    fit = decompose(sums.moments, n_tags, rng=rng)
+    fit = decompose(sums.moments, len(sums.context), rng=rng)
     solution = solve(sums, fit.means[1], model)
     whiten, start = [whitener.forward for whitener in fit.whiteners], fit.mixture
 
@@ -86,8 +86,8 @@ def analyse(grouped: Sums, model: Chain, resamples: int, rng: np.random.Generato
         means, left = refit(resample)
         noise = float(np.square(left - residual).sum())
         replicates.append(Replicate(solve(resample, means, model), noise))
-    named, error = fit.reordered(solution.matching.columns), float(np.square(residual).sum())
-    return Analysis(sums, named, solution, tuple(replicates), int(filled.sum()), error)
+    error = float(np.square(residual).sum())
+    return Analysis(sums, fit, solution, tuple(replicates), int(filled.sum()), error)
 
 
 def _check_enough(sums: Sums, n_tags: int) -> None:

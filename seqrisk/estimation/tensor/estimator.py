@@ -1,4 +1,4 @@
-"""The tensor method behind the common signature: fit, measure each batch, conclude."""
+"""Estimate a chain with local scores from the moments of its own views."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from seqrisk._base.errors import InputError
 from seqrisk._base.types import Bools, Floats
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat, ClassRow, Confusion, Metric, Result
 from seqrisk.estimation.tensor import screening
 from seqrisk.estimation.tensor.analysis import Analysis, analyse
+from seqrisk.estimation.tensor.dependence import leak
+from seqrisk.estimation.tensor.harm import Harm
 from seqrisk.estimation.tensor.positions import bounded
+from seqrisk.estimation.tensor.probes import words_depend
 from seqrisk.estimation.tensor.recalibration import Recalibration, recalibrate
 from seqrisk.estimation.tensor.solution import Solution
 from seqrisk.estimation.tensor.statistics import GROUPS, Sums, measure
@@ -23,51 +24,10 @@ from seqrisk.estimation.tensor.verdict import verdict
 from seqrisk.estimation.tensor.views import Views
 from seqrisk.taggers.protocol import Tagging
 
-_CHECKED_TOKENS = 200_000
+_SIGNIFICANCE = 0.005
 _ITERATIONS = 25
 _RESAMPLES = (20, 100)  # The fewest and the most.
-_BOOTSTRAP_WORK = 2e7  # A resample costs K^4, so above 21 tags there are fewer of them.
-
-
-def fit(evidence: Evidence) -> "TensorEstimator":
-    """Check the tagger and sharpen its views on a sample of the text. No labels are used."""
-    sample, chain = screening.draw_sample(evidence)
-    caveats = screening.tagger_caveats(evidence.tagger) + screening.sample_caveats(sample, chain)
-    return _fit(evidence, chain, caveats)
-
-
-def fit_if_ok(evidence: Evidence) -> "TensorEstimator | Caveat":
-    """Return the estimator if its verdict on a sample is `ok`, and otherwise the first objection.
-
-    The quick screen goes first, so most taggers and texts cost no decomposition.
-    """
-    found = screening.screened(evidence)
-    if isinstance(found, Caveat):
-        return found
-    sample = evidence.text.sample(_CHECKED_TOKENS, evidence.seed)
-    try:
-        estimator = _fit(evidence, found, [])
-        result = estimator.conclude(estimator.measure(sample, evidence.tagger.run(sample)), 0.9)
-    except InputError as error:
-        return Caveat("not-applicable", f"Not applicable: {error}", "unreliable")
-    return next((caveat for caveat in result.warnings if caveat.trust != "ok"), estimator)
-
-
-def _fit(evidence: Evidence, chain: Chain, caveats: list[Caveat]) -> "TensorEstimator":
-    tagger = evidence.tagger
-    hopeless = any(caveat.trust == "unreliable" for caveat in caveats)  # So spare the user's time.
-    resamples = int(np.clip(_BOOTSTRAP_WORK / len(tagger.tags) ** 4, *_RESAMPLES))
-    return TensorEstimator(
-        tags=tuple(tagger.tags),
-        counted=~evidence.conventions.ignored(tagger.tags),
-        model=Chain(
-            np.zeros((1, len(tagger.tags))), chain.transition, None, chain.start, chain.end
-        ),
-        recalibration=recalibrate(chain, 1 if hopeless else _ITERATIONS),
-        resamples=_RESAMPLES[0] if hopeless else resamples,
-        caveats=tuple(dict.fromkeys(caveats)),
-        seed=evidence.seed,
-    )
+_BOOTSTRAP_WORK = 2e7  # A resample costs K^4, so above 21 states there are fewer of them.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -80,17 +40,42 @@ class TensorEstimator:
     recalibration: Recalibration
     resamples: int
     caveats: tuple[Caveat, ...]  # Those known before the text is measured.
+    signs: Mapping[str, float]  # Of harm: likewise.
     seed: int
 
-    def views(self, chain: Chain) -> Views:
-        return Views.of(self.recalibration(chain))
+    @classmethod
+    def fit(cls, sample: screening.Sample, chain: Chain) -> "TensorEstimator":
+        """Sharpen the views of the sample's scores, and test them for dependence."""
+        evidence, text, tags = sample.evidence, sample.text, tuple(sample.evidence.tagger.tags)
+        caveats = [*sample.chain_caveats(), *sample.caveats()]
+        hopeless = any(c.trust == "unreliable" for c in caveats)  # So spare the user's time.
+        states, rng = evidence.states or len(tags), np.random.default_rng(evidence.seed)
+        recalibration = recalibrate(text, chain, states, 1 if hopeless else _ITERATIONS, rng)
+        n_states = len(recalibration.transition)
+        signs = {
+            "scores": leak(Views.of(recalibration(text, chain)), text.offsets),
+            "words": float(words_depend(text, n_states)),
+        }
+        return cls(
+            tags=tags,
+            counted=~evidence.conventions.ignored(tags),
+            model=Chain(np.zeros((1, len(tags))), chain.transition, None, chain.start, chain.end),
+            recalibration=recalibration,
+            resamples=int(np.clip(0 if hopeless else _BOOTSTRAP_WORK / n_states**4, *_RESAMPLES)),
+            caveats=tuple(caveats),
+            signs=signs,
+            seed=evidence.seed,
+        )
+
+    def views(self, batch: Corpus, chain: Chain) -> Views:
+        return Views.of(self.recalibration(batch, chain))
 
     def measure(self, batch: Corpus, tagging: Tagging) -> Sums:
         if tagging.chain is None:
             raise screening.NotApplicable("this estimator was fitted to a linear-chain tagger.")
         # Small batches fill few groups, so each starts at a group of its own.
         first_group = int(batch.keys.sum() % GROUPS + tagging.best.sum()) % GROUPS
-        return measure(tagging.chain, tagging.best, self.views(tagging.chain), first_group)
+        return measure(tagging.chain, tagging.best, self.views(batch, tagging.chain), first_group)
 
     def analyse(self, total: Sums) -> Analysis:
         return analyse(total, self.model, self.resamples, np.random.default_rng(self.seed))
@@ -99,24 +84,28 @@ class TensorEstimator:
         return self.result(self.analyse(total), level)
 
     def result(self, analysis: Analysis, level: float) -> Result:
-        """Intervals are the estimate plus or minus Student's t times the bootstrap's spread."""
+        """Intervals are the estimate plus or minus Student's t times its spread and harm."""
         values, freedom = self._metrics(analysis.solution), max(analysis.groups - 1, 1)
         replicates = [self._metrics(replicate.solution) for replicate in analysis.replicates]
         widening = float(np.sqrt(1 + 1 / freedom))
         errors = {name: widening * float(np.std([r[name] for r in replicates])) for name in values}
         t = float(stdtrit(freedom, (1 + level) / 2))
+        is_real = analysis.dependence_p_value < _SIGNIFICANCE
+        signs = {**self.signs, "residual": analysis.excess_residual * is_real}
+        harm = Harm("moments", signs, -float(analysis.sums.lowest) / analysis.tokens)
+        reach = {name: t * float(np.hypot(errors[name], harm(name))) for name in values}
         ceilings = {"accuracy": 1.0, "log_loss": self._worst_log_loss(analysis)}
         confusion = _tidied(analysis.solution.confusion, analysis.sums.predicted)
         return Result(
             method="tensor",
             tokens=analysis.tokens,
             level=level,
-            interval="bootstrap",
-            metrics={n: _metric(values[n], t * errors[n], ceilings[n]) for n in values},
-            warnings=(*self.caveats, *verdict(analysis, self.tags, errors)),
+            interval="empirical" if any(signs.values()) else "bootstrap",
+            metrics={n: _metric(values[n], reach[n], ceilings[n]) for n in values},
+            warnings=(*self.caveats, *verdict(analysis, self.tags, errors, harm)),
             per_tag=self._per_tag(confusion),
             confusion=Confusion(self.tags, confusion.tolist()),
-            diagnostics=_diagnostics(analysis, errors),
+            diagnostics=_diagnostics(analysis) | harm.diagnostics(errors),
         )
 
     def _metrics(self, solution: Solution) -> dict[str, float]:
@@ -158,9 +147,10 @@ def _tidied(confusion: Floats, predicted: Floats) -> Floats:
     return np.diag(correct) + wrong / wrong.sum(axis=0) * (predicted - correct)
 
 
-def _diagnostics(analysis: Analysis, errors: Mapping[str, float]) -> dict[str, Any]:
+def _diagnostics(analysis: Analysis) -> dict[str, Any]:
     fit, solution, tokens = analysis.fit, analysis.solution, analysis.tokens
     return {
+        "states": len(fit.prior),
         "lambda": fit.lambda_min,
         "separation": fit.separation,
         "pi_min": fit.pi_min,
@@ -170,9 +160,8 @@ def _diagnostics(analysis: Analysis, errors: Mapping[str, float]) -> dict[str, A
         "dependence_ratio": analysis.dependence_ratio,
         "dependence_p_value": analysis.dependence_p_value,
         "converged": fit.converged,
-        "matching_gap": solution.matching.gap / tokens,
+        "matching_gap": solution.gap / tokens,
         "renamed_resamples": analysis.renamed,
         "pair_loss": solution.pair_loss / tokens,
         "single_loss": solution.single_loss / tokens,
-        "standard_errors": dict(errors),
     }

@@ -11,9 +11,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from seqrisk._base.ragged import pair_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import Chain, expectations
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.tensor.positions import bounded, log_softmax
+from seqrisk.estimation.tensor.states import Extension, States, find_states
 from seqrisk.moments.statistics import with_constant
 from seqrisk.moments.whitening import Whitener
 
@@ -48,33 +51,48 @@ class _Standardiser:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Recalibration:
-    """An HMM in which P(y | x_t) is a softmax regression on the tagger's unary scores."""
+    """An HMM in which P(state | x_t) is a softmax regression on the tagger's unary scores."""
 
     standardiser: _Standardiser
-    weights: Floats  # (2K + 1, K)
-    transition: Floats  # (K, K) log P(next | previous)
-    log_prior: Floats  # (K,)
+    extension: Extension | None  # Further features, if there are more states than tags.
+    weights: Floats  # (features, S)
+    transition: Floats  # (S, S) log P(next | previous)
+    log_prior: Floats  # (S,)
 
-    def __call__(self, chain: Chain) -> Chain:
-        logits = self.standardiser.features(chain.unary) @ self.weights
-        unary = log_softmax(logits) - self.log_prior
+    def __call__(self, batch: Corpus, chain: Chain) -> Chain:
+        features = self.standardiser.features(chain.unary)
+        if self.extension is not None:
+            features = np.hstack([features, self.extension(batch, features)])
+        unary = log_softmax(features @ self.weights) - self.log_prior
         return Chain(unary, self.transition, chain.offsets, self.log_prior)
 
 
-def recalibrate(chain: Chain, iterations: int) -> Recalibration:
-    """Maximise the likelihood of the unlabelled sequences, starting from the tagger."""
+def recalibrate(
+    sample: Corpus, chain: Chain, states: States, iterations: int, rng: np.random.Generator
+) -> Recalibration:
+    """Maximise the likelihood of the unlabelled sequences, from the tagger or the moments."""
     standardiser, (n_tokens, n_tags) = _Standardiser.of(chain.unary), chain.unary.shape
     features = standardiser.features(chain.unary)
+    found = None if states == n_tags else find_states(sample, features, n_tags, states, rng)
+    if found is None:
+        extension, scores = None, standardiser.scores(chain.unary)
+        pairs = expectations(chain).pair_counts
+    else:
+        (extension, guess), later = found, pair_rows(chain.offsets)
+        features = np.hstack([features, extension(sample, features)])
+        scores, pairs = (guess - guess.mean()) / guess.std(), guess[later - 1].T @ guess[later]
     whiten = Whitener.of(features.T @ features).forward
     features = features @ whiten.T
-    weights = _FIRST_SPREAD * features.T @ standardiser.scores(chain.unary) / n_tokens
-    transition = np.log(expectations(chain).pair_counts + 0.1 * n_tokens / n_tags**2)
+    weights = _FIRST_SPREAD * features.T @ scores / n_tokens
+    transition = np.log(pairs + 0.1 * n_tokens / pairs.size)
     start = np.vstack([weights, transition / _TRANSITION_SCALE])
     objective = Likelihood(features, chain.offsets, start)
     options = {"maxiter": iterations}
-    found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-    weights, fitted, _ = objective.unpack(found.x)
-    return Recalibration(standardiser, whiten.T @ weights, fitted.transition, fitted.start)
+    best = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    weights, fitted, _ = objective.unpack(best.x)
+    return Recalibration(
+        standardiser, extension, whiten.T @ weights, fitted.transition, fitted.start
+    )
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -3,27 +3,29 @@
 Everything rests on two linear stand-ins for onehot(y_t). One is M^-1 h_t, which reads only the
 token itself and so can be multiplied by anything about its context. The other reads only the
 context and can be multiplied by anything about the token. Both hold at a sentence's edges too.
+With more hidden states than tags they stand for the state, and a tag's totals are its states'.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from seqrisk._base.types import Floats
+from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import Chain
 from seqrisk.estimation.tensor.positions import bounded, forbidden
 from seqrisk.estimation.tensor.statistics import Sums
-from seqrisk.moments.matching import Matching, match
+from seqrisk.moments.matching import assign
 
 _SINGULAR = 1e-4  # Directions this weak hold only noise; the verdict reports them.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Solution:
-    """Estimated totals over the text, with the classes named as tags."""
+    """Estimated totals over the text, with the states named as tags."""
 
-    matching: Matching
-    from_local: Floats  # (K, K) `from_local @ h_t` is the first stand-in
+    labels: Ints  # (S,) the tag of each state
+    gap: float  # By how much the log loss would rise under the next best labels.
+    from_local: Floats  # (S, S) `from_local @ h_t` is the first stand-in
     counts: Floats  # (K,) of each true tag
     pair_counts: Floats  # (K, K) [previous, next]
     confusion: Floats  # (K, K) [true, predicted]; noise can make an entry negative
@@ -37,43 +39,45 @@ class Solution:
 
 
 def solve(sums: Sums, local_means: Floats, model: Chain) -> Solution:
-    """Name the columns of M = E[h | y], and estimate the totals.
+    """Name the columns of M = E[h | state], and estimate the totals.
 
     Args:
         model: any chain of the tagger's; only its transition, start and end scores are read.
     """
     from_local = _inverse(local_means)
     from_context = context_map(sums.context @ from_local.T)
-    matching = match(sums.unary @ from_context.T + sums.messages[0] @ from_local.T)
-    from_local, from_context = from_local[matching.columns], from_context[matching.columns]
+    labels, gap = assign(sums.unary @ from_context.T + sums.messages[0] @ from_local.T)
+    merge = np.eye(len(sums.unary))[:, labels]  # (K, S) adds up each tag's states
+    to_tags = merge @ from_local
 
     counts, first, last = sums.local @ from_local.T
-    pair_counts = from_local @ sums.neighbours @ from_local.T
-    local_score = np.einsum("jr,jr->j", sums.unary, from_context) / np.maximum(counts, 1)
-    pair_messages, single_messages = np.einsum("pjh,jh->p", sums.messages, from_local)
+    pair_counts = to_tags @ sums.neighbours @ to_tags.T
+    local_score = np.einsum("zr,zr->z", sums.unary[labels], from_context) / np.maximum(counts, 1)
+    pair_messages, single_messages = np.einsum("pjh,jh->p", sums.messages, to_tags)
     pair_local = local_score @ (2 * counts - first - last)
     pair_local += np.vdot(pair_counts, bounded(model.transition))
     single_local = local_score @ (counts - first - last)
     return Solution(
-        matching=matching,
+        labels=labels,
+        gap=gap,
         from_local=from_local,
-        counts=counts,
+        counts=merge @ counts,
         pair_counts=pair_counts,
-        confusion=_confusion(sums, from_local, from_context, counts),
+        confusion=merge @ _confusion(sums, from_local, from_context, counts),
         pair_loss=float(sums.normalisers[0] - pair_messages - pair_local),
         single_loss=float(sums.normalisers[1] - single_messages - single_local),
         forbidden=float(
-            np.vdot(sums.banned, from_context)
+            np.vdot(sums.banned, merge @ from_context)
             + np.vdot(pair_counts, forbidden(model.transition))
-            + first @ forbidden(model.start)
-            + last @ forbidden(model.end)
+            + first @ forbidden(model.start)[labels]
+            + last @ forbidden(model.end)[labels]
         ),
     )
 
 
-def context_map(by_tag: Floats) -> Floats:
-    """Return C^-1 for C = E[r | y], given the (K, K) totals of r for each tag, C diag(counts)."""
-    return by_tag.sum(axis=0)[:, None] * _inverse(by_tag)
+def context_map(by_state: Floats) -> Floats:
+    """Return C^-1 for C = E[r | state], given the (S, S) totals of r by state, C diag(counts)."""
+    return by_state.sum(axis=0)[:, None] * _inverse(by_state)
 
 
 def _inverse(matrix: Floats) -> Floats:
@@ -81,12 +85,12 @@ def _inverse(matrix: Floats) -> Floats:
 
 
 def _confusion(sums: Sums, from_local: Floats, from_context: Floats, counts: Floats) -> Floats:
-    """Given the tag, a token and its context are independent, so tokens can swap contexts.
+    """Given the state, a token and its context are independent, so tokens can swap contexts.
 
-    Weighting each swap by both stand-ins keeps those where the two tokens have the same true tag.
+    Weighting each swap by both stand-ins keeps those where the two tokens have the same state.
     """
-    same_tag = np.einsum("jr,irj->ji", from_context, sums.swaps @ from_local.T)
-    confusion = counts[:, None] * _share(same_tag, same_tag.sum(axis=1, keepdims=True))
+    same = np.einsum("jr,irj->ji", from_context, sums.swaps @ from_local.T)
+    confusion = counts[:, None] * _share(same, same.sum(axis=1, keepdims=True))
     return _share(confusion, confusion.sum(axis=0)) * sums.predicted
 
 

@@ -21,6 +21,7 @@ class Sums:
     """Sums over tokens t, where h is the local view's features and r the context's.
 
     A batch's sums have a leading axis of GROUPS, which `weighted` adds up; shapes below omit it.
+    h and r have one coordinate for each of the S hidden states.
     """
 
     cross: Floats  # These three are the `Moments` of the tokens with neighbours on both sides.
@@ -28,15 +29,15 @@ class Sums:
     guess: Floats
     pieces: Floats  # () sentences, or pieces of long ones
     predicted: Floats  # (K,) the tagger's tags
-    local: Floats  # (3, K) h over all tokens, over first tokens and over last ones
-    neighbours: Floats  # (K, K) h_t-1 h_t'
-    context: Floats  # (K, K) r h'
-    unary: Floats  # (K, K) local scores times r'
-    banned: Floats  # (K, K) whether each local score is forbidden, times r'
+    local: Floats  # (3, S) h over all tokens, over first tokens and over last ones
+    neighbours: Floats  # (S, S) h_t-1 h_t'
+    context: Floats  # (S, S) r h'
+    unary: Floats  # (K, S) local scores times r'
+    banned: Floats  # (K, S) whether each local score is forbidden, times r'
     lowest: Floats  # () the lowest local score
     normalisers: Floats  # (2,) A, over the l_t and over the l'_t as they are subtracted
-    messages: Floats  # (2, K, K) the past and future scores times h', likewise
-    swaps: Floats  # (K, K, K) onehot(tag given to a's input in b's context) (x) r_a (x) h_b
+    messages: Floats  # (2, K, S) the past and future scores times h', likewise
+    swaps: Floats  # (K, S, S) onehot(tag given to a's input in b's context) (x) r_a (x) h_b
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*(a + b for a, b in zip(self._arrays(), other._arrays(), strict=True)))
@@ -85,7 +86,7 @@ class _Batch:
             within=np.array(moments.within),
             guess=np.array(moments.guess),
             pieces=np.array(len(np.unique(self.piece[rows]))),
-            predicted=np.bincount(self._best[rows], minlength=local.shape[1]).astype(np.float64),
+            predicted=np.bincount(self._best[rows], minlength=unary.shape[1]).astype(np.float64),
             local=np.array([np.ones(len(rows)), first, last]) @ local,
             neighbours=views.local[rows[~first] - 1].T @ local[~first],
             context=context.T @ local,

@@ -7,15 +7,17 @@ import numpy as np
 
 from seqrisk.estimation.result import Caveat
 from seqrisk.estimation.tensor.analysis import Analysis
+from seqrisk.estimation.tensor.harm import LIMITS, Harm
 
-_SIGNIFICANCE = 0.005
 _SIGNIFICANT_ERRORS = 3.0
 _SPREAD_NATS = 0.1  # A standard error of the log loss that deserves a remark.
 
 
-def verdict(analysis: Analysis, tags: Sequence[str], errors: Mapping[str, float]) -> list[Caveat]:
+def verdict(
+    analysis: Analysis, tags: Sequence[str], errors: Mapping[str, float], harm: Harm
+) -> list[Caveat]:
     """Return every reason for doubt, given the metrics' bootstrap standard errors."""
-    caveats = [*_dependence(analysis), *_identification(analysis, tags)]
+    caveats = [*(harm.caveats() or _residual(analysis)), *_identification(analysis, tags)]
     if any(caveat.trust == "unreliable" for caveat in caveats):
         return caveats  # The rest would be symptoms, and their advice wrong.
     return [*caveats, *_matching(analysis), *_precision(analysis, errors), *_forbidden(analysis)]
@@ -31,17 +33,8 @@ def _grade(
     return "caution" if sign * value <= sign * unreliable else "unreliable"
 
 
-def _dependence(analysis: Analysis) -> Iterator[Caveat]:
-    """Enough text makes any flaw significant, so it must also be large enough to matter."""
-    p_value, excess = analysis.dependence_p_value, analysis.excess_residual
-    if p_value < _SIGNIFICANCE and (trust := _grade(excess, 0.02, 0.06)):
-        message = (
-            f"The words depend on each other in ways that their tags do not explain: {excess:.0%} "
-            f"of the third moment is left over beyond chance (p = {p_value:.1g}). More text will "
-            "not remove the bias; use another method."
-        )
-        yield Caveat("dependent-views", message, trust)
-    elif trust := _grade(analysis.fit.residual, 0.35, 0.6):
+def _residual(analysis: Analysis) -> Iterator[Caveat]:
+    if trust := _grade(analysis.fit.residual, 0.35, 0.6):
         message = (
             f"The decomposition leaves {analysis.fit.residual:.0%} of the third moment "
             "unexplained, which is too much to check the method's assumption. Give more text."
@@ -58,8 +51,9 @@ def _identification(analysis: Analysis, tags: Sequence[str]) -> Iterator[Caveat]
         )
         yield Caveat("weak-views", message, trust)
     if trust := _grade(fit.pi_min * fit.count, 100, 20):
+        rarest = tags[analysis.solution.labels[np.argmin(fit.prior)]]
         message = (
-            f"The tag {tags[int(np.argmin(fit.prior))]} seems to occur only about "
+            f"The tag {rarest} seems to occur only about "
             f"{fit.pi_min * fit.count:.0f} times inside sentences, too few to identify it. "
             "Give more text, or a model without that tag."
         )
@@ -76,7 +70,7 @@ def _matching(analysis: Analysis) -> Iterator[Caveat]:
 
 
 def _precision(analysis: Analysis, errors: Mapping[str, float]) -> Iterator[Caveat]:
-    trust = _grade(errors["accuracy"], 0.015, 0.04)
+    trust = _grade(errors["accuracy"], *LIMITS)
     if trust or errors["log_loss"] > _SPREAD_NATS:
         message = (
             f"Resampling the sentences moves the accuracy by {100 * errors['accuracy']:.1f} points "

@@ -347,7 +347,7 @@ def test_auto_takes_the_judge_for_text_and_says_why():
     evidence, new = setting()
     result = seqrisk.estimate(CRF.fit(evidence.train), new, train=evidence.train, dev=evidence.dev)
     assert result.method == "judge"
-    assert "words around it" in result.reason
+    assert "passed over (few-tokens)" in result.reason
 
 
 def test_auto_takes_a_baseline_where_there_are_no_words():
