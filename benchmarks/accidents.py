@@ -30,12 +30,14 @@ def _permuted(rows, batch, tags):
 
 
 def _swapped(rows, batch, tags):
-    """Two common tags that are not the commonest, or two entity types."""
+    """Two common tags that are not the commonest, two entity types, or else B and I."""
     counts = np.bincount(rows.argmax(axis=1), minlength=len(tags))
     common = [tags[k] for k in np.argsort(-counts, kind="stable")]
     if "O" in tags:
-        one, other = list(dict.fromkeys(tag[2:] for tag in common if tag != "O"))[:2]
-        swap = {f"{p}-{a}": f"{p}-{b}" for p in "BI" for a, b in ((one, other), (other, one))}
+        types = list(dict.fromkeys(tag[2:] for tag in common if tag != "O"))[:2]
+        pairs = [(f"{p}-{types[0]}", f"{p}-{types[-1]}") for p in "BI"]
+        pairs = pairs if len(types) == 2 else [(f"B-{types[0]}", f"I-{types[0]}")]
+        swap = dict(pairs) | {other: one for one, other in pairs}
     else:
         swap = {common[3]: common[4], common[4]: common[3]}
     return rows[
@@ -69,15 +71,17 @@ def _tails(share, batch):
     )
 
 
-BREAKS: dict[str, Change] = {
+GRAVE: dict[str, Change] = {
     "Label ids permuted": _permuted,
     "Two tags swapped": _swapped,
     "Tags shifted by a token": _shifted,
     "Every token set to one tag": partial(_one_tag, partial(_sentences, 1)),
     "Half the sentences set to one tag": partial(_one_tag, partial(_sentences, 0.5)),
+    "The last half of each sentence set to one tag": partial(_one_tag, partial(_tails, 0.5)),
+}
+BREAKS: dict[str, Change] = GRAVE | {
     "A fifth of the sentences set to one tag": partial(_one_tag, partial(_sentences, 0.2)),
     "A twentieth of the sentences set to one tag": partial(_one_tag, partial(_sentences, 0.05)),
-    "The last half of each sentence set to one tag": partial(_one_tag, partial(_tails, 0.5)),
     "The last fifth of each sentence set to one tag": partial(_one_tag, partial(_tails, 0.2)),
 }
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -21,12 +21,11 @@ import numpy as np
 
 import seqrisk
 from benchmarks import shifts
-from seqrisk._base.ragged import sequence_of
-from seqrisk._base.types import Floats
+from benchmarks.accidents import GRAVE, Changed
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.writing import write
 from seqrisk.estimation.history import Run
-from seqrisk.taggers.protocol import PlainTagging, Tagger
+from seqrisk.taggers.protocol import Tagger
 
 BATCH_TOKENS, MOST_BATCHES, PAGE_TOKENS = 2000, 10, 1_000_000
 ALLOWED_DROP = {"accuracy": 0.05, "f1": 0.3}
@@ -96,44 +95,6 @@ def stream(root: Path, cache: Path, scratch: Path) -> None:
             print("", *cells, f"{seconds:.2f}", "", sep="|", flush=True)
 
 
-@dataclass(frozen=True)
-class Broken:
-    """A tagger whose (T, K) probabilities meet with an accident that its fingerprint misses."""
-
-    inner: Tagger
-    accident: Callable[[Floats, Corpus], Floats]
-    tags = property(lambda self: self.inner.tags)
-    fingerprint = property(lambda self: self.inner.fingerprint)
-    lineage = property(lambda self: self.inner.lineage)
-
-    def run(self, batch: Corpus) -> PlainTagging:
-        probabilities = self.accident(self.inner.run(batch).probabilities, batch)
-        return PlainTagging(probabilities.argmax(axis=1), probabilities)
-
-
-def accidents(model: Tagger, train: Corpus) -> dict[str, Broken]:
-    outside, swapped = np.array(model.tags) == "O", np.arange(len(model.tags))
-    counts = np.bincount(train.tags_in(model.tags), minlength=len(outside))
-    commonest = np.argsort(-counts * ~outside)[:2]
-    swapped[commonest] = commonest[::-1]
-
-    def late(text: Corpus) -> Floats:
-        middles = np.repeat(text.offsets[:-1] + text.lengths // 2, text.lengths)
-        return (np.arange(text.n_tokens) >= middles)[:, None]
-
-    how = {
-        "ids rotated": lambda p, text: np.roll(p, 1, axis=1),
-        "two tags swapped": lambda p, text: p[:, swapped],
-        "shifted by a token": lambda p, text: np.roll(p, 1, axis=0),
-        "every other sentence O": lambda p, text: np.where(
-            sequence_of(text.offsets)[:, None] % 2, outside, p
-        ),
-        "second half of sentences O": lambda p, text: np.where(late(text), outside, p),
-        "no entities": lambda p, text: 0 * p + outside,
-    }
-    return {name: Broken(model, accident) for name, accident in how.items()}
-
-
 def nights(root: Path, cache: Path, scratch: Path) -> None:
     """Gate ordinary nights from each entity target against the earlier ones; then a bad night."""
     suites = [shifts.load_sources(root / name) for name in ("shifts.json", "wide_shifts.json")]
@@ -144,7 +105,7 @@ def nights(root: Path, cache: Path, scratch: Path) -> None:
             model, source.dev, train=source.train, dev=source.dev, save_estimator=saved
         )
         for target, text in source.targets.items():
-            for kind, *outcome in _nights_of(model, saved, text, source.train):
+            for kind, *outcome in _nights_of(model, saved, text):
                 outcomes[kind][f"{source.name} > {target}"] = outcome
     print("|Nights|Failed|Truth would fail|Of those, failed|Targets|Exceptions|\n|-|-|-|-|-|-|")
     for kind, targets in outcomes.items():
@@ -160,7 +121,7 @@ def nights(root: Path, cache: Path, scratch: Path) -> None:
 
 
 def _nights_of(
-    model: Tagger, saved: Path, text: Corpus, train: Corpus
+    model: Tagger, saved: Path, text: Corpus
 ) -> Iterator[tuple[str, list[bool], list[bool]]]:
     """Yield each kind of night, and whether the gate failed: on the estimate, and on the truth."""
     gate, rng = seqrisk.Gate(fail_change={"f1": ALLOWED_CHANGE}), np.random.default_rng(0)
@@ -189,7 +150,7 @@ def _nights_of(
         [[word.lower() for word in words] for words in last], last.tags()
     )
     bad = {"lower-cased": (model, lowered)}
-    bad |= {name: (broken, last) for name, broken in accidents(model, train).items()}
+    bad |= {name: (Changed(model, False, change), last) for name, change in GRAVE.items()}
     for kind, (tagger, gold) in bad.items():
         yield kind, *zip(fails(tagger, gold, tuple(map(list, histories))))
 

@@ -7,14 +7,13 @@ import pytest
 
 import seqrisk
 from benchmarks import accidents
-from benchmarks.accidents import BREAKS, Changed
+from benchmarks.accidents import BREAKS, GRAVE, Changed
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.repeats import Repeats
 from tests.estimation.judge import domains
 from tests.estimation.judge.test_estimates import fitted, result_of, setting
 
 BOTH = pytest.mark.parametrize("entities", [False, True], ids=["pos", "ner"])
-GRAVE = list(BREAKS)[:5]
 
 
 def foreign(entities):
