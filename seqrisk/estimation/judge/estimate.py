@@ -83,6 +83,8 @@ class Estimate:
 
     def scale(self, metric: str, new: Profile, calibration: Calibration) -> float:
         """Return what the method's own error is proportional to. On dev itself there is none."""
+        if calibration.setting == "pretrained":  # It knows words that the labelled text lacks.
+            return float(calibration.distance(new) ** 0.5)
         if calibration.score:
             return float(new.unknown / new.tokens * calibration.distance(new) ** 0.5)
         value = self.value(metric)
