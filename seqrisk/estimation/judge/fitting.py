@@ -154,11 +154,13 @@ def _calibrated(
 
     output = Output(tags, tagging.best, dev.offsets, conventions)
     is_peer = labelled.train is not None and _is_peer(tagging, output, judged, gold, *errors)
+    # A peer adds to the judge on dev, which is its home ground, and nothing on new text.
+    members = [logs(judged)] if is_peer else [logs(judged), tagger_logs(tagging, output)]
     score = sums.values(metric_names(estimator.tags))
     calibration = replace(
         estimator.calibration,
         setting="peer" if is_peer else _other_setting(tagging),
-        weights=fit_weights([logs(judged), tagger_logs(tagging, output)], gold),
+        weights=(*fit_weights(members, gold), 0.0)[:2],
         score=score,
         variances={name: sums.variance(name) for name in score},
         counted=sums.counts,
