@@ -94,8 +94,8 @@ def learn(
     case: Case, method: str, evidence: Evidence, fitted: judge.JudgeEstimator | None
 ) -> Model:
     if method == "oracle":
-        gold = methods.labelled_lesson(evidence, case.seen)
-        return methods.after_lessons(case.model, evidence, [gold])
+        gold = methods.gold_labels(evidence, case.seen)
+        return methods.having_learned(case.model, evidence, [gold])
     if fitted is None:
         name = "judge" if method in ("no-train", "neither") else method
         return methods.learn(name, case.model, evidence, None)

@@ -16,7 +16,6 @@ from seqrisk._base.errors import InputError, warn
 from seqrisk._base.naming import option
 from seqrisk._base.ragged import pair_rows
 from seqrisk._base.types import Floats, Ints
-from seqrisk.adaptation.lessons import Lesson
 from seqrisk.adaptation.retraining import (
     Model,
     between,
@@ -24,6 +23,7 @@ from seqrisk.adaptation.retraining import (
     with_attributes_of,
     with_edges_of,
 )
+from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.chain import log_partition
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
@@ -62,8 +62,8 @@ def adapt_by_moments(evidence: Evidence) -> Model:
     learn: Callable[[], Model]
     if isinstance(estimator, tensor.PosteriorEstimator):
         trial = tensor.Trial.of(estimator, text, tagging)
-        lesson = Lesson(text, estimator.member.run(text).probabilities)
-        learn = partial(retrained, seed, [lesson], _POSTERIOR_PULL, evidence.text.threads)
+        target = SoftLabels(text, estimator.member.run(text).probabilities)
+        learn = partial(retrained, seed, [target], _POSTERIOR_PULL, evidence.text.threads)
     else:
         assert isinstance(seed, CRF)
         labeller, trial = _Labeller.of(estimator, evidence.text, seed)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from seqrisk._base.types import Floats, Ints
-from seqrisk.adaptation.lessons import is_known, normalised, one_hot
+from seqrisk.adaptation.soft_labels import is_known, normalised, one_hot
 from seqrisk.corpus.corpus import Corpus, intern
 
 _TAG_PRIOR = 5.0

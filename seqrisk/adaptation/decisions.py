@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from seqrisk._base.types import Floats
-from seqrisk.adaptation.lessons import one_hot
+from seqrisk.adaptation.soft_labels import one_hot
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.panel.decoding import best_valid_tags, pooled_by_word

@@ -12,8 +12,8 @@ from seqrisk.adaptation import teachers
 from seqrisk.adaptation.by_moments import adapt_by_moments
 from seqrisk.adaptation.correction import corrected
 from seqrisk.adaptation.decisions import decided
-from seqrisk.adaptation.lessons import Lesson, is_known, one_hot, with_labels
 from seqrisk.adaptation.retraining import Model, retrained
+from seqrisk.adaptation.soft_labels import SoftLabels, is_known, one_hot, with_labels
 from seqrisk.adaptation.teachers import Teacher
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, has_words
 from seqrisk.corpus.schemes import is_entity_tagset
@@ -83,30 +83,30 @@ def taught(
     """Return the model retrained on the teacher's tags for the new text, and on the labels."""
     text = evidence.text.sample(min(_MOST_TOKENS, _MOST_CELLS // len(model.tags)), evidence.seed)
     if labels is None:
-        lessons = [Lesson(text, decided(teacher(text), text, evidence.tagger.tags))]
+        targets = [SoftLabels(text, decided(teacher(text), text, evidence.tagger.tags))]
     else:
-        lessons = _lessons_with_labels(evidence, teacher, text, labels)
-    return after_lessons(model, evidence, lessons)
+        targets = _soft_with_labels(evidence, teacher, text, labels)
+    return having_learned(model, evidence, targets)
 
 
-def after_lessons(model: Model, evidence: Evidence, lessons: list[Lesson]) -> Model:
+def having_learned(model: Model, evidence: Evidence, targets: list[SoftLabels]) -> Model:
     """Retrain, going over some of the old text too. An HMM holds that text's counts already."""
     if evidence.train is not None and isinstance(model, CRF):
-        tokens = max(_OLD_TOKENS, sum(lesson.text.n_tokens for lesson in lessons))
+        tokens = max(_OLD_TOKENS, sum(target.text.n_tokens for target in targets))
         old = Text.of(evidence.train).sample(tokens, evidence.seed)
-        lessons = [*lessons, labelled_lesson(evidence, old)]
-    own = [lesson.in_own_tags(model, evidence.conventions) for lesson in lessons]
+        targets = [*targets, gold_labels(evidence, old)]
+    own = [target.in_own_tags(model, evidence.conventions) for target in targets]
     pull = _PULL_ALONE if evidence.train is None else _PULL
     return retrained(model, own, pull, evidence.text.threads)
 
 
-def labelled_lesson(evidence: Evidence, gold: Corpus) -> Lesson:
+def gold_labels(evidence: Evidence, gold: Corpus) -> SoftLabels:
     """The model's own tags stand in for labels that are missing, or that it cannot give."""
     tags, text = evidence.tagger.tags, gold.without_tags()
     given = gold.tags_in(tags)
     if not (known := is_known(given, len(tags))).all():
         given = np.where(known, given, evidence.tagger.run(text).best)
-    return Lesson(text, one_hot(given, len(tags)))
+    return SoftLabels(text, one_hot(given, len(tags)))
 
 
 def _follows_an_hmm(model: Model, evidence: Evidence) -> bool:
@@ -123,9 +123,9 @@ def _baum_welch(model: HMM, evidence: Evidence, follows_an_hmm: bool) -> HMM:
     return model.baum_welch(evidence.text, 3)
 
 
-def _lessons_with_labels(
+def _soft_with_labels(
     evidence: Evidence, teacher: Teacher, text: Corpus, labels: Corpus
-) -> list[Lesson]:
+) -> list[SoftLabels]:
     """Labels correct the teacher everywhere, and the sentences that have them weigh more."""
     tags, others = evidence.tagger.tags, text.select(~np.isin(text.keys, labels.keys))
     labels = _each_sentence_once(labels)
@@ -133,8 +133,8 @@ def _lessons_with_labels(
     given = np.append(np.full(others.n_tokens, UNLABELLED), labels.tags_in(tags))
     posterior = with_labels(corrected(teacher(text), text, given), given)
     soft = with_labels(decided(posterior, text, tags), given)
-    labelled = Lesson(labels.without_tags(), soft[others.n_tokens :], _LABEL_WEIGHT)
-    return [labelled, Lesson(others, soft[: others.n_tokens])] if len(others) else [labelled]
+    labelled = SoftLabels(labels.without_tags(), soft[others.n_tokens :], _LABEL_WEIGHT)
+    return [labelled, SoftLabels(others, soft[: others.n_tokens])] if len(others) else [labelled]
 
 
 def _each_sentence_once(labels: Corpus) -> Corpus:

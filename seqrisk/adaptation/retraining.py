@@ -1,4 +1,4 @@
-"""Move a CRF's or an HMM's parameters towards some lessons."""
+"""Move a CRF's or an HMM's parameters towards soft labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from seqrisk._base.types import Floats
-from seqrisk.adaptation.lessons import Lesson
+from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.taggers.linear.attributes import Attributes
@@ -22,29 +22,29 @@ Model: TypeAlias = CRF | HMM
 
 _ITERATIONS = 15  # More gain nothing: the start is close, and the targets are noisy.
 _LEAST_COUNT = 0.1  # An attribute gains a weight for a tag that it has at least so often.
-_INERTIA = 1.0  # The old HMM counts as much as the lessons do.
+_INERTIA = 1.0  # The old HMM counts as much as the new texts do.
 
 
-def retrained(model: Model, lessons: Sequence[Lesson], pull: float, threads: int = 1) -> Model:
-    """Return the model after these lessons, with parameters for the words that they bring."""
+def retrained(model: Model, targets: Sequence[SoftLabels], pull: float, threads: int = 1) -> Model:
+    """Return the model after learning these texts, with weights for the words that they bring."""
     if isinstance(model, HMM):
-        return _recounted(model, lessons)
-    seed, problem = crf_problem(model, lessons, pull)
+        return _recounted(model, targets)
+    seed, problem = crf_problem(model, targets, pull)
     return replace(seed, parameters=problem.solve(_ITERATIONS, threads=threads))
 
 
-def crf_problem(model: CRF, lessons: Sequence[Lesson], pull: float) -> tuple[CRF, Problem]:
+def crf_problem(model: CRF, targets: Sequence[SoftLabels], pull: float) -> tuple[CRF, Problem]:
     """Return the model with zeros for new attributes, and the objective that starts from it:
 
-    sum_lessons weight (sum log Z(theta) - theta . phi_bar) + pull |theta - seed|^2.
+    sum_texts weight (sum log Z(theta) - theta . phi_bar) + pull |theta - seed|^2.
     """
-    model, designs = with_attributes_of(model, [lesson.text for lesson in lessons])
+    model, designs = with_attributes_of(model, [target.text for target in targets])
     seed = model.parameters
     phi_bar, parts = np.zeros_like(seed.array), []
-    for lesson, design in zip(lessons, designs, strict=True):
-        counts = expected_counts(design, lesson.text.offsets, lesson.tags)
-        phi_bar += lesson.weight * _widened(counts, len(seed.weights))
-        parts.append(Sentences(design, lesson.text.offsets, lesson.weight))
+    for target, design in zip(targets, designs, strict=True):
+        counts = expected_counts(design, target.text.offsets, target.tags)
+        phi_bar += target.weight * _widened(counts, len(seed.weights))
+        parts.append(Sentences(design, target.text.offsets, target.weight))
     free = Parameters((np.abs(phi_bar) >= _LEAST_COUNT) | (seed.array != 0))
     free.transition[:] = True
     return model, Problem(parts, Parameters(phi_bar), seed, with_edges_of(seed, free), l2=pull)
@@ -86,10 +86,10 @@ def new_attributes(original: Model, student: Model) -> int:
     return int(added.any(axis=1).sum())
 
 
-def _recounted(model: HMM, lessons: Sequence[Lesson]) -> HMM:
-    for lesson in lessons:
-        model = model.with_words_of(Text.of(lesson.text))
-    counts = [lesson.weight * model.count(lesson.text, lesson.tags) for lesson in lessons]
+def _recounted(model: HMM, targets: Sequence[SoftLabels]) -> HMM:
+    for target in targets:
+        model = model.with_words_of(Text.of(target.text))
+    counts = [target.weight * model.count(target.text, target.tags) for target in targets]
     return model.updated(Parameters(np.sum(counts, axis=0)), _INERTIA)
 
 

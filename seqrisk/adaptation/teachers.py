@@ -12,8 +12,8 @@ import numpy as np
 
 from seqrisk import chain
 from seqrisk._base.types import Floats
-from seqrisk.adaptation.lessons import one_hot
 from seqrisk.adaptation.retraining import Model
+from seqrisk.adaptation.soft_labels import one_hot
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.judge import JudgeEstimator

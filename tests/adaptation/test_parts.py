@@ -11,7 +11,7 @@ from seqrisk import CRF, HMM, Corpus
 from seqrisk.adaptation import harm, report, retraining, teachers
 from seqrisk.adaptation.correction import corrected
 from seqrisk.adaptation.decisions import decided
-from seqrisk.adaptation.lessons import Lesson
+from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
@@ -31,7 +31,7 @@ def test_the_objective_is_the_expected_log_loss_plus_the_pull():
     text = Corpus.from_sentences([["x", "new", "y"], ["new"]])
     soft = 0.2 + 0.6 * rng.dirichlet([1, 1], 4)
     model = lookup_crf({"x": [1.0, -1.0], "y": [0.5, 2.0]})
-    seed, problem = retraining.crf_problem(model, [Lesson(text, soft, weight=2)], pull=0.7)
+    seed, problem = retraining.crf_problem(model, [SoftLabels(text, soft, weight=2)], pull=0.7)
     x = rng.normal(size=10)
     weights, transition = x[:6].reshape(3, 2), x[6:].reshape(2, 2)
 
@@ -92,8 +92,8 @@ def test_part_of_an_hmm_s_step_is_a_mixture_of_distributions():
 
 def test_merged_tags_share_their_mass_as_the_model_does():
     model = lookup_crf({"x": np.log([1.0, 3, 6])}, ("A", "B", "C"))
-    lesson = Lesson(Corpus.from_sentences([["x"]]), np.array([[0.8, 0.2]]))
-    own = lesson.in_own_tags(model, Conventions({"B": "A"}))
+    target = SoftLabels(Corpus.from_sentences([["x"]]), np.array([[0.8, 0.2]]))
+    own = target.in_own_tags(model, Conventions({"B": "A"}))
     np.testing.assert_allclose(own.tags, [[0.2, 0.6, 0.2]])
 
 

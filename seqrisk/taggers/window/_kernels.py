@@ -19,7 +19,7 @@ from seqrisk.taggers.window._products import (
 )
 
 BUCKETS = 1 << 15
-_CLUES_READ = (9, 3, 3, 0, 0)  # At each step of the window.
+_FEATURES_READ = (9, 3, 3, 0, 0)  # At each step of the window.
 _STRIDE = 7919  # Moves a feature to another bucket at each step.
 _NOTHING = 1e-6  # A smaller activity or slope counts as 0.
 _ALREADY_RIGHT = 1e-7  # A token with a smaller mean square slope teaches the first layer nothing.
@@ -153,9 +153,9 @@ def update_embeddings(
 ) -> None:
     """Take an AdaGrad step for these tokens, with one sum of squares per embedding."""
     for step in range(windows.shape[1]):
-        for t in range(len(windows) if _CLUES_READ[step] else 0):
+        for t in range(len(windows) if _FEATURES_READ[step] else 0):
             square = _mean_square(slopes, t)
-            for c in range(_CLUES_READ[step]):
+            for c in range(_FEATURES_READ[step]):
                 if features[windows[t, step], c] >= 0:
                     row = _bucket(features[windows[t, step], c], step)
                     squares[row] += square
@@ -181,13 +181,13 @@ def adam(
 def _add_embeddings(
     sums: Floats32, features: Ints, rows: Ints, embeddings: Floats32, step: int
 ) -> None:
-    for n in range(len(rows) if _CLUES_READ[step] else 0):
-        for c in range(_CLUES_READ[step]):
+    for n in range(len(rows) if _FEATURES_READ[step] else 0):
+        for c in range(_FEATURES_READ[step]):
             ahead = _bucket(features[rows[min(n + 3, len(rows) - 1)], c], step)
             for unit in range(0, UNITS + 1, LINE):
                 simd.prefetch(embeddings, ahead * UNITS + unit)
         left, right = load(sums, n, 0), load(sums, n, HALF)
-        for c in range(_CLUES_READ[step]):
+        for c in range(_FEATURES_READ[step]):
             if features[rows[n], c] >= 0:
                 row = _bucket(features[rows[n], c], step)
                 left, right = left + load(embeddings, row, 0), right + load(embeddings, row, HALF)

@@ -14,14 +14,14 @@ _LEAST = 1e-12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Lesson:
+class SoftLabels:
     """Sentences to be learned `weight` times, with a distribution over tags for each token."""
 
     text: Corpus
     tags: Floats  # (T, K)
     weight: float = 1.0
 
-    def in_own_tags(self, model: ChainModel, conventions: Conventions) -> "Lesson":
+    def in_own_tags(self, model: ChainModel, conventions: Conventions) -> "SoftLabels":
         """Undo a tag map: tags that it merged share their mass as the model itself shares it."""
         mapped, table = conventions.map_tagset(model.tags)
         if len(mapped) == len(model.tags):
