@@ -23,6 +23,7 @@ _CERTAINTY = 0.99  # A limit counts as passed only if the whole interval of this
 _TAGS_LIMIT, _OUTSIDE_LIMIT, _ENTITIES_LIMIT = 0.05, 0.02, 0.25
 _MOST_EXCUSED = 0.25  # Dev excuses no more of all tags than this: it may be broken there too.
 _ONE_TAG_LIMIT = 0.5  # The least share of one tag's clear cases, against dev's, that are right.
+_LATE_LIMIT = 0.4  # The most that more entity cases are wrong late in a sentence than early.
 _FOUND_LIMIT = 0.2  # The fewest entities, per one that the judge expects.
 _MOSTLY = 0.75
 
@@ -32,6 +33,7 @@ class ClearCases(Additive):
     counts: Ints  # (K, K) [clear tag, predicted tag]
     words: Ints  # (K,) the distinct words among each tag's cases, batch by batch
     displaced: Ints  # (2,) wrong cases whose tag the tagger gave to the token before, and after
+    late: Ints  # `by_tag` in the later half of each sentence
 
     @classmethod
     def of(cls, judged: Floats, usual: Floats, words: Ints, output: Output) -> "ClearCases":
@@ -44,7 +46,11 @@ class ClearCases(Additive):
         cells = np.bincount(tags * n_tags + best[rows], minlength=n_tags**2)
         beside = np.pad(best, 1, constant_values=-1)[np.column_stack([rows, rows + 2])]
         displaced = (beside == tags[:, None])[best[rows] != tags].sum(axis=0)
-        return cls(cells.reshape(n_tags, n_tags), distinct, displaced)
+        sentence = np.searchsorted(output.offsets, rows, side="right") - 1
+        is_late = 2 * rows >= output.offsets[sentence] + output.offsets[sentence + 1]
+        kinds = is_late, is_late & (best[rows] != tags)
+        late = np.array([np.bincount(tags[kind], minlength=n_tags) for kind in kinds])
+        return cls(cells.reshape(n_tags, n_tags), distinct, displaced, late)
 
     @property
     def by_tag(self) -> Ints:
@@ -82,6 +88,13 @@ def breakage(
     for group, trials, most in tests:
         if wilson_interval(_wrong(new.by_tag, group), trials, _CERTAINTY).low > most:
             return _broken(_symptom(new, tags, group))
+    early, late = _wrong(new.by_tag - new.late, inside), _wrong(new.late, inside)
+    trials = min(new.late[0, inside].sum(), new.words[inside].sum())
+    if wilson_interval(late, trials, _CERTAINTY).low > early + _LATE_LIMIT:
+        return _broken(
+            f"of the entities that are beyond doubt, it gets {late:.0%} wrong in the later half of "
+            f"a sentence and {early:.0%} in the earlier, as if its input were cut short"
+        )
     trials = max(expected.gold, expected.predicted)
     if (
         trials

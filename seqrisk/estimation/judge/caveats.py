@@ -71,15 +71,17 @@ class Seen(NamedTuple):
     surely: bool
 
 
-def dev_seen(errors: float, rival: float, trials: float, home_made: bool) -> Seen | None:
+def dev_seen(
+    errors: float, rival: float, trials: float, has_train: bool, is_chain: bool
+) -> Seen | None:
     """Tell whether the tagger does too well on dev not to have been trained on it.
 
     Args:
         errors: its share of errors there; `rival` is the judge's, and `trials` their denominator.
-        home_made: whether it is a CRF or HMM, which the judge outdoes on the same training text.
+        is_chain: whether it is a CRF or HMM, which the judge outdoes on the same training text.
     """
-    suspect = errors < rival / (2 if home_made else 4)
-    surely = errors < rival / 4 and (errors < _NEAR_PERFECT or (home_made and errors < rival / 8))
+    suspect = errors < rival / (2 if has_train and is_chain else 4)
+    surely = errors < min(rival / 4, _NEAR_PERFECT) or (has_train and errors < rival / 8)
     if rival * trials < _TELLING_ERRORS or not suspect:
         return None
     verdict = (

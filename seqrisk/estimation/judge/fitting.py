@@ -144,8 +144,8 @@ def _calibrated(
     right = sums.counts.right if is_entity_tagset(tags) else sums.counts.correct
     if right < _LEAST_RIGHT:
         return replace(estimator, caveats=[*estimator.caveats, caveats.NOTHING_RIGHT])
-    is_chain = tagging.chain is not None and labelled.train is not None
-    if seen := caveats.dev_seen(*errors, sums.counts.trials(metric_names(tags)[0]), is_chain):
+    trials, has_train = sums.counts.trials(metric_names(tags)[0]), labelled.train is not None
+    if seen := caveats.dev_seen(*errors, trials, has_train, tagging.chain is not None):
         estimator = replace(estimator, caveats=[*estimator.caveats, seen.caveat])
         if seen.surely:
             return estimator
@@ -153,7 +153,7 @@ def _calibrated(
         estimator = replace(estimator, caveats=[*estimator.caveats, caveats.TAGS_ONLY])
 
     output = Output(tags, tagging.best, dev.offsets, conventions)
-    is_peer = labelled.train is not None and _is_peer(tagging, output, judged, gold, *errors)
+    is_peer = has_train and _is_peer(tagging, output, judged, gold, *errors)
     # A peer adds to the judge on dev, which is its home ground, and nothing on new text.
     members = [logs(judged)] if is_peer else [logs(judged), tagger_logs(tagging, output)]
     score = sums.values(metric_names(estimator.tags))
