@@ -24,6 +24,8 @@ from seqrisk.taggers.protocol import Tagger
 
 CRFSUITE = {"crfsuite-l1": {"c1": 0.1, "c2": 0.1}, "crfsuite-l2": {"c1": 0.0, "c2": 1.0}}
 KINDS = (*CRFSUITE, "crf", "hmm")
+# What is kept of train, and of dev and each new text, where an encoder has to read them.
+CUTS = {"pos": (25_000, 5_000), "ner": (40_000, 10_000)}
 _PARTS = ("train", "dev", "targets", "other_conventions")
 
 
@@ -36,6 +38,7 @@ class Source:
     root: Path
     files: dict[str, list[str]]
     column: str | None = None
+    is_cut: bool = False  # To `CUTS`.
 
     @property
     def family(self) -> str:
@@ -47,13 +50,13 @@ class Source:
     def other_conventions(self) -> set[str]:
         return {short_name(file) for file in self.files["other_conventions"]}
 
-    @property
+    @cached_property
     def train(self) -> Corpus:
-        return self._labelled[0]
+        return self._cut(self._labelled[0], 0)
 
-    @property
+    @cached_property
     def dev(self) -> Corpus:
-        return self._labelled[1]
+        return self._cut(self._labelled[1], 1)
 
     @cached_property
     def _labelled(self) -> tuple[Corpus, Corpus]:
@@ -66,10 +69,21 @@ class Source:
     @cached_property
     def targets(self) -> dict[str, Corpus]:
         """The labelled new texts, under names such as en_gum/fiction."""
-        return {short_name(file): self._read([file]) for file in self.files["targets"]}
+        files = self.files["targets"]
+        return {short_name(file): self._cut(self._read([file]), 1) for file in files}
+
+    def _cut(self, text: Corpus, part: int) -> Corpus:
+        return cut(text, CUTS[self.task][part]) if self.is_cut else text
 
     def _read(self, files: list[str]) -> Corpus:
         return as_labelled([self.root / file for file in files], column=self.column)
+
+
+def cut(text: Corpus, tokens: int) -> Corpus:
+    """Keep at most so many tokens, in random runs of sentences, which keep documents together."""
+    rank = np.random.default_rng(0).permutation(len(text) // 20 + 1)[np.arange(len(text)) // 20]
+    order = np.argsort(rank, kind="stable")
+    return text.select(np.sort(order[np.cumsum(text.lengths[order]) <= tokens]))
 
 
 def load_sources(path: Path, root: Path | None = None) -> list[Source]:

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from threading import Event
 
 _as_flags = Event()  # Unlike a context variable, it is seen by worker threads too.
+_FLAGS = {"judges": "judge"}  # A flag is repeated where a keyword takes a list.
 
 
 def option(keyword: str, value: str | bool | None = None) -> str:
     """Name an option in an error or a warning. What is stored, such as a result, must not vary."""
     if _as_flags.is_set():
-        return f"--{keyword.replace('_', '-')}" + (f" {value}" if isinstance(value, str) else "")
+        flag = _FLAGS.get(keyword, keyword.replace("_", "-"))
+        return f"--{flag}" + (f" {value}" if isinstance(value, str) else "")
     return f"`{keyword}={value!r}`" if value else f"`{keyword}`"
 
 

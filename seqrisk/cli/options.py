@@ -178,7 +178,15 @@ evidence = _bundle(
     click.option(
         "--encoder",
         metavar="NAME_OR_FOLDER",
-        help="Give the judge a pretrained encoder, such as Xenova/all-MiniLM-L6-v2.",
+        help="Put a pretrained encoder on the judge's panel; auto takes a multilingual one.",
+    ),
+    click.option(
+        "--judge",
+        "judges",
+        multiple=True,
+        metavar="MODEL",
+        callback=_listed,
+        help="Put another tagger on the judge's panel. May be repeated.",
     ),
     seed,
 )
@@ -225,10 +233,10 @@ def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[
     typed = click.get_current_context().meta.get(_TAG_MAPS, ())
     tag_maps = [Path(value) for value in typed if value.endswith(".json")]
     labelled = [path for flag in _TEXT_FLAGS for path in options.get(flag[2:]) or ()]
-    others = [*files, *labelled, *tag_maps]
-    if model.startswith("predictions:"):
-        return expanded([*prediction_paths(model.removeprefix("predictions:")), *others])
-    return [Path(model), *expanded(others)]
+    models = [model, *(options.get("judges") or ())]
+    stored = [m.removeprefix("predictions:") for m in models if m.startswith("predictions:")]
+    outputs = [path for name in stored for path in prediction_paths(name)]
+    return [*map(Path, models), *expanded([*outputs, *files, *labelled, *tag_maps])]
 
 
 def expanded(paths: list[Path]) -> list[Path]:

@@ -1,5 +1,6 @@
 """The one signature behind every method: fit once, measure each batch, conclude from the sum."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol, Self, TypeVar
@@ -24,6 +25,7 @@ class Evidence:
     encoder: str | None = None
     seed: int = 0
     states: int | Literal["auto"] | None = None  # Of the tensor method.
+    judges: Mapping[str, Tagger] = field(default_factory=dict)  # Further members, by name.
 
     @cached_property
     def dev_tagging(self) -> Tagging | None:

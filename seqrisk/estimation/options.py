@@ -1,6 +1,6 @@
 """The keyword options that all the top-level functions share, and what they open."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -10,6 +10,7 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
+from seqrisk.estimation.external_judges import fitting_best, lacks_features, open_judges
 from seqrisk.estimation.feature_check import feature_caveats
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction
@@ -27,7 +28,8 @@ class Options(Loading, total=False):
     features: FeatureChoice  # A CRFsuite model's function from words to items.
     train: Source | None  # Labelled text from the old domain.
     dev: Source | None  # Labelled text that the tagger was not trained on.
-    encoder: str | None  # A pretrained encoder for the judge: a hub name or a folder.
+    encoder: str | None  # A pretrained encoder for the judge: a hub name, a folder or "auto".
+    judges: Sequence[Any] | Mapping[str, Any] | None  # Further models for the panel, or by name.
     states: int | Literal["auto"] | None  # Hidden states for the tensor method, in all.
     seed: int
     tag_map: Mapping[str, str] | None  # Renames tags or entity types, of tagger and labels alike.
@@ -67,13 +69,7 @@ class Inputs:
     @cached_property
     def original(self) -> Tagger:
         """The tagger with its own tags. A function's are those it gives on the texts and dev."""
-        tagger = self._loaded
-        if not isinstance(tagger, FunctionTagger) or (
-            tagger.tags and isinstance(tagger, WordFunction)
-        ):
-            return tagger
-        dev = self._given_labels.get("dev")
-        return tagger.surveyed([*self._texts, *([] if dev is None else [Text.of(dev)])])
+        return self._surveyed(self._loaded)
 
     @cached_property
     def tagger(self) -> Tagger:
@@ -117,13 +113,44 @@ class Inputs:
             self.options.get("encoder"),
             self.options.get("seed", 0),
             states=self.options.get("states"),
+            judges=self.judges,
         )
+
+    @cached_property
+    def judges(self) -> dict[str, Tagger]:
+        """The further members of the panel by name, under the tag map."""
+
+        def seen(judge: Tagger) -> Tagger:
+            judge = as_tagger(
+                judge, self.options.get("features") if lacks_features(judge) else None
+            )
+            return mapped(self._surveyed(judge), self.conventions)
+
+        offers = self._offered.items()
+        return {name: fitting_best(name, offered, seen, self.tagger) for name, offered in offers}
+
+    @cached_property
+    def _offered(self) -> dict[str, list[Tagger]]:
+        loading = self._given("prediction_column", "column", "allow_pickle", "encoding", "cache")
+        return open_judges(self.options.get("judges") or (), **loading)
+
+    def _surveyed(self, tagger: Tagger) -> Tagger:
+        if not isinstance(tagger, FunctionTagger) or (
+            tagger.tags and isinstance(tagger, WordFunction)
+        ):
+            return tagger
+        dev = self._given_labels.get("dev")
+        return tagger.surveyed([*self._texts, *([] if dev is None else [Text.of(dev)])])
 
     @cached_property
     def _loaded(self) -> Tagger:
         loading, model = self._given(*Loading.__annotations__), self.model
-        tagger = as_tagger(model, self.options.get("features"), **loading)
-        is_open = "component" not in loading and not isinstance(model, SpacyTagger)
+        features = self.options.get("features")
+        if any(lacks_features(judge) for judge, *_ in self._offered.values()):  # It may be theirs.
+            model = as_tagger(model, **loading)
+            features = features if lacks_features(model) else None
+        tagger = as_tagger(model, features, **loading)
+        is_open = "component" not in loading and not isinstance(self.model, SpacyTagger)
         if self.prefers_entities and is_open and isinstance(tagger, SpacyTagger):
             return as_tagger(finding_entities(tagger), **loading)
         return tagger

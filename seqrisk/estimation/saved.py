@@ -114,7 +114,8 @@ class Saved:
                 "Leave them out, and the saved ones apply."
             )
         options = given.options | {"tag_map": own.tag_map, "ignore_tags": own.ignore}
-        options |= {"match": own.match, "seed": self.seed, "features": None, "tags": None}
+        options |= {"match": own.match, "seed": self.seed, "tags": None}
+        options["features"] = options.get("features") if options.get("judges") else None
         return Inputs(self._matching(given.original), options)
 
     def _matching(self, tagger: Tagger) -> Tagger:
@@ -135,6 +136,7 @@ class Saved:
         """Return the estimator, ready for this text."""
         estimator = self.estimator or fit(replace(evidence, states=self.states), "tensor").estimator
         if isinstance(estimator, judge.JudgeEstimator):
+            estimator = replace(estimator, judge=estimator.judge.joined_by(evidence.judges))
             estimator = estimator.for_text(evidence.text, self.seed)
         return Fitted(estimator, self.reason, self.dev, self.seed)
 

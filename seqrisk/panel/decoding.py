@@ -8,9 +8,9 @@ from seqrisk import chain
 from seqrisk._base.ragged import sums_by
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.schemes import roles, scheme_of
+from seqrisk.taggers.well_formed import well_formed
 
 _TINY = 1e-9
-_INVALID = -100.0  # Finite, since a tag set may leave no valid path.
 
 
 def pooled_by_word(
@@ -31,16 +31,6 @@ def pooled_by_word(
 
 def best_valid_tags(tags: Sequence[str], probabilities: Floats, offsets: Ints) -> Ints:
     """Return (T,) the likeliest tags that form a well-formed sequence in their scheme."""
-    scheme = scheme_of(tags)
-    if scheme is None:
+    if scheme_of(tags) is None:
         return probabilities.argmax(axis=1).astype(np.int32)
-    role = roles(tags)  # Its last entry acts as O, and so as the sentence's edge.
-    entity, same = role.type >= 0, role.type[:, None] == role.type
-    joined = same & ~role.closes[:, None] & ~role.opens
-    invalid = role.opens & ~same if scheme == "iob1" else entity & ~role.opens & ~joined
-    if scheme in ("bioes", "bilou"):
-        invalid |= (entity & ~role.closes)[:, None] & ~joined
-    scores, unary = _INVALID * invalid, np.log(probabilities + _TINY)
-    return chain.viterbi(
-        chain.Chain(unary, scores[:-1, :-1], offsets, scores[-1, :-1], scores[:-1, -1])
-    )
+    return chain.viterbi(well_formed(tags, np.log(probabilities + _TINY), offsets))

@@ -14,7 +14,7 @@ _MODEL = (
     *("--features", "--component", "--prediction-column", "--tags", "--allow-pickle"),
     *("--tag-map", "--ignore-tag", "--match", "--column", "--format", "--encoding"),
 )
-_EVIDENCE = ("--train", "--dev", "--encoder", "--seed")
+_EVIDENCE = ("--train", "--dev", "--encoder", "--judge", "--seed")
 _BASELINES = ("atc", "confidence", "dev")
 _NOT_RETRAINABLE = ("spacy:", "hf:", "python:", "spans:", "predictions:")
 

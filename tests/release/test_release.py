@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import seqrisk
-from seqrisk.taggers.encoder import encoding
+from seqrisk.taggers.encoder import frozen
 from tests.programs import run, run_snippets
 from tests.release.surface import surface
-from tests.taggers.test_encoder import letters
+from tests.taggers.encoder.fakes import letters
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASE = FIXTURES / "release-0.1.0"
@@ -35,7 +35,7 @@ def test_every_released_name_argument_and_flag_is_still_there():
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_released_estimator_still_estimates(name, monkeypatch, tmp_path):
     monkeypatch.setenv("SEQRISK_CACHE", str(tmp_path))
-    monkeypatch.setattr(encoding, "open_encoder", lambda name: letters())
+    monkeypatch.setattr(frozen, "open_encoder", lambda name, runtime: letters())
     folder, then = RELEASE / "estimators", RESULTS[name]
     given = folder / "tagger.seqrisk", folder / "new.conll"
     now = seqrisk.estimate(*given, estimator=folder / f"{name}.estimator")

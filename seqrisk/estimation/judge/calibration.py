@@ -15,7 +15,14 @@ from seqrisk.taggers.protocol import Tagging, is_bare
 
 # Which correction applies; docs/judge.md says when. "Bare" tags come without probabilities.
 Setting: TypeAlias = Literal[
-    "peer", "stronger", "pretrained", "bare", "no dev", "no labels", "bare, no labels"
+    "peer",
+    "stronger",
+    "pretrained",
+    "bare",
+    "no dev",
+    "no labels",
+    "bare, no labels",
+    "second opinion",
 ]
 
 MODELS = ("judge", "pool", "tagger")
@@ -53,19 +60,20 @@ class Expectation(Additive):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Calibration:
-    """All but the first four are known only with dev."""
+    """All but the first five are known only with dev."""
 
     setting: Setting
     weights: tuple[float, ...]  # Of judge and tagger in their pool.
     profile: Profile | None  # Of dev, or else of train.
     clear: Ints  # `ClearCases.by_tag` on dev.
+    has_encoder: bool = False
     score: Mapping[str, float] = field(default_factory=dict)
     variances: Mapping[str, float] = field(default_factory=dict)  # Of the score.
     counted: Counts | None = None  # Against the labels.
     expected: Expectation | None = None
 
     def without_dev(self, setting: Setting) -> "Calibration":
-        return Calibration(setting, self.weights, self.profile, self.clear)
+        return Calibration(setting, self.weights, self.profile, self.clear, self.has_encoder)
 
     def distance(self, new: Profile) -> float:
         return 0.0 if self.profile is None else new.distance(self.profile)

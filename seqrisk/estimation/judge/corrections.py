@@ -48,9 +48,14 @@ class Correction:
         return float(wanted * np.interp(wanted, known, ratios))
 
 
+def key(setting: str, has_encoder: bool) -> str:
+    return f"{setting}, encoder" if has_encoder else setting
+
+
 @cache
-def correction(entities: bool, setting: str) -> Correction:
+def correction(entities: bool, setting: str, has_encoder: bool = False) -> Correction:
     stored = json.loads(files(__package__).joinpath("corrections.json").read_bytes())
-    found = stored["entities" if entities else "tags"][setting]
+    found = stored["entities" if entities else "tags"]
+    found = found.get(key(setting, has_encoder)) or found.get(setting) or found["no dev"]
     formulas = {name: Formula(**cells) for name, cells in found["formulas"].items()}
     return Correction(formulas, found["quantiles"])

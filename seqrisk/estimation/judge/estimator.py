@@ -15,16 +15,17 @@ from seqrisk.estimation.breakdown import class_row, tag_rows
 from seqrisk.estimation.judge import caveats
 from seqrisk.estimation.judge.breakage import ClearCases, breakage
 from seqrisk.estimation.judge.calibration import Calibration, Expectation
-from seqrisk.estimation.judge.corrections import correction
+from seqrisk.estimation.judge.corrections import Correction, correction
 from seqrisk.estimation.judge.estimate import PLAIN, Estimate
 from seqrisk.estimation.judge.familiarity import entity_share, profile, usual_tags
-from seqrisk.estimation.judge.posterior import Posterior, tagger_logs
+from seqrisk.estimation.judge.posterior import Posterior
 from seqrisk.estimation.judge.statistics import Statistics, Tables, Totals
 from seqrisk.estimation.repeats import Repeats
 from seqrisk.estimation.result import Caveat, Confusion, Metric, Result
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.shift import shift_caveats
 from seqrisk.panel.confidences import Confidences, Output
+from seqrisk.panel.opinion import Opinion
 from seqrisk.panel.panel import Panel
 from seqrisk.panel.pooling import logs, pool
 from seqrisk.taggers.protocol import Tagging
@@ -69,7 +70,7 @@ class JudgeEstimator:
     def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> tuple[Posterior, Totals]:
         """Set the tagger's output against (T, K) the judge's probabilities."""
         output = Output(self.judge.tags, tagging.best, batch.offsets, self.conventions)
-        pooled = pool([logs(judged), tagger_logs(tagging, output)], self.calibration.weights)
+        pooled = pool([logs(judged), Opinion.of(tagging, output).logs()], self.calibration.weights)
         confidences, spelling = Confidences.under(pooled, output), self.lexical.spelling(batch)
         usual = usual_tags(self.lexical, spelling, output.tags)
         totals = Totals(
@@ -81,7 +82,7 @@ class JudgeEstimator:
 
     def estimate(self, totals: Totals) -> Estimate:
         """A broken tagger is like none that the corrections were fitted on, and has no say."""
-        fitted = correction(is_entity_tagset(self.tags), self.calibration.setting)
+        fitted = self._correction(self.calibration)
         formulas = PLAIN if self.breakage(totals) else fitted.formulas
         return Estimate.of(totals, self.calibration, formulas)
 
@@ -115,9 +116,12 @@ class JudgeEstimator:
             diagnostics=self._diagnostics(totals),
         )
 
+    def _correction(self, calibration: Calibration) -> Correction:
+        return correction(is_entity_tagset(self.tags), calibration.setting, calibration.has_encoder)
+
     def _interval(self, name: str, estimate: Estimate, total: Statistics, level: float) -> Metric:
         def in_setting(calibration: Calibration) -> Metric:
-            fitted = correction(is_entity_tagset(self.tags), calibration.setting)
+            fitted = self._correction(calibration)
             return estimate.interval(
                 name, total.totals.profile, total.repeats, calibration, fitted, level
             )
@@ -156,7 +160,8 @@ class JudgeEstimator:
             "setting": self.calibration.setting,
             "weights": dict(zip(("judge", "tagger"), self.calibration.weights, strict=True)),
             "uncorrected": Estimate.of(totals, self.calibration, PLAIN).value(headline),
-            "encoder": encoding and encoding.name,
+            "encoder": self.judge.encoder or (encoding and encoding.name),
+            "members": dict(zip(self.judge.names, self.judge.weights, strict=True)),
         }
         if self.calibration.profile is not None:
             found["distance"] = self.calibration.distance(new)

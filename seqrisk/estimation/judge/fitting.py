@@ -1,8 +1,7 @@
-"""Train the judge with whatever labelled text there is, and calibrate it for a tagger."""
+"""Convene a panel, and calibrate it for a tagger."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,34 +13,21 @@ from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.judge import caveats
 from seqrisk.estimation.judge.calibration import Calibration, Setting
 from seqrisk.estimation.judge.estimator import READ_TOKENS, JudgeEstimator
-from seqrisk.estimation.judge.familiarity import profile
 from seqrisk.estimation.judge.labelled import Labelled
-from seqrisk.estimation.judge.posterior import tagger_logs
+from seqrisk.estimation.judge.members import Trained, convene, independent, self_taught, taught
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.sampling import measured, metric_names
 from seqrisk.estimation.shift import Profile
 from seqrisk.panel.confidences import Output
-from seqrisk.panel.cross_fitting import cross_fit
 from seqrisk.panel.decoding import best_valid_tags
+from seqrisk.panel.opinion import Opinion
 from seqrisk.panel.panel import Panel
-from seqrisk.panel.pooling import equal_weights, fit_weights, in_order, logs
+from seqrisk.panel.pooling import equal_weights, fit_weights, logs
 from seqrisk.taggers.protocol import PlainTagging, Tagging, is_bare
-from seqrisk.taggers.window import WindowTagger
 
-_FOLD_EPOCHS = 8
-_SELF_TAUGHT_EPOCHS = 4  # With more, the judge learns the tagger's mistakes by heart.
 _LEAST_RIGHT = 10  # Tags or entities on dev; with fewer, no ratio to dev means anything.
 _PEER_WEIGHT = 1.5  # A peer's tags earn less than this times the judge's weight.
 _PEER_GAP = 0.15  # A tagger that is further behind the judge on dev has learned other conventions.
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Trained:
-    """What all taggers with the same tags and labelled text share."""
-
-    member: WindowTagger
-    profile: Profile  # Of dev, or else of train.
-    on_dev: Floats | None  # (T, K) its probabilities there, from before it saw those labels
 
 
 def fit(evidence: Evidence) -> JudgeEstimator:
@@ -51,82 +37,58 @@ def fit(evidence: Evidence) -> JudgeEstimator:
 
 def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
     """Fit several at once. Those with the same `train` and `dev` objects share one training."""
-    trainings: dict[object, tuple[Labelled, _Trained | None]] = {}
+    trainings: dict[object, tuple[Labelled, Trained | None]] = {}
     calibrated: dict[object, JudgeEstimator] = {}
     estimators = []
-    for e in evidences:
-        sample = e.text.sample(READ_TOKENS, e.seed)
+    for given in evidences:
+        sample = given.text.sample(READ_TOKENS, given.seed)
         if not has_words(sample):
             raise InputError("the judge reads words, and this text has only numeric features.")
+        e = independent(given, sample)
         shared = e.train, e.dev, frozenset(e.tagger.tags), e.encoder, e.seed
         if shared not in trainings:
             labelled = Labelled.of(e.train, e.dev)
-            trainings[shared] = labelled, _train(e, labelled)
+            trainings[shared] = labelled, taught(e, labelled)
         labelled, trained = trainings[shared]
-        own = shared, id(e.tagger), e.conventions.ignore, e.conventions.match
+        own = shared, id(e.tagger), tuple(e.judges), e.conventions.ignore, e.conventions.match
         if trained is None:
-            calibrated[own] = _self_taught(e, labelled, sample)
+            calibrated[own] = _without_labels(e, labelled, sample)
         elif own not in calibrated:
-            calibrated[own] = _taught(e, labelled, trained)
+            calibrated[own] = _with_labels(e, labelled, trained)
         estimators.append(replace(calibrated[own], judge=calibrated[own].judge.having_read(sample)))
     return estimators
 
 
-def _train(evidence: Evidence, labelled: Labelled) -> _Trained | None:
-    tags, train, dev = sorted({*evidence.tagger.tags, *labelled.tags}), labelled.train, labelled.dev
-    learn = partial(WindowTagger.train, encoder=evidence.encoder, seed=evidence.seed)
-    if train is not None:
-        member = learn(train.with_tags(tags, train.tags_in(tags)), threads=evidence.text.threads)
-        on_dev = None if dev is None else member.run(dev).probabilities
-    elif dev is not None:
-        quickly = partial(learn, networks=1, epochs=_FOLD_EPOCHS)
-        text = dev.with_tags(tags, dev.tags_in(tags))
-        member, on_dev = cross_fit(quickly, text, evidence.text.threads)
-    else:
-        return None
-    old, learned = dev or train, train is None or dev is None
-    assert old is not None
-    return _Trained(member, profile(member, old, member.spelling(old), learned), on_dev)
-
-
-def _self_taught(evidence: Evidence, labelled: Labelled, sample: Corpus) -> JudgeEstimator:
-    """Learn the tagger's own output, and then judge each word by its spelling and use alone."""
+def _without_labels(evidence: Evidence, labelled: Labelled, sample: Corpus) -> JudgeEstimator:
     tagging = evidence.tagger.run(sample)
-    text = sample.with_tags(evidence.tagger.tags, tagging.best)
-    member = WindowTagger.train(
-        text, evidence.encoder, evidence.seed, networks=1, epochs=_SELF_TAUGHT_EPOCHS
-    )
+    trained = self_taught(evidence, sample.with_tags(evidence.tagger.tags, tagging.best))
+    judge, _ = convene(evidence, trained, None)
     setting: Setting = "bare, no labels" if is_bare(tagging) else "no labels"
-    return _uncalibrated(evidence, labelled, replace(member, word_dropout=True), setting, None)
+    if evidence.judges:
+        setting, n = "second opinion", len(evidence.judges)
+        judge = replace(judge, weights=(0.0,) * len(trained.members) + equal_weights(n))
+    return _uncalibrated(evidence, labelled, judge, setting, None)
 
 
-def _taught(evidence: Evidence, labelled: Labelled, trained: _Trained) -> JudgeEstimator:
-    estimator = _uncalibrated(evidence, labelled, trained.member, "no dev", trained.profile)
+def _with_labels(evidence: Evidence, labelled: Labelled, trained: Trained) -> JudgeEstimator:
+    judge, on_dev = convene(evidence, trained, labelled.dev)
+    estimator = _uncalibrated(evidence, labelled, judge, "no dev", trained.profile)
     unlabelled = tuple(tag for tag in estimator.tags if tag not in labelled.tags)
     estimator = replace(estimator, unlabelled_tags=unlabelled)
-    if labelled.dev is None or trained.on_dev is None:
+    if labelled.dev is None or on_dev is None:
         return estimator
     tagging = evidence.dev_tagging if labelled.dev is evidence.dev else None
     tagging = tagging or evidence.tagger.run(labelled.dev.without_tags())
-    on_dev = in_order(trained.on_dev, trained.member.tags, estimator.judge.tags)
     return _calibrated(estimator, labelled, labelled.dev, tagging, on_dev)
 
 
 def _uncalibrated(
-    evidence: Evidence,
-    labelled: Labelled,
-    member: WindowTagger,
-    setting: Setting,
-    old: Profile | None,
+    evidence: Evidence, labelled: Labelled, judge: Panel, setting: Setting, old: Profile | None
 ) -> JudgeEstimator:
-    own = evidence.tagger.tags
-    tags = own + tuple(tag for tag in member.tags if tag not in own)
-    judge = Panel(tags, [member], [1.0])
-    calibration = Calibration(
-        setting, equal_weights(2), old, np.zeros((2, len(tags)), dtype=np.int64)
-    )
+    clear = np.zeros((2, len(judge.tags)), dtype=np.int64)
+    calibration = Calibration(setting, equal_weights(2), old, clear, bool(evidence.encoder))
     found = list(caveats.evidence_caveats(evidence.tagger, labelled))
-    return JudgeEstimator(judge, own, (), evidence.conventions, calibration, found)
+    return JudgeEstimator(judge, evidence.tagger.tags, (), evidence.conventions, calibration, found)
 
 
 def _calibrated(
@@ -155,7 +117,7 @@ def _calibrated(
     output = Output(tags, tagging.best, dev.offsets, conventions)
     is_peer = has_train and _is_peer(tagging, output, judged, gold, *errors)
     # A peer adds to the judge on dev, which is its home ground, and nothing on new text.
-    members = [logs(judged)] if is_peer else [logs(judged), tagger_logs(tagging, output)]
+    members = [logs(judged)] if is_peer else [logs(judged), Opinion.of(tagging, output).logs()]
     score = sums.values(metric_names(estimator.tags))
     calibration = replace(
         estimator.calibration,
@@ -177,7 +139,7 @@ def _is_peer(
 
     Its bare tags decide, so that probabilities that were merely left out change little.
     """
-    bare = tagger_logs(PlainTagging(tagging.best), output)
+    bare = Opinion.of(PlainTagging(tagging.best), output).logs()
     judge, tagger = fit_weights([logs(judged), bare], gold)
     return tagger < _PEER_WEIGHT * judge and (
         errors < rival + _PEER_GAP or tagging.chain is not None

@@ -11,27 +11,11 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts
 from seqrisk.estimation.breakdown import odds_factor, with_odds_times
-from seqrisk.panel.confidences import Confidences, Output
+from seqrisk.panel.confidences import Confidences
 from seqrisk.panel.decoding import best_valid_tags, pooled_by_word
-from seqrisk.panel.pooling import logs
-from seqrisk.taggers.protocol import Tagging, is_bare
 
-# A tagger's certainty counts as odds of at most 100 to 1, and a bare tag as 3 to 1.
-_FLOOR, _BARE_FLOOR = 0.01, 0.5
 # A batch with fewer says little about its domain, and moves only part of the way to its estimate.
 _ENOUGH_TOKENS, _ENOUGH_ENTITIES = 1000, 50
-
-
-def tagger_logs(tagging: Tagging, output: Output) -> Floats:
-    """Return (T, K) the tagger's say in the pool, bounded so that it cannot silence the judge."""
-    n_tags = len(output.tags)
-    if (given := tagging.probabilities) is not None:
-        return logs(np.pad(given, ((0, 0), (0, n_tags - given.shape[1]))), _FLOOR)
-    chosen = np.eye(n_tags)[output.best]
-    if is_bare(tagging):
-        return logs(chosen, _BARE_FLOOR)
-    right = Confidences.own(tagging, output).tokens[:, None]
-    return logs(right * chosen + (1 - right) * (1 - chosen) / max(n_tags - 1, 1), _FLOOR)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,7 @@ from seqrisk.estimation.judge.calibration import MODELS, Calibration, Expectatio
 from seqrisk.estimation.judge.estimator import JudgeEstimator
 from seqrisk.estimation.result import Caveat
 from seqrisk.estimation.shift import Profile
-from seqrisk.panel.panel import Panel
-from seqrisk.taggers.window import storage as window
+from seqrisk.panel import storage as panels
 
 FORMAT, VERSION = "seqrisk judge", 2
 _COUNTS = ("tokens", "correct", "predicted", "right", "gold", "found")
@@ -35,14 +34,13 @@ def to_archive(estimator: JudgeEstimator) -> Archive:
     """Return all but what it has read of the new text; `for_text` reads the next one."""
     if isinstance(estimator, version1.Estimator):
         return estimator.archive
-    member, known = window.to_archive(estimator.lexical), estimator.calibration
+    panel, known = panels.to_archive(estimator.judge), estimator.calibration
     header = {
         "format": FORMAT,
         "version": VERSION,
         "tags": estimator.tags,
-        "extra_tags": estimator.judge.tags[len(estimator.tags) :],
         "unlabelled_tags": estimator.unlabelled_tags,
-        "window": member.header,
+        "panel": panel.header,
         "setting": known.setting,
         "pool_weights": known.weights,
         "profile": known.profile and _picked(known.profile, _PROFILE),
@@ -52,7 +50,7 @@ def to_archive(estimator: JudgeEstimator) -> Archive:
         "expected": known.expected and _expectation_to_dict(known.expected),
         "caveats": [_picked(caveat, ("code", "message", "trust")) for caveat in estimator.caveats],
     }
-    arrays = {**member.arrays, "clear": known.clear}
+    arrays = {**panel.arrays, "clear": known.clear}
     if known.profile is not None:
         arrays["profile.classes"] = known.profile.classes
     return Archive(plain(header), arrays)
@@ -65,15 +63,15 @@ def from_archive(archive: Archive, conventions: Conventions) -> JudgeEstimator:
     if header["version"] == 1:
         return version1.from_archive(archive, conventions)
     tags, profile, counted = tuple(header["tags"]), header["profile"], header["counted"]
-    member = window.from_archive(Archive(header["window"], arrays))
     of_judge, of_tagger = header["pool_weights"]
-    judge = Panel(tags + tuple(header["extra_tags"]), [member], [1.0])
+    judge = panels.from_archive(Archive(header["panel"], arrays))
     settings = get_args(Setting)
     calibration = Calibration(
         settings[settings.index(header["setting"])],
         (float(of_judge), float(of_tagger)),
         profile and Profile(arrays["profile.classes"], *(int(profile[key]) for key in _PROFILE)),
         arrays["clear"].reshape(2, len(judge.tags)),
+        judge.encoder is not None,
         {name: float(value) for name, value in header["score"].items()},
         {name: float(value) for name, value in header["variances"].items()},
         counted and _counts(counted),

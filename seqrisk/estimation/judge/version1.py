@@ -89,8 +89,8 @@ def from_archive(archive: Archive, conventions: Conventions) -> Estimator:
         (stored["share"], 1 - stored["share"]),
         profile,
         _clear(tags, {} if is_peer else score),
-        score,
-        {name: float(value) for name, value in old["variances"].items()},
+        score=score,
+        variances={name: float(value) for name, value in old["variances"].items()},
     )
     caveats = [Caveat(c["code"], c["message"], c["trust"]) for c in saved["caveats"]]
     judge, unlabelled = Panel(tags, [member], [1.0]), tuple(saved["unlabelled_tags"])

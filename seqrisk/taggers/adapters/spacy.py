@@ -66,6 +66,11 @@ def finding_entities(tagger: "SpacyTagger") -> "SpacyTagger":
     return choices[component](tagger.nlp, component)
 
 
+def components(tagger: "SpacyTagger") -> list["SpacyTagger"]:
+    """Return every tagger that its pipeline offers."""
+    return [kind(tagger.nlp, name) for name, kind in _choices(tagger.nlp).items()]
+
+
 def _choices(nlp: Any) -> dict[str, type["SpacyTagger"]]:
     choices: dict[str, type[SpacyTagger]] = {}
     for name, pipe in nlp.pipeline:

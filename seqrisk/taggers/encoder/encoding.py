@@ -1,13 +1,10 @@
-"""An encoder's vectors, standardised as they were when a tagger learned from them."""
+"""The vectors that the window tagger reads in estimators of format version 1."""
 
 from dataclasses import dataclass
 
-from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats32
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.encoder.onnx import open_encoder
-
-_SPREAD = 0.5  # The standard deviation that the vectors are scaled to, like other inputs'.
+from seqrisk.taggers.encoder.frozen import reopen_encoder
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -17,15 +14,6 @@ class Encoding:
     mean: Floats32
     scale: float
 
-    @classmethod
-    def fit(cls, name: str, text: Corpus) -> "Encoding":
-        encoder = open_encoder(name)
-        vectors = encoder.encode(text)
-        scale = _SPREAD / (float(vectors.std()) or 1)
-        return cls(name, encoder.fingerprint, vectors.mean(axis=0), scale)
-
     def vectors(self, text: Corpus) -> Floats32:
-        encoder = open_encoder(self.name)
-        if encoder.fingerprint != self.fingerprint:
-            raise InputError(f"the encoder {self.name} has changed; fit the estimator again.")
+        encoder = reopen_encoder(self.name, "onnx", self.fingerprint)
         return (encoder.encode(text) - self.mean) * self.scale

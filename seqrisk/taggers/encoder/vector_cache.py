@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_BYTES = 2 << 30  # A cache of this size is still read, but no longer grows.
+MAX_BYTES = 16 << 30  # A cache of this size is still read, but no longer grows.
 
 Halves: TypeAlias = NDArray[np.float16]
 
@@ -21,7 +21,7 @@ class VectorCache:
     def __init__(self, fingerprint: str) -> None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
         folder = Path(os.environ.get("SEQRISK_CACHE") or home / "seqrisk")
-        self.path = folder / f"vectors-1-{fingerprint}.sqlite"
+        self.path = folder / f"vectors-2-{fingerprint}.sqlite"
 
     def get(self, keys: Iterable[int]) -> dict[int, Halves]:
         """Return the vectors of those sentences that are stored."""

@@ -42,14 +42,12 @@ class AugmentedText:
     words: Words  # The reserved rows, each casing's and fold's words, then those dropped out.
     windows: Ints  # (casings, T, 5)
     style: Floats32  # (casings, T, E)
-    vectors: Floats32  # (T, D) from the encoder; D is 0 without one
 
     @classmethod
     def of(
         cls,
         whole: Corpus,
         stride: int,
-        vectors: Floats32,
         shapes: Keys,
         contexts_of: Callable[[Corpus, Spelling], Floats32],
         rng: np.random.Generator,
@@ -74,11 +72,11 @@ class AugmentedText:
                 windows.append(rows[around[_tokens(text, fold)]])
                 row += len(used)
         by_casing = np.vstack(windows).reshape(len(CASINGS), text.n_tokens, -1)
-        return cls(text, inputs.table(known + dropped), by_casing, np.array(style), vectors)
+        return cls(text, inputs.table(known + dropped), by_casing, np.array(style))
 
     @property
     def n_inputs(self) -> int:
-        return int(self.words.widths.sum()) + self.style.shape[2] + self.vectors.shape[1]
+        return int(self.words.widths.sum()) + self.style.shape[2]
 
     def batches(self, tokens: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Yield shuffled sentences, about `tokens` tokens in all."""
@@ -93,8 +91,7 @@ class AugmentedText:
         tags = text.tags_in(text.tagset)[rows]
         for start, stop in pairwise(cuts):
             part = slice(offsets[start], offsets[stop])
-            vectors = self.vectors[rows[part]] * (windows[part, :1] != BLANK)
-            extra = inputs.token_table(style[part], vectors)
+            extra = inputs.token_table(style[part])
             yield Batch(windows[part], extra, tags[part], offsets[start : stop + 1] - part.start)
 
     def _hidden(self, windows: Ints, rng: np.random.Generator) -> Ints:

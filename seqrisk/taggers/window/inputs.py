@@ -55,9 +55,9 @@ def table(parts: Sequence[Descriptions]) -> Words:
     return Words(Sparse(*without_faint(values, _FAINT, RESERVED)), features, parts[0].widths)
 
 
-def token_table(style: Floats32, vectors: Floats32) -> Sparse:
-    """Return each token's own inputs, from its sentence's style and any encoder."""
-    return Sparse(*without_faint(np.hstack([style, vectors], dtype=np.float32), _FAINT, 0))
+def token_table(values: Floats32) -> Sparse:
+    """Return each token's own inputs, such as its sentence's style."""
+    return Sparse(*without_faint(values, _FAINT, 0))
 
 
 def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, contexts: Floats32) -> Descriptions:

@@ -10,7 +10,7 @@ import numpy as np
 from seqrisk._base.archive import Archive
 from seqrisk._base.progress import task
 from seqrisk._base.types import Floats32, Keys
-from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.parallel import on_threads
 from seqrisk.taggers.encoder.encoding import Encoding
 from seqrisk.taggers.protocol import ChainTagging
@@ -25,7 +25,7 @@ from seqrisk.taggers.window.contexts import (
 )
 from seqrisk.taggers.window.lexicon import Lexicon, shares
 from seqrisk.taggers.window.network import Network, mean_chain
-from seqrisk.taggers.window.spelling import Feature, Spelling, caseless
+from seqrisk.taggers.window.spelling import Feature, Spelling, caseless, without_shouting
 from seqrisk.taggers.window.tally import Tally
 
 AUGMENTED_TOKENS = 100_000  # The most that the networks learn from; the lexicon reads the rest too.
@@ -51,7 +51,7 @@ class WindowTagger:
     classes: ContextClasses
     directions: Floats32
     contexts: ContextCounts  # In the labelled text.
-    encoding: Encoding | None
+    encoding: Encoding | None = None  # Only in estimators of format version 1.
     networks: Sequence[Network] = ()
     word_dropout: bool = False  # Whether it treats every word as one that it has no labels for.
     fold: Callable[[str], str] = caseless  # How words lost their case before they were counted.
@@ -61,28 +61,24 @@ class WindowTagger:
     def train(
         cls,
         text: Corpus,
-        encoder: str | None = None,
         seed: int = 0,
         threads: int = 1,
         networks: int = 2,
         epochs: int = 12,
     ) -> "WindowTagger":
         """Learn `text.tagset` from a text in which every token has a tag."""
-        text, rng = _without_shouting(text), np.random.default_rng(seed)
+        text, rng = without_shouting(text), np.random.default_rng(seed)
         stride = -(-text.n_tokens // AUGMENTED_TOKENS)
-        part = text.select(slice(None, None, stride))
         keys = Spelling.of(text.vocabulary).keys
         lexicon = Lexicon.of(keys, tag_counts(text))
         classes = ContextClasses.of(keys, np.bincount(text.word_ids, minlength=len(keys)))
         counts = ContextCounts.of(text, keys, classes, lexicon)
-        encoding = None if encoder is None else Encoding.fit(encoder, part)
-        tagger = cls(text.tagset, lexicon, classes, principal_directions(counts), counts, encoding)
+        tagger = cls(text.tagset, lexicon, classes, principal_directions(counts), counts)
 
         def contexts_of(cased: Corpus, spelling: Spelling) -> Floats32:
             return tagger._contexts(spelling.keys, [], [casing(cased, spelling)])
 
-        vectors = tagger._vectors(part)
-        data = AugmentedText.of(text, stride, vectors, classes.shapes, contexts_of, rng)
+        data = AugmentedText.of(text, stride, classes.shapes, contexts_of, rng)
         tokens = min(TRAINING_TOKENS, max(epochs * text.n_tokens, _LEAST_TRAINING_TOKENS))
         with task("Training the judge", networks * tokens) as advance:
             train = partial(training.train, data, tokens, advance=advance)
@@ -102,12 +98,12 @@ class WindowTagger:
 
     def having_read(self, text: Corpus) -> "WindowTagger":
         """Return the tagger that knows how this text, and no earlier one, uses its words."""
-        text = _without_shouting(text)
+        text = without_shouting(text)
         return replace(self, reading=self._read(text, self.spelling(text)))
 
     def run(self, batch: Corpus) -> ChainTagging:
         """Sentences that it has not read are read first."""
-        batch = _without_shouting(batch)
+        batch = without_shouting(batch)
         spelling = self.spelling(batch)
         readings = self._readings(batch, spelling)
         contexts = self._contexts(
@@ -116,7 +112,10 @@ class WindowTagger:
         words = inputs.describe(spelling.keys, self.lexicon, self.classes.shapes, contexts)
         if self.word_dropout:
             words = inputs.dropped_out(words, spelling.keys, self.lexicon)
-        own = inputs.token_table(inputs.sentence_style(batch, spelling), self._vectors(batch))
+        style = inputs.sentence_style(batch, spelling)
+        if self.encoding is not None:
+            style = np.hstack([style, self.encoding.vectors(batch)], dtype=np.float32)
+        own = inputs.token_table(style)
         table, windows = inputs.table([words]), inputs.windows(batch)
         return ChainTagging(mean_chain(self.networks, table, windows, own, batch.offsets))
 
@@ -139,23 +138,3 @@ class WindowTagger:
         capitals = np.sum([tally[keys[:, Feature.WORD]] for tally in casings], axis=0)
         vectors = context_vectors(keys, [self.contexts, *read], self.directions)
         return np.hstack([vectors, shares(capitals, 1.0)])
-
-    def _vectors(self, text: Corpus) -> Floats32:
-        if self.encoding is None:
-            return np.zeros((text.n_tokens, 0), dtype=np.float32)
-        return self.encoding.vectors(text)
-
-
-def _without_shouting(text: Corpus) -> Corpus:
-    """Put sentences that are all capitals into lower case, where a capital misleads nobody."""
-
-    def per_sentence(test: Callable[[str], bool]) -> Any:
-        passes = np.fromiter(map(test, text.vocabulary), bool, len(text.vocabulary))
-        return np.add.reduceat(passes[text.word_ids], text.offsets[:-1], dtype=np.int64)
-
-    shouted = (per_sentence(str.isupper) > 1) & (per_sentence(lambda w: w != w.upper()) == 0)
-    if not shouted.any():
-        return text
-    vocabulary, ids = intern([*text.vocabulary, *map(caseless, text.vocabulary)])
-    word_ids = ids.reshape(2, -1)[np.repeat(shouted, text.lengths).astype(int), text.word_ids]
-    return replace(text, vocabulary=vocabulary, word_ids=word_ids).select(slice(None))

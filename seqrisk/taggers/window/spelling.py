@@ -1,15 +1,16 @@
 """What can be read off a word's letters, as 64-bit keys computed once per word type."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.strings import CharacterClasses, Codes, Strings
 from seqrisk._base.types import Bools, Ints, Keys
-from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.corpus import Corpus, intern
 
 _SHAPE_RUNS = 5
 _LONGEST = 12  # Longer words all have this length.
@@ -101,3 +102,18 @@ def _hash(column: int, salt: int, codes: Codes, start: int, stop: int) -> np.uin
 def _mixed(state: np.uint64) -> np.uint64:
     state *= np.uint64(0xBF58476D1CE4E5B9)
     return state ^ (state >> np.uint64(29))
+
+
+def without_shouting(text: Corpus) -> Corpus:
+    """Put sentences that are all capitals into lower case, where a capital misleads nobody."""
+
+    def per_sentence(test: Callable[[str], bool]) -> Any:
+        passes = np.fromiter(map(test, text.vocabulary), bool, len(text.vocabulary))
+        return np.add.reduceat(passes[text.word_ids], text.offsets[:-1], dtype=np.int64)
+
+    shouted = (per_sentence(str.isupper) > 1) & (per_sentence(lambda w: w != w.upper()) == 0)
+    if not shouted.any():
+        return text
+    vocabulary, ids = intern([*text.vocabulary, *map(caseless, text.vocabulary)])
+    word_ids = ids.reshape(2, -1)[np.repeat(shouted, text.lengths).astype(int), text.word_ids]
+    return replace(text, vocabulary=vocabulary, word_ids=word_ids).select(slice(None))

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 import seqrisk
 from seqrisk import Corpus, InputError
 from seqrisk._base.ragged import offsets_from
-from seqrisk.taggers.adapters.transformers import TransformersTagger, windows
+from seqrisk.taggers.adapters.transformers import TransformersTagger
+from seqrisk.taggers.encoder.pieces import windows
 from tests import raw, toy
 from tests.foreign import assert_keeps_the_protocol, names
 

@@ -1,0 +1,177 @@
+"""Find a pretrained encoder, and get a vector for each token from it or from the cache."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from seqrisk._base.errors import InputError
+from seqrisk._base.extras import require
+from seqrisk._base.progress import task
+from seqrisk._base.ragged import runs_of
+from seqrisk._base.types import Floats32
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.taggers.encoder.middle_layers import DEPTHS, MiddleLayers
+from seqrisk.taggers.encoder.onnx import LastLayer
+from seqrisk.taggers.encoder.pieces import Frame, Input, Pieces, inputs
+from seqrisk.taggers.encoder.vector_cache import Halves, VectorCache
+
+Runtime: TypeAlias = Literal["torch", "onnx"]
+
+RECOMMENDED = "FacebookAI/xlm-roberta-base"
+_LONGEST_INPUT = 128  # Pieces.
+_WORD_PIECES = 8  # A longer word, such as a URL, is read up to here.
+_STORED_AT_ONCE = 8000  # Tokens. An interrupted run loses no more.
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_GRAPHS = ("onnx/model.onnx", "model.onnx")
+_VOCABULARIES = (
+    "tokenizer.json",
+    "vocab.txt",
+    "vocab.json",
+    "sentencepiece.bpe.model",
+    "spm.model",
+)
+_LOADING = threading.Lock()
+
+
+class Network(Protocol):
+    @property
+    def frame(self) -> Frame: ...
+
+    @property
+    def at_once(self) -> int:
+        """The size of an input, in pieces."""
+
+    def pieces(self, words: Sequence[str]) -> list[list[int]]: ...
+
+    def states(self, given: Input) -> Floats32:
+        """Return (B, L, D) a vector for each piece."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Encoder:
+    """A token's vector is the mean of its pieces'. Cached text needs no network to be loaded."""
+
+    runtime: Runtime
+    fingerprint: str
+    load: Callable[[], Network]
+
+    def encode(self, text: Corpus) -> Halves:
+        """Return (T, D) vectors, computing only those of sentences that are not cached."""
+        store, keys = VectorCache(self.fingerprint), text.keys.view(np.int64).tolist()
+        vectors = store.get(keys)
+        if missing := {key: s for s, key in enumerate(keys) if key not in vectors}:
+            fresh, order = text.select(np.array(list(missing.values()))), list(missing)
+            with task("Encoding", fresh.n_tokens) as advance:
+                for run in runs_of(fresh.offsets, _STORED_AT_ONCE):
+                    part = fresh.select(run)
+                    rows = map(np.ravel, part.split(self._run(part, advance)))
+                    computed = dict(zip(order[run], rows, strict=True))
+                    store.put(computed)
+                    vectors |= computed
+        return np.concatenate([vectors[key] for key in keys]).reshape(text.n_tokens, -1)
+
+    def _run(self, text: Corpus, advance: Callable[[int], None]) -> Halves:
+        with _LOADING:
+            network = self.load()
+        readable = [word[:100].encode("utf-8", "replace").decode() for word in text.vocabulary]
+        most = min(_WORD_PIECES, network.frame.room // 4)
+        pieces = Pieces.of_text(text, [ids[:most] for ids in network.pieces(readable)])
+        words, vectors = [], []
+        for given in inputs(pieces, network.frame, network.at_once):
+            states = network.states(given).reshape(given.ids.size, -1)
+            sums = states[given.starts]
+            for n in range(1, given.sizes.max()):
+                sums[given.sizes > n] += states[given.starts[given.sizes > n] + n]
+            words.append(given.words)
+            vectors.append((sums / given.sizes[:, None].astype(np.float32)).astype(np.float16))
+            if not np.isfinite(vectors[-1]).all():
+                raise InputError("the encoder gives NaN or huge numbers; name another, or auto.")
+            advance(len(given.words))
+        return np.concatenate(vectors)[np.argsort(np.concatenate(words))]
+
+
+def full_name(name: str) -> str:
+    """Return what finds the same encoder later, and from any working directory."""
+    if name == "auto":
+        return RECOMMENDED
+    return str(Path(name).resolve()) if Path(name).is_dir() else name
+
+
+@cache
+def open_encoder(name: str, runtime: Runtime | None = None) -> Encoder:
+    """Open a folder or a Hugging Face repository: with torch if both have it, else with ONNX."""
+    has_torch = bool(find_spec("torch") and find_spec("transformers"))
+    if runtime is None:  # Without torch and without a graph, it is torch that is asked for.
+        has_weights = _file(name, *_WEIGHTS) if has_torch else not _file(name, *_GRAPHS)
+        runtime = "torch" if has_weights else "onnx"
+    return _with_torch(name) if runtime == "torch" else _with_onnx(name)
+
+
+def reopen_encoder(name: str, runtime: Runtime, fingerprint: str) -> Encoder:
+    """Open the encoder that something was trained with. Early fingerprints lack the last part."""
+    encoder = open_encoder(name, runtime)
+    if not encoder.fingerprint.startswith(fingerprint):
+        raise InputError(f"the encoder {name} has changed since this was fitted; fit it again.")
+    return encoder
+
+
+def _with_torch(name: str) -> Encoder:
+    if not find_spec("torch"):  # Importing it takes seconds, which cached vectors do not need.
+        require("torch", "transformers")
+    files = [_needed(name, *each) for each in (_WEIGHTS, ["config.json"], _VOCABULARIES)]
+    load = partial(MiddleLayers.open, name, _LONGEST_INPUT)
+    return Encoder("torch", _digest([_LONGEST_INPUT, DEPTHS], files), cache(load))
+
+
+def _with_onnx(name: str) -> Encoder:
+    if not (graph := _file(name, *_GRAPHS)):
+        raise InputError(f"the encoder {name} has no {' or '.join((*_WEIGHTS, *_GRAPHS))}.")
+    vocabulary = _needed(name, "tokenizer.json")
+    fingerprint = _digest([126, 16, 8], [graph, vocabulary])  # As in estimators of version 1.
+    within = next(file for file in _GRAPHS if graph.as_posix().endswith(file))
+    if data := _file(name, f"{within}_data", f"{within}.data"):
+        fingerprint += _digest([], [data])
+    load = partial(LastLayer.open, name, graph, vocabulary, _LONGEST_INPUT)
+    return Encoder("onnx", fingerprint, cache(load))
+
+
+def _needed(name: str, *candidates: str) -> Path:
+    if found := _file(name, *candidates):
+        return found
+    raise InputError(f"the encoder {name} has no {' or '.join(candidates)}.")
+
+
+def _file(name: str, *candidates: str) -> Path | None:
+    """Return the first of these files that the folder or repository has."""
+    if Path(name).is_dir():
+        return next((path for file in candidates if (path := Path(name, file)).is_file()), None)
+    hub = require("huggingface_hub", "encoder")
+    for file in candidates:
+        try:
+            return Path(hub.hf_hub_download(name, file))
+        except hub.errors.EntryNotFoundError:
+            continue
+        except Exception as error:  # Its errors share no base: HTTP, disk and malformed names.
+            cause = str(error).partition("\n")[0]
+            raise InputError(
+                f"the encoder {name} is not a folder, and cannot be downloaded ({cause}); "
+                "name one on the Hugging Face hub, or auto."
+            ) from error
+    return None
+
+
+def _digest(settings: object, files: Sequence[Path]) -> str:
+    """Hash all that the vectors depend on."""
+    digest = hashlib.sha256(json.dumps(settings).encode())
+    for path in files:
+        with path.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:32]

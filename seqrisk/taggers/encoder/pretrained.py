@@ -1,0 +1,76 @@
+"""What the encoder and the `hf:` adapter share of transformers: loading, devices and tokenizers."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from seqrisk._base.extras import require
+from seqrisk.taggers.adapters.foreign import calling
+from seqrisk.taggers.encoder.pieces import Frame, Input
+
+_LONGEST_INPUT = 512  # Pieces. Attention is quadratic, and taggers are trained on short inputs.
+
+
+@contextmanager
+def loading(name: str, remedy: str) -> Iterator[Any]:
+    """Yield the library. Tables of unused weights are held back, and bars kept out of logs."""
+    require("torch", "transformers")
+    library = require("transformers", "transformers")
+    logging = library.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
+    try:
+        with calling(f"transformers cannot load {name!r}", remedy):
+            yield library
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def best_device() -> Any:
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def pieces_at_once(model: Any) -> int:
+    """Return the size of input that keeps the model's device busy, and within its caches."""
+    return 768 if model.device.type == "cpu" else 8192
+
+
+def forward(model: Any, given: Input, **how: Any) -> Any:
+    import torch
+
+    ids, mask = (torch.from_numpy(array).to(model.device) for array in (given.ids, given.mask))
+    return model(input_ids=ids, attention_mask=mask, **how)
+
+
+def frame_of(subwords: Any, config: Any, longest: int = _LONGEST_INPUT) -> Frame:
+    probe = subwords("a", return_special_tokens_mask=True)
+    text = np.flatnonzero(np.equal(probe["special_tokens_mask"], 0))
+    before, after = probe["input_ids"][: text[0]], probe["input_ids"][text[-1] + 1 :]
+    positions = getattr(config, "max_position_embeddings", None) or longest
+    stated = subwords.model_max_length
+    limit = stated if stated <= positions else positions - 2  # RoBERTa reserves two.
+    room = min(limit, longest) - len(before) - len(after)
+    return Frame(before, after, subwords.pad_token_id or 0, room)
+
+
+def word_pieces(subwords: Any, words: Sequence[str]) -> list[list[int]]:
+    """Return each word's pieces. One such as a zero-width space gets the unknown piece."""
+    # The space makes byte-level tokenizers, such as RoBERTa's, mark the start of a word.
+    encoded = subwords(
+        [f" {word}" for word in words],
+        add_special_tokens=False,
+        split_special_tokens=True,
+        verbose=False,
+    )
+    return [ids or [subwords.unk_token_id or 0] for ids in encoded["input_ids"]]

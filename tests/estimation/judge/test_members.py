@@ -1,0 +1,101 @@
+"""An encoder and other taggers on the panel, as a user gives them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import seqrisk
+from seqrisk._base.errors import InputError
+from seqrisk.corpus.schemes import recode
+from seqrisk.taggers.encoder.frozen import open_encoder
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.linear.hmm import HMM
+from tests.estimation.judge import domains
+from tests.estimation.judge.test_estimates import setting, truth_of
+from tests.taggers.encoder.fakes import tiny_encoder
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEQRISK_CACHE", str(tmp_path / "cache"))
+
+
+def expert(entities=False, scheme=None):
+    """Return a tagger that has learned both domains."""
+    text = domains.text(600, 7, new=0.5, entities=entities)
+    return CRF.fit(recode(text, scheme) if scheme else text)
+
+
+def estimate(entities=False, labelled=("train", "dev"), **options):
+    evidence, new = setting(entities)
+    options |= {name: getattr(evidence, name) for name in labelled}
+    method = "auto" if "estimator" in options else "judge"
+    return seqrisk.estimate(evidence.tagger, new.without_tags(), method=method, **options)
+
+
+def truth(entities=False):
+    counts = truth_of(*setting(entities)).total()
+    return counts.f1 if entities else counts.accuracy
+
+
+@pytest.mark.parametrize("labelled", [("train", "dev"), ("dev",), ("train",)], ids="+".join)
+def test_an_encoder_is_a_member_beside_the_lexical_one(tmp_path, labelled):
+    folder = tiny_encoder(tmp_path / "model", setting()[0].train)
+    found = estimate(labelled=labelled, encoder=folder).diagnostics
+    assert (list(found["members"]), found["encoder"]) == (["lexical", folder], folder)
+    assert found["uncorrected"] == pytest.approx(truth(), abs=0.08)
+
+
+def test_a_saved_estimator_finds_its_encoder_and_refuses_a_changed_one(tmp_path):
+    folder, saved = tiny_encoder(tmp_path / "model", setting()[0].train), tmp_path / "saved"
+    first = estimate(encoder=folder, save_estimator=saved)
+    assert estimate(labelled=(), estimator=saved).metrics == first.metrics
+    tiny_encoder(Path(folder), setting()[0].train, seed=1)
+    open_encoder.cache_clear()
+    with pytest.raises(InputError, match="has changed"):
+        estimate(labelled=(), estimator=saved)
+
+
+@pytest.mark.parametrize(("entities", "scheme"), [(False, None), (True, "bio"), (True, "bilou")])
+def test_without_labels_a_better_tagger_shows_the_errors_and_corrects_them(entities, scheme):
+    evidence, new = setting(entities)
+    judges = {"expert": expert(entities, scheme)}
+    alone, helped = (estimate(entities, (), judges=j).diagnostics for j in (None, judges))
+    assert helped["setting"] == "second opinion"
+    errors = [abs(found["uncorrected"] - truth(entities)) for found in (alone, helped)]
+    assert errors[1] < errors[0] / 2
+    corrected = seqrisk.tag(evidence.tagger, new.without_tags(), judges=judges, correct=True)
+    right = np.concatenate(corrected.tags()) == np.concatenate(new.tags())
+    assert right.mean() > truth_of(evidence, new).total().accuracy + 0.02
+
+
+def test_a_judge_that_knows_nothing_earns_no_weight():
+    train = setting()[0].train
+    shuffled = train.with_tags(train.tagset, np.random.default_rng(0).permutation(train.tag_ids))
+    found = estimate(judges=[HMM.fit(shuffled)])
+    assert found.metrics["accuracy"].value == pytest.approx(
+        estimate().metrics["accuracy"].value, abs=0.02
+    )
+
+
+def test_the_tagger_is_never_its_own_judge():
+    evidence, new = setting()
+    stored = new.with_tags(evidence.tagger.tags, evidence.tagger.run(new).best)
+    for judge in evidence.tagger, stored:
+        with pytest.warns(UserWarning, match="cannot judge it"):
+            assert estimate(labelled=(), judges=[judge]).diagnostics["members"] == {"lexical": 1}
+
+
+def test_a_judge_with_other_tags_is_refused():
+    with pytest.raises(InputError, match="use different tags"):
+        estimate(judges=[expert(entities=True)])
+
+
+def test_a_saved_estimator_needs_the_same_judges_again(tmp_path):
+    judges, saved = {"expert": expert()}, tmp_path / "saved"
+    first = estimate(judges=judges, save_estimator=saved)
+    assert estimate(labelled=(), estimator=saved, judges=judges).metrics == first.metrics
+    for other in None, [HMM.fit(setting()[0].train)]:
+        with pytest.raises(InputError, match="saved with expert"):
+            estimate(labelled=(), estimator=saved, judges=other)
