@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.recordings import replay
-from benchmarks.shifts import load_sources, short_name
+from benchmarks.shifts import CUTS, cut, load_sources, short_name
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import read
@@ -36,9 +36,12 @@ class Pretrained:
     other_conventions = frozenset()
 
 
-def load_pretrained(kind: str, corpora: Path, folder: Path, spacy: str) -> Iterator[Pretrained]:
+def load_pretrained(
+    kind: str, corpora: Path, folder: Path, spacy: str, is_cut: bool = False
+) -> Iterator[Pretrained]:
     """Yield the English sources of `shifts.json` for one of `TAGGERS`."""
     task, limit = TAGGERS[kind]
+    sample = partial(cut, tokens=CUTS[task][1]) if is_cut else partial(_sample, tokens=limit)
 
     @cache
     def load() -> Tagger:
@@ -49,11 +52,11 @@ def load_pretrained(kind: str, corpora: Path, folder: Path, spacy: str) -> Itera
     for source in load_sources(corpora / "shifts.json"):
         if source.task != task or not source.name.startswith("en-"):
             continue
-        source = replace(source, column="xpos" if task == "pos" else None)
+        source = replace(source, column="xpos" if task == "pos" else None, is_cut=is_cut)
         files = source.files["targets"]  # Some have no such column, which `read` allows.
         whole = [(short_name(f), read(corpora / f, column=source.column)) for f in files]
-        dev = _sample(source.dev, limit)
-        targets = {name: _sample(t, limit) for name, t in whole if task == "ner" or _is_penn(t)}
+        dev = sample(source.dev)
+        targets = {name: sample(t) for name, t in whole if task == "ner" or _is_penn(t)}
         tagger = replay(load, [dev, *targets.values()], folder / kind)
         if task == "ner":
             types = {tag[2:] for tag in tagger.tags if tag != "O"}

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, warn
 from seqrisk._base.extras import require
 from seqrisk._base.naming import option
 from seqrisk._base.ragged import offsets_from, runs_of
@@ -155,15 +155,20 @@ class SpacyTagger(DocumentModel, ABC):
             if name == self.component or self.component in getattr(pipe, "listening_components", ())
         ]
 
-    def _tag_sentences(self, batch: Corpus) -> PlainTagging:
-        from spacy.tokens import Doc
+    @property
+    def _pipes_for_texts(self) -> list[tuple[str, Any]]:
+        """All the components before this one run too: a parser's sentences bound the entities."""
+        pipes = _all_pipes(self.nlp)
+        names = [name for name, _ in pipes]
+        return pipes[: names.index(self.component) + 1] if self.component in names else pipes
 
+    def _tag_sentences(self, batch: Corpus) -> PlainTagging:
         outputs = []
         for part in replace(batch, documents=None).batches(_TOKENS_AT_ONCE):
             spaces = np.ones(part.n_tokens, bool) if part.spaces is None else part.spaces
             with calling("spaCy cannot take these words"):
                 sentences = zip(part, part.split(spaces.tolist()), strict=True)
-                docs = [Doc(self.nlp.vocab, words, after) for words, after in sentences]
+                docs = [_doc(self.nlp, words, after) for words, after in sentences]
             outputs.append(self._output(self._pipes, docs)._replace(docs=[]))
         best = np.concatenate([tags for output in outputs for tags in output.best])
         if len(best) != batch.n_tokens:
@@ -185,10 +190,7 @@ class SpacyTagger(DocumentModel, ABC):
         return PlainTagging(best, None if shares[0] is None else np.concatenate(shares), spans)
 
     def _read(self, texts: Sequence[str]) -> Iterator[Reading]:
-        """All the components before this one run too: a parser's sentences bound the entities."""
-        pipes = _all_pipes(self.nlp)
-        names = [name for name, _ in pipes]
-        pipes = pipes[: names.index(self.component) + 1] if self.component in names else pipes
+        pipes = self._pipes_for_texts
         for run in runs_of(offsets_from(list(map(len, texts))), _CHARACTERS_AT_ONCE):
             with calling("spaCy's tokenizer failed"):
                 docs = list(map(self.nlp.make_doc, texts[run]))
@@ -268,12 +270,27 @@ class _Entities(SpacyTagger):
         return [document.Span(ent.start_char, ent.end_char, ent.label_) for ent in doc.ents]
 
 
+@dataclass(frozen=True, eq=False)
 class _Recogniser(_Entities):
     """An entity recogniser. It has no distribution over a token's tags, but scores spans."""
+
+    _warned_of: set[str] = field(default_factory=set, kw_only=True)
 
     @cached_property
     def tags(self) -> tuple[str, ...]:
         return bio_tags(self.nlp.get_pipe(self.component).labels)
+
+    def run(self, batch: Corpus) -> PlainTagging:
+        has_texts = batch.documents is not None and all(batch.documents)
+        running = dict(self._pipes_for_texts if has_texts else self._pipes)
+        for name, pipe in _entity_finders(self.nlp):
+            if getattr(pipe, "patterns", None) and name not in {*running, *self._warned_of}:
+                self._warned_of.add(name)
+                warn(
+                    f"spaCy's {self.component} is run without the pipeline's {name}, so these are "
+                    f"not the entities of nlp(text); for those, use {option('component', 'ents')}."
+                )
+        return super().run(batch)
 
     def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
         from seqrisk.taggers.adapters.spacy_moves import recognise
@@ -319,6 +336,20 @@ def _all_pipes(nlp: Any) -> list[tuple[str, Any]]:
     return [pair for pair in nlp.pipeline if nlp.get_pipe_meta(pair[0]).factory != "seqrisk"]
 
 
+def _doc(nlp: Any, words: Sequence[str], spaces: Sequence[bool]) -> Any:
+    """Return a `Doc` of these words, with the norms that the tokenizer would have given them.
+
+    The models read norms, and only the tokenizer knows that the "ca" of "can't" stands for "can".
+    """
+    from spacy.tokens import Doc
+
+    doc = Doc(nlp.vocab, words, spaces)
+    norms = {(token.idx, token.orth): token.norm_ for token in nlp.tokenizer(doc.text)}
+    for token in doc:
+        token.norm_ = norms.get((token.idx, token.orth), token.norm_)
+    return doc
+
+
 def _piped(pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> list[Any]:
     for _, pipe in pipes:
         docs = list(pipe.pipe(docs) if hasattr(pipe, "pipe") else map(pipe, docs))
@@ -339,13 +370,17 @@ def _weights(model: Any) -> Iterator[Any]:
         yield from (shim.to_bytes() for shim in layer.shims)
 
 
-def _entity_types(nlp: Any) -> list[str]:
-    finders = [
-        pipe
+def _entity_finders(nlp: Any) -> list[tuple[str, Any]]:
+    return [
+        (name, pipe)
         for name, pipe in nlp.pipeline
         if "doc.ents" in nlp.get_pipe_meta(name).assigns or getattr(pipe, "annotate_ents", False)
     ]
-    return sorted({label for pipe in finders for label in getattr(pipe, "labels", ())})
+
+
+def _entity_types(nlp: Any) -> list[str]:
+    finders = _entity_finders(nlp)
+    return sorted({label for _, pipe in finders for label in getattr(pipe, "labels", ())})
 
 
 def _part_of_speech(label: str) -> str:

@@ -1,10 +1,12 @@
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import seqrisk
-from seqrisk import Corpus, InputError
+from seqrisk import Corpus, InputError, SeqriskWarning
 from seqrisk.corpus.schemes import entities
 from seqrisk.taggers.adapters.spacy_moves import candidates
 from tests import raw, toy
@@ -39,6 +41,16 @@ def text(docs):
 def test_tags_are_those_of_the_pipeline(nlp, docs, text):
     assert names(seqrisk.load(nlp), text) == [[t.tag_ for t in doc] for doc in docs]
     assert names(seqrisk.load(nlp, component="pos"), text) == [[t.pos_ for t in d] for d in docs]
+
+
+def test_words_get_the_norms_that_the_tokenizer_gives(nlp):
+    doc = nlp("I can't say we're gonna win, 'cause I won't go to Calif. in Jan.")
+    assert any(token.norm != token.lex.norm for token in doc)
+    text = Corpus.from_sentences([[token.text for token in doc]])
+    text = replace(text, spaces=np.array([bool(token.whitespace_) for token in doc]))
+    (scores,) = nlp.get_pipe("tagger").model.predict([doc])
+    found = seqrisk.load(nlp).run(text).probabilities
+    np.testing.assert_allclose(found, softmax(scores, axis=1), atol=1e-4)
 
 
 def test_spacing_reaches_the_model(nlp, text):
@@ -130,10 +142,26 @@ def test_rules_count_only_in_the_pipelines_last_word():
     before = {name: seqrisk.load(nlp, component=name).fingerprint for name in ("ner", "ents")}
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "dogs"}])
     model, pipeline = (seqrisk.load(nlp, component=name) for name in before)
-    assert names(model, text) == [["O", "O", "O", "B-LOC", "O"]]
+    with pytest.warns(SeqriskWarning, match="without the pipeline's entity_ruler"):
+        assert names(model, text) == [["O", "O", "O", "B-LOC", "O"]]
     assert names(pipeline, text) == [["O", "B-LOC", "O", "B-LOC", "O"]]
     assert model.fingerprint == before["ner"]
     assert pipeline.fingerprint != before["ents"]
+
+
+@pytest.mark.parametrize("ruler", ["entity_ruler", "span_ruler"])
+@pytest.mark.parametrize("place", ["before", "after"])
+@pytest.mark.parametrize("row", [{"text": "dogs watch Oslo"}, {"tokens": ["dogs", "watch"]}])
+def test_one_warning_comes_just_when_a_ruler_is_skipped(ruler, place, row):
+    nlp, config = toy_pipeline(), {"annotate_ents": True} if ruler == "span_ruler" else {}
+    rules = nlp.add_pipe(ruler, config=config, **{place: "ner"})
+    rules.add_patterns([{"label": "LOC", "pattern": "dogs"}])
+    tagger, text = seqrisk.load(nlp, component="ner"), seqrisk.read([row])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", SeqriskWarning)
+        is_skipped = {names(tagger, text)[0][0] for _ in range(2)} == {"O"}
+    assert is_skipped == (place == "after" or "tokens" in row)
+    assert ["`component='ents'`" in str(warning.message) for warning in caught] == [True] * is_skipped
 
 
 @pytest.mark.parametrize("component", ["morphologizer", "ner", "pos", "ents"])
