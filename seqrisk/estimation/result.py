@@ -80,6 +80,16 @@ class WordCost:
 
 
 @dataclass(frozen=True, slots=True)
+class Disagreement:
+    """A word that the panel's members tag differently, `count` times in just this way."""
+
+    word: str
+    count: int
+    predicted: str
+    members: Mapping[str, str]  # Each one's tag, by its name.
+
+
+@dataclass(frozen=True, slots=True)
 class Slice:
     """One file, document, chunk or value of a field, estimated on its own."""
 
@@ -141,6 +151,7 @@ class Result:
     diagnostics: Mapping[str, Any] = field(default_factory=dict)  # Free to change.
     composition: Composition | None = None
     changes: Sequence[Change] = ()
+    disagreements: Sequence[Disagreement] = ()
 
     @property
     def trust(self) -> Trust:
@@ -242,6 +253,7 @@ _TABLES: dict[str, type] = {
     "costly_words": WordCost,
     "checks": Check,
     "changes": Change,
+    "disagreements": Disagreement,
 }
 
 

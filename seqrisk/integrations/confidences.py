@@ -25,6 +25,8 @@ from seqrisk.taggers.protocol import PlainTagging
 
 def fit_estimator(nlp: Any, component: str | None, dev: Source, options: Any) -> bytes:
     """Return the file that `estimate --method judge --save-estimator` would write."""
+    if options.get("judges"):
+        raise InputError("a pipeline cannot hold other taggers; leave out `judges`.")
     dev = list(dev) if isinstance(dev, Iterator) else dev
     inputs = Inputs(from_spacy(nlp, component), options | {"dev": dev})
     with _scratch_file() as path:

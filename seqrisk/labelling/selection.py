@@ -178,7 +178,7 @@ def _passages(text: Text, numbers: set[int]) -> dict[int, tuple[str, list[str], 
 
 
 def _forecaster(evidence: Evidence) -> Forecaster:
-    if evidence.train is None and evidence.dev is None:
+    if evidence.train is None and evidence.dev is None and not evidence.judges:
         warn(
             f"without {option('train')} or {option('dev')}, the choice rests on the tagger's own "
             "confidence."

@@ -177,12 +177,17 @@ def _breakdown(result: Result, details: bool) -> Iterator[RenderableType]:
         yield _classes("type", result.per_type)
     if details and result.per_tag:
         yield _classes("tag", result.per_tag)
-    if (measured or details) and (pairs := _disagreements(result)[:most]):
+    if (measured or details) and (pairs := _confusions(result)[:most]):
         yield table([truth, "tagged", "tokens>"], ([a, b, f"{n:,.0f}"] for n, a, b in pairs))
     if words := result.costly_words[:most]:
         yield table(
             ["costliest words", "seen>", "errors>", "tagged", truth],
             ([w.word, f"{w.count:,}", f"{w.errors:,.0f}", w.predicted, w.suggested] for w in words),
+        )
+    if details and (split := result.disagreements):
+        yield table(
+            ["the panel is split on", "times>", "tagged", *map(printable, split[0].members)],
+            ([d.word, f"{d.count:,}", d.predicted, *d.members.values()] for d in split),
         )
     if details and result.likely_errors:
         yield _doubts("likely errors", result.likely_errors)
@@ -211,7 +216,7 @@ def _doubts(title: str, doubts: Sequence[Doubt]) -> RenderableType:
     return table([title, "tagged", "likely", "doubt>", *["document"] * is_placed], rows)
 
 
-def _disagreements(result: Result) -> list[tuple[float, str, str]]:
+def _confusions(result: Result) -> list[tuple[float, str, str]]:
     if result.confusion is None:
         return []
     tags, counts = result.confusion.tags, result.confusion.counts

@@ -16,6 +16,7 @@ from seqrisk.estimation.judge import caveats
 from seqrisk.estimation.judge.breakage import ClearCases, breakage
 from seqrisk.estimation.judge.calibration import Calibration, Expectation
 from seqrisk.estimation.judge.corrections import Correction, correction
+from seqrisk.estimation.judge.dissent import Dissent
 from seqrisk.estimation.judge.estimate import PLAIN, Estimate
 from seqrisk.estimation.judge.familiarity import entity_share, profile, usual_tags
 from seqrisk.estimation.judge.posterior import Posterior
@@ -60,12 +61,14 @@ class JudgeEstimator:
         return posterior.agreeing_with(self.estimate(totals).counts)
 
     def measure(self, batch: Corpus, tagging: Tagging) -> Statistics:
-        posterior, totals = self.examine(batch, tagging, self.judge.run(batch).probabilities)
+        judged = self.judge.run(batch)
+        posterior, totals = self.examine(batch, tagging, judged.probabilities)
         right = posterior.confidences
         starts = right.starts.sum(axis=1)
         starts[right.output.entities.start] += 1
         repeats = Repeats.of(batch, np.add.reduceat(starts, batch.offsets[:-1]))
-        return Statistics(totals, Tables.of(posterior), repeats)
+        dissent = Dissent.of(batch, judged.tags, tagging.best, judged.votes)
+        return Statistics(totals, Tables.of(posterior), repeats, dissent)
 
     def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> tuple[Posterior, Totals]:
         """Set the tagger's output against (T, K) the judge's probabilities."""
@@ -113,7 +116,8 @@ class JudgeEstimator:
             likely_errors=tables.errors.listed,
             likely_missed=tables.missed.listed,
             costly_words=tables.words.listed(tables.error_odds(estimate.counts)),
-            diagnostics=self._diagnostics(totals),
+            diagnostics=self._diagnostics(totals, total.dissent),
+            disagreements=total.dissent.listed(self.judge.names),
         )
 
     def _correction(self, calibration: Calibration) -> Correction:
@@ -153,15 +157,16 @@ class JudgeEstimator:
             *self.caveats,
         ]
 
-    def _diagnostics(self, totals: Totals) -> dict[str, object]:
+    def _diagnostics(self, totals: Totals, dissent: Dissent) -> dict[str, object]:
         new, encoding = totals.profile, self.lexical.encoding
-        headline = metric_names(self.tags)[0]
+        headline, names = metric_names(self.tags)[0], self.judge.names
         found: dict[str, object] = {
             "setting": self.calibration.setting,
             "weights": dict(zip(("judge", "tagger"), self.calibration.weights, strict=True)),
             "uncorrected": Estimate.of(totals, self.calibration, PLAIN).value(headline),
             "encoder": self.judge.encoder or (encoding and encoding.name),
-            "members": dict(zip(self.judge.names, self.judge.weights, strict=True)),
+            "members": dict(zip(names, self.judge.weights, strict=True)),
+            "differing": dict(zip(names, (dissent.differing / new.tokens).tolist(), strict=True)),
         }
         if self.calibration.profile is not None:
             found["distance"] = self.calibration.distance(new)

@@ -12,6 +12,7 @@ from seqrisk.corpus.schemes import entities, roles
 from seqrisk.estimation.breakdown import Doubts, WordCosts, odds_factor, with_odds_times
 from seqrisk.estimation.judge.breakage import ClearCases
 from seqrisk.estimation.judge.calibration import Expectation
+from seqrisk.estimation.judge.dissent import Dissent
 from seqrisk.estimation.judge.posterior import Posterior
 from seqrisk.estimation.repeats import Repeats
 from seqrisk.estimation.shift import Profile
@@ -87,6 +88,7 @@ class Statistics(Additive):
     totals: Totals
     tables: Tables
     repeats: Repeats
+    dissent: Dissent
 
 
 def _tag_doubts(posterior: Posterior) -> Doubts:
