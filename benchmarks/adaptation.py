@@ -1,238 +1,260 @@
 """Adapt on the first 70% of each target's sentences, and score on the rest.
 
-    python -m benchmarks.adaptation SHIFTS.json [--methods judge oracle] [--taggers crfsuite-l1]
+    python -m benchmarks.adaptation CORPORA [--cut] [--students crfsuite-l1] [--methods judge]
 
-Finished cases are cached, and the tables cover all that are, so a run can be split up.
+Finished trials are cached, and the tables cover all that are, so a run can be split up.
 """
 
 import argparse
-import json
+import pickle
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
-from functools import partial
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.shifts import CRFSUITE, KINDS, Source, load_sources, tagger
-from seqrisk import SeqriskWarning, load
-from seqrisk.adaptation import harm, methods, teachers
-from seqrisk.adaptation.retraining import Model
+import seqrisk
+from benchmarks import cases, pretrained, shifts
+from benchmarks.estimation_tables import print_table
+from benchmarks.shifts import KINDS
+from seqrisk._base.files import replacing
+from seqrisk.adaptation.pseudo_labels import gold_labels, with_old_text
+from seqrisk.adaptation.trainers.choice import trainer_for
+from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
-from seqrisk.corpus.text import Text
-from seqrisk.estimation import judge
-from seqrisk.estimation.fitted import fit_each
-from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.fitted import fit
+from seqrisk.estimation.judge import members
+from seqrisk.estimation.options import Inputs
+from seqrisk.taggers.mapped import mapped
+from seqrisk.taggers.protocol import Tagger
 
-ENCODER = "Xenova/all-MiniLM-L6-v2"
 LABELLED_SENTENCES = 100
 RESAMPLES = 2000
-JUDGED = ("judge", "encoder", "labels")
-METHODS = (*JUDGED, "self-training", "co-training", "baum-welch", "oracle", "no-train", "neither")
+# What each method changes of `adapt`'s arguments.
+METHODS = {
+    "judge": {},
+    "encoder": {"encoder": "auto"},
+    "self-training": {"method": "self-training"},
+    "co-training": {"method": "co-training"},
+    "baum-welch": {"method": "baum-welch"},
+    "oracle": {},
+    "labels": {},
+    "no-train": {"train": None},
+    "encoder-no-train": {"train": None, "encoder": "auto"},
+    "neither": {"train": None, "dev": None},
+}
 
 
 @dataclass(frozen=True)
-class Case:
-    source: Source
-    target: str
-    kind: str
-    model: Model
-    seen: Corpus  # Labelled, but only the oracle and `labels` look.
-    held_out: Corpus
+class Trial:
+    """What one method did for one student on one new text. Gains are in points."""
 
-    @property
-    def metric(self) -> str:
-        return "f1" if self.source.task == "ner" else "accuracy"
+    suite: str
+    task: str
+    student: str  # A tagger, and after a colon what it is made into; "tags" is `tag --correct`.
+    is_cut: bool
+    method: str
+    share: float  # Of the text to adapt on that was used.
+    tokens: int
+    gain: float
+    high: float  # The top of its paired 95% interval.
+    expected: float | None
+    adapted: bool
+    others: Counts | None  # The agreement with the original on types that are mapped to O.
+    seconds: float
+    estimate: cases.Case | None  # Of the student, on the held-out text.
 
-    def evidence(self, method: str) -> Evidence:
-        train = None if method in ("no-train", "neither") else self.source.train
-        dev = None if method == "neither" else self.source.dev
-        text = Text.of(self.seen.without_tags())
-        return Evidence(
-            self.model, text, train, dev, encoder=ENCODER * (method == "encoder") or None
+
+def trials(corpora: Path, args: argparse.Namespace) -> Iterator[Trial]:
+    """Run or recall what `args` asks for, on the shifts that keep their conventions."""
+    warnings.simplefilter("ignore", seqrisk.SeqriskWarning)
+    with patch.object(members, "on_train", remembering(members.on_train)):
+        for student in args.students:
+            for suite, source, load in _sources(corpora, student.partition(":")[0], args):
+                names = [name for name in source.targets if name not in source.other_conventions]
+                for target, method in product(names[:: args.every], args.methods):
+                    name = source.name, target.replace("/", "."), student, method, args.share
+                    path = args.cache / "trials" / ".".join(map(str, (*name, args.cut)))
+                    if not path.exists():
+                        found = _trial(suite, source, target, student, load(), method, args)
+                        path.parent.mkdir(parents=True, exist_ok=True)
+                        with replacing(path) as stream:
+                            pickle.dump(vars(found), stream)
+                    yield _recalled(path)
+
+
+def students(corpora: Path, args: argparse.Namespace) -> list[cases.Case]:
+    """Return the estimates of students on fresh text, to which their correction is fitted."""
+    both, found = ["judge", "encoder"], []
+    for student, methods, cut, every in [
+        ("crfsuite-l1", ["judge"], False, 1),
+        ("crfsuite-l1", both, True, 1),
+        ("crfsuite-l1:judge", both, True, 3),
+        ("spacy-xpos", both, True, 3),
+        ("spacy-ner", both, True, 2),
+    ]:
+        chosen = {"students": [student], "methods": methods, "cut": cut, "every": every}
+        found += trials(corpora, argparse.Namespace(**vars(args) | chosen, sources=None, share=1.0))
+    return [trial.estimate for trial in found if trial.estimate]
+
+
+def _recalled(path: Path) -> Trial:
+    return Trial(**pickle.loads(path.read_bytes()))
+
+
+def remembering(train_members):
+    """The targets of a source need the same members, and only the last few are kept."""
+    kept = {}
+
+    def remembered(evidence, train, dev, tags):
+        key = train.keys.tobytes(), dev is None, tuple(tags), evidence.encoder, evidence.seed
+        kept[key] = kept.pop(key, None) or train_members(evidence, train, dev, tags)
+        if len(kept) > 8:
+            del kept[next(iter(kept))]
+        return kept[key]
+
+    return remembered
+
+
+def _sources(corpora: Path, kind: str, args: argparse.Namespace) -> Iterator[tuple]:
+    if kind in KINDS:
+        suites = shifts.load_suites(corpora)
+        found = [
+            (s, replace(each, is_cut=args.cut)) for s in ("main", "wide") for each in suites[s]
+        ]
+    else:
+        recorded = pretrained.load_pretrained(
+            kind, corpora, args.cache / "strong", args.spacy, True
         )
-
-    def path(self, cache: Path, method: str) -> Path:
-        name = f"{self.source.name}.{self.target.replace('/', '.')}.{self.kind}.{method}.json"
-        return cache / "adaptation" / name
-
-    def gain(self, tags: np.ndarray) -> dict[str, float]:
-        """Points gained on the held-out text, and the top of their paired 95% interval."""
-        held, rng = self.held_out, np.random.default_rng(0)
-        draws = rng.multinomial(len(held), np.full(len(held), 1 / len(held)), RESAMPLES)
-        weights = np.vstack([np.ones(len(held)), draws])
-        scores = []
-        for best in (self.model.run(held).best, tags):
-            by_sentence = np.array(astuple(compare(held, self.model.tags, best).by_sentence()))
-            scores.append(100 * getattr(Counts(*by_sentence @ weights.T), self.metric))
-        gains = scores[1] - scores[0]
-        return {"before": scores[0][0], "gain": gains[0], "high": np.quantile(gains[1:], 0.975)}
+        found = [("pretrained", source) for source in recorded]
+    for suite, source in found:
+        if args.sources is None or source.name in args.sources:
+            yield suite, source, lambda source=source: _original(source, kind, args)
 
 
-def cases(source: Source, arguments: argparse.Namespace) -> Iterator[Case]:
-    for kind in arguments.taggers:
-        model = tagger(source, kind, arguments.models or arguments.cache)
-        for target, corpus in list(source.targets.items())[:: arguments.every]:
-            cut = round(0.7 * len(corpus))
-            parts = corpus.select(slice(cut)), corpus.select(slice(cut, None))
-            yield Case(source, target, kind, model, *parts)
+def _original(source, kind: str, args: argparse.Namespace) -> Tagger:
+    if kind in KINDS:
+        return shifts.tagger(source, kind, args.cache)
+    return pretrained.open_published(kind, args.spacy).cached(args.cache / "answers")
 
 
-def fitted_judges(
-    jobs: list[tuple[Case, str]],
-) -> dict[tuple[str, str | None], judge.JudgeEstimator]:
-    """One per tagger and encoder: only `for_text` depends on the target."""
-    evidences = [(case.kind, case.evidence(method)) for case, method in jobs if method in JUDGED]
-    distinct = {(kind, evidence.encoder): evidence for kind, evidence in evidences}
-    return dict(zip(distinct, judge.fit_each(list(distinct.values())), strict=True))
+def _trial(
+    suite: str, source, target: str, student: str, model: Tagger, method: str, args
+) -> Trial:
+    kind, _, into = student.partition(":")
+    whole, cut = source.targets[target], round(0.7 * len(source.targets[target]))
+    seen, held = whole.select(slice(round(args.share * cut))), whole.select(slice(cut, None))
+    conventions = Conventions() if kind in KINDS else pretrained.conventions_for(model)
+    options = {"train": source.train, "dev": source.dev, "tag_map": conventions.tag_map}
+    given = options | {"method": "judge", "into": into or "same"} | METHODS[method]
+    if method == "labels":
+        chosen = np.random.default_rng(0).permutation(len(seen))[:LABELLED_SENTENCES]
+        given["labels"] = seen.select(chosen)
+    started, report, estimate = time.process_time(), None, None
+    if into == "tags":
+        shown = options | METHODS[method]
+        new = seqrisk.load(seqrisk.tag(model, held.without_tags(), correct=True, **shown))
+    elif method == "oracle":
+        new = _on_true_labels(Inputs(model, options), into or "same", seen)
+    else:
+        new = seqrisk.adapt(model, seen.without_tags(), **given)
+        report = new.report
+    seconds, adapted = time.process_time() - started, report is None or report.adapted
+    before, after = (mapped(each, conventions) for each in (model, new))
+    if method in ("judge", "encoder") and report and adapted and args.share == 1:
+        inputs = Inputs(new, options | METHODS[method], remembers=True)
+        evidence, about = inputs.evidence(held), (suite, source.name, source.family, source.task)
+        found = cases.measured_by(evidence.tagger, held, fit(evidence, "judge"))
+        estimate = cases.Case(*about, target, False, student, False, f"student-{method}", *found)
+    others = None if into else _agreement(model, new, conventions, held.without_tags())
+    expected = report and report.expected_gain and 100 * report.expected_gain
+    figures = *_gain(before, after, held, source.task), expected, adapted, others, seconds, estimate
+    return Trial(suite, source.task, student, args.cut, method, args.share, seen.n_tokens, *figures)
 
 
-def learn(
-    case: Case, method: str, evidence: Evidence, fitted: judge.JudgeEstimator | None
-) -> Model:
-    if method == "oracle":
-        gold = methods.gold_labels(evidence, case.seen)
-        return methods.having_learned(case.model, evidence, [gold])
-    if fitted is None:
-        name = "judge" if method in ("no-train", "neither") else method
-        return methods.learn(name, case.model, evidence, None)
-    chosen = np.random.default_rng(0).permutation(len(case.seen))[:LABELLED_SENTENCES]
-    labels = case.seen.select(chosen) if method == "labels" else None
-    teacher = partial(teachers.judged, evidence, fitted.for_text(evidence.text))
-    return methods.taught(case.model, evidence, teacher, labels)
+def _on_true_labels(inputs: Inputs, into: str, gold: Corpus) -> Tagger:
+    trainer, evidence = trainer_for(inputs.original, into), inputs.evidence(gold)
+    texts = with_old_text(trainer, evidence, [gold_labels(trainer, evidence, gold)])
+    return next(model for model, extent in trainer.candidates(texts, evidence) if not extent)
 
 
-def run(case: Case, method: str, fitted: judge.JudgeEstimator | None) -> tuple[dict, Model]:
-    evidence, started = case.evidence(method), time.process_time()
-    student = learn(case, method, evidence, fitted)
-    verdict = harm.examine(case.model, student, evidence, harm.MAX_DEV_LOSS)
-    model, seconds = verdict.model if verdict.passed else case.model, time.process_time() - started
-    held = case.held_out.without_tags()
-    before, after = (score(m, case.source.dev, "accuracy") for m in (case.model, model))
-    row = {
-        **case.gain(model.run(held).best),
-        "dev": after - before,
-        "held back": verdict.passed and model is not student,
-        "kept": not verdict.passed,
-        "seconds": seconds,
-    }
-    if fitted is not None and method != "labels":
-        posterior = fitted.for_text(Text.of(held)).posterior(held, case.model.run(held))
-        row["corrected"] = case.gain(posterior.best)
-    return row, model
+def _gain(before: Tagger, after: Tagger, held: Corpus, task: str) -> tuple[float, float]:
+    draws = np.random.default_rng(0).multinomial(len(held), [1 / len(held)] * len(held), RESAMPLES)
+    weights, scores = np.vstack([np.ones(len(held)), draws]), []
+    for tagger in before, after:
+        counts = compare(held, tagger.tags, tagger.run(held.without_tags()).best).by_sentence()
+        totals = Counts(*np.array(astuple(counts)) @ weights.T)
+        scores.append(100 * (totals.f1 if task == "ner" else totals.accuracy))
+    gains = scores[1] - scores[0]
+    return gains[0], np.quantile(gains[1:], 0.975)
 
 
-def score(model: Model, gold: Corpus, metric: str) -> float:
-    return 100 * getattr(compare(gold, model.tags, model.run(gold).best).total(), metric)
+def _agreement(old: Tagger, new: Tagger, conventions: Conventions, text: Corpus) -> Counts | None:
+    if not conventions.tag_map:
+        return None
+    others = Conventions({type: "O" for type, to in conventions.tag_map.items() if to != "O"})
+    old, new = mapped(old, others), mapped(new, others)
+    return compare(
+        text.with_tags(old.tags, old.run(text).best), new.tags, new.run(text).best
+    ).total()
 
 
-def measure(source: Source, arguments: argparse.Namespace) -> None:
-    jobs = [
-        (case, method)
-        for case in cases(source, arguments)
-        for method in arguments.methods
-        if not case.path(arguments.cache, method).exists()
-        and (method != "baum-welch" or case.kind == "hmm")
-    ]
-    judges = fitted_judges(jobs)
-    for case, method in jobs:
-        fitted = judges[case.kind, case.evidence(method).encoder] if method in JUDGED else None
-        row, model = run(case, method, fitted)
-        path = case.path(arguments.cache, method)
-        if method == "judge" and model is not case.model:
-            replace(model, lineage={"teacher": "judge"}).save(path.with_suffix(".seqrisk"))
-        names = {"source": source.name, "task": source.task, "target": case.target}
-        path.write_text(json.dumps({**names, "kind": case.kind, "method": method, **row}))
-
-
-def estimate_students(source: Source, arguments: argparse.Namespace) -> None:
-    """Estimate each original and the judge's student, on the text that it was adapted to."""
-    pairs = [
-        (case, load(path))
-        for case in cases(source, arguments)
-        if (path := case.path(arguments.cache, "judge").with_suffix(".seqrisk")).exists()
-    ]
-    jobs = [(case, model) for case, student in pairs for model in (case.model, student)]
-    evidences = [replace(case.evidence("judge"), tagger=model) for case, model in jobs]
-    for method in ("judge", "atc"):
-        for (case, model), fitted in zip(jobs, fit_each(evidences, method), strict=True):
-            result = fitted.apply(model, Text.of(case.seen.without_tags()), 0.9)
-            metric, truth = result.metrics[case.metric], score(model, case.seen, case.metric)
-            role = f"{'original' if model is case.model else 'student'} by {method}"
-            row = {
-                "source": source.name,
-                "task": source.task,
-                "target": case.target,
-                "role": role,
-                "error": 100 * metric.value - truth,
-                "covered": bool(metric.low <= truth / 100 <= metric.high),
-                "flagged": result.trust == "unreliable",
-            }
-            case.path(arguments.cache, role.replace(" ", "-")).write_text(json.dumps(row))
-
-
-def print_gains(rows: list[dict]) -> None:
-    rows = rows + [
-        {**row, **row["corrected"], "method": f"tag --correct ({row['method']})", "dev": np.nan}
-        | {"held back": False, "kept": False}
-        for row in rows
-        if "corrected" in row
-    ]
-    print(
-        "|task|tagger|method|cases|gain|worst|worse|worst dev|held back|kept|\n" + "|-" * 10 + "|"
-    )
-    groups: dict[tuple[str, str, str], list[dict]] = {}
-    for row in rows:
-        groups.setdefault((row["task"], row["kind"], row["method"]), []).append(row)
+def print_gains(found: list[Trial]) -> None:
+    """*Worse* counts the trials whose interval lies below 0, and *off* is the forecast's error."""
+    groups, rows = defaultdict(list), []
+    for t in found:
+        groups[t.task, t.student, "cut" * t.is_cut, t.method, f"{t.share:g}"].append(t)
     for names, group in sorted(groups.items()):
-        gain, high, dev, held, kept = (
-            np.array([row[key] for row in group])
-            for key in ("gain", "high", "dev", "held back", "kept")
+        gains = np.array([t.gain for t in group])
+        off = np.array([t.expected - t.gain for t in group if t.adapted and t.expected])
+        others = sum((t.others for t in group if t.others), Counts())
+        rows.append(
+            [
+                *names,
+                str(len(group)),
+                f"{np.median([t.tokens for t in group]):,.0f}",
+                f"{gains.mean():+.2f}",
+                f"{gains.min():+.2f}",
+                str(sum(t.high < 0 for t in group)),
+                str(sum(not t.adapted for t in group)),
+                f"{np.abs(off).mean():.1f} ({off.mean():+.1f})" if len(off) else "",
+                f"{others.f1:.1%}" if others.gold else "",
+                f"{np.median([t.seconds for t in group]):.1f}",
+            ]
         )
-        figures = f"{gain.mean():+.2f}|{gain.min():+.2f}|{(high < 0).sum()}|{dev.min():+.2f}"
-        print(f"|{'|'.join(names)}|{len(group)}|{figures}|{held.sum()}|{kept.sum()}|")
-
-
-def print_estimates(rows: list[dict]) -> None:
-    print("\n|task|graded|cases|bias|absolute error|covered|unreliable|\n" + "|-" * 7 + "|")
-    for task, role in sorted({(row["task"], row["role"]) for row in rows}):
-        group = [row for row in rows if (row["task"], row["role"]) == (task, role)]
-        error, covered, flagged = (
-            np.array([r[k] for r in group]) for k in ("error", "covered", "flagged")
-        )
-        figures = f"{error.mean():+.2f}|{np.abs(error).mean():.2f}|{covered.sum()}|{flagged.sum()}"
-        print(f"|{task}|{role}|{len(group)}|{figures}|")
+    head = (
+        "task student corpora method share trials tokens gain worst worse kept off others seconds"
+    )
+    print_table(head.split(), rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shifts", type=Path)
-    parser.add_argument("--methods", nargs="*", choices=METHODS, default=METHODS)
-    parser.add_argument("--taggers", nargs="+", choices=KINDS, default=[*CRFSUITE, "hmm"])
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("--methods", nargs="*", choices=METHODS, default=["judge"])
+    parser.add_argument(
+        "--students",
+        nargs="+",
+        default=["crfsuite-l1"],
+        help=f"{', '.join((*KINDS, *pretrained.TAGGERS))}; add :crf, :judge or :tags",
+    )
+    parser.add_argument("--cut", action="store_true", help="cut the corpora, as an encoder needs")
     parser.add_argument("--sources", nargs="+", help="by default all")
     parser.add_argument("--every", type=int, default=1, help="take every Nth target")
     parser.add_argument(
-        "--students", action="store_true", help="also estimate the judge's students"
+        "--share", type=float, default=1.0, help="adapt on only so much of the text"
     )
+    parser.add_argument("--spacy", default="en_core_web_sm", help="the pipeline's name or folder")
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
-    parser.add_argument("--models", type=Path, help="where taggers are cached; by default --cache")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", SeqriskWarning)
-    folder = arguments.cache / "adaptation"
-    folder.mkdir(parents=True, exist_ok=True)
-    sources = load_sources(arguments.shifts)
-    names = arguments.sources or [source.name for source in sources]
-    for source in (source for source in sources if source.name in names):
-        measure(source, arguments)
-        if arguments.students:
-            estimate_students(source, arguments)
-    rows = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
-    rows = [row for row in rows if row["source"] in names]
-    print_gains([row for row in rows if "gain" in row])
-    print_estimates([row for row in rows if "role" in row])
+    args = parser.parse_args()
+    list(trials(args.corpora, args))
+    print_gains([_recalled(path) for path in (args.cache / "trials").iterdir()])
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ import argparse
 import pickle
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -27,10 +28,12 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.repeats import Repeats
 from seqrisk.estimation.result import Result
 from seqrisk.estimation.sampling import measured, metric_names
+from seqrisk.taggers.encoder.model import EncoderTagger
 from seqrisk.taggers.protocol import PlainTagging, Tagger
 
 BASELINES = {"dev": True, "confidence": False, "atc": True}  # Whether each is given dev.
 DOUBTED_SHARE = 0.05
+_HEAD = "head"  # An encoder's head on the same text stands in for a transformer in any language.
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ class Run:
     train: int = 1  # One part in this many of the training text; none if 0.
     dev: bool = True
     encoder: bool = False
+    judges: bool = False  # The other pretrained taggers, or for a home-made one `_HEAD`.
+
+    @property
+    def is_cut(self) -> bool:
+        """Whatever needs an encoder runs on the main and wide suites, cut to `shifts.CUTS`."""
+        return self.encoder or self.judges
 
 
 RUNS = {
@@ -50,6 +59,13 @@ RUNS = {
     "train-only": Run(dev=False),
     "no-labels": Run(train=0, dev=False),
     "encoder": Run(tuple(CRFSUITE), encoder=True),
+    "encoder-dev-only": Run(train=0, encoder=True),
+    "encoder-train-only": Run(dev=False, encoder=True),
+    "encoder-no-labels": Run(train=0, dev=False, encoder=True),
+    "second-opinion": Run(("crfsuite-l1", _HEAD), train=0, dev=False, judges=True),
+    "encoder-second-opinion": Run(("crfsuite-l1", _HEAD), 0, False, encoder=True, judges=True),
+    "judges": Run((), judges=True),
+    "consensus": Run((), encoder=True, judges=True),
 }
 
 
@@ -98,7 +114,7 @@ class BareTags:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--spacy", default="en_core_web_sm", help="the pipeline's name or folder")
     parser.add_argument("--pretrained", nargs="*", default=list(pretrained.TAGGERS))
-    parser.add_argument("--encoder", help="for the run with an encoder")
+    parser.add_argument("--encoder", default="auto", help="for the runs with an encoder")
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
     parser.add_argument("--reuse", action="store_true", help="keep the cases of earlier runs")
 
@@ -108,20 +124,47 @@ def collect(corpora: Path, runs: list[str], args: argparse.Namespace) -> list[Ca
     is_file, cases = corpora.is_file(), []
     suites = {"given": shifts.load_sources(corpora)} if is_file else shifts.load_suites(corpora)
     for suite, sources in suites.items():
-        for source, run in ((source, run) for source in sources for run in runs):
-            kinds = RUNS[run].kinds if run in RUNS else KINDS
-            load = partial(_home_made, source, kinds, args.cache)
-            cases += _cached(f"{source.name}.{run}", args, partial(_run, suite, source, load, run))
-    for kind in () if is_file else args.pretrained:
-        for own in pretrained.load_pretrained(kind, corpora, args.cache / "strong", args.spacy):
-            for run in (run for run in runs if run != "sixth"):
-                work = partial(_run, "pretrained", own, {kind: own.tagger}.copy, run)
-                cases += _cached(f"{own.name}.{kind}.{run}", args, work)
+        for whole, run in ((source, run) for source in sources for run in runs):
+            given = RUNS.get(run, Run(KINDS))
+            if given.kinds and not (given.is_cut and suite in ("small", "reversed")):
+                source = replace(whole, is_cut=True) if given.is_cut else whole
+                load = partial(_home_made, source, given.kinds, args)
+                work = partial(_run, suite, source, load, run)
+                cases += _cached(f"{source.name}.{run}", args, work)
+    for run in () if is_file else (run for run in runs if run != "sixth"):
+        cases += _pretrained(corpora, run, args)
     return cases
 
 
-def _home_made(source: Source, kinds: tuple[str, ...], cache: Path) -> dict[str, Tagger]:
-    return {kind: shifts.tagger(source, kind, cache) for kind in kinds}
+def _pretrained(corpora: Path, run: str, args: argparse.Namespace) -> Iterator[Case]:
+    given, taggers = RUNS.get(run, Run()), defaultdict(dict)
+    folder = args.cache / "strong"
+    for kind in args.pretrained:
+        for own in pretrained.load_pretrained(kind, corpora, folder, args.spacy, given.is_cut):
+            taggers[own.name][kind] = own
+    for name, found in taggers.items():
+        source = next(iter(found.values()))
+        load = partial(_with_a_crf if given.judges else _published, found, args.cache)
+        work = partial(_run, "pretrained", source, load, run)
+        yield from _cached(f"{name}.{'+'.join(found)}.{run}", args, work)
+
+
+def _published(found: dict[str, Pretrained], cache: Path) -> dict[str, Tagger]:
+    return {kind: own.tagger for kind, own in found.items()}
+
+
+def _with_a_crf(found: dict[str, Pretrained], cache: Path) -> dict[str, Tagger]:
+    crf = shifts.tagger(next(iter(found.values())), "crfsuite-l1", cache)
+    return _published(found, cache) | {"crfsuite-l1": crf}
+
+
+def _home_made(source: Source, kinds: tuple[str, ...], args: argparse.Namespace) -> dict:
+    return {
+        kind: EncoderTagger.train(source.train, args.encoder)
+        if kind == _HEAD
+        else shifts.tagger(source, kind, args.cache)
+        for kind in kinds
+    }
 
 
 def _cached(name: str, args: argparse.Namespace, work: Callable) -> list[Case]:
@@ -138,10 +181,11 @@ def _cached(name: str, args: argparse.Namespace, work: Callable) -> list[Case]:
 def _run(
     suite: str, source: Source | Pretrained, load: Callable, run: str, encoder: str | None
 ) -> Iterator[Case]:
-    taggers = {(kind, False): tagger for kind, tagger in load().items()}
+    loaded = load()
+    taggers = {(kind, False): tagger for kind, tagger in loaded.items()}
     if run in RUNS:
-        (kind, _), first = next(iter(taggers.items()))
-        taggers[kind, True] = BareTags(first)
+        bare = list(loaded)[: None if suite == "pretrained" else 1]
+        taggers |= {(kind, True): BareTags(loaded[kind]) for kind in bare}
     texts = {name: Text.of(target.without_tags()) for name, target in source.targets.items()}
     todo = [(key, name) for key in taggers for name in texts]
     if run in RUNS:
@@ -150,7 +194,11 @@ def _run(
             train = source.train.select(np.arange(len(source.train)) // 20 % given.train == 0)
         labelled = train, source.dev if given.dev else None
         encoder = encoder if given.encoder else None
-        evidences = [Evidence(taggers[k], texts[n], *labelled, encoder=encoder) for k, n in todo]
+        judges = {kind: _others(loaded, kind) if given.judges else {} for kind in loaded}
+        evidences = [
+            Evidence(taggers[k], texts[n], *labelled, encoder=encoder, judges=judges[k[0]])
+            for k, n in todo
+        ]
         fitted = fit_each(evidences, "judge")
     else:  # No baseline learns from the new text.
         dev, text = source.dev if BASELINES[run] else None, next(iter(texts.values()))
@@ -158,11 +206,18 @@ def _run(
         fitted = [once[key] for key, _ in todo]
     for (key, name), method in zip(todo, fitted, strict=True):
         about = suite, source.name, source.family, source.task, name
-        found = _measured(taggers[key], source.targets[name], method)
+        found = measured_by(taggers[key], source.targets[name], method)
         yield Case(*about, name in source.other_conventions, *key, run, *found)
 
 
-def _measured(tagger: Tagger, target: Corpus, fitted: Fitted) -> tuple:
+def _others(taggers: dict[str, Tagger], kind: str) -> dict[str, Tagger]:
+    """A home-made CRF is a judge only where there is no other."""
+    others = {name: tagger for name, tagger in taggers.items() if name != kind}
+    return {name: tagger for name, tagger in others.items() if name not in CRFSUITE} or others
+
+
+def measured_by(tagger: Tagger, target: Corpus, fitted: Fitted) -> tuple:
+    """Return the last three fields of a `Case`."""
     text, estimator, names = target.without_tags(), fitted.estimator, metric_names(tagger.tags)
     tagging = tagger.run(text)
     truth = measured(target, tagger.tags, tagging, Conventions()).values(names)

@@ -1,6 +1,6 @@
 """Fit the judge's corrections and intervals, and write seqrisk/estimation/judge/corrections.json.
 
-python -m benchmarks.corrections CORPORA [--reuse]
+python -m benchmarks.corrections CORPORA [--reuse] [--parts encoder students]
 
 Coefficients minimise the absolute error, each source counting the same. Intervals come from the
 errors that are made on each family of sources when it is left out of that fit.
@@ -13,17 +13,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
+from benchmarks import adaptation
 from benchmarks import cases as running
 from benchmarks.cases import Case
 from seqrisk._base.files import write_text
 from seqrisk.estimation.intervals import normal_quantile
 from seqrisk.estimation.judge import caveats
-from seqrisk.estimation.judge.calibration import Setting
-from seqrisk.estimation.judge.corrections import LEVELS, VERSION, Correction, Formula
+from seqrisk.estimation.judge.corrections import LEVELS, VERSION, Correction, Formula, key
 from seqrisk.estimation.judge.estimate import PLAIN, Estimate, signals
 
 # By setting, the link and the signals of accuracy, F1 and log loss. `--ablate` tries each without.
@@ -62,7 +61,27 @@ TERMS: dict[str, Terms] = {
         "log_loss": _NO_LOSS,
     },
 }
-RUNS = ["full", "sixth", "dev-only", "train-only", "no-labels"]
+TERMS["second opinion"] = {
+    "accuracy": ("logit", ("judge", "constant")),
+    "f1": ("logit", ("judge", "constant")),
+    "log_loss": ("log", ("pool", "constant")),
+}
+TERMS["student"] = TERMS["peer"]
+TERMS |= {key(setting, True): terms for setting, terms in TERMS.items()}
+# The runs that the tables are fitted on. No two parts share a table.
+PARTS = {
+    "lexical": ["full", "sixth", "dev-only", "train-only", "no-labels"],
+    "encoder": ["encoder", "encoder-dev-only", "encoder-train-only", "encoder-no-labels"],
+    "judges": ["second-opinion", "encoder-second-opinion"],
+    "students": ["student-judge", "student-encoder"],
+}
+CHECKED = ["judges", "consensus"]  # These runs use the tables of the others.
+
+
+def collect(corpora: Path, parts: list[str], args: argparse.Namespace) -> list[Case]:
+    runs = [run for part in parts if part != "students" for run in PARTS[part]]
+    found = running.collect(corpora, runs, args)
+    return found + (adaptation.students(corpora, args) if "students" in parts else [])
 
 
 def is_usual(case: Case) -> bool:
@@ -70,7 +89,11 @@ def is_usual(case: Case) -> bool:
     setting = case.judged.calibration.setting
     twin = case.bare and setting in ("peer", "no dev")  # It equals the case with probabilities.
     unknowable = case.other_conventions or (case.suite == "pretrained" and setting == "no dev")
-    other = case.tagger in ("crf", "hmm") or case.run not in RUNS  # Kept for checking.
+    other = case.tagger in ("crf", "hmm") or case.run in CHECKED  # Kept for checking,
+    other |= case.suite == "pretrained" and setting in (
+        "second opinion",
+        "student",
+    )  # as are these.
     return not (twin or unknowable or other or is_broken(case))
 
 
@@ -173,7 +196,8 @@ def _groups(cases: list[Case]) -> dict[tuple[str, str], list[Case]]:
     groups = {}
     for case in cases:
         if case.judged is not None:
-            groups.setdefault((case.task, case.judged.calibration.setting), []).append(case)
+            known = case.judged.calibration
+            groups.setdefault((case.task, key(known.setting, known.has_encoder)), []).append(case)
     return groups
 
 
@@ -217,16 +241,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--ablate", action="store_true", help="only print what each signal gains")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     running.add_arguments(parser)
     args = parser.parse_args()
-    cases = running.collect(args.corpora, RUNS, args)
+    cases = collect(args.corpora, args.parts, args)
     if args.ablate:
         ablate(cases)
         return
-    groups, stored = _groups(cases), {"version": VERSION}
-    for task, key in ("pos", "tags"), ("ner", "entities"):
-        stored[key] = {s: asdict(fit(groups[task, s], TERMS[s])[None]) for s in get_args(Setting)}
     path = files("seqrisk.estimation.judge") / "corrections.json"
+    stored = json.loads(path.read_bytes()) | {"version": VERSION}
+    for (task, setting), group in _groups(cases).items():
+        table = stored["entities" if task == "ner" else "tags"]
+        table[setting] = asdict(fit(group, TERMS[setting])[None])
     write_text(path, _compact(stored) + "\n")
 
 

@@ -11,7 +11,6 @@ import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, replace
-from functools import partial
 from itertools import chain, product
 from pathlib import Path
 
@@ -20,7 +19,8 @@ from scipy.special import stdtrit
 
 from benchmarks import shifts
 from seqrisk._base.types import Floats, Ints
-from seqrisk.adaptation import methods, teachers
+from seqrisk.adaptation import methods
+from seqrisk.adaptation.trainers.linear import LinearTrainer
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.text import Text
@@ -116,7 +116,7 @@ def _forecasts(
     for i, gold in enumerate(golds):
         evidence, own = evidences[2 * i], judges[2 * i]
         some = Text.of(gold).sample(POS_TOKENS if source.task == "pos" else 1500)
-        adapted = methods.taught(tagger, evidence, partial(teachers.judged, evidence, own), some)
+        adapted = next(methods.judged(LinearTrainer(tagger), evidence, own, some).candidates).tagger
         pairs = (tagger, own), (rival, judges[2 * i + 1]), (tagger, None), (adapted, None)
         arrays = {}
         for role, (model, fitted) in zip(ROLES, pairs, strict=True):
@@ -302,6 +302,7 @@ def main() -> None:
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--tagger", default="crfsuite-l1")
     parser.add_argument("--encoder")
+    parser.add_argument("--cut", action="store_true", help="cut the corpora, as an encoder needs")
     parser.add_argument("--task", choices=["pos", "ner"])
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
@@ -309,6 +310,7 @@ def main() -> None:
     options = parser.parse_args()
     results, agreement = defaultdict(list), []
     sources = [s for s in shifts.load_sources(options.manifest) if options.task in (None, s.task)]
+    sources = [replace(source, is_cut=options.cut) for source in sources]
     loaded = (load(source, options.tagger, options.encoder, options.cache) for source in sources)
     for seed, roles in enumerate(chain.from_iterable(loaded)):
         rng, shift = np.random.default_rng(seed), roles["tagger"]

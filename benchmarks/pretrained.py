@@ -11,7 +11,9 @@ from benchmarks.recordings import replay
 from benchmarks.shifts import CUTS, cut, load_sources, short_name
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.schemes import entity_tags, roles
 from seqrisk.corpus.sources import read
+from seqrisk.taggers.adapters.documents import DocumentModel
 from seqrisk.taggers.adapters.spacy import open_spacy
 from seqrisk.taggers.adapters.transformers import open_transformers
 from seqrisk.taggers.mapped import mapped
@@ -42,13 +44,6 @@ def load_pretrained(
     """Yield the English sources of `shifts.json` for one of `TAGGERS`."""
     task, limit = TAGGERS[kind]
     sample = partial(cut, tokens=CUTS[task][1]) if is_cut else partial(_sample, tokens=limit)
-
-    @cache
-    def load() -> Tagger:
-        if kind == "bert-ner":
-            return open_transformers("dslim/bert-base-NER")
-        return open_spacy(spacy, "tagger" if task == "pos" else "ner")
-
     for source in load_sources(corpora / "shifts.json"):
         if source.task != task or not source.name.startswith("en-"):
             continue
@@ -57,11 +52,23 @@ def load_pretrained(
         whole = [(short_name(f), read(corpora / f, column=source.column)) for f in files]
         dev = sample(source.dev)
         targets = {name: sample(t) for name, t in whole if task == "ner" or _is_penn(t)}
-        tagger = replay(load, [dev, *targets.values()], folder / kind)
-        if task == "ner":
-            types = {tag[2:] for tag in tagger.tags if tag != "O"}
-            tagger = mapped(tagger, Conventions({type: TYPES.get(type, "O") for type in types}))
+        tagger = replay(
+            partial(open_published, kind, spacy), [dev, *targets.values()], folder / kind
+        )
+        tagger = mapped(tagger, conventions_for(tagger))
         yield Pretrained(source.name, source.family, task, tagger, source.train, dev, targets)
+
+
+@cache
+def open_published(kind: str, spacy: str) -> DocumentModel:
+    if kind == "bert-ner":
+        return open_transformers("dslim/bert-base-NER")
+    return open_spacy(spacy, "tagger" if kind == "spacy-xpos" else "ner")
+
+
+def conventions_for(tagger: Tagger) -> Conventions:
+    types = roles(entity_tags(tagger.tags)).types
+    return Conventions({type: TYPES.get(type, "O") for type in types})
 
 
 def _sample(corpus: Corpus, tokens: int) -> Corpus:

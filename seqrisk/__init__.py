@@ -24,12 +24,12 @@ if TYPE_CHECKING:
     from seqrisk.evaluation.api import estimate
     from seqrisk.evaluation.ranking import Ranking, compare
     from seqrisk.labelling import sample
+    from seqrisk.loading import as_tagger as load
     from seqrisk.report.page import to_html
     from seqrisk.taggers.adapters.function import span_tagger
     from seqrisk.taggers.linear.api import train
     from seqrisk.taggers.linear.crf import CRF
     from seqrisk.taggers.linear.hmm import HMM
-    from seqrisk.taggers.load import as_tagger as load
 
 _HOMES = {
     "CRF": "taggers.linear.crf:CRF",
@@ -43,7 +43,7 @@ _HOMES = {
     "compare": "evaluation.ranking:compare",
     "convert": "corpus.writing:convert",
     "estimate": "evaluation.api:estimate",
-    "load": "taggers.load:as_tagger",
+    "load": "loading:as_tagger",
     "read": "corpus.sources:read",
     "read_history": "estimation.history:read_history",
     "sample": "labelling:sample",

@@ -34,8 +34,27 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 
 
 @contextmanager
+def new_folder(path: FilePath) -> Iterator[Path]:
+    """Yield a folder that becomes `path` only if the block finishes."""
+    check_folder(path)
+    draft = _draft_name(target := Path(path).resolve())
+    try:
+        draft.mkdir()
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_name(target: Path) -> Path:
+    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+
+
+@contextmanager
 def _draft_of(target: Path) -> Iterator[BinaryIO]:
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    draft = _draft_name(target)
     try:
         with draft.open("xb") as stream:
             yield stream
@@ -66,8 +85,22 @@ def check_output(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     target = Path(path)
     if target.is_dir():
         raise InputError(f"{path}: cannot write: it is a folder; name a file.")
-    if not target.parent.is_dir():
-        refuse_url(path)
-        raise InputError(f"{path}: cannot write: the folder {target.parent} does not exist.")
+    _check_parent(target)
     if target.is_file() and any(os.path.isfile(i) and target.samefile(i) for i in inputs):  # noqa: PTH113
         raise InputError(f"{path} is also an input; choose another name for the output.")
+
+
+def check_folder(path: FilePath) -> None:
+    """Refuse, before any long work, a folder for output that cannot be made or is in use."""
+    target = Path(path)
+    _check_parent(target)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(
+            f"{path} exists, and is not an empty folder; delete it, or name a new one."
+        )
+
+
+def _check_parent(target: Path) -> None:
+    if not target.parent.is_dir():
+        refuse_url(target)
+        raise InputError(f"{target}: cannot write: the folder {target.parent} does not exist.")

@@ -14,6 +14,7 @@ from seqrisk.estimation.result import SCHEMA, Caveat
 from seqrisk.taggers.protocol import Tagger
 
 _LISTED = 30
+_AMPLE_TOKENS = 50_000
 _TRACKED = 50_000  # Beyond so many distinct changes to words, the rarest are forgotten.
 
 
@@ -66,6 +67,22 @@ class Report:
     words: Sequence[WordChange] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     gain: Gain | None = None  # With labels held out.
+    # In accuracy or F1 over the original, as the judge expects on sentences that were kept back:
+    expected_gain: float | None = None  # of the new model,
+    teacher_lead: float | None = None  # and of the judge's own tags.
+
+    @property
+    def forecast(self) -> str:
+        """What the judge expects of the new model, and what would make it better."""
+        if not self.adapted or self.expected_gain is None or self.teacher_lead is None:
+            return ""
+        gain, lead = 100 * self.expected_gain, 100 * self.teacher_lead
+        said = (
+            f"The judge expects a gain of {gain:+.1f} points, where its own tags gain {lead:+.1f}."
+        )
+        if gain < lead / 2 and self.tokens < _AMPLE_TOKENS:
+            return f"{said} More unlabelled text would bring the new model closer."
+        return said
 
     @property
     def certificate(self) -> str:
@@ -96,7 +113,7 @@ class Report:
         return {"schema": SCHEMA} | {k: v for k, v in plain(self).items() if v is not None}
 
     def __str__(self) -> str:
-        lines = [self.headline, *filter(None, [self.reason, self.certificate])]
+        lines = [self.headline, *filter(None, [self.reason, self.forecast, self.certificate])]
         for name, after in self.dev_after.items():
             lines.append(f"  dev {name:<10}{self.dev_before[name]:.3f} -> {after:.3f}")
         for word in self.words[: 5 * self.adapted]:
@@ -113,6 +130,7 @@ class Changes:
 
     @classmethod
     def of(cls, old: Tagger, new: Tagger, batch: Corpus) -> "Changes":
+        """Both have the same tags."""
         before, after = old.run(batch).best, new.run(batch).best
         rows = np.column_stack([batch.word_ids, before, after])[before != after].tolist()
         named = [(batch.vocabulary[word], old.tags[i], new.tags[j]) for word, i, j in rows]

@@ -1,16 +1,21 @@
 """Text with soft tags: what every teacher hands to the model that learns from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from seqrisk._base.types import Bools, Floats, Ints
-from seqrisk.chain import marginals
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.linear.chain_model import ChainModel
+from seqrisk.corpus.schemes import entity_tags, roles
+from seqrisk.corpus.text import Text
+from seqrisk.panel.decoding import best_valid_tags
+from seqrisk.taggers.protocol import Tagger
 
 _LEAST = 1e-12
+_HINT = 0.01
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -21,12 +26,20 @@ class SoftLabels:
     tags: Floats  # (T, K)
     weight: float = 1.0
 
-    def in_own_tags(self, model: ChainModel, conventions: Conventions) -> "SoftLabels":
+    def select(self, sentences: Bools) -> "SoftLabels":
+        rows = np.repeat(sentences, self.text.lengths)
+        return SoftLabels(self.text.select(sentences), self.tags[rows], self.weight)
+
+    def corpus(self, tags: Sequence[str]) -> Corpus:
+        """Return the text with its likeliest well-formed tags, given the columns' names."""
+        return self.text.with_tags(tags, best_valid_tags(tags, self.tags, self.text.offsets))
+
+    def in_own_tags(self, model: Tagger, conventions: Conventions) -> "SoftLabels":
         """Undo a tag map: tags that it merged share their mass as the model itself shares it."""
         mapped, table = conventions.map_tagset(model.tags)
         if len(mapped) == len(model.tags):
             return self
-        own = marginals(model.scores(self.text)) + _LEAST
+        own = np.concatenate(list(Text.of(self.text).map(partial(_beliefs, model), "Tagging")))
         merged = own @ np.eye(len(mapped))[table]
         return replace(self, tags=own * (self.tags / merged)[:, table])
 
@@ -50,3 +63,13 @@ def is_known(labels: Ints, n_tags: int) -> Bools:
 def normalised(weights: Floats) -> Floats:
     weights = weights + _LEAST
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _beliefs(model: Tagger, batch: Corpus) -> Floats:
+    """Without probabilities, it prefers its tag, then that tag's type, then its commonest type."""
+    tagging, n_tags = model.run(batch), len(model.tags)
+    if tagging.probabilities is not None:
+        return tagging.probabilities + _LEAST
+    kind = roles(model.tags).type[:-1] if entity_tags(model.tags) else np.arange(n_tags)
+    alike = (kind[:, None] == kind)[tagging.best]
+    return one_hot(tagging.best, n_tags) + _HINT * (alike + _HINT * alike.mean(axis=0)) + _LEAST

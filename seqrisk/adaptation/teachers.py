@@ -18,6 +18,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.judge import JudgeEstimator
 from seqrisk.estimation.method import Evidence
+from seqrisk.panel.pooling import distribution
 from seqrisk.taggers.protocol import Tagger
 
 Teacher: TypeAlias = Callable[[Corpus], Floats]
@@ -29,7 +30,7 @@ def judged(evidence: Evidence, judge: JudgeEstimator, text: Corpus) -> Floats:
 
 
 def self_taught(evidence: Evidence, text: Corpus) -> Floats:
-    """The tagger's own marginals."""
+    """The tagger's own probabilities, or else its tags."""
     return _by_batch(evidence, partial(_marginals, evidence.tagger), text)
 
 
@@ -57,6 +58,4 @@ def _posterior(tagger: Tagger, judge: JudgeEstimator, batch: Corpus) -> Floats:
 
 
 def _marginals(tagger: Tagger, batch: Corpus) -> Floats:
-    probabilities = tagger.run(batch).probabilities
-    assert probabilities is not None  # Chains have them, also through a tag map.
-    return probabilities
+    return distribution(tagger.run(batch), tagger.tags, tagger.tags)

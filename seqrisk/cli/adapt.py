@@ -26,7 +26,13 @@ _ROWS = 8
     "--output",
     required=True,
     type=options.PATH,
-    help="The new model. If it ends in .crfsuite, CRFsuite opens it too.",
+    help="The new model: a folder for spaCy and transformers. CRFsuite opens a .crfsuite file.",
+)
+@click.option(
+    "--into",
+    type=click.Choice(["same", "crf", "judge"]),
+    default="same",
+    help="The kind of the new model: that of MODEL, a fast CRF, or the judge's panel itself.",
 )
 @options.evidence
 @options.states
@@ -51,6 +57,12 @@ _ROWS = 8
     default=0.003,
     help="How far dev accuracy may fall, on the 0 to 1 scale; default 0.003.",
 )
+@click.option(
+    "--layers",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many of a transformer's top layers learn; by default 2, and all on a GPU.",
+)
 @options.details
 @options.as_json
 @options.model_options
@@ -58,26 +70,30 @@ def command(
     model: str,
     files: list[Path],
     output: Path,
+    into: str,
     labels: list[Path] | None,
     hold_out: float | None,
     method: str,
     max_dev_loss: float,
+    layers: int | None,
     details: bool,
     as_json: bool,
     **rest: Any,
 ) -> None:
-    """Retrain a CRF or an HMM for new, unlabelled text.
+    """Train a tagger for new, unlabelled text.
 
-    If that is expected to do harm, the output is a copy of the original, and the report says why.
-    For any other kind of tagger, use `seqrisk tag --correct`.
+    A CRF, an HMM, a spaCy component or a transformer is retrained. If that is expected to do harm,
+    the output is a copy of the original, and the report says why. Any other tagger needs --into.
     """
-    from seqrisk.adaptation.api import adapt_inputs, check_savable, retrainable
+    from seqrisk.adaptation.api import Adaptation
     from seqrisk.estimation.options import Inputs
 
-    inputs = Inputs(model, rest)  # type: ignore[arg-type]
-    check_savable(retrainable(inputs), output)
-    check_output(output, options.input_paths(model, [*files, *(labels or ())], rest))
-    better = adapt_inputs(inputs, files, method, labels, max_dev_loss, hold_out)
+    inputs = Inputs(model, rest, remembers=True)  # type: ignore[arg-type]
+    adaptation = Adaptation(inputs, method, into, hold_out, max_dev_loss, layers)
+    adaptation.trainer.check_output(output)
+    if not output.is_dir():
+        check_output(output, options.input_paths(model, [*files, *(labels or ())], rest))
+    better = adaptation.run(files, labels)
     better.save(output)
     if as_json:
         print_json({**better.report.to_dict(), "output": str(output)})
@@ -94,8 +110,8 @@ def _parts(report: "Report", output: Path, rows: int | None) -> Iterator["Render
     from seqrisk.report.wording import metric_name, number
 
     yield Text(report.headline, style="bold")
-    if report.reason:
-        yield Text(printable(report.reason))
+    for sentences in filter(None, [report.reason, report.forecast]):
+        yield Text(printable(sentences))
     if report.gain:
         notes = [f"{warning.message} [{warning.code}]" for warning in report.gain.warnings]
         yield Text(printable("\n".join([report.certificate, *notes])))
@@ -113,5 +129,7 @@ def _parts(report: "Report", output: Path, rows: int | None) -> Iterator["Render
         yield table(["word", "was", "is now", "tokens>"], words)
         tags = ([t.before, t.after, f"{t.tokens:,}"] for t in report.tags[:rows])
         yield table(["was", "is now", "tokens>"], tags)
-    what = f"{report.new_attributes:,} new attributes" if report.adapted else "the original model"
-    yield Text(printable(f"Wrote {output}, with {what}."))
+    added = f", with {report.new_attributes:,} new attributes" * bool(report.new_attributes)
+    yield Text(
+        printable(f"Wrote {output}{added if report.adapted else ', with the original model'}.")
+    )

@@ -27,7 +27,7 @@ from seqrisk.cli.output import print_json
 @options.states
 @estimate.method
 @options.level
-@options.labels("A labelled sample of the text, which gives each gap a paired interval.")
+@options.labels("A labelled sample of the text, which makes the intervals statistically valid.")
 @reporting.html
 @options.as_json
 @options.model_options
@@ -48,7 +48,8 @@ def command(
     if len(set(short.values())) == len(models):
         results = {short[model]: result for model, result in ranking.results.items()}
         behind = {short[model]: gap for model, gap in ranking.behind.items()}
-        shown = replace(ranking, results=results, behind=behind)
+        chances = {short[model]: share for model, share in ranking.probability_best.items()}
+        shown = replace(ranking, results=results, behind=behind, probability_best=chances)
     if html:
         write_text(html, seqrisk.to_html(shown, text=text_name(text)))
     if as_json:

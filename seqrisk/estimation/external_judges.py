@@ -6,11 +6,11 @@ from typing import Any, Unpack
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.naming import option
+from seqrisk.loading import Loading, as_tagger
 from seqrisk.panel.external import shared
 from seqrisk.taggers.adapters.spacy import SpacyTagger, components
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.items import ItemFeatures
-from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.protocol import Tagger
 
 _LEAST_SHARED = 0.25  # Penn and Universal tags have less in common.

@@ -14,7 +14,7 @@ from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.provenance import provenance
 from seqrisk.estimation.result import Result
-from seqrisk.estimation.students import student_caveats
+from seqrisk.estimation.students import LEARNED_TEXT, has_learned, student_caveats
 from seqrisk.taggers.protocol import Tagger
 
 # The module and function that fit each method but `auto` and `judge`.
@@ -48,6 +48,10 @@ class Fitted:
 
     def conclude(self, total: Any, tagger: Tagger, text: Text, level: float) -> Result:
         result = self.figures(total, tagger, level)
+        if result.method == "judge" and has_learned(tagger, text):
+            others = [warning for warning in result.warnings if warning.code != "student"]
+            is_said = any(warning.code == LEARNED_TEXT.code for warning in others)
+            result = replace(result, warnings=[*others, *[LEARNED_TEXT] * (not is_said)])
         origin = provenance(tagger, text, self.seed)
         return replace(result, reason=self.reason, dev=self.dev, provenance=origin)
 

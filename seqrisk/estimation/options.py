@@ -13,11 +13,12 @@ from seqrisk.corpus.text import Text
 from seqrisk.estimation.external_judges import fitting_best, lacks_features, open_judges
 from seqrisk.estimation.feature_check import feature_caveats
 from seqrisk.estimation.method import Evidence
+from seqrisk.loading import Loading, as_tagger
+from seqrisk.taggers.adapters.documents import DocumentModel
 from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction
 from seqrisk.taggers.adapters.spacy import SpacyTagger, finding_entities
 from seqrisk.taggers.linear.crf import needs_other_columns
 from seqrisk.taggers.linear.features import FeatureChoice
-from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
@@ -47,6 +48,7 @@ class Inputs:
     model: Any
     options: Options
     prefers_entities: bool = False  # Of a spaCy pipeline, if no component is named.
+    remembers: bool = False  # A slow tagger's output, for a caller that asks for it repeatedly.
     _texts: list[Text] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -69,7 +71,7 @@ class Inputs:
     @cached_property
     def original(self) -> Tagger:
         """The tagger with its own tags. A function's are those it gives on the texts and dev."""
-        return self._surveyed(self._loaded)
+        return self._surveyed(self.loaded)
 
     @cached_property
     def tagger(self) -> Tagger:
@@ -77,8 +79,8 @@ class Inputs:
 
     def text(self, source: Source, **how: Any) -> Text:
         chosen = self._given("column", "format", "encoding", "threads", "scheduler")
-        tokenizer = getattr(self._loaded, "tokenizer", None)
-        chosen |= {"other_columns": needs_other_columns(self._loaded), **how}
+        tokenizer = getattr(self.loaded, "tokenizer", None)
+        chosen |= {"other_columns": needs_other_columns(self.loaded), **how}
         self._texts.append(open_text(source, tokenizer=tokenizer, **chosen))
         return self._texts[-1]
 
@@ -143,7 +145,8 @@ class Inputs:
         return tagger.surveyed([*self._texts, *([] if dev is None else [Text.of(dev)])])
 
     @cached_property
-    def _loaded(self) -> Tagger:
+    def loaded(self) -> Tagger:
+        """The tagger as far as it is known before any text is read."""
         loading, model = self._given(*Loading.__annotations__), self.model
         features = self.options.get("features")
         if any(lacks_features(judge) for judge, *_ in self._offered.values()):  # It may be theirs.
@@ -153,6 +156,8 @@ class Inputs:
         is_open = "component" not in loading and not isinstance(self.model, SpacyTagger)
         if self.prefers_entities and is_open and isinstance(tagger, SpacyTagger):
             return as_tagger(finding_entities(tagger), **loading)
+        if self.remembers and isinstance(tagger, DocumentModel) and tagger.answers is None:
+            return tagger.cached(None)
         return tagger
 
     @cached_property
@@ -161,8 +166,8 @@ class Inputs:
         return {name: self._read(source) for name, source in self._given("train", "dev").items()}
 
     def _read(self, source: Source) -> Corpus:
-        tokenizer = getattr(self._loaded, "tokenizer", None)
-        chosen, others = self._given("column", "encoding"), needs_other_columns(self._loaded)
+        tokenizer = getattr(self.loaded, "tokenizer", None)
+        chosen, others = self._given("column", "encoding"), needs_other_columns(self.loaded)
         return as_labelled(source, tokenizer=tokenizer, other_columns=others, **chosen)
 
     def _given(self, *names: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`estimate`: open the inputs, fit or reopen a method, run it over the text, and apply the gate."""
 
+from dataclasses import replace
 from datetime import date
 from typing import Any, Unpack
 
@@ -19,6 +20,7 @@ from seqrisk.estimation.result import Result, check_level
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.saved import Saved, save
 from seqrisk.estimation.slices import Slicing
+from seqrisk.estimation.students import unlearned
 
 _INCOMPATIBLE = [
     ("by", "chunk"),
@@ -84,6 +86,8 @@ def estimate(
         metrics = ["accuracy"] if only_accuracy else metric_names(evidence.tagger.tags)
         gate.check_applies(metrics, bool(saved.dev if saved else evidence.dev), history is not None)
     evidence.text.summary()  # An empty or broken text is refused before anything is fitted.
+    if by is None and chunk is None and labels is None:
+        evidence = replace(evidence, text=unlearned(evidence.text, [evidence.tagger]))
     slicing, checked = _slicing(evidence.text, by, chunk), checked_for(evidence)
 
     def prepare() -> Fitted:

@@ -6,6 +6,8 @@ from functools import partial
 from os import PathLike
 from typing import Any, Unpack
 
+import numpy as np
+
 from seqrisk._base.errors import InputError
 from seqrisk._base.notebook import html_table
 from seqrisk._base.plain import plain
@@ -13,13 +15,16 @@ from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source, as_labelled
 from seqrisk.estimation.feature_check import checked_for
 from seqrisk.estimation.fitted import check_method, fit_each
+from seqrisk.estimation.intervals import normal_quantile
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.result import SCHEMA, Metric, Result, check_level
+from seqrisk.estimation.students import unlearned
+from seqrisk.evaluation import pairing
+from seqrisk.loading import Loading, as_tagger
 from seqrisk.taggers.adapters.spacy import SpacyTagger, from_spacy
 from seqrisk.taggers.linear.crf import needs_other_columns
 from seqrisk.taggers.linear.items import ItemFeatures
-from seqrisk.taggers.load import Loading, as_tagger
 from seqrisk.taggers.protocol import Tagger
 
 
@@ -29,20 +34,24 @@ class Ranking:
 
     metric: str  # "f1" for entities, otherwise "accuracy".
     results: Mapping[str, Result]
-    # With labels: how far each of the others is behind the best, with a paired interval,
-    behind: Mapping[str, Metric] = field(default_factory=dict)
-    more_tokens: int | None = None  # and how many more would separate the first two, unless tied.
+    behind: Mapping[str, Metric] = field(default_factory=dict)  # The best; paired intervals.
+    more_tokens: int | None = None  # Of labels, to separate the first two, unless they are tied.
+    probability_best: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def best(self) -> str:
         return next(iter(self.results))
 
+    @property
+    def is_labelled(self) -> bool:
+        return self.results[self.best].method == "labels"
+
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
         ranking = [{"model": name, **result.to_dict()} for name, result in self.results.items()]
         found = {"schema": SCHEMA, "metric": self.metric, "best": self.best, "ranking": ranking}
-        paired = {"behind": plain(self.behind), "more_tokens": self.more_tokens}
-        return found | paired if self.behind else found
+        found |= {"behind": plain(self.behind), "probability_best": dict(self.probability_best)}
+        return found | {"more_tokens": self.more_tokens} if self.is_labelled else found
 
     def __str__(self) -> str:
         metrics = {name: result.metrics[self.metric] for name, result in self.results.items()}
@@ -79,7 +88,7 @@ def compare(
 
     Args:
         models: two or more things that `seqrisk.load` accepts, by name or in a list.
-        labels: a labelled sample of the text, which gives each gap a paired interval.
+        labels: a labelled sample of the text, which makes the intervals statistically valid.
         text, method, level, **options: as for `estimate`. `features` goes to those CRFs that do
             not hold their own.
     """
@@ -93,13 +102,33 @@ def compare(
         return _with_labels(
             dict(zip(named, evidences, strict=True)), labels, method, level, options
         )
+    return _without_labels(list(named), evidences, method, level)
+
+
+def _without_labels(
+    names: Sequence[str], evidences: Sequence[Evidence], method: str, level: float
+) -> Ranking:
+    taggers = [evidence.tagger for evidence in evidences]
+    text = unlearned(evidences[0].text, taggers)
+    fitted = fit_each([replace(evidence, text=text) for evidence in evidences], method)
     results = [
-        checked_for(evidence)(fitted.apply(evidence.tagger, evidence.text, level))
-        for fitted, evidence in zip(fit_each(evidences, method), evidences, strict=True)
+        checked_for(evidence)(own.apply(evidence.tagger, text, level))
+        for own, evidence in zip(fitted, evidences, strict=True)
     ]
     metric = "f1" if all("f1" in r.metrics for r in results) else "accuracy"
-    ranked = sorted(zip(named, results, strict=True), key=lambda p: -p[1].metrics[metric].value)
-    return Ranking(metric, dict(ranked))
+    metrics = [result.metrics[metric] for result in results]
+    sample = text.sample(pairing.SAMPLED_TOKENS, evidences[0].seed)
+    correlated = pairing.correlations(taggers, [own.estimator for own in fitted], sample)
+    variances = pairing.gap_variances(metrics, level, correlated)
+    chances = pairing.chances_of_being_best([m.value for m in metrics], variances).tolist()
+    best, *others = order = sorted(range(len(names)), key=lambda n: -metrics[n].value)
+    behind = {}
+    for n in others:
+        gap = metrics[best].value - metrics[n].value
+        margin = normal_quantile(level) * float(variances[best, n]) ** 0.5
+        behind[names[n]] = Metric(gap, gap - margin, gap + margin)
+    ranked = {names[n]: results[n] for n in order}
+    return Ranking(metric, ranked, behind, None, {names[n]: chances[n] for n in order})
 
 
 def _with_labels(
@@ -121,7 +150,12 @@ def _with_labels(
     behind = {name: graded[best].lead_over(graded[name], level) for name in others}
     lead = behind[others[0]]
     more = graded[best].more_tokens(lead.value - lead.low, lead.value) if lead.value else None
-    return Ranking(metric, {name: results[name] for name in (best, *others)}, behind, more)
+    ranked = {name: results[name] for name in (best, *others)}
+    gaps = [[graded[a].lead_over(graded[b], level) for b in ranked] for a in ranked]
+    variances = np.array([[pairing.deviation(gap, level) ** 2 for gap in row] for row in gaps])
+    np.fill_diagonal(variances, 0)
+    chances = pairing.chances_of_being_best([row[0].value for row in gaps], variances).tolist()
+    return Ranking(metric, ranked, behind, more, dict(zip(ranked, chances, strict=True)))
 
 
 def _bounded(metric: Metric) -> str:
@@ -163,12 +197,14 @@ def _evidence(taggers: Sequence[Tagger], source: Source, options: Options) -> li
     train, dev = options.get("train"), options.get("dev")
     options["train"] = None if train is None else read(train, other_columns=others)
     options["dev"] = None if dev is None else read(dev, other_columns=others)
-    text = Inputs(taggers[0], options).text(source, other_columns=others)
+    # spaCy and transformers read a document in their own tokens, whichever ones the text has.
+    cutting = min(taggers, key=lambda tagger: isinstance(tagger, SpacyTagger))
+    text = Inputs(cutting, options).text(source, other_columns=others)
     text.summary()  # An empty or broken text is refused before anything is fitted.
     first: dict[frozenset[str], Evidence] = {}
     evidences = []
     for tagger in taggers:
-        own = Inputs(tagger, options).evidence(text, check_features=False)
+        own = Inputs(tagger, options, remembers=True).evidence(text, check_features=False)
         shared = first.setdefault(frozenset(own.tagger.tags), own)
         evidences.append(replace(own, text=text, train=shared.train, dev=shared.dev))
     return evidences

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError
-from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source
-from seqrisk.corpus.tokenizer import LONGEST_SENTENCE
 from seqrisk.estimation.fitted import fit
 from seqrisk.estimation.judge import JudgeEstimator
 from seqrisk.estimation.options import Inputs
 from seqrisk.estimation.saved import Saved, save
+from seqrisk.integrations.docs import as_batch
 from seqrisk.taggers.adapters.spacy import SpacyTagger, from_spacy
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import PlainTagging
@@ -29,7 +28,7 @@ def fit_estimator(nlp: Any, component: str | None, dev: Source, options: Any) ->
         raise InputError("a pipeline cannot hold other taggers; leave out `judges`.")
     dev = list(dev) if isinstance(dev, Iterator) else dev
     inputs = Inputs(from_spacy(nlp, component), options | {"dev": dev})
-    with _scratch_file() as path:
+    with scratch_file() as path:
         save(path, fit(inputs.evidence(dev), "judge"), inputs)
         return path.read_bytes()
 
@@ -42,7 +41,7 @@ class Rater:
 
     @classmethod
     def open(cls, estimator: bytes, nlp: Any, component: str | None) -> "Rater":
-        with _scratch_file() as path:
+        with scratch_file() as path:
             path.write_bytes(estimator)
             saved = Saved.open(path)
         if not isinstance(saved.estimator, JudgeEstimator):
@@ -62,14 +61,9 @@ class Rater:
 
         The judge reads all that it is given, so one `Doc` at a time keeps batching out of it.
         """
-        sentences = list(_sentences(doc))
-        if not sentences:
+        if (given := as_batch(doc)) is None:
             return
-        tokens = [token for sentence in sentences for token in sentence]
-        batch = replace(
-            Corpus.from_sentences([[token.text for token in sentence] for sentence in sentences]),
-            spaces=np.array([_space_follows(token) for token in tokens]),
-        )
+        tokens, batch = given
         own, conventions = np.array(self.tagger.read(tokens)), self.saved.conventions
         tags, table = conventions.map_tagset(self.tagger.tags)
         # The scores come from each sentence alone, as on dev, but the tags rated are the Doc's.
@@ -93,17 +87,7 @@ class Rater:
                 yield entity, min(found)
 
 
-def _sentences(doc: Any) -> Iterator[list[Any]]:
-    for sentence in doc.sents if doc.has_annotation("SENT_START") else [doc]:
-        words = [token for token in sentence if not token.is_space]
-        yield from (words[i : i + LONGEST_SENTENCE] for i in range(0, len(words), LONGEST_SENTENCE))
-
-
-def _space_follows(token: Any) -> bool:
-    return bool(token.whitespace_) or token.i + 1 == len(token.doc) or token.nbor().is_space
-
-
 @contextmanager
-def _scratch_file() -> Iterator[Path]:
+def scratch_file() -> Iterator[Path]:
     with TemporaryDirectory(prefix="seqrisk-") as folder:
         yield Path(folder, "estimator")

@@ -1,7 +1,7 @@
-"""The spaCy component `seqrisk`, which puts calibrated confidences on tokens and entities.
+"""The spaCy component `seqrisk`, which gives calibrated confidences, or runs a seqrisk model.
 
 spaCy imports this module through an entry point whenever anyone makes a pipeline, so all that is
-heavy waits in `confidences`.
+heavy waits in `confidences` and `tagging`.
 """
 
 from collections.abc import Iterable
@@ -16,13 +16,51 @@ from seqrisk._base.types import FilePath
 
 if TYPE_CHECKING:
     from seqrisk.integrations.confidences import Rater
+    from seqrisk.taggers.protocol import Tagger
 
-_FILE = "estimator.seqrisk"
+_FILE, _MODEL_FILE = "estimator.seqrisk", "model.seqrisk"
 
 
-@Language.factory("seqrisk", default_config={"component": None, "attribute": "confidence"})
-def make_component(nlp: Language, name: str, component: str | None, attribute: str) -> "Confidence":
-    return Confidence(nlp, component, attribute)
+@Language.factory(
+    "seqrisk", default_config={"component": None, "attribute": "confidence", "model": None}
+)
+def make_component(
+    nlp: Language, name: str, component: str | None, attribute: str, model: str | None
+) -> "Confidence | Model":
+    return Confidence(nlp, component, attribute) if model is None else Model(model)
+
+
+class Model:
+    """Tags with a model's file, which a saved pipeline holds a copy of."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self._data = path, b""  # Read on first use: `from_disk` may bring it instead.
+        self._tagger: Tagger | None = None
+
+    def __call__(self, doc: Doc) -> Doc:
+        from seqrisk.integrations.tagging import annotate, open_model
+
+        self._tagger = self._tagger or open_model(self.to_bytes())
+        annotate(self._tagger, doc)
+        return doc
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        try:
+            self._data = self._data or Path(self.path).read_bytes()
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot read the model: {error.strerror}.") from error
+        return self._data
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        self._data, self._tagger = data, None
+        return self
+
+    def to_disk(self, path: FilePath, *, exclude: Iterable[str] = ()) -> None:
+        Path(path).mkdir(exist_ok=True)
+        Path(path, _MODEL_FILE).write_bytes(self.to_bytes())
+
+    def from_disk(self, path: FilePath, *, exclude: Iterable[str] = ()) -> Self:
+        return self.from_bytes(Path(path, _MODEL_FILE).read_bytes())
 
 
 class Confidence:

@@ -10,6 +10,7 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.schemes import roles, scheme_of
 from seqrisk.taggers.well_formed import well_formed
 
+OUTSIDE_FACTOR = 0.5  # For tags that are used as they are.
 _TINY = 1e-9
 
 

@@ -16,7 +16,7 @@ _MODEL = (
 )
 _EVIDENCE = ("--train", "--dev", "--encoder", "--judge", "--seed")
 _BASELINES = ("atc", "confidence", "dev")
-_NOT_RETRAINABLE = ("spacy:", "hf:", "python:", "spans:", "predictions:")
+_IN_FOLDERS, _NOT_RETRAINABLE = ("spacy:", "hf:"), ("python:", "spans:", "predictions:")
 
 # Faults of the inputs, to be put right first: the codes of warnings or changes, a title and why.
 # These two can silence a sound tagger.
@@ -138,6 +138,8 @@ def _remedies(
 def _cures(result: Result, typed: Invocation, codes: set[str]) -> Iterator[Step]:
     if codes & {"no-labels", "no-dev"}:
         yield _give_evidence(typed)
+    if "weak-judge" in codes:
+        yield _strengthen(typed)
     is_measured = result.method in ("labels", "score")
     if result.trust == "unreliable" or (result.trust == "caution" and not is_measured):
         yield _label(result, typed)
@@ -158,6 +160,14 @@ def _give_evidence(typed: Invocation) -> Step:
         "Give seqrisk the tagger's labelled text",
         "With it, a judge gives a better figure and shows where the errors are.",
         [typed.with_evidence("estimate", "--method", "judge")],
+    )
+
+
+def _strengthen(typed: Invocation) -> Step:
+    return Step(
+        "Give the judge an encoder",
+        "It is weaker than your tagger. With a pretrained encoder it sees far more of the errors.",
+        [typed.with_evidence("estimate", "--encoder", "auto")],
     )
 
 
@@ -190,13 +200,6 @@ def _sample(result: Result, typed: Invocation, kept: Iterable[str]) -> tuple[Com
 
 
 def _adapt(typed: Invocation) -> Step:
-    if typed.model.startswith(_NOT_RETRAINABLE):
-        output = typed.unused("corrected", ".jsonl")
-        return Step(
-            "Correct the tagger's output",
-            "It has lost ground. The judge can write better tags, to use or to train on.",
-            [typed.with_evidence("tag", "--correct", "-o", output)],
-        )
     labels = typed.options.get("--labels", ())
     how = "It can learn half of your labels, and the rest certify the gain."
     return Step(
@@ -209,7 +212,9 @@ def _adapt(typed: Invocation) -> Step:
 def _adapting(typed: Invocation, labels: Sequence[str]) -> Command:
     more = [word for file in labels for word in ("--labels", file)]
     more += ["--hold-out", "0.5"] * bool(labels)
-    return typed.with_evidence("adapt", *more, "-o", typed.unused("adapted", ".model"))
+    more += ["--into", "judge"] * typed.model.startswith(_NOT_RETRAINABLE)
+    output = typed.unused("adapted", "" if typed.model.startswith(_IN_FOLDERS) else ".model")
+    return typed.with_evidence("adapt", *more, "-o", output)
 
 
 def _watch(result: Result, typed: Invocation) -> Step:

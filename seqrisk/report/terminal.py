@@ -65,14 +65,21 @@ def result_parts(result: Result, details: bool = False) -> Iterator[RenderableTy
 def ranking_parts(ranking: Ranking) -> Iterator[RenderableType]:
     """A row for each tagger, how clear the lead is, and the warnings."""
     name, best = ranking.metric, ranking.results[ranking.best]
-    yield Text(f"Estimated {metric_name(name)} on {best.tokens:,} tokens", style="bold")
-    last = ["points behind>"] if ranking.behind else ["on dev>", "method"]
+    methods = " and ".join(dict.fromkeys(result.method for result in ranking.results.values()))
+    yield Text(
+        f"Estimated {metric_name(name)} on {best.tokens:,} tokens, by {methods}", style="bold"
+    )
     yield table(
-        ["tagger", "estimate>", _interval(best), *last, "trust"],
+        ["tagger", "estimate>", _interval(best), "points behind>", "best>", "on dev>", "trust"],
         (
-            [model, *_figures(name, r.metrics)]
-            + ([wording.behind(ranking, model)] if ranking.behind else [_on_dev(name, r), r.method])
-            + [r.trust]
+            [
+                model,
+                *_figures(name, r.metrics),
+                wording.behind(ranking, model),
+                wording.chance(ranking, model),
+                _on_dev(name, r),
+                r.trust,
+            ]
             for model, r in ranking.results.items()
         ),
     )

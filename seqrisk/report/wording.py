@@ -124,11 +124,12 @@ def lead(ranking: Ranking) -> str:
     gap = f"It leads by {100 * (first.value - second.value):.1f} points"
     if ranking.results[ranking.best].trust == "unreliable":
         return f"{gap}, but its estimate is unreliable, so do not rely on the order."
-    if ranking.behind:
-        return gap + _paired(next(iter(ranking.behind.values())), ranking.more_tokens)
-    if first.low > second.high:
-        return f"{gap}, and its interval is clear of the runner-up's."
-    return f"{gap}, but the intervals overlap, so the order is not certain."
+    if (paired := next(iter(ranking.behind.values()), None)) is None:
+        return f"{gap}."
+    if ranking.is_labelled:
+        return gap + _paired(paired, ranking.more_tokens)
+    verdict = "its lead is clear" if paired.low > 0 else "the order is not certain"
+    return f"{gap} ({points(paired)}), so {verdict}."
 
 
 def _paired(lead: Metric, more_tokens: int | None) -> str:
@@ -149,6 +150,13 @@ def points(difference: Metric) -> str:
 def behind(ranking: Ranking, model: str) -> str:
     gap = ranking.behind.get(model)
     return f"{100 * gap.value:.1f} ({points(gap)})" if gap else ""
+
+
+def chance(ranking: Ranking, model: str) -> str:
+    """Return the probability that this tagger is the best, which is never said to be certain."""
+    if (share := ranking.probability_best.get(model)) is None:
+        return ""
+    return ">99%" if share > 0.99 else "<1%" if share < 0.01 else f"{share:.0%}"
 
 
 def shared_warnings(ranking: Ranking) -> list[tuple[Caveat, str]]:

@@ -16,11 +16,11 @@ from seqrisk.estimation.annotation import tagged_batches
 from seqrisk.estimation.feature_check import feature_caveats
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.sampling import metric_names
+from seqrisk.loading import as_tagger
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.features import BUILT_IN, resolve_features
 from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.linear.parameters import Parameters
-from seqrisk.taggers.load import as_tagger
 from seqrisk.taggers.mapped import mapped
 
 _SCORED_TOKENS = 100_000

@@ -9,9 +9,10 @@ import sklearn_crfsuite
 
 import seqrisk
 from seqrisk import CRF, HMM, Corpus, InputError
-from seqrisk.adaptation import methods
+from seqrisk.adaptation import pseudo_labels
 from seqrisk.corpus import text as streaming
 from seqrisk.datasets.synthetic import hmm_domains
+from seqrisk.estimation.students import is_kept_back
 from tests.adaptation.languages import features, sample
 
 TRAIN, DEV = sample(0, 800), sample(0, 300, seed=1)
@@ -42,11 +43,44 @@ def test_the_judge_s_student_learns_new_words_and_keeps_the_old_domain():
     assert better.lineage["parent"] == crf().fingerprint
 
 
-@pytest.mark.parametrize("method", ["judge", "atc", "confidence"])
-def test_estimates_of_a_student_are_not_trusted(method):
-    result = seqrisk.estimate(judged(), NEW, method=method, train=TRAIN, dev=DEV)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "atc", "dev": DEV},
+        {"method": "confidence"},
+        {"method": "judge", "train": TRAIN},
+    ],
+)
+def test_without_the_judge_and_dev_a_student_is_not_trusted(options):
+    result = seqrisk.estimate(judged(), TEST.select(TEST.lengths < 5), **options)
     assert result.trust == "unreliable"
     assert [warning.code for warning in result.warnings].count("own-teacher") == 1
+
+
+def test_a_student_is_judged_on_fresh_text_or_on_what_was_kept_back_from_it():
+    options, fresh = (
+        {"method": "judge", "train": TRAIN, "dev": DEV},
+        TEST.select(~np.isin(TEST.keys, NEW.keys)),
+    )
+    result = seqrisk.estimate(judged(), fresh, **options)
+    codes = {warning.code for warning in result.warnings}
+    assert (result.tokens, codes & {"student", "own-teacher"}) == (fresh.n_tokens, {"student"})
+    assert result.diagnostics["setting"] == "student"
+
+    with pytest.warns(UserWarning, match="kept back"):
+        result = seqrisk.estimate(judged(), NEW, **options)
+    assert 0 < result.tokens < NEW.n_tokens / 4
+    assert "own-teacher" not in {warning.code for warning in result.warnings}
+    sliced = seqrisk.estimate(judged(), NEW, chunk=1000, **options)
+    assert (sliced.tokens, sliced.trust) == (NEW.n_tokens, "unreliable")
+
+
+def test_the_words_of_sentences_that_are_kept_back_are_not_learned():
+    text = Corpus.from_sentences([*NEW, *(["the", f"rare{i}", "will", "."] for i in range(80))])
+    better = seqrisk.adapt(crf(), text, train=TRAIN, dev=DEV)
+    learned = [f"w=rare{i}" in better.attributes for i in range(80)]
+    assert learned == (~is_kept_back(text))[-80:].tolist() != [True] * 80
+    assert f"{100 * better.report.expected_gain:+.1f} points" in str(better.report)
 
 
 def test_the_report_counts_what_changed():
@@ -157,7 +191,7 @@ def test_a_few_labels_change_a_word_everywhere():
 def test_single_token_labels_in_one_sentence_are_learned_together():
     sentences = [["a", "b", "c"], ["d"], ["a", "b", "c"]]
     labels = Corpus.from_sentences(sentences, [["X", None, None], ["Y"], [None, None, "Y"]])
-    assert methods._each_sentence_once(labels).tags() == [["X", "_", "Y"], ["Y"]]
+    assert pseudo_labels._each_sentence_once(labels).tags() == [["X", "_", "Y"], ["Y"]]
 
 
 def test_labels_that_were_learned_cannot_grade_the_model_or_its_descendants():
@@ -190,7 +224,7 @@ def test_labels_in_the_text_are_never_read():
 
 
 def test_a_long_text_is_sampled_but_reported_in_full(monkeypatch):
-    monkeypatch.setattr(methods, "_MOST_TOKENS", 300)
+    monkeypatch.setattr(pseudo_labels, "_MOST_CELLS", 300 * len(crf().tags))
     monkeypatch.setattr(streaming, "BATCH_TOKENS", 200)
     one, two = (seqrisk.adapt(crf(), NEW, method="co-training", threads=n) for n in (1, 2))
     assert one.report.tokens == NEW.n_tokens
@@ -227,8 +261,8 @@ def test_auto_does_not_ask_the_judge_about_numeric_features():
     assert "needs words" in better.report.reason
 
 
-@pytest.mark.parametrize("model", ["spacy:absent", "hf:absent", "predictions:absent", str.split])
-def test_other_taggers_are_refused_before_any_text_is_read(model):
+@pytest.mark.parametrize("model", ["predictions:absent", str.split])
+def test_taggers_without_weights_are_refused_before_any_text_is_read(model):
     def text():
         raise AssertionError("the text was read")
         yield

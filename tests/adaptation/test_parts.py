@@ -10,8 +10,10 @@ import pytest
 from seqrisk import CRF, HMM, Corpus
 from seqrisk.adaptation import harm, report, retraining, teachers
 from seqrisk.adaptation.correction import corrected
-from seqrisk.adaptation.decisions import decided
+from seqrisk.adaptation.pseudo_labels import decided
 from seqrisk.adaptation.soft_labels import SoftLabels
+from seqrisk.adaptation.trainers.linear import LinearTrainer
+from seqrisk.adaptation.trainers.protocol import Candidate
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
@@ -55,7 +57,47 @@ def verdict_for(student_score, allowed=0.003):
     )
     dev = Corpus.from_sentences([["x"]], [["A"]])
     evidence = Evidence(original, Text.of(dev.without_tags()), dev=dev)
-    return harm.examine(original, student, evidence, allowed)
+    return examined(original, student, evidence, allowed)
+
+
+def examined(original, student, evidence, allowed):
+    trainer = LinearTrainer(original)
+    return harm.examine(trainer, trainer.back_from(student), None, evidence, allowed)
+
+
+def checked(rights, teacher="A"):
+    """The teacher gives one tag to four words. Each pass gives A to so many; the original to 1."""
+    words, trained = list("wxyz"), []
+    text = Corpus.from_sentences([words])
+
+    def model(right):
+        return lookup_crf({word: [1.0, 2.0 * (i >= right)] for i, word in enumerate(words)})
+
+    def passes():
+        for done, right in enumerate(rights, 1):
+            trained.append(right)
+            yield Candidate.after(model(right), done, len(rights))
+
+    evidence, tags = Evidence(model(1), Text.of(text)), np.full(4, "AB".index(teacher))
+    posterior = SoftLabels(text, np.tile([0.9, 0.1], (4, 1)))
+    kept_back = harm.KeptBack(posterior, model(1).run(text).best, tags, evidence)
+    return harm.examine(LinearTrainer(model(1)), passes(), kept_back, evidence, 0), trained
+
+
+def test_training_stops_once_the_student_comes_no_closer_to_its_teacher():
+    verdict, trained = checked([2, 3, 2, 4])
+    assert (verdict.passed, trained) == (True, [2, 3, 2])
+    assert verdict.gain == pytest.approx(2 * (0.9 - 0.1) / 4)
+
+
+def test_a_student_that_comes_no_closer_is_turned_down():
+    verdict, _ = checked([1, 0])
+    assert (verdict.passed, "no closer" in verdict.reason) == (False, True)
+
+
+def test_nothing_is_trained_if_the_teacher_is_not_expected_to_be_better():
+    verdict, trained = checked([4], teacher="B")
+    assert (verdict.passed, verdict.model, trained) == (False, None, [])
 
 
 def test_a_harmful_student_is_held_back_no_more_than_needed():
@@ -76,7 +118,7 @@ def test_lost_entities_count_as_harm_although_accuracy_hardly_moves():
     original = lookup_crf({"a": [1.0, 0], "Kim": [0, 1.0]}, tags)
     student = lookup_crf({"a": [1.0, 0], "Kim": [9.0, 1]}, tags)
     dev = Corpus.from_sentences([["a"] * 999 + ["Kim"]], [["O"] * 999 + ["B-PER"]])
-    verdict = harm.examine(original, student, Evidence(original, Text.of(dev), dev=dev), 0.003)
+    verdict = examined(original, student, Evidence(original, Text.of(dev), dev=dev), 0.003)
     assert not verdict.passed
     assert "entity F1" in verdict.reason
 

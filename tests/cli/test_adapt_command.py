@@ -90,7 +90,7 @@ def test_no_input_is_overwritten(output):
 
 
 @pytest.mark.parametrize(
-    ("model", "message"), [("spacy:absent", "`tag` with --correct"), ("hmm", "cannot hold an HMM")]
+    ("model", "message"), [("predictions:absent", "--into judge"), ("hmm", "cannot hold an HMM")]
 )
 def test_what_cannot_work_is_refused_before_the_text_is_opened(model, message):
     seqrisk.train(sample(0, 50), kind="hmm").save("hmm")

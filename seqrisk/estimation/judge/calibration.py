@@ -23,6 +23,7 @@ Setting: TypeAlias = Literal[
     "no labels",
     "bare, no labels",
     "second opinion",
+    "student",
 ]
 
 MODELS = ("judge", "pool", "tagger")

@@ -7,8 +7,6 @@ from seqrisk._base.types import Floats
 from seqrisk.corpus.schemes import is_entity_tagset, roles
 from seqrisk.estimation.judge.labelled import Labelled
 from seqrisk.estimation.result import Caveat, Metric
-from seqrisk.estimation.students import student_caveats
-from seqrisk.taggers.protocol import Tagger
 
 OF_THE_ESTIMATE = ("large-shift",)  # The codes that depend on the corrections.
 _FEW_LABELS = 1000  # Tokens.
@@ -34,10 +32,21 @@ _NO_LABELS = Caveat(
     "Without labelled text, only the tagger's doubts and inconsistencies can be seen, and the "
     "estimate can be far too high. Give labelled old text as training and dev text.",
 )
+_SECOND_OPINION = Caveat(
+    "no-labels",
+    "Without labelled text, mistakes that the tagger shares with its judges go unseen, and theirs "
+    "count against it. Give labelled old text as training and dev text.",
+)
 NOTHING_RIGHT = Caveat(
     "no-dev",
     "The tagger gets next to nothing right on the dev text, which therefore cannot calibrate the "
     "estimate. Check that both use the same tags, or give more dev text.",
+)
+WEAK_JUDGE = Caveat(
+    "weak-judge",
+    "On the dev text the judge is clearly weaker than the tagger, and so finds few of its errors. "
+    "Add --encoder auto for a stronger one.",
+    "ok",
 )
 TAGS_ONLY = Caveat(
     "tags-only",
@@ -46,10 +55,12 @@ TAGS_ONLY = Caveat(
 )
 
 
-def evidence_caveats(tagger: Tagger, labelled: Labelled) -> Iterator[Caveat]:
+def evidence_caveats(labelled: Labelled, has_judges: bool) -> Iterator[Caveat]:
     """Yield the caveats that hold whatever the new text."""
-    if labelled.dev is None:
-        yield _NO_LABELS if labelled.train is None else _NO_DEV
+    if labelled.dev is None and labelled.train is None:
+        yield _SECOND_OPINION if has_judges else _NO_LABELS
+    elif labelled.dev is None:
+        yield _NO_DEV
     elif labelled.train is None:
         yield _NO_TRAIN
     if labelled.overlap:
@@ -63,7 +74,6 @@ def evidence_caveats(tagger: Tagger, labelled: Labelled) -> Iterator[Caveat]:
         if text is not None and text.n_tokens < _FEW_LABELS:
             message = f"The {name} text has only {text.n_tokens:,} tokens; give several thousand."
             yield Caveat(f"small-{code}", message)
-    yield from student_caveats(tagger, "judge")
 
 
 class Seen(NamedTuple):

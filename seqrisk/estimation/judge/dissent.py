@@ -21,12 +21,14 @@ class Dissent:
 
     @classmethod
     def of(cls, batch: Corpus, tags: Sequence[str], best: Ints, votes: Sequence[Ints]) -> "Dissent":
-        """Take (T,) the tagger's tags and each member's. A lone member has nobody to differ from."""
+        """Take (T,) the tagger's tags and each member's. One member alone is never split."""
         given = np.column_stack(votes)
         split = (given != given[:, :1]).any(axis=1)
         rows = np.column_stack([batch.word_ids[split], best[split], given[split]])
         counted = Counter(map(tuple, rows.tolist())).most_common(_KEPT)
-        words = {(batch.vocabulary[word], *(tags[k] for k in said)): n for (word, *said), n in counted}
+        words = {
+            (batch.vocabulary[word], *(tags[k] for k in said)): n for (word, *said), n in counted
+        }
         return cls((given != best[:, None]).sum(axis=0), Counter(words))
 
     def __add__(self, other: "Dissent") -> "Dissent":

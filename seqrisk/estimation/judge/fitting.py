@@ -18,11 +18,12 @@ from seqrisk.estimation.judge.members import Trained, convene, independent, self
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.sampling import measured, metric_names
 from seqrisk.estimation.shift import Profile
+from seqrisk.estimation.students import is_student, student_caveats
 from seqrisk.panel.confidences import Output
 from seqrisk.panel.decoding import best_valid_tags
 from seqrisk.panel.opinion import Opinion
 from seqrisk.panel.panel import Panel
-from seqrisk.panel.pooling import equal_weights, fit_weights, logs
+from seqrisk.panel.pooling import equal_weights, fit_weights, in_order, logs
 from seqrisk.taggers.protocol import PlainTagging, Tagging, is_bare
 
 _LEAST_RIGHT = 10  # Tags or entities on dev; with fewer, no ratio to dev means anything.
@@ -45,6 +46,8 @@ def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
         if not has_words(sample):
             raise InputError("the judge reads words, and this text has only numeric features.")
         e = independent(given, sample)
+        if is_student(lineage := e.tagger.lineage) and e.seed == lineage["seed"]:
+            e = replace(e, seed=e.seed + 1)  # Or these would be the very members that taught it.
         shared = e.train, e.dev, frozenset(e.tagger.tags), e.encoder, e.seed
         if shared not in trainings:
             labelled = Labelled.of(e.train, e.dev)
@@ -55,18 +58,20 @@ def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
             calibrated[own] = _without_labels(e, labelled, sample)
         elif own not in calibrated:
             calibrated[own] = _with_labels(e, labelled, trained)
-        estimators.append(replace(calibrated[own], judge=calibrated[own].judge.having_read(sample)))
+        fitted = calibrated[own]
+        found = student_caveats(
+            e.tagger, "judge", is_student(lineage) and bool(fitted.calibration.score)
+        )
+        judge = fitted.judge.having_read(sample)
+        estimators.append(replace(fitted, judge=judge, caveats=[*fitted.caveats, *found]))
     return estimators
 
 
 def _without_labels(evidence: Evidence, labelled: Labelled, sample: Corpus) -> JudgeEstimator:
     tagging = evidence.tagger.run(sample)
-    trained = self_taught(evidence, sample.with_tags(evidence.tagger.tags, tagging.best))
-    judge, _ = convene(evidence, trained, None)
-    setting: Setting = "bare, no labels" if is_bare(tagging) else "no labels"
-    if evidence.judges:
-        setting, n = "second opinion", len(evidence.judges)
-        judge = replace(judge, weights=(0.0,) * len(trained.members) + equal_weights(n))
+    judge, _ = convene(evidence, self_taught(evidence, sample, tagging), None)
+    alone: Setting = "bare, no labels" if is_bare(tagging) else "no labels"
+    setting: Setting = "second opinion" if evidence.judges else alone
     return _uncalibrated(evidence, labelled, judge, setting, None)
 
 
@@ -79,7 +84,11 @@ def _with_labels(evidence: Evidence, labelled: Labelled, trained: Trained) -> Ju
         return estimator
     tagging = evidence.dev_tagging if labelled.dev is evidence.dev else None
     tagging = tagging or evidence.tagger.run(labelled.dev.without_tags())
-    return _calibrated(estimator, labelled, labelled.dev, tagging, on_dev)
+    lexical = in_order(trained.on_dev[0], trained.members[0].tags, judge.tags)
+    estimator = _calibrated(estimator, labelled, labelled.dev, tagging, on_dev, lexical)
+    if is_student(evidence.tagger.lineage) and estimator.calibration.score:
+        return replace(estimator, calibration=replace(estimator.calibration, setting="student"))
+    return estimator
 
 
 def _uncalibrated(
@@ -87,22 +96,31 @@ def _uncalibrated(
 ) -> JudgeEstimator:
     clear = np.zeros((2, len(judge.tags)), dtype=np.int64)
     calibration = Calibration(setting, equal_weights(2), old, clear, bool(evidence.encoder))
-    found = list(caveats.evidence_caveats(evidence.tagger, labelled))
+    found = list(caveats.evidence_caveats(labelled, bool(evidence.judges)))
     return JudgeEstimator(judge, evidence.tagger.tags, (), evidence.conventions, calibration, found)
 
 
 def _calibrated(
-    estimator: JudgeEstimator, labelled: Labelled, dev: Corpus, tagging: Tagging, judged: Floats
+    estimator: JudgeEstimator,
+    labelled: Labelled,
+    dev: Corpus,
+    tagging: Tagging,
+    judged: Floats,
+    lexical: Floats,
 ) -> JudgeEstimator:
-    """Fit the weights on dev, and record there what the estimate will be compared with."""
-    tags, conventions, gold = (
-        estimator.judge.tags,
-        estimator.conventions,
-        dev.tags_in(estimator.judge.tags),
-    )
-    sums = measured(dev, estimator.tags, tagging, conventions)
-    rival = compare(dev, tags, best_valid_tags(tags, judged, dev.offsets), conventions).total()
-    errors = _errors(sums.counts, tags), _errors(rival, tags)
+    """Fit the weights on dev, and record there what the estimate will be compared with.
+
+    Args:
+        judged: (T, K) the judge's probabilities there; `lexical` are those of that member alone.
+    """
+    tags, conventions = estimator.judge.tags, estimator.conventions
+    gold, sums = dev.tags_in(tags), measured(dev, estimator.tags, tagging, conventions)
+
+    def errors_of(probabilities: Floats) -> float:
+        best = best_valid_tags(tags, probabilities, dev.offsets)
+        return _errors(compare(dev, tags, best, conventions).total(), tags)
+
+    errors = _errors(sums.counts, tags), errors_of(judged)
     right = sums.counts.right if is_entity_tagset(tags) else sums.counts.correct
     if right < _LEAST_RIGHT:
         return replace(estimator, caveats=[*estimator.caveats, caveats.NOTHING_RIGHT])
@@ -115,14 +133,18 @@ def _calibrated(
         estimator = replace(estimator, caveats=[*estimator.caveats, caveats.TAGS_ONLY])
 
     output = Output(tags, tagging.best, dev.offsets, conventions)
-    is_peer = has_train and _is_peer(tagging, output, judged, gold, *errors)
+    is_peer = has_train and _is_peer(tagging, output, lexical, gold, errors[0], errors_of(lexical))
     # A peer adds to the judge on dev, which is its home ground, and nothing on new text.
     members = [logs(judged)] if is_peer else [logs(judged), Opinion.of(tagging, output).logs()]
+    weights = (*fit_weights(members, gold), 0.0)[:2]
+    is_outdone = errors[1] - errors[0] > 2 * sums.variance(metric_names(tags)[0]) ** 0.5
+    if is_outdone and weights[1] > weights[0] and not estimator.calibration.has_encoder:
+        estimator = replace(estimator, caveats=[*estimator.caveats, caveats.WEAK_JUDGE])
     score = sums.values(metric_names(estimator.tags))
     calibration = replace(
         estimator.calibration,
         setting="peer" if is_peer else _other_setting(tagging),
-        weights=(*fit_weights(members, gold), 0.0)[:2],
+        weights=weights,
         score=score,
         variances={name: sums.variance(name) for name in score},
         counted=sums.counts,
@@ -133,14 +155,14 @@ def _calibrated(
 
 
 def _is_peer(
-    tagging: Tagging, output: Output, judged: Floats, gold: Ints, errors: float, rival: float
+    tagging: Tagging, output: Output, lexical: Floats, gold: Ints, errors: float, rival: float
 ) -> bool:
     """Tell whether the tagger does like one that learned the judge's text, and no other.
 
     Its bare tags decide, so that probabilities that were merely left out change little.
     """
     bare = Opinion.of(PlainTagging(tagging.best), output).logs()
-    judge, tagger = fit_weights([logs(judged), bare], gold)
+    judge, tagger = fit_weights([logs(lexical), bare], gold)
     return tagger < _PEER_WEIGHT * judge and (
         errors < rival + _PEER_GAP or tagging.chain is not None
     )

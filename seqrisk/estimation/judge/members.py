@@ -13,12 +13,15 @@ from seqrisk.estimation.judge.familiarity import profile
 from seqrisk.estimation.judge.labelled import Labelled
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.shift import Profile
+from seqrisk.panel.confidences import Output
 from seqrisk.panel.cross_fitting import cross_fit
+from seqrisk.panel.decoding import best_valid_tags
 from seqrisk.panel.external import External
+from seqrisk.panel.opinion import Opinion
 from seqrisk.panel.panel import Panel
 from seqrisk.panel.pooling import distribution, equal_weights, fit_weights, in_order, logs, pool
 from seqrisk.taggers.encoder.model import EncoderTagger
-from seqrisk.taggers.protocol import Tagger
+from seqrisk.taggers.protocol import Tagger, Tagging
 from seqrisk.taggers.window import WindowTagger
 
 _FOLD_EPOCHS = 8
@@ -40,28 +43,42 @@ class Trained:
 def taught(evidence: Evidence, labelled: Labelled) -> Trained | None:
     """Learn from train, or else from folds of dev."""
     tags, train, dev = sorted({*evidence.tagger.tags, *labelled.tags}), labelled.train, labelled.dev
-    if (text := train or dev) is None:
-        return None
-    text, threads = text.with_tags(tags, text.tags_in(tags)), evidence.text.threads
-    window = partial(WindowTagger.train, seed=evidence.seed)
-    heads = [partial(EncoderTagger.train, encoder=e, seed=evidence.seed) for e in _named(evidence)]
-    if train is None:
-        lexical, held_out = cross_fit(
-            partial(window, networks=1, epochs=_FOLD_EPOCHS), text, threads
-        )
-        folded = [cross_fit(head, text) for head in heads]
-        members, on_dev = zip((lexical, held_out), *folded, strict=True)
-    else:
-        trained = [head(text) for head in heads]  # First, since an encoder may fail to open.
-        members = (lexical := window(text, threads=threads)), *trained
-        on_dev = () if dev is None else tuple(_says(m, dev, tags) for m in members)
-    old, learned = dev or text, train is None or dev is None
-    return Trained(members, profile(lexical, old, lexical.spelling(old), learned), on_dev)
+    if train is not None:
+        return on_train(evidence, train, dev, tags)
+    return None if dev is None else _on_folds(evidence, dev.with_tags(tags, dev.tags_in(tags)))
 
 
-def self_taught(evidence: Evidence, output: Corpus) -> Trained:
-    """Learn the tagger's own output, and then judge each word by its spelling and use alone."""
-    seed, epochs = evidence.seed, _SELF_TAUGHT_HEAD_EPOCHS
+def on_train(evidence: Evidence, train: Corpus, dev: Corpus | None, tags: Sequence[str]) -> Trained:
+    train, seed = train.with_tags(tags, train.tags_in(tags)), evidence.seed
+    # First the head, since an encoder may fail to open.
+    heads = [EncoderTagger.train(train, name, seed) for name in _named(evidence)]
+    lexical = WindowTagger.train(train, seed, evidence.text.threads)
+    members: list[Tagger] = [lexical, *heads]
+    old, on_dev = dev or train, [_says(m, dev, tags) for m in members] if dev else []
+    return Trained(members, profile(lexical, old, lexical.spelling(old), dev is None), on_dev)
+
+
+def _on_folds(evidence: Evidence, dev: Corpus) -> Trained:
+    seed = evidence.seed
+    heads = [partial(EncoderTagger.train, encoder=name, seed=seed) for name in _named(evidence)]
+    folded = [cross_fit(head, dev) for head in heads]
+    window = partial(WindowTagger.train, seed=seed, networks=1, epochs=_FOLD_EPOCHS)
+    lexical, held_out = cross_fit(window, dev, evidence.text.threads)
+    members, on_dev = zip((lexical, held_out), *folded, strict=True)
+    return Trained(members, profile(lexical, dev, lexical.spelling(dev), True), on_dev)
+
+
+def self_taught(evidence: Evidence, text: Corpus, tagging: Tagging) -> Trained:
+    """Learn the tagger's output, or its consensus with the judges, too briefly to copy it.
+
+    The lexical member then judges each word by its spelling and use alone.
+    """
+    tags, best = evidence.tagger.tags, tagging.best
+    if externals := _externals(evidence, tags):
+        own = Opinion.of(tagging, Output(tags, best, text.offsets, evidence.conventions))
+        given = [own.logs(), *(logs(_says(member, text, tags)) for member in externals)]
+        best = best_valid_tags(tags, pool(given, equal_weights(len(given))), text.offsets)
+    output, seed, epochs = text.with_tags(tags, best), evidence.seed, _SELF_TAUGHT_HEAD_EPOCHS
     heads = [EncoderTagger.train(output, name, seed, epochs) for name in _named(evidence)]
     lexical = WindowTagger.train(output, seed, networks=1, epochs=_SELF_TAUGHT_EPOCHS)
     return Trained([replace(lexical, word_dropout=True), *heads])
@@ -73,7 +90,7 @@ def convene(
     """Return the panel, with the tagger's tags first, and (T, K) its probabilities on dev."""
     own, learned = evidence.tagger.tags, trained.members[0].tags
     tags = own + tuple(tag for tag in learned if tag not in own)
-    externals = [External(tags, name, j.fingerprint, j) for name, j in evidence.judges.items()]
+    externals = _externals(evidence, tags)
     members = [*trained.members, *externals]
     if dev is None:
         return Panel(tags, members, equal_weights(len(members))), None
@@ -98,9 +115,13 @@ def independent(evidence: Evidence, sample: Corpus) -> Evidence:
     return evidence if len(judges) == len(evidence.judges) else replace(evidence, judges=judges)
 
 
+def _externals(evidence: Evidence, tags: tuple[str, ...]) -> list[External]:
+    return [External(tags, name, j.fingerprint, j) for name, j in evidence.judges.items()]
+
+
 def _named(evidence: Evidence) -> list[str]:
     return [evidence.encoder] if evidence.encoder else []
 
 
-def _says(member: Tagger, dev: Corpus, tags: Sequence[str]) -> Floats:
-    return distribution(member.run(dev.without_tags()), member.tags, tags)
+def _says(member: Tagger, text: Corpus, tags: Sequence[str]) -> Floats:
+    return distribution(member.run(text.without_tags()), member.tags, tags)

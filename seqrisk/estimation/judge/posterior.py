@@ -12,7 +12,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts
 from seqrisk.estimation.breakdown import odds_factor, with_odds_times
 from seqrisk.panel.confidences import Confidences
-from seqrisk.panel.decoding import best_valid_tags, pooled_by_word
+from seqrisk.panel.decoding import OUTSIDE_FACTOR, best_valid_tags, pooled_by_word
 
 # A batch with fewer says little about its domain, and moves only part of the way to its estimate.
 _ENOUGH_TOKENS, _ENOUGH_ENTITIES = 1000, 50
@@ -40,8 +40,17 @@ class Posterior:
 
     @cached_property
     def probabilities(self) -> Floats:
-        """(T, K) the distribution over the tagger's own tags."""
-        known = self.pooled[:, : self.n_tags] + 1e-12
+        """(T, K) the distribution over the tagger's own tags.
+
+        An estimate above the pool's speaks for the tagger's tags. One below speaks for no others,
+        since it stands for mistakes that the pool shares.
+        """
+        chosen = np.arange(len(self.pooled)), self.confidences.output.best
+        right = np.maximum(self.confidences.tokens, self.pooled[chosen])
+        known = np.empty(self.pooled.shape)
+        _share_out(1 - right, self.pooled, chosen[1], known)
+        known[chosen] = right
+        known = known[:, : self.n_tags] + 1e-12
         return known / known.sum(axis=1, keepdims=True)
 
     @cached_property
@@ -50,7 +59,7 @@ class Posterior:
         output, probabilities = self.confidences.output, self.probabilities
         tags = output.tags[: self.n_tags]
         if output.entities.types:
-            probabilities = pooled_by_word(tags, probabilities, self.text.word_ids, outside=0.5)
+            probabilities = pooled_by_word(tags, probabilities, self.text.word_ids, OUTSIDE_FACTOR)
         return best_valid_tags(tags, probabilities, output.offsets)
 
     @cached_property

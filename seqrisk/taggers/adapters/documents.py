@@ -54,7 +54,8 @@ class DocumentModel(Adapter, ABC):
     def _reads_texts(self) -> bool:
         return True
 
-    def cached(self, folder: FilePath) -> Self:
+    def cached(self, folder: FilePath | None) -> Self:
+        """Keep its output: in the folder, or else for as long as it lives."""
         return replace(self, answers=Answers(self.fingerprint, folder))
 
     def run(self, batch: Corpus) -> PlainTagging:

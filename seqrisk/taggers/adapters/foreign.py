@@ -1,10 +1,14 @@
 """What all adapters share: calling code that is not ours, and hashing what it computes with."""
 
 import hashlib
+import random
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
+
+import numpy as np
 
 from seqrisk._base.errors import InputError
 
@@ -14,7 +18,7 @@ _LOCK = threading.RLock()
 
 
 class Adapter:
-    """A tagger that seqrisk did not make, and so has no record of adapting."""
+    """A tagger that seqrisk did not make. Only some kinds can record that they were adapted."""
 
     @property
     def lineage(self) -> Mapping[str, Any]:
@@ -32,6 +36,23 @@ def calling(failure: str, remedy: str = "") -> Iterator[None]:
     except Exception as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
         raise InputError(f"{failure} ({cause}){remedy and '; '}{remedy}.") from error
+
+
+@contextmanager
+def seeded(rng: np.random.Generator) -> Iterator[None]:
+    """Seed the global generators that spaCy and torch draw from, and afterwards restore them."""
+    seed, torch = int(rng.integers(2**32)), sys.modules.get("torch")
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng() if torch else nullcontext():
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch:
+            torch.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)  # noqa: NPY002
 
 
 def digest(parts: Iterable[Any]) -> str:

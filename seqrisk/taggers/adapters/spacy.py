@@ -1,7 +1,7 @@
 """spaCy pipelines: a tagger, morphologizer or entity recogniser, or the pipeline's last word."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -16,6 +16,7 @@ from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.corpus import document
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.corpus.schemes import bio_tags
+from seqrisk.taggers.adapters import lineage
 from seqrisk.taggers.adapters.answers import Answers
 from seqrisk.taggers.adapters.documents import DocumentModel, Reading
 from seqrisk.taggers.adapters.foreign import calling, digest
@@ -61,7 +62,7 @@ def finding_entities(tagger: "SpacyTagger") -> "SpacyTagger":
     if not types:
         return tagger
     last, pipe = _all_pipes(tagger.nlp)[-1]
-    is_final = choices.get(last) is _Recogniser and sorted(pipe.labels) == types
+    is_final = choices.get(last) is Recogniser and sorted(pipe.labels) == types
     component = last if is_final else "ents"
     return choices[component](tagger.nlp, component)
 
@@ -77,10 +78,10 @@ def _choices(nlp: Any) -> dict[str, type["SpacyTagger"]]:
         assigns = nlp.get_pipe_meta(name).assigns
         if hasattr(pipe, "model") and getattr(pipe, "labels", None):
             if "token.tag" in assigns or "token.pos" in assigns:
-                choices[name] = _Softmax
+                choices[name] = Softmax
             elif "doc.ents" in assigns and hasattr(pipe, "beam_parse"):
-                choices[name] = _Recogniser
-    if _Softmax in choices.values():
+                choices[name] = Recogniser
+    if Softmax in choices.values():
         choices.setdefault("pos", _FinalPos)
     if _entity_types(nlp):
         choices.setdefault("ents", _FinalEntities)
@@ -132,7 +133,13 @@ class SpacyTagger(DocumentModel, ABC):
         """A hash of the components that run and of the word vectors; the vocabulary may grow."""
         return self._digest(self._pipes)
 
-    def cached(self, folder: FilePath) -> Self:
+    @property
+    def lineage(self) -> Mapping[str, Any]:
+        """A whole pipeline's last word rests on whichever of its components was adapted."""
+        entries = self.nlp.meta.get(lineage.KEY, {})
+        return lineage.from_entry(next((entries[n] for n in self._deciding if n in entries), None))
+
+    def cached(self, folder: FilePath | None) -> Self:
         """On a text, the output depends on all components."""
         return replace(self, answers=Answers(self._digest(_all_pipes(self.nlp)), folder))
 
@@ -156,6 +163,11 @@ class SpacyTagger(DocumentModel, ABC):
         ]
 
     @property
+    def _deciding(self) -> list[str]:
+        """The components that choose its tags."""
+        return [self.component]
+
+    @property
     def _pipes_for_texts(self) -> list[tuple[str, Any]]:
         """All the components before this one run too: a parser's sentences bound the entities."""
         pipes = _all_pipes(self.nlp)
@@ -165,11 +177,7 @@ class SpacyTagger(DocumentModel, ABC):
     def _tag_sentences(self, batch: Corpus) -> PlainTagging:
         outputs = []
         for part in replace(batch, documents=None).batches(_TOKENS_AT_ONCE):
-            spaces = np.ones(part.n_tokens, bool) if part.spaces is None else part.spaces
-            with calling("spaCy cannot take these words"):
-                sentences = zip(part, part.split(spaces.tolist()), strict=True)
-                docs = [_doc(self.nlp, words, after) for words, after in sentences]
-            outputs.append(self._output(self._pipes, docs)._replace(docs=[]))
+            outputs.append(self._output(self._pipes, _docs(self.nlp, part))._replace(docs=[]))
         best = np.concatenate([tags for output in outputs for tags in output.best])
         if len(best) != batch.n_tokens:
             raise InputError(
@@ -226,7 +234,7 @@ class SpacyTagger(DocumentModel, ABC):
         return {tag: i for i, tag in enumerate(self.tags)}
 
 
-class _Softmax(SpacyTagger):
+class Softmax(SpacyTagger):
     """A tagger, or a morphologizer, whose labels are summed into their parts of speech."""
 
     @property
@@ -238,13 +246,27 @@ class _Softmax(SpacyTagger):
             return [self._index.get(token.tag_, -1) for token in doc]
         return [self._index.get(token.pos_ or _NO_TAG, -1) for token in doc]
 
+    def examples(self, text: Corpus) -> list[Any]:
+        """Return spaCy's training examples. A morphologizer picks the features for each tag."""
+        if not self._is_morphologizer:
+            return _examples(_docs(self.nlp, text), tags=text.tags())
+        labels, morphs = self.nlp.get_pipe(self.component).labels, []
+        for part in text.batches(_TOKENS_AT_ONCE):
+            fits = self._merged[1] == part.tags_in(self.tags)[:, None]
+            scores = np.where(fits, self._logits(self._pipes, _docs(self.nlp, part)), -np.inf)
+            morphs += part.split([_features(labels[k]) for k in scores.argmax(axis=1)])
+        return _examples(_docs(self.nlp, text), pos=text.tags(), morphs=morphs)
+
+    def _logits(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> Floats:
+        *earlier, (_, pipe) = pipes
+        scores = pipe.model.predict(_piped(earlier, docs))
+        return np.concatenate([pipe.model.ops.to_numpy(rows) for rows in scores], dtype=float)
+
     def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
         from scipy.special import softmax
 
-        *earlier, (_, pipe) = pipes
-        docs, table = _piped(earlier, docs), self._merged[1]
-        scores = [pipe.model.ops.to_numpy(rows) for rows in pipe.model.predict(docs)]
-        logits, cuts = np.concatenate(scores, dtype=float), np.cumsum(list(map(len, docs)))[:-1]
+        logits, table = self._logits(pipes, docs), self._merged[1]
+        cuts = np.cumsum(list(map(len, docs)))[:-1]
         # The first version of spaCy's tagging layer gives probabilities, later ones logits.
         normalised = logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1, atol=1e-4)
         shares = (logits if normalised else softmax(logits, axis=1)) @ np.eye(len(self.tags))[table]
@@ -271,7 +293,7 @@ class _Entities(SpacyTagger):
 
 
 @dataclass(frozen=True, eq=False)
-class _Recogniser(_Entities):
+class Recogniser(_Entities):
     """An entity recogniser. It has no distribution over a token's tags, but scores spans."""
 
     _warned_of: set[str] = field(default_factory=set, kw_only=True)
@@ -279,6 +301,12 @@ class _Recogniser(_Entities):
     @cached_property
     def tags(self) -> tuple[str, ...]:
         return bio_tags(self.nlp.get_pipe(self.component).labels)
+
+    def examples(self, text: Corpus) -> list[Any]:
+        """Return spaCy's training examples."""
+        from spacy.training import iob_to_biluo
+
+        return _examples(_docs(self.nlp, text), entities=list(map(iob_to_biluo, text.tags())))
 
     def run(self, batch: Corpus) -> PlainTagging:
         has_texts = batch.documents is not None and all(batch.documents)
@@ -317,6 +345,10 @@ class _FinalPos(_WholePipeline):
     def tags(self) -> tuple[str, ...]:
         return tuple(_UPOS.split())
 
+    @property
+    def _deciding(self) -> list[str]:
+        return [name for name, kind in _choices(self.nlp).items() if kind is Softmax]
+
     def read(self, doc: Any) -> list[int]:
         if not doc.has_annotation("POS"):
             raise InputError(
@@ -330,10 +362,32 @@ class _FinalEntities(_WholePipeline, _Entities):
     def tags(self) -> tuple[str, ...]:
         return bio_tags(_entity_types(self.nlp))
 
+    @property
+    def _deciding(self) -> list[str]:
+        return [name for name, _ in _entity_finders(self.nlp)]
+
 
 def _all_pipes(nlp: Any) -> list[tuple[str, Any]]:
-    """Our own component changes no tags, and would call us back."""
-    return [pair for pair in nlp.pipeline if nlp.get_pipe_meta(pair[0]).factory != "seqrisk"]
+    return [pair for pair in nlp.pipeline if not gives_confidences(nlp, pair[0])]
+
+
+def gives_confidences(nlp: Any, name: str) -> bool:
+    """Tell whether this is our own component, which changes no tags and would call us back."""
+    is_ours = nlp.get_pipe_meta(name).factory == "seqrisk"
+    return is_ours and not nlp.get_pipe_config(name).get("model")
+
+
+def _docs(nlp: Any, text: Corpus) -> list[Any]:
+    spaces = np.ones(text.n_tokens, bool) if text.spaces is None else text.spaces
+    with calling("spaCy cannot take these words"):
+        return [_doc(nlp, *each) for each in zip(text, text.split(spaces.tolist()), strict=True)]
+
+
+def _examples(docs: list[Any], **annotations: Sequence[Sequence[str]]) -> list[Any]:
+    from spacy.training import Example
+
+    rows = zip(docs, *annotations.values(), strict=True)
+    return [Example.from_dict(doc, dict(zip(annotations, row, strict=True))) for doc, *row in rows]
 
 
 def _doc(nlp: Any, words: Sequence[str], spaces: Sequence[bool]) -> Any:
@@ -381,6 +435,11 @@ def _entity_finders(nlp: Any) -> list[tuple[str, Any]]:
 def _entity_types(nlp: Any) -> list[str]:
     finders = _entity_finders(nlp)
     return sorted({label for _, pipe in finders for label in getattr(pipe, "labels", ())})
+
+
+def _features(label: str) -> str:
+    """Return `Number=Sing` for `Number=Sing|POS=NOUN`."""
+    return "|".join(part for part in label.split("|") if not part.startswith("POS=")) or "_"
 
 
 def _part_of_speech(label: str) -> str:

@@ -1,7 +1,7 @@
 """Hugging Face token classifiers. A word's tag is that of its first piece."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -15,6 +15,7 @@ from seqrisk._base.types import Floats
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Span
 from seqrisk.corpus.schemes import entities, is_entity_tagset
+from seqrisk.taggers.adapters import lineage
 from seqrisk.taggers.adapters.documents import DocumentModel, Reading
 from seqrisk.taggers.adapters.foreign import calling, digest, evaluating, torch_parts
 from seqrisk.taggers.encoder import pretrained
@@ -26,7 +27,7 @@ from seqrisk.taggers.protocol import PlainTagging
 def open_transformers(name: str) -> "TransformersTagger":
     """Load a hub name or a folder. Code that comes with the model is never run."""
     remedy = "give the hub name or the folder of a token-classification model"
-    with pretrained.loading(name, remedy) as library:
+    with pretrained.quietly(f"transformers cannot load {name!r}", remedy) as library:
         model, report = library.AutoModelForTokenClassification.from_pretrained(
             name, trust_remote_code=False, output_loading_info=True
         )
@@ -73,6 +74,10 @@ class TransformersTagger(DocumentModel):
         with calling("cannot read the model's weights"):
             vocabulary = repr(sorted(self.subwords.get_vocab().items()))
             return digest(chain(self.tags, [vocabulary], torch_parts(self.model)))
+
+    @property
+    def lineage(self) -> Mapping[str, Any]:
+        return lineage.from_entry(getattr(self.model.config, lineage.KEY, None))
 
     @property
     def _reads_texts(self) -> bool:

@@ -25,7 +25,8 @@ class MiddleLayers:
     @classmethod
     def open(cls, name: str, longest: int) -> "MiddleLayers":
         """Load a hub name or a folder. Code that comes with the model is never run."""
-        with pretrained.loading(name, "name an encoder, or auto") as library:
+        failure = f"transformers cannot load {name!r}"
+        with pretrained.quietly(failure, "name an encoder, or auto") as library:
             config = library.AutoConfig.from_pretrained(name, trust_remote_code=False)
             if config.is_encoder_decoder:
                 raise InputError(f"{name} is not a BERT-like encoder; name one that is, or auto.")

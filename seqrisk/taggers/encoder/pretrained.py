@@ -15,7 +15,7 @@ _LONGEST_INPUT = 512  # Pieces. Attention is quadratic, and taggers are trained 
 
 
 @contextmanager
-def loading(name: str, remedy: str) -> Iterator[Any]:
+def quietly(failure: str, remedy: str = "") -> Iterator[Any]:
     """Yield the library. Tables of unused weights are held back, and bars kept out of logs."""
     require("torch", "transformers")
     library = require("transformers", "transformers")
@@ -25,7 +25,7 @@ def loading(name: str, remedy: str) -> Iterator[Any]:
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
     try:
-        with calling(f"transformers cannot load {name!r}", remedy):
+        with calling(failure, remedy):
             yield library
     finally:
         logging.set_verbosity(verbosity)

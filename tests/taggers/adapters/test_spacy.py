@@ -161,7 +161,9 @@ def test_one_warning_comes_just_when_a_ruler_is_skipped(ruler, place, row):
         warnings.simplefilter("always", SeqriskWarning)
         is_skipped = {names(tagger, text)[0][0] for _ in range(2)} == {"O"}
     assert is_skipped == (place == "after" or "tokens" in row)
-    assert ["`component='ents'`" in str(warning.message) for warning in caught] == [True] * is_skipped
+    assert ["`component='ents'`" in str(warning.message) for warning in caught] == [
+        True
+    ] * is_skipped
 
 
 @pytest.mark.parametrize("component", ["morphologizer", "ner", "pos", "ents"])

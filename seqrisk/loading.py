@@ -15,6 +15,7 @@ from seqrisk.corpus.formats import frames
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.schemes import bio_tags, split_tag
 from seqrisk.corpus.sources import load
+from seqrisk.panel.model import MODEL_VERSION, PanelModel
 from seqrisk.taggers.adapters import (
     function,
     hmmlearn,
@@ -29,7 +30,7 @@ from seqrisk.taggers.adapters import (
 from seqrisk.taggers.adapters.documents import DocumentModel
 from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.linear import crfsuite_file
-from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, check_tags
+from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, check_tags
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.features import (
     FeatureChoice,
@@ -47,6 +48,7 @@ _PREFIXES = {
     "python": "python:MODULE:NAME",
     "spans": "spans:MODULE:NAME",
 }
+_KINDS: dict[str, type[CRF | HMM | PanelModel]] = {"crf": CRF, "hmm": HMM, "panel": PanelModel}
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 
 
@@ -181,8 +183,7 @@ def _open_file(path: FilePath, allow_pickle: bool) -> Any:
         return _open_crfsuite(path)
     if magic.startswith(b"PK"):
         with reading_archive(path, MODEL_FORMAT, MODEL_VERSION) as archive:
-            kinds: dict[str, type[CRF | HMM]] = {"crf": CRF, "hmm": HMM}
-            return kinds[archive.header["kind"]].from_archive(archive)
+            return _KINDS[archive.header["kind"]].from_archive(archive)
     if allow_pickle:
         import joblib  # It also reads plain pickles.
 

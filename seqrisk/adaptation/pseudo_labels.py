@@ -1,0 +1,156 @@
+"""From a teacher's posterior and any real labels to the texts that a student learns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from seqrisk._base.ragged import token_rows
+from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk.adaptation.correction import corrected
+from seqrisk.adaptation.harm import KeptBack
+from seqrisk.adaptation.soft_labels import SoftLabels, is_known, one_hot, with_labels
+from seqrisk.adaptation.teachers import Teacher
+from seqrisk.adaptation.trainers.protocol import Trainable
+from seqrisk.corpus.corpus import UNLABELLED, Corpus
+from seqrisk.corpus.schemes import entity_tags, is_entity_tagset, roles
+from seqrisk.corpus.text import Text
+from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.students import is_kept_back
+from seqrisk.panel.decoding import best_valid_tags, pooled_by_word
+from seqrisk.taggers.protocol import Tagger
+
+_MOST_CELLS = 15_000_000  # Tokens times tags.
+_LABEL_WEIGHT = 3.0
+_OUTSIDE = 0.3  # The factor on O. Students miss entities whose words they have not seen.
+_LEAST_SENTENCES = 40  # Of fewer, none is kept back.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PseudoLabels:
+    """The new text: what the student learns, and what it is checked on."""
+
+    learned: Sequence[SoftLabels]  # In the student's own tags.
+    kept_back: KeptBack | None
+
+    @classmethod
+    def of(
+        cls,
+        trainer: Trainable,
+        evidence: Evidence,
+        teacher: Teacher,
+        labels: Corpus | None = None,
+        keep_back: bool = False,
+    ) -> "PseudoLabels":
+        """Labels correct the teacher everywhere, and the sentences that have them weigh more."""
+        tags = evidence.tagger.tags
+        text = evidence.text.sample(
+            min(trainer.most_tokens, _MOST_CELLS // len(tags)), evidence.seed
+        )
+        text, given, is_labelled = _joined(text, labels, tags)
+        posterior = teacher(text)
+        if labels is not None:
+            posterior = corrected(posterior, text, given)
+        posterior = with_labels(with_labels(posterior, _beyond(trainer, evidence, text)), given)
+        soft = SoftLabels(text, with_labels(decided(posterior, text, tags), given))
+        own = _in_own_tags(soft, trainer, evidence)
+        is_kept = is_kept_back(text) & ~is_labelled & (keep_back and len(text) >= _LEAST_SENTENCES)
+        is_kept &= not is_kept.all()
+        parts = (is_labelled, _LABEL_WEIGHT), (~is_labelled & ~is_kept, 1.0)
+        learned = [replace(own.select(part), weight=weight) for part, weight in parts if part.any()]
+        if labels is not None or not is_kept.any():  # The teacher cannot overrule labels.
+            return cls(learned, None)
+        kept, rows = SoftLabels(text, posterior).select(is_kept), np.repeat(is_kept, text.lengths)
+        original = _best(evidence.tagger, text)[rows]
+        return cls(learned, KeptBack(kept, original, soft.tags[rows].argmax(axis=1), evidence))
+
+
+def decided(posterior: Floats, text: Corpus, tags: Sequence[str]) -> Floats:
+    """Return (T, K) one-hot rows that form well-formed sequences."""
+    if is_entity_tagset(tags):
+        posterior = pooled_by_word(tags, posterior, text.word_ids, _OUTSIDE)
+    return one_hot(best_valid_tags(tags, posterior, text.offsets), len(tags))
+
+
+def with_old_text(
+    trainer: Trainable, evidence: Evidence, new: Sequence[SoftLabels]
+) -> list[SoftLabels]:
+    """Add as much of `train` as this kind of student goes over."""
+    tokens = trainer.old_tokens(sum(labels.text.n_tokens for labels in new))
+    if evidence.train is None or not tokens:
+        return list(new)
+    old = Text.of(evidence.train).sample(tokens, evidence.seed)
+    if trainer.original is not None:
+        return [*new, gold_labels(trainer, evidence, old)]
+    return [*new, *_unaided(old, evidence)]
+
+
+def gold_labels(trainer: Trainable, evidence: Evidence, gold: Corpus) -> SoftLabels:
+    """The model's own tags stand in for labels that are missing, or that it cannot give."""
+    tags, text = evidence.tagger.tags, gold.without_tags()
+    given, own = gold.tags_in(tags), _beyond(trainer, evidence, text)
+    if not (known := is_known(given, len(tags))).all():
+        given = np.where(known, given, _best(evidence.tagger, text))
+    if is_entity_tagset(tags):  # Where the labels have no entity, it may be one of its own types.
+        given = np.where((own != UNLABELLED) & (roles(tags).type[given] < 0), own, given)
+    return _in_own_tags(SoftLabels(text, one_hot(given, len(tags))), trainer, evidence)
+
+
+def _unaided(gold: Corpus, evidence: Evidence) -> list[SoftLabels]:
+    """Return what needs no run of the tagger, since its calls may cost money."""
+    tags = evidence.tagger.tags
+    if not set(roles(entity_tags(tags)).types) <= set(roles(entity_tags(gold.tagset)).types):
+        return []  # It would teach that the tagger's further types are no entities.
+    given = gold.tags_in(tags)
+    is_whole = np.logical_and.reduceat(known := is_known(given, len(tags)), gold.offsets[:-1])
+    labels = SoftLabels(gold.without_tags(), one_hot(given * known, len(tags)))
+    return [labels.select(is_whole)] if is_whole.any() else []
+
+
+def _beyond(trainer: Trainable, evidence: Evidence, text: Corpus) -> Ints:
+    """Return (T,) the tagger's mapped tags where the teacher knows nothing of its own ones."""
+    tags, model = evidence.tagger.tags, trainer.original or evidence.tagger
+    labelled = {tag for given in (evidence.train, evidence.dev) if given for tag in given.tagset}
+    table = (
+        evidence.conventions.map_tagset(model.tags)[1] if trainer.original else np.arange(len(tags))
+    )
+    is_unknown = np.array([bool(labelled) and tag not in labelled for tag in tags])[table]
+    if is_entity_tagset(model.tags) and is_entity_tagset(tags):  # Types that are mapped to O.
+        is_unknown |= (roles(model.tags).type[:-1] >= 0) & (roles(tags).type[table] < 0)
+    if not is_unknown.any():
+        return np.full(text.n_tokens, UNLABELLED)
+    best = _best(model, text)
+    return np.where(is_unknown[best], table[best], UNLABELLED)
+
+
+def _in_own_tags(labels: SoftLabels, trainer: Trainable, evidence: Evidence) -> SoftLabels:
+    model = trainer.original
+    return labels if model is None else labels.in_own_tags(model, evidence.conventions)
+
+
+def _best(model: Tagger, text: Corpus) -> Ints:
+    return np.concatenate(list(Text.of(text).map(partial(_run, model), "Tagging")))
+
+
+def _run(model: Tagger, batch: Corpus) -> Ints:
+    return model.run(batch).best
+
+
+def _joined(text: Corpus, labels: Corpus | None, tags: Sequence[str]) -> tuple[Corpus, Ints, Bools]:
+    """Return the text with the labelled sentences last, (T,) its labels, and (S,) their mask."""
+    if labels is None:
+        return text, np.full(text.n_tokens, UNLABELLED), np.zeros(len(text), bool)
+    others, labels = text.select(~np.isin(text.keys, labels.keys)), _each_sentence_once(labels)
+    text = Corpus.join([others, labels.without_tags()])
+    given = np.append(np.full(others.n_tokens, UNLABELLED), labels.tags_in(tags))
+    return text, given, np.arange(len(text)) >= len(others)
+
+
+def _each_sentence_once(labels: Corpus) -> Corpus:
+    """A request for single tokens has a copy of the sentence for each; gather their labels."""
+    _, first, copy_of = np.unique(labels.keys, return_index=True, return_inverse=True)
+    tags, rows = labels.tags_in(labels.tagset), token_rows(labels.offsets, first[copy_of])
+    is_given = tags != UNLABELLED
+    tags[rows[is_given]] = tags[is_given]
+    return labels.with_tags(labels.tagset, tags).select(np.sort(first))
