@@ -168,7 +168,8 @@ def _home_made(source: Source, kinds: tuple[str, ...], args: argparse.Namespace)
 
 
 def _cached(name: str, args: argparse.Namespace, work: Callable) -> list[Case]:
-    path = args.cache / "cases" / f"{name}.pickle"
+    folder = "cases" if args.encoder == "auto" else f"cases-{Path(args.encoder).name}"
+    path = args.cache / folder / f"{name}.pickle"
     if not (args.reuse and path.exists()):
         started, cases = time.process_time(), list(work(args.encoder))
         path.parent.mkdir(parents=True, exist_ok=True)

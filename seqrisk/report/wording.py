@@ -125,7 +125,8 @@ def lead(ranking: Ranking) -> str:
     if ranking.results[ranking.best].trust == "unreliable":
         return f"{gap}, but its estimate is unreliable, so do not rely on the order."
     if (paired := next(iter(ranking.behind.values()), None)) is None:
-        return f"{gap}."
+        is_clear = first.low > second.high
+        return f"{gap}, {'so its lead is clear' if is_clear else 'but the intervals overlap'}."
     if ranking.is_labelled:
         return gap + _paired(paired, ranking.more_tokens)
     verdict = "its lead is clear" if paired.low > 0 else "the order is not certain"

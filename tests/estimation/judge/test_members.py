@@ -99,3 +99,37 @@ def test_a_saved_estimator_needs_the_same_judges_again(tmp_path):
     for other in None, [HMM.fit(setting()[0].train)]:
         with pytest.raises(InputError, match="saved with expert"):
             estimate(labelled=(), estimator=saved, judges=other)
+
+
+def test_the_result_and_its_page_show_where_the_members_disagree():
+    evidence, new = setting()
+    rival = domains.Lookup(evidence.train, "VERB")
+    result, said = estimate(judges={"<rival>": rival}), np.array(rival.tags)[rival.run(new).best]
+    own = np.array(evidence.tagger.tags)[evidence.tagger.run(new).best]
+    assert result.diagnostics["differing"]["<rival>"] == pytest.approx(
+        (said != own).mean(), abs=2e-3
+    )
+    row, words = result.disagreements[0], np.concatenate(list(new))
+    assert row.members["lexical"] != row.members["<rival>"]
+    alike = (words == row.word) & (own == row.predicted) & (said == row.members["<rival>"])
+    assert 0 < row.count <= alike.sum()
+    assert seqrisk.Result.from_dict(result.to_dict()).disagreements == result.disagreements
+    assert "&lt;rival&gt;" in seqrisk.to_html(result).partition("members disagree")[2]
+    assert not estimate().disagreements
+
+
+def test_a_judge_that_is_weaker_than_the_tagger_says_so_and_gives_the_command():
+    def noisy(text, share):
+        rng = np.random.default_rng(0)
+        wrong = rng.random(text.n_tokens) < share
+        return text.with_tags(
+            text.tagset, np.where(wrong, rng.permutation(text.tag_ids), text.tag_ids)
+        )
+
+    dev, new = noisy(domains.text(200, 3, new=0.5), 0.2), setting()[1].without_tags()
+    result = seqrisk.estimate(
+        expert(), new, method="judge", dev=dev, train=noisy(domains.text(10, 4), 0.6)
+    )
+    assert "weak-judge" in {warning.code for warning in result.warnings}
+    assert "--encoder" in seqrisk.to_html(result).partition("Give the judge an encoder")[2]
+    assert "weak-judge" not in {warning.code for warning in estimate().warnings}
