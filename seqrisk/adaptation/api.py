@@ -125,5 +125,5 @@ def _report(
         tags=changes.tags(),
         words=changes.words(),
         provenance=provenance(old, evidence.text, evidence.seed),
-        expected_gain=verdict.gain,
+        expected_gain=verdict.progress.gain if verdict.progress else None,
     )

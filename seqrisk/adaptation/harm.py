@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from seqrisk._base.types import Ints
+import numpy as np
+
+from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.trainers.protocol import Candidate, Trainable
+from seqrisk.corpus.metrics import compare
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.sampling import metric_names
@@ -21,6 +23,13 @@ _F1_ALLOWANCE = 10  # Entities are rare, so their F1 moves about this much more 
 _INSIST = "or insist by naming the method judge."
 
 
+class Progress(NamedTuple):
+    """In accuracy or F1, over the original."""
+
+    agreement: float  # With the teacher's tags.
+    gain: float  # As the teacher's posterior expects it.
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Verdict:
     """The model to use or, if not `passed`, the one that was turned down, if one was trained."""
@@ -29,32 +38,47 @@ class Verdict:
     passed: bool
     reason: str = ""
     dev: Mapping[str, float] = field(default_factory=dict)
-    gain: float | None = None  # As the teacher expects it.
+    progress: Progress | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class KeptBack:
-    """Sentences of the new text that the student never learns, and the teacher's view of them."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Reference:
+    """What the teacher and the original make of some new text."""
 
     posterior: SoftLabels
-    original: Ints  # (T,) the tagger's tags,
-    decided: Ints  # and those that the teacher would have taught.
+    decided: Ints  # (T,) the tags that the teacher teaches
+    original: Ints
     evidence: Evidence
 
-    @cached_property
-    def lead(self) -> float:
-        """How far the teacher is expected to be ahead of the original."""
-        return self._expected(self.decided) - self._expected(self.original)
+    def select(self, sentences: Bools) -> "Reference":
+        rows = np.repeat(sentences, self.posterior.text.lengths)
+        chosen = self.posterior.select(sentences), self.decided[rows], self.original[rows]
+        return Reference(*chosen, self.evidence)
 
-    def gain(self, student: Tagger) -> float:
-        """Return how much more this tagger agrees with the teacher than the original does."""
-        return self._expected(student.run(self.posterior.text).best) - self._expected(self.original)
+    def progress(self, best: Ints) -> Progress:
+        return Progress(*(self._scores(best) - self._scores(self.original)).tolist())
 
-    def _expected(self, best: Ints) -> float:
+    def _scores(self, best: Ints) -> Floats:
         tags, text = self.evidence.tagger.tags, self.posterior.text
-        output = Output(tags, best, text.offsets, self.evidence.conventions)
-        counts = Confidences.under(self.posterior.tags, output).expected()
-        return float(getattr(counts, metric_names(tags)[0]))
+        output = Output(tags, best, text.offsets, conventions := self.evidence.conventions)
+        agreed = compare(text.with_tags(tags, self.decided), tags, best, conventions).total()
+        expected = Confidences.under(self.posterior.tags, output).expected()
+        return np.array([getattr(counts, metric_names(tags)[0]) for counts in (agreed, expected)])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class KeptBack:
+    """Sentences of the new text that the student never learns."""
+
+    reference: Reference
+    lead: float  # The gain that is expected of the teacher's own tags, on all the text.
+
+    @classmethod
+    def of(cls, whole: Reference, sentences: Bools) -> "KeptBack":
+        return cls(whole.select(sentences), whole.progress(whole.decided).gain)
+
+    def progress(self, student: Tagger) -> Progress:
+        return self.reference.progress(student.run(self.reference.posterior.text).best)
 
 
 def foreseen(original: Tagger, evidence: Evidence) -> Verdict | None:
@@ -80,12 +104,12 @@ def examine(
     if trainer.original is None:
         (model, _), *_ = candidates
         score = replace(evidence, tagger=model).dev_score
-        return Verdict(model, True, "", score, kept_back.gain(model) if kept_back else None)
+        return Verdict(model, True, "", score, kept_back.progress(model) if kept_back else None)
     if kept_back and kept_back.lead <= 0:
         reason = "The judge is not expected to be better than the tagger on this text."
         return Verdict(None, False, reason)
     verdict = _best(candidates, kept_back, evidence, max_dev_loss)
-    if verdict.passed and verdict.gain is not None and verdict.gain <= 0:
+    if verdict.passed and verdict.progress and verdict.progress.agreement <= 0:
         reason = "On sentences kept back from it, the new model came no closer to the judge."
         return replace(verdict, passed=False, reason=reason)
     return verdict
@@ -96,15 +120,15 @@ def _best(
 ) -> Verdict:
     """Return the first in order of merit that does well enough on dev."""
     failure: Verdict | None = None
-    for (model, extent), gain in _by_merit(candidates, kept_back, evidence):
+    for (model, extent), progress in _by_merit(candidates, kept_back, evidence):
         score = replace(evidence, tagger=mapped(model, evidence.conventions)).dev_score
         if loss := _loss(evidence.dev_score, score, allowed):
             failure = failure or Verdict(model, False, f"The new model lost {loss} on dev.", score)
         elif failure and extent:
             advice = f"So only {extent} was applied; a higher max dev loss allows more."
-            return Verdict(model, True, f"{failure.reason} {advice}", score, gain)
+            return Verdict(model, True, f"{failure.reason} {advice}", score, progress)
         else:
-            return Verdict(model, True, "", score, gain)
+            return Verdict(model, True, "", score, progress)
     assert failure is not None
     advice = "Smaller steps did harm too; allow more loss on dev if the old domain does not matter."
     return replace(failure, reason=f"{failure.reason} {advice}")
@@ -112,19 +136,21 @@ def _best(
 
 def _by_merit(
     candidates: Iterator[Candidate], kept_back: KeptBack | None, evidence: Evidence
-) -> Iterator[tuple[Candidate, float | None]]:
-    """Go on while the gain rises, or without one up to the full training. The rest come last."""
-    scored = (
-        (c, kept_back.gain(mapped(c.tagger, evidence.conventions)) if kept_back else None)
-        for c in candidates
-    )
+) -> Iterator[tuple[Candidate, Progress | None]]:
+    """Go on while the agreement rises, or else up to the full training. The rest come last."""
+
+    def progress_of(candidate: Candidate) -> Progress | None:
+        student = mapped(candidate.tagger, evidence.conventions)
+        return kept_back.progress(student) if kept_back else None
+
     seen: list[tuple[Candidate, Any]] = []
-    for candidate, gain in scored:
-        seen.append((candidate, gain))
-        if not candidate.extent if gain is None else len(seen) > 1 and gain <= seen[-2][1]:
+    for candidate in candidates:
+        seen.append((candidate, progress := progress_of(candidate)))
+        is_falling = progress and len(seen) > 1 and progress.agreement <= seen[-2][1].agreement
+        if is_falling or not (progress or candidate.extent):
             break
-    yield from reversed(seen) if kept_back is None else sorted(seen, key=lambda pair: -pair[1])
-    yield from scored
+    yield from sorted(seen, key=lambda pair: -pair[1].agreement) if kept_back else reversed(seen)
+    yield from ((candidate, progress_of(candidate)) for candidate in candidates)
 
 
 def _loss(before: Mapping[str, float], after: Mapping[str, float], allowed: float) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from seqrisk._base.ragged import token_rows
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.adaptation.correction import corrected
-from seqrisk.adaptation.harm import KeptBack
+from seqrisk.adaptation.harm import KeptBack, Reference
 from seqrisk.adaptation.soft_labels import SoftLabels, is_known, one_hot, with_labels
 from seqrisk.adaptation.teachers import Teacher
 from seqrisk.adaptation.trainers.protocol import Trainable
@@ -61,9 +61,9 @@ class PseudoLabels:
         learned = [replace(own.select(part), weight=weight) for part, weight in parts if part.any()]
         if labels is not None or not is_kept.any():  # The teacher cannot overrule labels.
             return cls(learned, None)
-        kept, rows = SoftLabels(text, posterior).select(is_kept), np.repeat(is_kept, text.lengths)
-        original = _best(evidence.tagger, text)[rows]
-        return cls(learned, KeptBack(kept, original, soft.tags[rows].argmax(axis=1), evidence))
+        chosen = soft.tags.argmax(axis=1), _best(evidence.tagger, text)
+        whole = Reference(SoftLabels(text, posterior), *chosen, evidence)
+        return cls(learned, KeptBack.of(whole, is_kept))
 
 
 def decided(posterior: Floats, text: Corpus, tags: Sequence[str]) -> Floats:

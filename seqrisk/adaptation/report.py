@@ -67,8 +67,8 @@ class Report:
     words: Sequence[WordChange] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     gain: Gain | None = None  # With labels held out.
-    # In accuracy or F1 over the original, as the judge expects on sentences that were kept back:
-    expected_gain: float | None = None  # of the new model,
+    # In accuracy or F1 over the original, as the judge expects it
+    expected_gain: float | None = None  # of the new model, on sentences that were kept back,
     teacher_lead: float | None = None  # and of the judge's own tags.
 
     @property

@@ -80,14 +80,15 @@ def checked(rights, teacher="A"):
 
     evidence, tags = Evidence(model(1), Text.of(text)), np.full(4, "AB".index(teacher))
     posterior = SoftLabels(text, np.tile([0.9, 0.1], (4, 1)))
-    kept_back = harm.KeptBack(posterior, model(1).run(text).best, tags, evidence)
+    whole = harm.Reference(posterior, tags, model(1).run(text).best, evidence)
+    kept_back = harm.KeptBack.of(whole, np.array([True]))
     return harm.examine(LinearTrainer(model(1)), passes(), kept_back, evidence, 0), trained
 
 
 def test_training_stops_once_the_student_comes_no_closer_to_its_teacher():
     verdict, trained = checked([2, 3, 2, 4])
     assert (verdict.passed, trained) == (True, [2, 3, 2])
-    assert verdict.gain == pytest.approx(2 * (0.9 - 0.1) / 4)
+    assert verdict.progress == pytest.approx((2 / 4, 2 * (0.9 - 0.1) / 4))
 
 
 def test_a_student_that_comes_no_closer_is_turned_down():

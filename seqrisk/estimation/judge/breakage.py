@@ -59,13 +59,22 @@ class ClearCases(Additive):
         return np.array([cases, cases - self.counts.diagonal()])
 
 
+def unseen_dev(n_tags: int, lenient: bool) -> Ints:
+    """Return what stands for `by_tag` on dev where there is none.
+
+    Args:
+        lenient: cases are clear only by other taggers' word, so all is excused that dev could.
+    """
+    return np.repeat([[round(1 / _MOST_EXCUSED)], [1]], n_tags, axis=1) * lenient
+
+
 def breakage(
     new: ClearCases, on_dev: Ints, tags: Sequence[str], excused: Collection[str], expected: Counts
 ) -> Caveat | None:
     """Return `tagger-broken`, with the symptom, if there is one.
 
     Args:
-        on_dev: `ClearCases.by_tag` there; zeros if there is no dev.
+        on_dev: `ClearCases.by_tag` there, or `unseen_dev`.
         excused: tags that are ignored, or that the tagger cannot give.
         expected: the entities that the tagger found, and that the judge expects.
     """

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus, has_words
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.judge import caveats
+from seqrisk.estimation.judge.breakage import unseen_dev
 from seqrisk.estimation.judge.calibration import Calibration, Setting
 from seqrisk.estimation.judge.estimator import READ_TOKENS, JudgeEstimator
 from seqrisk.estimation.judge.labelled import Labelled
@@ -94,7 +93,7 @@ def _with_labels(evidence: Evidence, labelled: Labelled, trained: Trained) -> Ju
 def _uncalibrated(
     evidence: Evidence, labelled: Labelled, judge: Panel, setting: Setting, old: Profile | None
 ) -> JudgeEstimator:
-    clear = np.zeros((2, len(judge.tags)), dtype=np.int64)
+    clear = unseen_dev(len(judge.tags), lenient=setting == "second opinion")
     calibration = Calibration(setting, equal_weights(2), old, clear, bool(evidence.encoder))
     found = list(caveats.evidence_caveats(labelled, bool(evidence.judges)))
     return JudgeEstimator(judge, evidence.tagger.tags, (), evidence.conventions, calibration, found)
