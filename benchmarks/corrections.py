@@ -67,7 +67,12 @@ TERMS["second opinion"] = {
     "log_loss": ("log", ("pool", "constant")),
 }
 TERMS["student"] = TERMS["peer"]
-TERMS |= {key(setting, True): terms for setting, terms in TERMS.items()}
+_WITH_AN_ENCODER: dict[str, Terms] = {
+    "stronger": {"f1": ("log", ("judge",))},
+    "pretrained": {"accuracy": ("logit", ("pool", "tagger"))},
+    "no labels": {"accuracy": ("logit", ("judge", "tagger", "constant"))},
+}
+TERMS |= {key(s, True): {**terms, **_WITH_AN_ENCODER.get(s, {})} for s, terms in TERMS.items()}
 # The runs that the tables are fitted on. No two parts share a table.
 PARTS = {
     "lexical": ["full", "sixth", "dev-only", "train-only", "no-labels"],
@@ -177,6 +182,9 @@ def left_out(cases: list[Case], terms: Mapping[str, Terms] = TERMS) -> Iterator[
     """Yield the cases as a seqrisk would estimate them that had never seen their family."""
     yield from (case for case in cases if case.judged is None)
     for (_, setting), group in _groups(cases).items():
+        if not any(map(is_usual, group)):  # Their table was fitted on other runs.
+            yield from group
+            continue
         fitted = fit(group, terms[setting])
         yield from (_concluded(case, fitted[case.family]) for case in group)
 

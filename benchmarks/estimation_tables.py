@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,20 @@ FAR_OFF = {"pos": 3, "ner": 8}
 BASELINES = {"atc": "ATC", "confidence": "Confidence", "dev": "Dev's score"}
 GIVEN = {
     "full": "Train and dev",
-    "encoder": "Train, dev and an encoder",
     "sixth": "A sixth of train, and dev",
     "dev-only": "Dev",
     "train-only": "Train",
     "no-labels": "No labelled text",
+    "encoder": "Train, dev, encoder",
+    "encoder-dev-only": "Dev, encoder",
+    "encoder-train-only": "Train, encoder",
+    "encoder-no-labels": "Encoder",
+    "second-opinion": "Judge",
+    "encoder-second-opinion": "Judge, encoder",
+    "judges": "Train, dev, judges",
+    "consensus": "Train, dev, judges, encoder",
+    "student-judge": "Student",
+    "student-encoder": "Student, encoder",
 }
 _JUDGE = ["Cases", "Judge", "Covered", "Half-width", "`ok`", "Wrongly `ok`"]
 
@@ -38,6 +48,8 @@ def print_tables(cases: list[Case]) -> None:
         print_table([title, *_JUDGE, *BASELINES.values()], filter(None, rows))
     for task, title in TASKS.items():
         print_table([title, "Tagger", *_JUDGE], _by_given(where(usual, task=task)))
+    print_table(["With an encoder", *_JUDGE, "Corrected"], _with_an_encoder(cases))
+    print_table(["Consensus", "Cases", "Best of them", "Corrected"], _consensus(cases))
     main = where(suite, run="full", bare=False)
     print_table(
         ["Other metrics, times 100", "Error", "Covered", "Half-width"], _other_metrics(main)
@@ -59,11 +71,42 @@ def _with_baselines(name: str, cases: list[Case]) -> list[str] | None:
 
 
 def _by_given(cases: list[Case]) -> Iterator[list[str]]:
-    for tagger in ("crfsuite-l1", *TAGGERS):
+    for tagger in ("crfsuite-l1", "crfsuite-l1:judge", "head", *TAGGERS):
         for run, title in GIVEN.items():
             for bare in (False, True):
                 if chosen := where(cases, tagger=tagger, run=run, bare=bare):
                     yield [title + "; bare tags" * bare, tagger, *_judge(chosen)]
+
+
+def _with_an_encoder(cases: list[Case]) -> Iterator[list[str]]:
+    groups = {}
+    for case in where(cases, run="encoder", bare=False):
+        names = ["other conventions" if case.other_conventions else case.suite]
+        if (
+            case.suite == "pretrained"
+        ):  # Broad Twitter's labels follow other conventions than theirs.
+            names = [case.tagger, *[f"{case.tagger}, not from en-btc"] * (case.source != "en-btc")]
+        for name in names:
+            groups.setdefault(f"{case.task.upper()}, {name}", []).append(case)
+    for name, chosen in sorted(groups.items()):
+        gains = [c.judged.corrected - c.truth[c.result.headline] for c in chosen]
+        yield [name, *_judge(chosen), f"{100 * np.mean(gains):+.1f}"]
+
+
+def _consensus(cases: list[Case]) -> Iterator[list[str]]:
+    """The best of the taggers is chosen for each text, with its labels."""
+    for task, run in product(TASKS, ("second-opinion", "judges", "consensus")):
+        texts = {}
+        for case in where(cases, task=task, run=run, suite="pretrained", bare=False):
+            texts.setdefault((case.source, case.target), []).append(case)
+        for source in dict.fromkeys(source for source, _ in texts):
+            each = [found for (name, _), found in texts.items() if name == source]
+            best = np.mean([max(c.truth[c.result.headline] for c in found) for found in each])
+            ours = {c.tagger: [] for c in each[0]}
+            for case in chain.from_iterable(each):
+                ours[case.tagger].append(100 * case.judged.corrected)
+            corrected = ", ".join(f"{name} {np.mean(scores):.1f}" for name, scores in ours.items())
+            yield [f"{GIVEN[run]}: {source}", str(len(each)), f"{100 * best:.1f}", corrected]
 
 
 def _other_metrics(cases: list[Case]) -> Iterator[list[str]]:

@@ -83,11 +83,12 @@ class KeptBack:
 
 def foreseen(original: Tagger, evidence: Evidence) -> Verdict | None:
     """Turn the judge down in advance where it is not known to be better than the tagger."""
-    if evidence.dev is None and not isinstance(original, ChainModel):
-        cause = "Only a dev text can show that the judge is better than a pretrained tagger."
-        return Verdict(None, False, f"{cause} Give one or labels, {_INSIST}")
-    is_aided = evidence.dev is not None and (evidence.encoder or evidence.judges)
-    if evidence.train is None and not is_aided and is_entity_tagset(original.tags):
+    if evidence.dev is not None and (evidence.encoder or evidence.judges):
+        return None
+    if not isinstance(original, ChainModel):
+        cause = "To be better than a pretrained tagger, the judge needs dev text and an encoder."
+        return Verdict(None, False, f"{cause} Give those or labels, {_INSIST}")
+    if evidence.train is None and is_entity_tagset(original.tags):
         cause = "An entity tagger adapted by such a judge loses F1 on average."
         return Verdict(None, False, f"{cause} Give the training text or labels, {_INSIST}")
     return None

@@ -16,7 +16,7 @@ _MODEL = (
 )
 _EVIDENCE = ("--train", "--dev", "--encoder", "--judge", "--seed")
 _BASELINES = ("atc", "confidence", "dev")
-_IN_FOLDERS, _NOT_RETRAINABLE = ("spacy:", "hf:"), ("python:", "spans:", "predictions:")
+_PRETRAINED, _NOT_RETRAINABLE = ("spacy:", "hf:"), ("python:", "spans:", "predictions:")
 
 # Faults of the inputs, to be put right first: the codes of warnings or changes, a title and why.
 # These two can silence a sound tagger.
@@ -213,7 +213,9 @@ def _adapting(typed: Invocation, labels: Sequence[str]) -> Command:
     more = [word for file in labels for word in ("--labels", file)]
     more += ["--hold-out", "0.5"] * bool(labels)
     more += ["--into", "judge"] * typed.model.startswith(_NOT_RETRAINABLE)
-    output = typed.unused("adapted", "" if typed.model.startswith(_IN_FOLDERS) else ".model")
+    is_pretrained = typed.model.startswith(_PRETRAINED)
+    more += ["--encoder", "auto"] * (is_pretrained and "--encoder" not in typed.options)
+    output = typed.unused("adapted", "" if is_pretrained else ".model")
     return typed.with_evidence("adapt", *more, "-o", output)
 
 

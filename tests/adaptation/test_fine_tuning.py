@@ -31,6 +31,10 @@ def labelled(entities):
     return {"train": sample(0, 800, 0, entities), "dev": sample(0, 300, 1, entities)}
 
 
+def adapt(model, text, entities=False, **options):
+    return seqrisk.adapt(model, text, method="judge", **labelled(entities), **options)
+
+
 def own_entities(words, tags):
     """The pretrained models have another name for one type, and a type of their own."""
     renamed = [tag.replace("PER", "PERSON") for tag in tags]
@@ -78,7 +82,7 @@ COMPONENTS = {"tagger": {}, "morphologizer": UNIVERSAL, "ner": ONLY_THEIRS}
 def test_one_component_improves_and_the_others_stay_as_they_were(name, tmp_path):
     nlp, options = pipeline(), {"component": name, "tag_map": COMPONENTS[name]}
     before = {other: seqrisk.load(nlp, component=other).run(NEW) for other in COMPONENTS}
-    better = seqrisk.adapt(nlp, NEW, **labelled(name == "ner"), **options)
+    better = adapt(nlp, NEW, name == "ner", **options)
     better.save(tmp_path / "new")
     opened = sys.modules["spacy"].load(tmp_path / "new")
 
@@ -99,7 +103,9 @@ def test_the_command_writes_a_folder_that_opens_without_seqrisk(tmp_path, monkey
     pipeline().to_disk("old")
     for name, text in {**labelled(False), "new": sample(1, 600)}.items():
         toy.write(Path(f"{name}.conll"), text)
-    line = shlex.split("adapt spacy:old new.conll --train train.conll --dev dev.conll --json -o")
+    line = shlex.split(
+        "adapt spacy:old new.conll --train train.conll --dev dev.conll --method judge --json -o"
+    )
     assert json.loads(CliRunner().invoke(cli, [*line, "out"]).stdout)["expected_gain"] > 0
     script = "import spacy; print(spacy.load('out')('we')[0].tag_)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "X"
@@ -109,8 +115,8 @@ def test_the_command_writes_a_folder_that_opens_without_seqrisk(tmp_path, monkey
 
 
 def test_an_interrupted_save_leaves_nothing(tmp_path, monkeypatch):
-    kept = seqrisk.adapt(pipeline(), NEW)
-    assert (kept.report.adapted, "Only a dev text" in kept.report.reason) == (False, True)
+    kept = seqrisk.adapt(pipeline(), NEW, **labelled(False))
+    assert (kept.report.adapted, "and an encoder" in kept.report.reason) == (False, True)
 
     def interrupt(self, folder):
         (folder / "config.cfg").touch()
@@ -159,7 +165,7 @@ def test_a_transformer_improves_and_keeps_its_own_labels(layers, tmp_path, monke
     monkeypatch.setattr(tuning, "_RATE", 3e-3)  # For a model of this size.
     old, options = transformer(), {"tag_map": ONLY_THEIRS}
     weights = {name: tensor.clone() for name, tensor in old.model.state_dict().items()}
-    better = seqrisk.adapt(old, NEW, layers=layers, **labelled(True), **options)
+    better = adapt(old, NEW, True, layers=layers, **options)
     better.save(tmp_path / "new")
     opened = sys.modules["transformers"].pipeline("token-classification", str(tmp_path / "new"))
 
@@ -178,7 +184,7 @@ def test_a_transformer_improves_and_keeps_its_own_labels(layers, tmp_path, monke
 def test_fine_tuning_repeats_and_leaves_the_global_generators_alone():
     state = np.random.get_state()[1].copy()  # noqa: NPY002
     text = NEW.select(slice(300))
-    one, two = (seqrisk.adapt(pipeline(), text, **labelled(False)) for _ in range(2))
+    one, two = (adapt(pipeline(), text) for _ in range(2))
     assert one.fingerprint == two.fingerprint != seqrisk.load(pipeline()).fingerprint
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
 
