@@ -63,10 +63,17 @@ def test_the_owner_of_a_dead_extractor_is_told_neither_to_adapt_nor_to_measure_m
     assert [step.title.split()[0] for step in steps] == verbs.split()
 
 
-def test_a_tagger_that_cannot_be_retrained_gets_its_output_corrected():
-    (step,) = next_steps(FALLEN, Invocation("spacy:en_core_web_sm"))
-    assert step.commands[0][:3] == ["seqrisk", "tag", "spacy:en_core_web_sm"]
-    assert "--correct" in step.commands[0]
+@pytest.mark.parametrize(
+    ("model", "ending"),
+    [
+        ("spacy:en_core_web_sm", "--encoder auto -o adapted"),
+        ("spans:llm:extract", "--into judge -o adapted.model"),
+    ],
+)
+def test_each_kind_of_tagger_gets_its_own_way_to_adapt(model, ending):
+    (step,) = next_steps(FALLEN, Invocation(model))
+    assert step.commands[0][:3] == ["seqrisk", "adapt", model]
+    assert " ".join(step.commands[0]).endswith(ending)
 
 
 def test_no_output_is_named_like_an_input():

@@ -51,7 +51,7 @@ def test_opening_a_model_imports_nothing_that_it_names(tmp_path):
 @pytest.mark.parametrize(
     ("header", "scale", "message"),
     [
-        ({"version": 2}, 1, "upgrade seqrisk"),
+        ({"version": 3}, 1, "upgrade seqrisk"),
         ({"format": "seqrisk estimator"}, 1, "expected a seqrisk model"),
         ({"kind": "forest"}, 1, "damaged"),
         ({"tags": ["A"]}, 1, "shape"),

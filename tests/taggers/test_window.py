@@ -74,9 +74,8 @@ def augmented(text, stride=1):
     def no_contexts(cased, spelling):
         return np.zeros((len(spelling.keys), 1), dtype=np.float32)
 
-    vectors = np.zeros((text.n_tokens, 0), dtype=np.float32)
     return AugmentedText.of(
-        text, stride, vectors, np.zeros(0, np.uint64), no_contexts, np.random.default_rng(0)
+        text, stride, np.zeros(0, np.uint64), no_contexts, np.random.default_rng(0)
     )
 
 
