@@ -105,7 +105,7 @@ def test_the_network_computes_its_formula(n_tags):
         rows = network.embeddings[(hashed + 7919 * step) % len(network.embeddings)]
         sums += (rows * (hashed >= 0)[:, :, None]).sum(axis=1)
     expected = np.maximum(sums, 0) @ network.output + network.bias
-    extra = inputs.token_table(own[:, :6], own[:, 6:])
+    extra = inputs.token_table(own)
     found = mean_chain([network, network], words, windows, extra, text.offsets)
     assert found.unary == pytest.approx(expected, abs=1e-4)
 
@@ -116,7 +116,7 @@ def test_training_differentiates_what_inference_computes():
     network = Network.random(data.n_inputs, len(text.tagset), rng)
     network.embeddings[:] = rng.normal(0, 0.1, network.embeddings.shape)
     network.hidden[-1] = [3, -3] * 48  # Keeps every unit away from its kink.
-    extra = inputs.token_table(data.style[0], data.vectors)
+    extra = inputs.token_table(data.style[0])
     batch = Batch(data.windows[0], extra, tags, text.offsets)
     kept = np.ones((text.n_tokens, 96), np.float32)
     slopes, _, _ = training.gradients(network, data.words, batch, kept)
