@@ -16,6 +16,7 @@ from seqrisk.corpus.sources import Source
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.provenance import provenance
+from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
 
@@ -88,7 +89,8 @@ class Adaptation:
         if learning.kept_back:
             report = replace(report, teacher_lead=learning.kept_back.lead)
         if given and verdict.model is not None:
-            gain = given.gain(verdict.model, evidence)
+            new = mapped(verdict.model, evidence.conventions) if trainer.original else verdict.model
+            gain = given.gain(new, evidence)
             report = replace(report, labels=given.learned.tokens, gain=gain)
         if not report.adapted:
             return trainer.finished(trainer.original, evidence.tagger.lineage, report)

@@ -9,7 +9,6 @@ from seqrisk.corpus.sources import Source
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.options import Options
 from seqrisk.labelling import Graded, Labels, Learned, Rounds, hold_out, read
-from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
 _LEVEL = 0.9
@@ -36,12 +35,12 @@ class Supervision:
         return cls(given, learned, learned.record(lineage, held))
 
     def gain(self, new: Tagger, evidence: Evidence) -> Gain | None:
-        """Compare the new model with the evidence's, if labels were held out."""
+        """Compare the new model with the evidence's, in the same tags, if labels were held out."""
         if self.learned is self.given:
             return None
         rounds = Rounds.of(self.given, [Learned.of({"labels": self.record})], evidence.text)
         before = Graded.of(evidence, rounds)
-        after = Graded.of(replace(evidence, tagger=mapped(new, evidence.conventions)), rounds)
+        after = Graded.of(replace(evidence, tagger=new), rounds)
         lead = after.lead_over(before, _LEVEL)
         about = before.metric_names[0], _LEVEL, rounds.sampled_tokens, before.caveats()
         return Gain(lead.value, lead.low, lead.high, *about)

@@ -105,7 +105,7 @@ def test_the_network_computes_its_formula(n_tags):
         rows = network.embeddings[(hashed + 7919 * step) % len(network.embeddings)]
         sums += (rows * (hashed >= 0)[:, :, None]).sum(axis=1)
     expected = np.maximum(sums, 0) @ network.output + network.bias
-    extra = inputs.token_table(own)
+    extra = inputs.token_table(own.astype(np.float32))
     found = mean_chain([network, network], words, windows, extra, text.offsets)
     assert found.unary == pytest.approx(expected, abs=1e-4)
 
