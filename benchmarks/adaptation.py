@@ -96,8 +96,8 @@ def students(corpora: Path, args: argparse.Namespace) -> list[cases.Case]:
         ("crfsuite-l1", ["judge"], False, 1),
         ("crfsuite-l1", both, True, 1),
         ("crfsuite-l1:judge", both, True, 3),
-        ("spacy-xpos", both, True, 3),
-        ("spacy-ner", both, True, 2),
+        ("spacy-xpos", ["encoder"], True, 3),
+        ("spacy-ner", ["encoder"], True, 2),
     ]:
         chosen = {"students": [student], "methods": methods, "cut": cut, "every": every}
         found += trials(corpora, argparse.Namespace(**vars(args) | chosen, sources=None, share=1.0))

@@ -66,11 +66,16 @@ TERMS["second opinion"] = {
     "f1": ("logit", ("judge", "constant")),
     "log_loss": ("log", ("pool", "constant")),
 }
-TERMS["student"] = TERMS["peer"]
+TERMS["student"] = {
+    "accuracy": ("logit", ("judge",)),
+    "f1": ("logit", ("judge",)),
+    "log_loss": ("log", ("judge",)),
+}
 _WITH_AN_ENCODER: dict[str, Terms] = {
     "stronger": {"f1": ("log", ("judge",))},
     "pretrained": {"accuracy": ("logit", ("pool", "tagger"))},
     "no labels": {"accuracy": ("logit", ("judge", "tagger", "constant"))},
+    "bare, no labels": {"f1": ("log", ("pool",))},
 }
 TERMS |= {key(s, True): {**terms, **_WITH_AN_ENCODER.get(s, {})} for s, terms in TERMS.items()}
 # The runs that the tables are fitted on. No two parts share a table.
@@ -94,11 +99,8 @@ def is_usual(case: Case) -> bool:
     setting = case.judged.calibration.setting
     twin = case.bare and setting in ("peer", "no dev")  # It equals the case with probabilities.
     unknowable = case.other_conventions or (case.suite == "pretrained" and setting == "no dev")
-    other = case.tagger in ("crf", "hmm") or case.run in CHECKED  # Kept for checking,
-    other |= case.suite == "pretrained" and setting in (
-        "second opinion",
-        "student",
-    )  # as are these.
+    other = case.tagger in ("crf", "hmm") or case.run in CHECKED  # Kept for checking.
+    other |= case.suite == "pretrained" and case.run in (*PARTS["judges"], *PARTS["students"])
     return not (twin or unknowable or other or is_broken(case))
 
 
@@ -259,8 +261,9 @@ def main() -> None:
     path = files("seqrisk.estimation.judge") / "corrections.json"
     stored = json.loads(path.read_bytes()) | {"version": VERSION}
     for (task, setting), group in _groups(cases).items():
-        table = stored["entities" if task == "ner" else "tags"]
-        table[setting] = asdict(fit(group, TERMS[setting])[None])
+        if any(map(is_usual, group)):
+            table = stored["entities" if task == "ner" else "tags"]
+            table[setting] = asdict(fit(group, TERMS[setting])[None])
     write_text(path, _compact(stored) + "\n")
 
 

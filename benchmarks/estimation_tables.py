@@ -82,10 +82,9 @@ def _with_an_encoder(cases: list[Case]) -> Iterator[list[str]]:
     groups = {}
     for case in where(cases, run="encoder", bare=False):
         names = ["other conventions" if case.other_conventions else case.suite]
-        if (
-            case.suite == "pretrained"
-        ):  # Broad Twitter's labels follow other conventions than theirs.
-            names = [case.tagger, *[f"{case.tagger}, not from en-btc"] * (case.source != "en-btc")]
+        if case.suite == "pretrained":  # Broad Twitter has other conventions than these taggers.
+            is_apart = case.task == "ner" and case.source != "en-btc"
+            names = [case.tagger, *[f"{case.tagger}, not from en-btc"] * is_apart]
         for name in names:
             groups.setdefault(f"{case.task.upper()}, {name}", []).append(case)
     for name, chosen in sorted(groups.items()):

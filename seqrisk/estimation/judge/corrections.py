@@ -55,7 +55,6 @@ def key(setting: str, has_encoder: bool) -> str:
 @cache
 def correction(entities: bool, setting: str, has_encoder: bool = False) -> Correction:
     stored = json.loads(files(__package__).joinpath("corrections.json").read_bytes())
-    found = stored["entities" if entities else "tags"]
-    found = found.get(key(setting, has_encoder)) or found.get(setting) or found["no dev"]
+    found = stored["entities" if entities else "tags"][key(setting, has_encoder)]
     formulas = {name: Formula(**cells) for name, cells in found["formulas"].items()}
     return Correction(formulas, found["quantiles"])

@@ -85,8 +85,9 @@ def _with_labels(evidence: Evidence, labelled: Labelled, trained: Trained) -> Ju
     tagging = tagging or evidence.tagger.run(labelled.dev.without_tags())
     lexical = in_order(trained.on_dev[0], trained.members[0].tags, judge.tags)
     estimator = _calibrated(estimator, labelled, labelled.dev, tagging, on_dev, lexical)
-    if is_student(evidence.tagger.lineage) and estimator.calibration.score:
-        return replace(estimator, calibration=replace(estimator.calibration, setting="student"))
+    known = estimator.calibration  # A fine-tuned tagger still owes most to its pretraining.
+    if is_student(evidence.tagger.lineage) and known.score and known.setting != "pretrained":
+        return replace(estimator, calibration=replace(known, setting="student"))
     return estimator
 
 
