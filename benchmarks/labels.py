@@ -47,6 +47,7 @@ class Shift:
     sentences: Floats  # (S, 6)
     right: Floats  # (T,)
     expected: Floats  # (T, 6)
+    is_cut: bool = False  # Then it has a third of the budget, which would else use up the text.
 
     @property
     def entities(self) -> bool:
@@ -62,7 +63,8 @@ class Shift:
 
     @property
     def budget(self) -> int:
-        return round(NER_SENTENCES * self.lengths.mean()) if self.entities else POS_TOKENS
+        tokens = NER_SENTENCES * self.lengths.mean() if self.entities else POS_TOKENS
+        return round(tokens / 3 if self.is_cut else tokens)
 
     def items(self, single: bool) -> tuple[Ints, Floats, Floats]:
         """Return the tokens, true counts and forecast of each sentence, or of each single token."""
@@ -83,7 +85,8 @@ def load(
     source: shifts.Source, kind: str, encoder: str | None, cache: Path
 ) -> Iterator[dict[str, Shift]]:
     """Yield each of the source's shifts, for all `ROLES`."""
-    folder = cache / "labels" / f"{source.name}.{kind}.{Path(encoder or 'plain').name}"
+    named = f"{source.name}.{kind}.{Path(encoder or 'plain').name}"
+    folder = cache / ("labels-cut" if source.is_cut else "labels") / named
     paths = [folder / f"{i}.npz" for i in range(len(source.targets))]
     if not all(path.exists() for path in paths):
         folder.mkdir(parents=True, exist_ok=True)
@@ -96,6 +99,7 @@ def load(
                     f"{source.name} > {name}",
                     gold.offsets,
                     *(stored[f"{role} {what}"] for what in ("sentences", "right", "expected")),
+                    source.is_cut,
                 )
                 for role in ROLES
             }

@@ -112,6 +112,7 @@ def open_encoder(name: str, runtime: Runtime | None = None) -> Encoder:
     if runtime is None:  # Without torch and without a graph, it is torch that is asked for.
         has_weights = _file(name, *_WEIGHTS) if has_torch else not _file(name, *_GRAPHS)
         runtime = "torch" if has_weights else "onnx"
+        return open_encoder(name, runtime)  # So that either call finds the one loaded network.
     return _with_torch(name) if runtime == "torch" else _with_onnx(name)
 
 

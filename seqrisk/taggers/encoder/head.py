@@ -65,6 +65,13 @@ class Head:
             hidden = scale[:, None] * head.hidden
             return cls(hidden, head.hidden_bias - mean @ hidden, head.output, head.output_bias)
 
+    @classmethod
+    def from_flat(cls, values: Floats32, n_tags: int) -> "Head":
+        """Take `arrays`, ravelled and joined."""
+        cuts = len(values) - np.cumsum([n_tags, UNITS * n_tags, UNITS])[::-1]
+        hidden, hidden_bias, output, output_bias = np.split(values.copy(), cuts)
+        return cls(hidden.reshape(-1, UNITS), hidden_bias, output.reshape(UNITS, -1), output_bias)
+
     @property
     def arrays(self) -> tuple[Floats32, ...]:
         return self.hidden, self.hidden_bias, self.output, self.output_bias

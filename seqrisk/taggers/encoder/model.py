@@ -10,10 +10,13 @@ from scipy.special import softmax
 from seqrisk._base.archive import Archive
 from seqrisk._base.progress import task
 from seqrisk._base.ragged import runs_of
+from seqrisk._base.types import Floats32
+from seqrisk._base.version import __version__
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import scheme_of
 from seqrisk.taggers.encoder.frozen import Runtime, full_name, open_encoder, reopen_encoder
 from seqrisk.taggers.encoder.head import BATCH, Head
+from seqrisk.taggers.encoder.vector_cache import VectorCache
 from seqrisk.taggers.protocol import ChainTagging, PlainTagging, Tagging
 from seqrisk.taggers.well_formed import well_formed
 from seqrisk.taggers.window.spelling import without_shouting
@@ -39,11 +42,18 @@ class EncoderTagger:
         """Learn `text.tagset` from a text in which every token has a tag."""
         tags, name, rng = text.tagset, full_name(encoder), np.random.default_rng(seed)
         text = text.select(slice(None, None, -(-text.n_tokens // TRAINING_TOKENS)))
-        frozen = open_encoder(name)
-        vectors = frozen.encode(without_shouting(text))
+        frozen, labels = open_encoder(name), text.tags_in(tags)
         steps = max(_LEAST_STEPS, epochs * text.n_tokens // BATCH)
-        with task("Training the encoder's head", steps) as advance:
-            head = Head.train(vectors, text.tags_in(tags), len(tags), steps, rng, advance)
+
+        def trained() -> Floats32:
+            vectors = frozen.encode(without_shouting(text))
+            with task("Training the encoder's head", steps) as advance:
+                head = Head.train(vectors, labels, len(tags), steps, rng, advance)
+            return np.concatenate(head.arrays, axis=None, dtype=np.float32)
+
+        recipe = {"version": __version__, "tags": tags, "steps": steps, "seed": int(seed)}
+        digest = Archive(recipe, {"sentences": text.keys, "labels": labels}).digest()
+        head = Head.from_flat(VectorCache(frozen.fingerprint).kept(digest, trained), len(tags))
         return cls(tags, head, name, frozen.runtime, frozen.fingerprint)
 
     @classmethod

@@ -2,13 +2,15 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from seqrisk._base.types import Floats32
 
 MAX_BYTES = 16 << 30  # A cache of this size is still read, but no longer grows.
 
@@ -38,6 +40,14 @@ class VectorCache:
             if self.path.stat().st_size < MAX_BYTES:
                 rows = ((key, values.tobytes()) for key, values in vectors.items())
                 database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+
+    def kept(self, digest: str, compute: Callable[[], Floats32]) -> Floats32:
+        """Return something that is derived from the vectors, computing it only once."""
+        key = int(digest[:15], 16)
+        if (found := self.get([key]).get(key)) is not None:
+            return found.view(np.float32)
+        self.put({key: (values := compute()).view(np.float16)})
+        return values
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

@@ -9,6 +9,8 @@ import seqrisk
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.schemes import recode
 from seqrisk.taggers.encoder.frozen import open_encoder
+from seqrisk.taggers.encoder.head import Head
+from seqrisk.taggers.encoder.model import EncoderTagger
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.hmm import HMM
 from tests.estimation.judge import domains
@@ -133,3 +135,19 @@ def test_a_judge_that_is_weaker_than_the_tagger_says_so_and_gives_the_command():
     assert "weak-judge" in {warning.code for warning in result.warnings}
     assert "--encoder" in seqrisk.to_html(result).partition("Give the judge an encoder")[2]
     assert "weak-judge" not in {warning.code for warning in estimate().warnings}
+
+
+def test_a_head_is_trained_once_for_each_text_labels_and_seed(tmp_path, monkeypatch):
+    text, trainings = domains.text(20, 0), []
+    folder, train = tiny_encoder(tmp_path / "model", text), Head.train
+    monkeypatch.setattr(
+        Head, "train", lambda *given: trainings.append(train(*given)) or trainings[-1]
+    )
+    first, again = (EncoderTagger.train(text, folder) for _ in range(2))
+    for fresh, one, other in zip(
+        trainings[0].arrays, first.head.arrays, again.head.arrays, strict=True
+    ):
+        assert fresh.tolist() == one.tolist() == other.tolist()
+    EncoderTagger.train(text, folder, seed=1)
+    EncoderTagger.train(text.with_tags(text.tagset, text.tag_ids[::-1]), folder)
+    assert len(trainings) == 3
