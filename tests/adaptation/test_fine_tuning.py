@@ -139,8 +139,9 @@ def transformer():
     torch, library = pytest.importorskip("torch"), pytest.importorskip("transformers")
     torch.manual_seed(0)
     text = sample(0, 400, entities=True)
-    lines = [" ".join(words) for words in [*text, *NEW]]
-    subwords = library.BertTokenizer().train_new_from_iterator(lines, 3000)
+    known = sorted({word.lower() for word in (*text.vocabulary, *NEW.vocabulary)})
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *known]
+    subwords = library.BertTokenizer(vocab={piece: i for i, piece in enumerate(pieces)})
     tags = ["O", "B-PERSON", "B-LOC", "B-PRONOUN"]
     sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
     config = library.BertConfig(
