@@ -113,7 +113,8 @@ def remembering(train_members):
     kept = {}
 
     def remembered(evidence, train, dev, tags):
-        key = train.keys.tobytes(), dev is None, tuple(tags), evidence.encoder, evidence.seed
+        text = train.keys.tobytes(), train.tags_in(tags).tobytes()
+        key = text, dev is None, tuple(tags), evidence.encoder, evidence.seed
         kept[key] = kept.pop(key, None) or train_members(evidence, train, dev, tags)
         if len(kept) > 8:
             del kept[next(iter(kept))]
