@@ -231,5 +231,5 @@ def measured_by(tagger: Tagger, target: Corpus, fitted: Fitted) -> tuple:
     doubted = np.argsort(posterior.confidences.tokens)[: 1 + int(DOUBTED_SHARE * text.n_tokens)]
     wrong = (target.tags_in(tagger.tags) != tagging.best)[doubted].mean()
     corrected = getattr(compare(target, tagger.tags, posterior.best).total(), names[0])
-    inputs = estimator.calibration, total.totals, total.repeats
+    inputs = estimator.calibration, total.summary.totals, total.summary.repeats
     return truth, result, Judged(*inputs, float(wrong), float(corrected))

@@ -6,12 +6,13 @@ Nothing in it is executable, equal content gives equal bytes, and no size is bel
 import hashlib
 import io
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +46,7 @@ class Archive:
         """Return the SHA-256 of the content, which does not depend on compression."""
         digest = hashlib.sha256(json.dumps(self.header, sort_keys=True).encode())
         for name in sorted(self.arrays):
-            digest.update(self.arrays[name].tobytes())
+            digest.update(np.ascontiguousarray(self.arrays[name]).ravel().data)
         return digest.hexdigest()
 
 
@@ -72,10 +73,11 @@ def reading_archive(path: FilePath, format: str, version: int) -> Iterator[Archi
         with zipfile.ZipFile(path) as bundle:
             if sum(member.file_size for member in bundle.infolist()) > MAX_BYTES:
                 raise InputError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB.")
-            header = json.loads(_read(bundle, _HEADER))
+            with _open(bundle, _HEADER) as stream:  # Bounded, even if the stated size is a lie.
+                header = json.loads(stream.read(bundle.getinfo(_HEADER).file_size))
             _check_header(header, format, version)
             names = [name for name in bundle.namelist() if name.endswith(".npy")]
-            arrays = {name.removesuffix(".npy"): _parse_npy(_read(bundle, name)) for name in names}
+            arrays = {name.removesuffix(".npy"): _read_array(bundle, name) for name in names}
         yield Archive(header, arrays)
 
 
@@ -107,18 +109,20 @@ def _check_header(header: Mapping[str, Any], format: str, version: int) -> None:
         )
 
 
-def _read(bundle: zipfile.ZipFile, name: str) -> bytes:
-    member = bundle.getinfo(name)
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+def _open(bundle: zipfile.ZipFile, name: str) -> IO[bytes]:
+    if bundle.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} has an unknown compression")
-    with bundle.open(member) as stream:
-        return stream.read(member.file_size)  # Bounded, even if the stated size is a lie.
+    return bundle.open(name)
 
 
-def _parse_npy(data: bytes) -> NDArray[Any]:
-    stream = io.BytesIO(data)
-    np.lib.format.read_magic(stream)
-    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
-    if fortran_order or dtype.kind not in "biuf":
-        raise ValueError(f"an array has the unexpected type {dtype}")
-    return np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape).copy()
+def _read_array(bundle: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    """Check the header first, since NumPy allocates whatever it claims."""
+    with _open(bundle, name) as stream:
+        np.lib.format.read_magic(stream)
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+        if fortran_order or dtype.kind not in "biuf":
+            raise ValueError(f"an array has the unexpected type {dtype}")
+        if stream.tell() + math.prod(shape) * dtype.itemsize != bundle.getinfo(name).file_size:
+            raise ValueError(f"{name} does not have the size that it claims")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)

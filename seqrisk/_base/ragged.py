@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from seqrisk._base.types import Floats, Ints
 
@@ -39,6 +40,5 @@ def pair_rows(offsets: Ints) -> Ints:
 
 def sums_by(group: Ints, rows: Floats, n_groups: int) -> Floats:
     """Return (n_groups, K) the sum of each group's (N, K) rows."""
-    cells = group[:, None] * np.int64(rows.shape[1]) + np.arange(rows.shape[1])
-    sums = np.bincount(cells.ravel(), rows.ravel(), n_groups * rows.shape[1])
-    return sums.reshape(n_groups, rows.shape[1]).astype(np.float64, copy=False)
+    ones, starts = np.ones(len(group)), np.arange(len(group) + 1)
+    return csc_array((ones, group, starts), shape=(n_groups, len(group))) @ rows

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqrisk._base.groups import Groups
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.trainers.protocol import Candidate, Trainable
@@ -62,7 +63,9 @@ class Reference:
         tags, text = self.evidence.tagger.tags, self.posterior.text
         output = Output(tags, best, text.offsets, conventions := self.evidence.conventions)
         agreed = compare(text.with_tags(tags, self.decided), tags, best, conventions).total()
-        expected = Confidences.under(self.posterior.tags, output).expected()
+        [expected] = Confidences.under(self.posterior.tags, output).expected(
+            Groups.of(output.offsets)
+        )
         return np.array([getattr(counts, metric_names(tags)[0]) for counts in (agreed, expected)])
 
 

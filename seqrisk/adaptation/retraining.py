@@ -8,6 +8,7 @@ import numpy as np
 
 from seqrisk._base.types import Floats
 from seqrisk.adaptation.soft_labels import SoftLabels
+from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.taggers.linear.attributes import Attributes
@@ -46,7 +47,7 @@ def crf_problem(model: CRF, targets: Sequence[SoftLabels], pull: float) -> tuple
         phi_bar += target.weight * _widened(counts, len(seed.weights))
         parts.append(Sentences(design, target.text.offsets, target.weight))
     free = Parameters((np.abs(phi_bar) >= _LEAST_COUNT) | (seed.array != 0))
-    free.transition[:] = True
+    free.transition[:] += len(model.tags) <= MANY_TAGS
     return model, Problem(parts, Parameters(phi_bar), seed, with_edges_of(seed, free), l2=pull)
 
 

@@ -1,21 +1,37 @@
-"""Forward-backward with a sequence in each lane of a block, for tags too few to fill one.
+"""Forward-backward with a sequence in each lane of a block, for few tags or few transitions.
 
 The arithmetic is that of `_scaled.py`. Row t * K + k of a working array holds position t and tag k
-of WIDTH neighbouring sequences, which should be about equally long.
+of WIDTH sequences that are about equally long.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from seqrisk._base import simd
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH, filled, load, store
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.chain._scaled import FLOOR
 
 _INVERSE, _BEST, _IS_LAST = range(3)  # The rows that each position has in `notes`.
 
 
-@kernel
+class _Steps(NamedTuple):
+    """A matrix: `common` everywhere, and in row i also values[starts[i] : starts[i + 1]]."""
+
+    common: float
+    starts: Ints
+    columns: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, common: float, rows: Ints, columns: Ints, steps: Floats, size: int) -> "_Steps":
+        order = np.argsort(rows, kind="stable")
+        starts = np.searchsorted(rows[order], np.arange(size + 1)).astype(np.uint32)
+        return cls(common, starts, columns[order].astype(np.uint32), steps[order] - common)
+
+
 def forward_backward(
     unary: Floats,
     transition: Floats,
@@ -24,51 +40,81 @@ def forward_backward(
     end: Floats,
     marginals: Floats,
     pair_counts: Floats,
+    listed: Bools,
+) -> Floats | None:
+    """Fill `marginals` and return each sequence's log Z, or return None if anything underflows.
+
+    Transitions that are not `listed` must have the score 0, and get no `pair_counts`.
+    """
+    (i, j), lengths = np.divmod(np.flatnonzero(listed), len(listed)), np.diff(offsets)
+    top = transition[i, j].max(initial=-np.inf if listed.all() else 0.0)
+    common, steps = 0.0 if listed.all() else float(np.exp(-top)), np.exp(transition[i, j] - top)
+    into, out_of = (_Steps.of(common, *ends, steps, len(listed)) for ends in ((j, i), (i, j)))
+    log_z, pairs = (lengths - 1) * top, np.zeros((len(steps) if pair_counts.size else 0, WIDTH))
+    order = np.argsort(lengths, kind="stable")
+    if not _run(unary, offsets, order, start, end, into, out_of, marginals, pairs, log_z):
+        return None
+    if pair_counts.size:
+        pair_counts[i, j] = pairs.sum(axis=1) * steps
+    return log_z
+
+
+@kernel
+def _run(
+    unary: Floats,
+    offsets: Ints,
+    order: Ints,
+    start: Floats,
+    end: Floats,
+    into: _Steps,
+    out_of: _Steps,
+    marginals: Floats,
+    pairs: Floats,
     log_z: Floats,
 ) -> bool:
-    """Fill the last three arrays. Return False, leaving them unfinished, if anything underflows."""
-    n_tags, lengths, top = len(transition), offsets[1:] - offsets[:-1], transition.max()
-    step, longest = np.exp(transition - top), lengths.max()
+    n_tags, longest = len(start), offsets[order[-1] + 1] - offsets[order[-1]]
     emit, alpha = np.empty((longest * n_tags, WIDTH)), np.empty((longest * n_tags, WIDTH))
-    notes, pairs = np.empty((3 * longest, WIDTH)), np.zeros((n_tags * n_tags, WIDTH))
-    for first in range(0, len(lengths), WIDTH):
-        own = lengths[first : first + WIDTH]
-        length = own.max()
-        emit[: length * n_tags] = 0
+    notes = np.empty((3 * longest, WIDTH))
+    for first in range(0, len(order), WIDTH):
+        own = order[first : first + WIDTH]
+        length = offsets[own[-1] + 1] - offsets[own[-1]]
         notes[: 3 * length] = 0
-        for lane in range(len(own)):
-            scores, last = unary[offsets[first + lane] :], own[lane] - 1
-            for t in range(own[lane]):
-                for k in range(n_tags):
-                    emit[np.uint64(t * n_tags + k), lane] = scores[t, k]
-            for k in range(n_tags):
-                emit[k, lane] += start[k]
-                emit[last * n_tags + k, lane] += end[k]
-            notes[3 * last + _IS_LAST, lane] = 1
-        if not _forward(emit, step, length, alpha, notes):
+        for t in range(length):
+            emit[t * n_tags : (t + 1) * n_tags] = 0
+            for lane in range(len(own)):
+                row, stop = offsets[own[lane]] + t, offsets[own[lane] + 1]
+                for k in range(n_tags if row < stop else 0):
+                    emit[np.uint64(t * n_tags + k), lane] = unary[row, k]
+                for k in range(n_tags if t == 0 else 0):
+                    emit[k, lane] += start[k]
+                if row == stop - 1:
+                    notes[3 * t + _IS_LAST, lane] = 1
+                    for k in range(n_tags):
+                        emit[t * n_tags + k, lane] += end[k]
+        if not _forward(emit, into, length, alpha, notes):
             return False
-        _backward(emit, step, length, alpha, notes, pairs)
+        _backward(emit, out_of, length, alpha, notes, pairs)
+        for t in range(length):
+            for lane in range(len(own)):
+                row = offsets[own[lane]] + t
+                for k in range(n_tags if row < offsets[own[lane] + 1] else 0):
+                    marginals[row, k] = alpha[np.uint64(t * n_tags + k), lane]
         for lane in range(len(own)):
-            found, total, product = marginals[offsets[first + lane] :], (own[lane] - 1) * top, 1.0
-            for t in range(own[lane]):
-                for k in range(n_tags):
-                    found[t, k] = alpha[np.uint64(t * n_tags + k), lane]
+            total, product = 0.0, 1.0
+            for t in range(offsets[own[lane] + 1] - offsets[own[lane]]):
                 total += notes[3 * t + _BEST, lane]
                 product *= notes[3 * t + _INVERSE, lane]
                 if not FLOOR < product < 1 / FLOOR:
                     total, product = total - np.log(product), 1.0
-            log_z[first + lane] = total - np.log(product)
-    for i in range(n_tags):
-        for j in range(n_tags):
-            pair_counts[i, j] = simd.total(load(pairs, i * n_tags + j, 0)) * step[i, j]
+            log_z[own[lane]] += total - np.log(product)
     return True
 
 
 @inlined
-def _forward(emit: Floats, step: Floats, length: int, alpha: Floats, notes: Floats) -> bool:
+def _forward(emit: Floats, into: _Steps, length: int, alpha: Floats, notes: Floats) -> bool:
     """Turn `emit` from scores into exp(score - best) * inverse, and fill `alpha`."""
     # alpha[t] = emit[t] * (alpha[t-1] step), where inverse[t] makes it add up to 1.
-    n_tags, least = len(step), filled(alpha, 1.0)
+    n_tags, least = len(into.starts) - 1, filled(alpha, 1.0)
     for t in range(length):
         at, best, mass = t * n_tags, filled(alpha, -1e300), filled(alpha, 0.0)
         for k in range(n_tags):
@@ -77,9 +123,9 @@ def _forward(emit: Floats, step: Floats, length: int, alpha: Floats, notes: Floa
         for k in range(n_tags):
             store(emit, at + k, 0, simd.exp(load(emit, at + k, 0) - best))
         for j in range(n_tags):
-            reach = filled(alpha, 0.0 if t else 1.0)
-            for i in range(n_tags if t else 0):
-                reach += load(alpha, at - n_tags + i, 0) * step[i, j]
+            reach = filled(alpha, into.common if t else 1.0)
+            for n in range(into.starts[j], into.starts[j + 1] if t else into.starts[j]):
+                reach += load(alpha, at - n_tags + into.columns[n], 0) * into.values[n]
             least = simd.minimum(least, reach)
             reach *= load(emit, at + j, 0)
             store(alpha, at + j, 0, reach)
@@ -97,18 +143,21 @@ def _forward(emit: Floats, step: Floats, length: int, alpha: Floats, notes: Floa
 
 @inlined
 def _backward(
-    emit: Floats, step: Floats, length: int, alpha: Floats, notes: Floats, pairs: Floats
+    emit: Floats, out_of: _Steps, length: int, alpha: Floats, notes: Floats, pairs: Floats
 ) -> None:
     """Multiply `alpha` and `emit` by beta, which makes `alpha` the marginals; add to `pairs`."""
     # beta[t] = step (emit[t+1] * beta[t+1]). It is 1 at a sequence's last position, and 0 after.
-    n_tags = len(step)
+    n_tags, starts, following = len(out_of.starts) - 1, out_of.starts, filled(alpha, 0.0)
     for t in range(length - 1, -1, -1):
-        at = t * n_tags
+        at, shared = t * n_tags, load(notes, 3 * t + _IS_LAST, 0) + following * out_of.common
+        following = filled(alpha, 0.0)
         for i in range(n_tags):
-            beta, here = load(notes, 3 * t + _IS_LAST, 0), load(alpha, at + i, 0)
-            for j in range(n_tags if t < length - 1 else 0):
-                ahead = load(emit, at + n_tags + j, 0)
-                beta += ahead * step[i, j]
-                store(pairs, i * n_tags + j, 0, load(pairs, i * n_tags + j, 0) + here * ahead)
+            beta, here = shared, load(alpha, at + i, 0)
+            for n in range(starts[i], starts[i + 1] if t < length - 1 else starts[i]):
+                ahead = load(emit, at + n_tags + out_of.columns[n], 0)
+                beta += ahead * out_of.values[n]
+                if len(pairs):
+                    store(pairs, n, 0, load(pairs, n, 0) + here * ahead)
             store(alpha, at + i, 0, here * beta)
             store(emit, at + i, 0, load(emit, at + i, 0) * beta)
+            following += load(emit, at + i, 0)

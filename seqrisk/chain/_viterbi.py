@@ -36,7 +36,9 @@ def viterbi(
         for j in range(n_tags):
             links[i, j] = transition[i, j]
     # Tag i, if it trails the leader by more than edge[leader, i], loses to it for every j.
-    edge = np.full((n_tags, width), np.nan)
+    # That is at first a rough bound, and the least one once i has contended with that leader.
+    edge, is_least = np.empty((n_tags, width)), np.zeros((n_tags, width), np.bool_)
+    _rough_edges(links, edge)
     delta = np.empty((longest, width))
     contenders = np.empty((longest, width), np.uint32)  # At each token, the tags that do not.
     counts = np.empty(longest, np.uint64)
@@ -51,9 +53,11 @@ def viterbi(
                 store(delta, t, j, block)
         leader, lead = _add_and_lead(delta, 0, links, n_tags)
         for t in range(last):
-            if np.isnan(edge[leader, 0]):
-                _fill_edge(links, leader, edge)
             counts[t] = _list_contenders(delta, t, edge, leader, lead, contenders)
+            for n in range(counts[t]):
+                if not is_least[leader, contenders[t, n]]:
+                    is_least[leader, contenders[t, n]] = True
+                    edge[leader, contenders[t, n]] = _least_edge(links, leader, contenders[t, n])
             leader, lead = _advance(delta, t, links, contenders, counts[t])
         tag, scores[s] = _add_and_lead(delta, last, links, n_tags + 1)
         tags[first + last] = tag
@@ -116,11 +120,26 @@ def _list_contenders(
 
 
 @inlined
-def _fill_edge(links: Floats, leader: int, edge: Floats) -> None:
-    for i in range(edge.shape[1]):
-        edge[leader, i] = 0.0 if i == leader else -np.inf
-    for i in range(len(edge)):
-        for j in range(len(edge)):
-            if links[i, j] > links[leader, j]:
-                gain = min(links[i, j] - links[leader, j], 1e308)
-                edge[leader, i] = max(edge[leader, i], gain)
+def _rough_edges(links: Floats, edge: Floats) -> None:
+    """Set edge[leader, i] = max(links[i]) - min(links[leader]). The last row is scratch."""
+    n_tags, width = edge.shape
+    for i in range(width):
+        best = -np.inf
+        for j in range(0, width if i < n_tags else 0, WIDTH):
+            best = max(best, simd.largest(simd.maximum(load(links, i, j), -1e300)))
+        edge[-1, i] = best
+    for leader in range(n_tags):
+        worst = np.inf
+        for j in range(n_tags):
+            worst = min(worst, links[leader, j])
+        for i in range(0, width, WIDTH):
+            store(edge, leader, i, load(edge, n_tags - 1, i) - max(worst, -1e307))
+
+
+@inlined
+def _least_edge(links: Floats, leader: int, rival: int) -> float:
+    gains = filled(links, 0.0)
+    for j in range(0, links.shape[1], WIDTH):
+        behind = simd.maximum(load(links, leader, j), -1e307)
+        gains = simd.maximum(gains, load(links, rival, j) - behind)
+    return simd.largest(gains)

@@ -1,4 +1,4 @@
-"""Questions to ask of a `Chain`. Each takes O(T K^2) time."""
+"""Questions to ask of a `Chain`. Each takes O(T K^2) time at most."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,10 +9,13 @@ from numpy.typing import ArrayLike
 from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import offsets_from, pair_rows, token_rows
 from seqrisk._base.simd import WIDTH
-from seqrisk._base.types import Floats, Ints
-from seqrisk.chain import _abreast, _logspace, _scaled, _viterbi
+from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk.chain import _abreast, _logspace, _packed, _scaled, _viterbi
 from seqrisk.chain.scores import Chain
 
+MANY_TAGS = 96  # With more, it pays to leave out the transitions that have the score 0.
+_PACKED_TAGS = 160  # With more, the transitions do not stay in the cache from token to token.
+_LEAST_LISTED = -14.0  # Taking exp(score) as a difference from 1 keeps ten digits down to here.
 _PAIR_CELLS = 1 << 22  # The most pair marginals held at once while only their sum is wanted.
 _UNWANTED = np.empty((0, 0))
 
@@ -35,7 +38,7 @@ class Expectations:
 
 def log_partition(chain: Chain) -> Floats:
     """Return (S,) log Z = log sum_y exp(score(y)), which is -inf if every path is forbidden."""
-    log_z = _scaled.forward_backward(*_arrays(chain), _UNWANTED, _UNWANTED)
+    log_z = _forward_backward(chain, _UNWANTED, _UNWANTED)
     if len(hard := np.flatnonzero(np.isnan(log_z))):
         log_z[hard] = _forward(_select(chain, hard))[1]
     return log_z
@@ -51,19 +54,17 @@ def expectations(chain: Chain) -> Expectations:
     return _expectations(chain, np.zeros_like(chain.transition))
 
 
-def expectations_by_length(chain: Chain) -> Expectations:
-    """`expectations` for sequences in order of length, and then faster if there are few tags.
+def some_expectations(chain: Chain, wanted: Bools) -> Expectations:
+    """`expectations` for training, where only the (K, K) `wanted` pair counts need be right.
 
     Not public.
     """
-    lengths, (n_tokens, n_tags) = np.diff(chain.offsets), chain.unary.shape
-    steps = np.maximum.reduceat(lengths, np.arange(0, len(lengths), WIDTH)).sum()
-    if steps * n_tags > n_tokens or not np.isfinite(chain.transition).all():
-        return expectations(chain)  # Lanes of sequences would take more blocks than lanes of tags.
-    posterior, pair_counts = np.empty_like(chain.unary), np.empty_like(chain.transition)
-    log_z = np.empty(len(lengths))
-    if _abreast.forward_backward(*_arrays(chain), posterior, pair_counts, log_z):
-        return Expectations(log_z, posterior, pair_counts)
+    listed = wanted | (chain.transition != 0)
+    if _suits_lanes(chain, listed):
+        posterior, pair_counts = np.empty_like(chain.unary), np.zeros(wanted.shape)
+        log_z = _abreast.forward_backward(*_arrays(chain), posterior, pair_counts, listed)
+        if log_z is not None:
+            return Expectations(log_z, posterior, pair_counts)
     return expectations(chain)
 
 
@@ -157,7 +158,7 @@ def log_likelihood(chain: Chain, tags: ArrayLike) -> Floats:
 
 def _expectations(chain: Chain, pair_counts: Floats) -> Expectations:
     posterior = np.empty_like(chain.unary)
-    log_z = _scaled.forward_backward(*_arrays(chain), posterior, pair_counts)
+    log_z = _forward_backward(chain, posterior, pair_counts)
     if len(hard := np.flatnonzero(np.isnan(log_z))):
         part = _select(chain, hard)
         log_z[hard] = _forward(part)[1]
@@ -168,6 +169,32 @@ def _expectations(chain: Chain, pair_counts: Floats) -> Expectations:
             for some in np.array_split(rows, 1 + len(rows) * pair_counts.size // _PAIR_CELLS):
                 pair_counts += np.exp(_pairs(part, both, some)).sum(axis=0)
     return Expectations(log_z, posterior, pair_counts)
+
+
+def _forward_backward(chain: Chain, posterior: Floats, pair_counts: Floats) -> Floats:
+    """Work on probabilities in the quickest way. A sequence that would underflow gets NaN."""
+    if (n_tags := len(chain.start)) <= MANY_TAGS:
+        return _scaled.forward_backward(*_arrays(chain), posterior, pair_counts)
+    if not pair_counts.size and _suits_lanes(chain, listed := chain.transition != 0):
+        filled = posterior if posterior.size else np.empty_like(chain.unary)
+        log_z = _abreast.forward_backward(*_arrays(chain), filled, pair_counts, listed)
+        if log_z is not None:
+            return log_z
+    way = _packed if n_tags > _PACKED_TAGS else _scaled
+    return way.forward_backward(*_arrays(chain), posterior, pair_counts)
+
+
+def _suits_lanes(chain: Chain, listed: Bools) -> bool:
+    """Tell whether lanes of sequences take fewer blocks than lanes of tags, and are as exact."""
+    n_tokens, n_tags = chain.unary.shape
+    steps = np.sort(np.diff(chain.offsets))[::-1][::WIDTH].sum()
+    is_exact = chain.transition.min() > (-np.inf if listed.all() else _LEAST_LISTED)
+    blocks = steps * max(np.count_nonzero(listed), n_tags)
+    return (
+        is_exact
+        and steps * WIDTH <= 4 * n_tokens
+        and blocks * WIDTH <= n_tokens * n_tags * max(n_tags, WIDTH)
+    )
 
 
 def _forward(chain: Chain) -> tuple[Floats, Floats]:

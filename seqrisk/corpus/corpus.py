@@ -1,10 +1,9 @@
 """Sentences held column by column: one array entry per token, and offsets to cut them up."""
 
-import gc
 import hashlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, compress, pairwise
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from seqrisk._base.collector import collector_paused
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
 from seqrisk._base.interning import intern as intern
@@ -216,7 +216,7 @@ class Corpus:
 
     def split(self, column: Any) -> list[Any]:
         """Cut a list or array with one entry per token into sentences."""
-        with _collector_paused():
+        with collector_paused():
             return [column[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def tags_in(self, tagset: Sequence[str]) -> Ints:
@@ -377,18 +377,6 @@ def _intern_strings(
     if not all(checks.is_valid(name, what) for name in names):
         raise checks.not_a_string(rows, what)
     return [name and str(name) for name in names], ids  # NumPy's strings become plain ones.
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Making many lists sets off searches of the whole heap for cycles, which they cannot form."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _keep(names: Sequence[str], ids: Ints, kept: Bools) -> tuple[list[str], Ints]:

@@ -112,6 +112,11 @@ def respelt(tag: str, part: Literal["prefix", "type"], new: str) -> str:
 
 def is_entity_tagset(tagset: Sequence[str]) -> bool:
     """Tell whether most tags have a prefix and a type, or are types beside O, or are plain B, I."""
+    return _is_entity_tagset(tuple(tagset))
+
+
+@lru_cache(maxsize=64)
+def _is_entity_tagset(tagset: tuple[str, ...]) -> bool:
     has_outside = any(tag in tagset for tag in OUTSIDE)
     tags = {tag for tag in tagset if tag not in OUTSIDE and not _SPECIAL.fullmatch(tag)}
     if not tags:

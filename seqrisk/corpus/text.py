@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import groupby
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
@@ -17,6 +17,7 @@ from seqrisk.corpus.corpus import Corpus, mix
 from seqrisk.corpus.summary import Summary
 
 BATCH_TOKENS = 50_000
+_BATCH_SCORES = 3_000_000  # Tokens times tags: with many tags, batches are smaller.
 KEPT_BYTES = 64 << 20  # A text that takes no more than about this is parsed only once.
 _DRAWS_HELD = 32  # Many small arrays left among the freed batches would fragment the heap.
 _LARGEST_MAPPED_SHARD = 256 << 20  # A worker holds a whole shard's results.
@@ -56,6 +57,7 @@ class Text:
     threads: int = 1
     scheduler: Any = None  # A Dask client, or a scheduler's address.
     name: str = "the text"
+    batch_tokens: int = BATCH_TOKENS  # If fewer, the shards' batches are cut further.
     _memory: _Memory = field(default_factory=_Memory, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -65,6 +67,11 @@ class Text:
     @classmethod
     def of(cls, corpus: Corpus) -> "Text":
         return cls([partial(corpus.batches, BATCH_TOKENS)])
+
+    def for_tags(self, n_tags: int) -> "Text":
+        """Return the text in batches whose scores, for so many tags, take bounded memory."""
+        tokens = _BATCH_SCORES // max(n_tags, 1)
+        return replace(self, batch_tokens=tokens) if tokens < self.batch_tokens else self
 
     def batches(self) -> Iterator[Corpus]:
         """Yield the batches in order, read in this process."""
@@ -113,7 +120,7 @@ class Text:
             return
         kept, size = [], 0
         for index, shard in enumerate(self.shards):
-            for batch in shard():
+            for batch in _cut(shard, self.batch_tokens):
                 size += _footprint(batch)
                 kept.append((index, batch))
                 if size > KEPT_BYTES:
@@ -148,9 +155,10 @@ class Text:
         for index, shard in enumerate(self.shards):
             largest = float("inf") if add else _LARGEST_MAPPED_SHARD
             if isinstance(shard, StoredShard) and shard.is_portable and shard.size <= largest:
-                yield index, shard
+                yield index, partial(_cut, shard, self.batch_tokens)
             else:
-                yield from ((index, partial(iter, [batch])) for batch in shard())
+                batches = _cut(shard, self.batch_tokens)
+                yield from ((index, partial(iter, [batch])) for batch in batches)
 
     def _empty(self) -> InputError:
         return InputError(f"{self.name}: there are no sentences in it; check that it is complete.")
@@ -168,6 +176,12 @@ def rebatch(blocks: Iterable[Corpus]) -> Iterator[Corpus]:
             held, tokens = [last], last.n_tokens  # Even if it is full: blank documents may follow.
     if tokens:
         yield Corpus.join(held)
+
+
+def _cut(shard: Shard, tokens: int) -> Iterator[Corpus]:
+    if tokens >= BATCH_TOKENS:
+        return shard()
+    return (part for batch in shard() for part in batch.batches(tokens))
 
 
 def _sum(values: Iterable[R]) -> R:

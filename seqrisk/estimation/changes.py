@@ -1,58 +1,14 @@
-"""What a run's text and tags are made of, and how that differs from the recent runs."""
+"""How a run's text and tags differ from those of the recent runs."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.schemes import entities, is_entity_tagset
-from seqrisk.estimation.fitted import Fitted
 from seqrisk.estimation.history import Run, word_hash
-from seqrisk.estimation.method import Estimator
 from seqrisk.estimation.result import Change, Composition, Result
-from seqrisk.taggers.protocol import Tagger, Tagging
 
 _STANDARD_ERRORS = 3  # A smaller change in a count is put down to chance.
 _LISTED = 5
-
-
-def with_composition(fitted: Fitted, tagger: Tagger) -> Fitted:
-    """Give any method's results their `composition`, without another pass of the tagger."""
-    return replace(fitted, estimator=_Counting(fitted.estimator, tagger.tags))
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Totals:
-    statistics: Any  # The inner estimator's.
-    tags: Counter[str]
-    capitalised: int
-
-    def __add__(self, other: "_Totals") -> "_Totals":
-        statistics, tags = self.statistics + other.statistics, self.tags + other.tags
-        return _Totals(statistics, tags, self.capitalised + other.capitalised)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Counting:
-    inner: Estimator[Any]
-    tags: Sequence[str]
-
-    def measure(self, batch: Corpus, tagging: Tagging) -> _Totals:
-        names, ids = self.tags, tagging.best
-        if is_entity_tagset(names):
-            found = entities(names, ids, batch.offsets)
-            names, ids = [type or "entity" for type in found.types], found.type
-        tags = Counter(dict(zip(names, np.bincount(ids).tolist(), strict=False)))
-        is_capital = np.array([word[0].isupper() for word in batch.vocabulary])
-        capitalised = int(is_capital[batch.word_ids].sum())
-        return _Totals(self.inner.measure(batch, tagging), +tags, capitalised)
-
-    def conclude(self, total: _Totals, level: float) -> Result:
-        composition = Composition(dict(sorted(total.tags.items())), total.capitalised)
-        return replace(self.inner.conclude(total.statistics, level), composition=composition)
 
 
 def changes(result: Result, recent: Sequence[Run]) -> Iterator[Change]:

@@ -6,11 +6,13 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from seqrisk._base.additive import Additive
 from seqrisk._base.errors import InputError
 from seqrisk._base.naming import option
 from seqrisk.corpus.alignment import uncut
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
+from seqrisk.estimation.composition import Census
 from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.provenance import provenance
 from seqrisk.estimation.result import Result
@@ -27,6 +29,12 @@ _ONE_AT_A_TIME = {
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Measured(Additive):
+    statistics: Any  # The estimator's.
+    census: Census
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Fitted:
     """An estimator, with what each of its results repeats."""
 
@@ -35,18 +43,21 @@ class Fitted:
     dev: Mapping[str, float]
     seed: int
 
-    def measure(self, tagger: Tagger, batch: Corpus) -> Any:
+    def measure(self, tagger: Tagger, batch: Corpus) -> Measured:
         tagging = tagger.run(batch)
-        return self.estimator.measure(uncut(batch, tagging.document_spans), tagging)
+        batch = uncut(batch, tagging.document_spans)
+        statistics = self.estimator.measure(batch, tagging)
+        return Measured(statistics, Census.of(batch, tagger.tags, tagging.best))
 
-    def figures(self, total: Any, tagger: Tagger, level: float) -> Result:
+    def figures(self, total: Measured, tagger: Tagger, level: float) -> Result:
         """Return the estimate with all its warnings, for the whole text or for a slice."""
-        result = self.estimator.conclude(total, level)
+        result = self.estimator.conclude(total.statistics, level)
+        result = replace(result, composition=total.census.composition())
         if result.method == "judge":  # It recorded this warning when it was fitted.
             return result
         return replace(result, warnings=[*result.warnings, *student_caveats(tagger, result.method)])
 
-    def conclude(self, total: Any, tagger: Tagger, text: Text, level: float) -> Result:
+    def conclude(self, total: Measured, tagger: Tagger, text: Text, level: float) -> Result:
         result = self.figures(total, tagger, level)
         if result.method == "judge" and has_learned(tagger, text):
             others = [warning for warning in result.warnings if warning.code != "student"]

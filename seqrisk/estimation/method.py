@@ -1,12 +1,14 @@
 """The one signature behind every method: fit once, measure each batch, conclude from the sum."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Protocol, Self, TypeVar
+from typing import Any, Literal, Protocol, Self, TypeVar, runtime_checkable
 
+from seqrisk._base.groups import Groups
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.result import Result
 from seqrisk.estimation.sampling import SentenceSums, measured, metric_names
@@ -59,3 +61,16 @@ class Estimator(Protocol[S]):
     def measure(self, batch: Corpus, tagging: Tagging) -> S: ...
 
     def conclude(self, total: S, level: float) -> Result: ...
+
+
+@runtime_checkable
+class SlicingEstimator(Protocol):
+    """One that measures all of a batch's slices in one go. Others are given each by itself."""
+
+    def measure_slices(
+        self, batch: Corpus, tagging: Tagging, groups: Groups
+    ) -> tuple[Any, Sequence[Any]]:
+        """Return what `measure` does, and each group's own, smaller statistics."""
+
+    def conclude_slice(self, total: Any, level: float) -> tuple[Result, Counts]:
+        """Return metrics and warnings without tables, and the expected counts behind them."""

@@ -81,7 +81,8 @@ class Inputs:
         chosen = self._given("column", "format", "encoding", "threads", "scheduler")
         tokenizer = getattr(self.loaded, "tokenizer", None)
         chosen |= {"other_columns": needs_other_columns(self.loaded), **how}
-        self._texts.append(open_text(source, tokenizer=tokenizer, **chosen))
+        text = open_text(source, tokenizer=tokenizer, **chosen)
+        self._texts.append(text.for_tags(len(self.loaded.tags)))
         return self._texts[-1]
 
     def labelled(self, source: Source, name: str) -> Corpus:

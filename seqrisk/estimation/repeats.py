@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqrisk._base.groups import Groups
 from seqrisk._base.types import Floats
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.result import Caveat
@@ -29,15 +30,21 @@ class Repeats:
     entities: float
 
     @classmethod
-    def of(cls, batch: Corpus, entities: Floats) -> "Repeats":
+    def of(cls, batch: Corpus, entities: Floats, groups: Groups) -> list["Repeats"]:
         """Take (S,) how many entities each sentence adds to F1's denominator."""
-        keys, first, copies = np.unique(batch.keys, return_index=True, return_counts=True)
-        in_copies, found = (copies - 1) * batch.lengths[first], {}
-        for i in np.argsort(-in_copies, kind="stable")[: min(_KEPT, np.count_nonzero(in_copies))]:
-            words = batch.words(first[i])
-            opening = " ".join(words[:_QUOTED_WORDS]) + " ..." * (len(words) > _QUOTED_WORDS)
-            found[int(keys[i])] = _Sentence(int(copies[i]), len(words), entities[first[i]], opening)
-        return cls(found, batch.n_tokens, float(entities.sum()))
+        keys = batch.keys + groups.of_sentence.astype(np.uint64)
+        _, first, copies = np.unique(keys, return_index=True, return_counts=True)
+        in_copies = (copies - 1) * batch.lengths[first]
+        found: list[dict[int, _Sentence]] = [{} for _ in range(groups.count)]
+        for i in np.argsort(-in_copies, kind="stable")[: np.count_nonzero(in_copies)]:
+            if len(own := found[groups.of_sentence[s := first[i]]]) < _KEPT:
+                words = batch.words(s)
+                opening = " ".join(words[:_QUOTED_WORDS]) + " ..." * (len(words) > _QUOTED_WORDS)
+                own[int(batch.keys[s])] = _Sentence(
+                    int(copies[i]), len(words), entities[s], opening
+                )
+        totals = np.bincount(groups.of_sentence, entities).tolist()
+        return list(map(cls, found, groups.sums(), totals))
 
     def __add__(self, other: "Repeats") -> "Repeats":
         both = dict(self.sentences)

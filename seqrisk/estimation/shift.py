@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
 
 from seqrisk._base.additive import Additive
+from seqrisk._base.groups import Groups
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.result import Caveat
@@ -20,6 +22,16 @@ _MINORITY = 0.05
 
 # A word with punctuation or a clitic left on it, such as `said,` `(see` or `don't`.
 _GLUED = re.compile(r"[^\W\d_]{2}[,;:!?)\"”]$|[^\W\d_]{4}\.$|^[(\"“][^\W\d_]|[^\W\d_]{2}['’]\w")
+
+
+class WordKinds(NamedTuple):
+    """An entry for each word of a batch's vocabulary."""
+
+    classes: Ints
+    n_classes: int
+    known: Bools  # The labelled text has it.
+    capital: Bools  # It starts with a capital,
+    small: Bools  # or with a small letter.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,16 +49,15 @@ class Profile(Additive):
     foreign: int  # Tokens of sentences whose words are far less familiar than the others'.
 
     @classmethod
-    def of(
-        cls, batch: Corpus, classes: Ints, known: Bools, capital: Bools, small: Bools
-    ) -> "Profile":
-        """The masks tell which words the labelled text has, and what letter each starts with."""
-        counts, word = np.bincount(batch.word_ids, minlength=len(known)), capital | small
+    def of(cls, batch: Corpus, words: WordKinds, groups: Groups) -> list["Profile"]:
+        ids, known, word = batch.word_ids, words.known, words.capital | words.small
         glued = ~np.fromiter(map(str.isalnum, batch.vocabulary), bool, len(known))
         glued[glued] = [bool(_GLUED.search(w)) for w in compress(batch.vocabulary, glued.tolist())]
-        kinds = (~known, word, word & known, capital, glued)
-        sums = [*(int(counts[kind].sum()) for kind in kinds), _foreign(batch, known, small)]
-        return cls(classes, len(batch), batch.n_tokens, *sums)
+        kinds = [kind[ids] for kind in (~known, word, word & known, words.capital, glued)]
+        kinds.append(np.repeat(_is_foreign(batch, known, words.small), batch.lengths))
+        sizes = np.bincount(groups.of_sentence).tolist(), groups.sums()
+        classes = groups.table(words.classes[ids], words.n_classes)
+        return list(map(cls, classes, *sizes, *(groups.sums(None, kind) for kind in kinds)))
 
     def distance(self, other: "Profile") -> float:
         """Return sum (p - q)^2 / 2 (p + q) over the classes, less its sampling noise: 0 to 1."""
@@ -59,8 +70,8 @@ class Profile(Additive):
         return count / max(self.words, 1)
 
 
-def _foreign(batch: Corpus, known: Bools, plain: Bools) -> int:
-    """Count the tokens of sentences with under half the usual share of known words, beyond chance.
+def _is_foreign(batch: Corpus, known: Bools, plain: Bools) -> Bools:
+    """Tell which sentences have under half the usual share of known words, beyond chance.
 
     Only `plain` words count, since names are new in any language. The usual share is that of the
     more familiar half of the batch, so a text that is unfamiliar throughout has no such sentences.
@@ -70,12 +81,11 @@ def _foreign(batch: Corpus, known: Bools, plain: Bools) -> int:
         for kind in (plain, plain & known)
     )
     if not words.any():
-        return 0
+        return np.zeros(len(batch), bool)
     share = familiar / np.maximum(words, 1)
     native = share >= np.median(np.repeat(share, words))
     usual = familiar[native].sum() / words[native].sum()
-    foreign = (share < usual / 2) & (bdtr(familiar, words, usual) < _BY_CHANCE)
-    return int(batch.lengths[foreign].sum())
+    return (share < usual / 2) & (bdtr(familiar, words, usual) < _BY_CHANCE)
 
 
 def shift_caveats(new: Profile, old: Profile | None) -> Iterator[Caveat]:

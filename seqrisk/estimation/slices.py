@@ -7,24 +7,29 @@ figures as soon as its last token has been measured, so only unfinished slices t
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqrisk._base.additive import Additive
 from seqrisk._base.errors import InputError
+from seqrisk._base.groups import Groups
 from seqrisk._base.naming import option
+from seqrisk.corpus.alignment import uncut
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.fitted import Fitted
+from seqrisk.estimation.composition import Census
+from seqrisk.estimation.fitted import Fitted, Measured
+from seqrisk.estimation.method import SlicingEstimator
 from seqrisk.estimation.result import Result, Slice
 from seqrisk.taggers.protocol import Tagger
 
-MAX_SLICES = 10_000
+MAX_SLICES = 5_000_000  # Each takes about a kilobyte.
 _CHUNK, _NO_VALUE = "chunk", "(none)"
 _NO_TABLES: dict[str, Any] = {"confusion": None, "diagnostics": {}}
-_NO_TABLES |= dict.fromkeys(("per_tag", "likely_errors", "likely_missed"), ())
+_NO_TABLES |= dict.fromkeys(("per_tag", "per_type", "likely_errors", "likely_missed"), ())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,12 +69,15 @@ class Slicing:
         return cls.by_field(replace(text, shards=[partial(_chunked, text, tokens)]), _CHUNK)
 
     def estimate(
-        self, fitted: Fitted, tagger: Tagger, level: float
+        self, fitted: Fitted, tagger: Tagger, level: float, as_runs: bool = False
     ) -> tuple[Result, dict[str, Result]]:
-        """Return the whole text's result, with its `slices`, and the figures of each by name."""
-        meter = _Meter(fitted, tagger, self.field, self.sizes, level)
+        """Return the whole text's result, with its `slices`.
+
+        If they are to count `as_runs`, also return for each, by name, what a history keeps.
+        """
+        meter = _Meter(fitted, tagger, self.field, self.sizes, level, as_runs)
         total: Any = None
-        found: dict[str, Result | None] = {}
+        found: dict[str, _Finished] = {}
         pending: dict[str, _Part] = {}
         for batch, finished, unfinished in self.text.map(meter, "Estimating"):
             total = batch if total is None else total + batch
@@ -77,64 +85,83 @@ class Slicing:
             for name, part in unfinished.items():
                 pending[name] = pending[name] + part if name in pending else part
                 if pending[name].tokens == self.sizes[name]:
-                    found[name] = meter.figures(pending.pop(name))
+                    found[name] = meter.finish(name, pending.pop(name))
         whole = fitted.conclude(total, tagger, self.text, level)
-        rows = [_row(name, tokens, found[name]) for name, tokens in self.sizes.items()]
-        each = {
-            name: replace(result, provenance=whole.provenance, per_type=())
-            for name, result in found.items()
-            if result
-        }
-        return replace(whole, sliced_by=self.field, slices=rows), each
+        rows = [found[name].row for name in self.sizes]
+        runs = {n: replace(f.run, provenance=whole.provenance) for n, f in found.items() if f.run}
+        return replace(whole, sliced_by=self.field, slices=rows), runs
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Part:
+class _Part(Additive):
     tokens: int
     statistics: Any
 
-    def __add__(self, other: "_Part") -> "_Part":
-        return _Part(self.tokens + other.tokens, self.statistics + other.statistics)
+
+class _Finished(NamedTuple):
+    row: Slice
+    run: Result | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class _Meter:
     fitted: Fitted
     tagger: Tagger
     field: str
     sizes: Mapping[str, int]
     level: float
+    as_runs: bool
 
-    def __call__(self, batch: Corpus) -> tuple[Any, dict[str, Result | None], dict[str, _Part]]:
+    def __call__(self, batch: Corpus) -> tuple[Measured, dict[str, _Finished], dict[str, _Part]]:
         """Return a batch's statistics, the figures of slices wholly in it, and parts of others."""
-        whole, finished, unfinished = None, {}, {}
-        names, ids = intern(_values(batch, self.field))
-        for index, name in enumerate(names):
-            piece = batch.select(ids == index)
-            part = _Part(piece.n_tokens, self.fitted.measure(self.tagger, piece))
-            whole = part.statistics if whole is None else whole + part.statistics
+        whole: Any = None
+        finished, unfinished = {}, {}
+        if self._at_once is None:
+            names, ids = intern(_values(batch, self.field))
+            pieces = np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1])
+            measured: Any = (self.fitted.measure(self.tagger, batch.select(s)) for s in pieces)
+        else:
+            tagging = self.tagger.run(batch)
+            batch = uncut(batch, tagging.document_spans)
+            names, ids = intern(_values(batch, self.field))
+            groups = Groups.of(batch.offsets, ids)
+            statistics, measured = self._at_once.measure_slices(batch, tagging, groups)
+            whole = Measured(statistics, Census.of(batch, self.tagger.tags, tagging.best))
+        tokens = np.bincount(ids, batch.lengths).astype(int).tolist()
+        for name, part in zip(names, map(_Part, tokens, measured), strict=True):
+            if self._at_once is None:
+                whole = part.statistics if whole is None else whole + part.statistics
             if part.tokens == self.sizes[name]:
-                finished[name] = self.figures(part)
+                finished[name] = self.finish(name, part)
             else:
                 unfinished[name] = part
         return whole, finished, unfinished
 
-    def figures(self, part: _Part) -> Result | None:
+    def finish(self, name: str, part: _Part) -> _Finished:
         try:
-            result = self.fitted.figures(part.statistics, self.tagger, self.level)
+            if self._at_once is not None:
+                result, counts = self._at_once.conclude_slice(part.statistics, self.level)
+            else:
+                result = self.fitted.figures(part.statistics, self.tagger, self.level)
+                counts = _counts(result)
         except InputError:  # One slice that the method cannot handle must not stop the rest.
-            return None
-        return replace(result, dev=self.fitted.dev, **_NO_TABLES)
+            return _Finished(Slice(name, part.tokens, {}, "unreliable", ["no-estimate"]))
+        run = replace(result, dev=self.fitted.dev, **_NO_TABLES) if self.as_runs else None
+        return _Finished(_row(name, part.tokens, result, counts), run)
+
+    @cached_property
+    def _at_once(self) -> SlicingEstimator | None:
+        """A run needs its costly words, and so the statistics of a whole text."""
+        estimator = self.fitted.estimator
+        return estimator if isinstance(estimator, SlicingEstimator) and not self.as_runs else None
 
 
-def _row(name: str, tokens: int, result: Result | None) -> Slice:
-    if result is None:
-        return Slice(name, tokens, {}, "unreliable", ["no-estimate"])
-    counts, codes = _counts(result), [warning.code for warning in result.warnings]
+def _row(name: str, tokens: int, result: Result, counts: Counts) -> Slice:
+    codes = [warning.code for warning in result.warnings]
     metrics = {name: metric for name, metric in result.metrics.items() if counts.measures(name)}
     is_tagging = result.headline == "accuracy"
     errors = counts.tokens - counts.correct if is_tagging else counts.entity_errors
-    return Slice(name, tokens, metrics, result.trust, codes, max(0.0, errors))
+    return Slice(name, tokens, metrics, result.trust, codes, max(0.0, float(errors)))
 
 
 def _counts(result: Result) -> Counts:

@@ -10,7 +10,6 @@ from seqrisk._base.naming import option
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.changes import with_composition
 from seqrisk.estimation.feature_check import checked_for
 from seqrisk.estimation.fitted import Fitted, check_method, fit
 from seqrisk.estimation.gates import Gate
@@ -104,10 +103,10 @@ def estimate(
             checked(labelling.estimate(evidence, given, prepare, level, width)), when
         )
     are_runs = slicing and dates_slices(time, slicing.field, slicing.sizes, monitor.gate)
-    fitted = with_composition(prepare(), evidence.tagger)
+    fitted = prepare()
     if not slicing:
         return monitor.record(checked(fitted.apply(evidence.tagger, evidence.text, level)), when)
-    result, slices = slicing.estimate(fitted, evidence.tagger, level)
+    result, slices = slicing.estimate(fitted, evidence.tagger, level, as_runs=bool(are_runs))
     result = checked(result)
     return monitor.record_slices(result, slices) if are_runs else monitor.record(result, when)
 

@@ -10,7 +10,6 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import compare
-from seqrisk.estimation.changes import with_composition
 from seqrisk.estimation.fitted import Fitted
 from seqrisk.estimation.judge import JudgeEstimator
 from seqrisk.estimation.method import Evidence
@@ -84,7 +83,7 @@ class Graded:
         """Return the label-free method's result, corrected for the whole text or the unlearned."""
         tagger, rounds = self.evidence.tagger, self.rounds
         correction = self.unlearned if unlearned else self.whole
-        free = with_composition(fitted, tagger).apply(tagger, self.evidence.text, level)
+        free = fitted.apply(tagger, self.evidence.text, level)
         metrics = {n: Metric(*map(float, correction.interval(n, level))) for n in self.metric_names}
         is_sampled = rounds.round > 0
         size = {"tokens": rounds.sampled_tokens, "items": int(is_sampled.sum())}

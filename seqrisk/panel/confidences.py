@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.groups import Groups
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts
@@ -80,8 +81,10 @@ class Confidences:
             tokens[start:end] = probability
         return cls(output, tokens, right, starts)
 
-    def expected(self) -> Counts:
-        """Return the counts that these probabilities expect."""
-        counted, right = self.output.counted, float(self.entities.sum())
-        tokens = int(counted.sum()), float(self.tokens[counted].sum())
-        return Counts(*tokens, len(self.entities), right, float(self.starts.sum()), right)
+    def expected(self, groups: Groups) -> list[Counts]:
+        """Return the counts that these probabilities expect in each group."""
+        counted, firsts = self.output.counted, self.output.entities.start
+        tokens = groups.sums(None, counted), groups.sums(self.tokens[counted], counted)
+        predicted, right = groups.sums(None, firsts), groups.sums(self.entities, firsts)
+        gold = groups.sums(self.starts.sum(axis=1))
+        return list(map(Counts, *tokens, predicted, right, gold, right))

@@ -25,7 +25,7 @@ class Opinion(NamedTuple):
         """Return it over the output's tags, of which the tagger's own come first."""
         n_tags = len(output.tags)
         if (given := tagging.probabilities) is not None:
-            return cls(np.pad(given, ((0, 0), (0, n_tags - given.shape[1]))), _FLOOR)
+            return cls(in_order(given, output.tags[: given.shape[1]], output.tags), _FLOOR)
         chosen = np.eye(n_tags)[output.best]
         if is_bare(tagging):
             return cls(chosen, _BARE_FLOOR)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from seqrisk._base.softmax import softmax
 from seqrisk._base.types import Floats, Ints
 from seqrisk.taggers.protocol import Tagging
 
 _ZERO = 1e-9
 _PRIOR_TOKENS = 10.0  # The pull towards equal weights, which therefore prevail on a tiny text.
 _NEWTON_STEPS = 30
+_CELLS = 1 << 16  # Of each member, taken at once: they then stay in the cache.
 
 
 def distribution(tagging: Tagging, own: Sequence[str], tags: Sequence[str]) -> Floats:
@@ -25,12 +27,17 @@ def in_order(columns: Floats, own: Sequence[str], tags: Sequence[str]) -> Floats
     if tuple(own) == tuple(tags):
         return columns
     column = {tag: k for k, tag in enumerate(own)}
-    return np.pad(columns, ((0, 0), (0, 1)))[:, [column.get(tag, -1) for tag in tags]]
+    if not own:
+        return np.zeros((len(columns), len(tags)))
+    arranged = columns.take([column.get(tag, 0) for tag in tags], axis=1)
+    arranged *= [tag in column for tag in tags]
+    return arranged
 
 
 def logs(probabilities: Floats, floor: float = _ZERO) -> Floats:
     """Return log(p + floor). With the weight w, a member moves no log odds by over -w log floor."""
-    return np.log(probabilities + floor)
+    raised = probabilities + floor
+    return np.log(raised, out=raised)
 
 
 def pool(members: Sequence[Floats], weights: Sequence[float]) -> Floats:
@@ -38,10 +45,7 @@ def pool(members: Sequence[Floats], weights: Sequence[float]) -> Floats:
     scores = weights[0] * members[0]
     for weight, member in zip(weights[1:], members[1:], strict=True):
         scores += weight * member
-    scores -= scores.max(axis=1, keepdims=True)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
-    return scores
+    return softmax(scores)
 
 
 def equal_weights(n_members: int) -> tuple[float, ...]:
@@ -54,15 +58,19 @@ def fit_weights(members: Sequence[Floats], gold: Ints) -> tuple[float, ...]:
 
     For one member this is temperature scaling. Tokens whose tag is no column are left out.
     """
-    known = (gold >= 0) & (gold < members[0].shape[1])
-    stacked, prior = np.array([m[known] for m in members]), np.array(equal_weights(len(members)))
-    observed = stacked[:, np.arange(known.sum()), gold[known]].sum(axis=1)
+    known = np.flatnonzero((gold >= 0) & (gold < members[0].shape[1]))
+    observed = np.array([member[known, gold[known]].sum() for member in members])
+    parts = np.array_split(known, 1 + members[0].size // _CELLS)
+    prior = np.array(equal_weights(len(members)))
     weights, pull = prior / 2, _PRIOR_TOKENS * np.eye(len(members))  # Newton is safe from below.
     for _ in range(_NEWTON_STEPS):
-        weighted = stacked * pool(list(stacked), weights.tolist())
-        means = weighted.sum(axis=2)
-        curvature = np.tensordot(weighted, stacked, ((1, 2), (1, 2))) - means @ means.T + pull
-        slope = observed - means.sum(axis=1) - pull @ (weights - prior)
+        curvature, slope = pull.copy(), observed - pull @ (weights - prior)
+        for rows in parts:
+            stacked = np.array([member[rows] for member in members])
+            weighted = stacked * pool(list(stacked), weights.tolist())
+            means = weighted.sum(axis=2)
+            curvature += np.tensordot(weighted, stacked, ((1, 2), (1, 2))) - means @ means.T
+            slope -= means.sum(axis=1)
         free = (weights > 0) | (slope > 0)
         step = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
         weights[free] = np.maximum(weights[free] + step, 0)

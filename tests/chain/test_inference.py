@@ -13,7 +13,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 from seqrisk import chain as inference
 from seqrisk._base.errors import InputError
 from seqrisk.chain import Chain
-from seqrisk.chain.inference import expectations_by_length
+from seqrisk.chain.inference import some_expectations
 
 SCORES = st.one_of(st.floats(-5, 5), st.floats(-5, 5), st.floats(-1000, 1000), st.just(-np.inf))
 
@@ -222,7 +222,37 @@ def test_many_sequences_abreast_match_enumeration(n_tags, spread):
         for path, probability in zip(paths, softmax(scores), strict=True):
             marginals[rows][range(len(path)), path] += probability
             np.add.at(pairs, (path[:-1], path[1:]), probability)
-    found = expectations_by_length(chain)
+    found = some_expectations(chain, np.ones(transition.shape, bool))
     assert_allclose(found.log_partition, log_z)
     assert_allclose(found.marginals, marginals, atol=1e-9)
     assert_allclose(found.pair_counts, pairs, atol=1e-9)
+
+
+@pytest.mark.parametrize("spread", [2, 400])
+@pytest.mark.parametrize("share", [0, 0.03, 1])  # Of the transitions, those that are not 0.
+def test_many_tags_match_the_plain_recursions(share, spread):
+    rng, n_tags = np.random.default_rng(0), 170
+    offsets = np.cumsum([0, *rng.integers(1, 7, 50)])
+    unary, (start, end) = rng.normal(0, spread, (offsets[-1], n_tags)), rng.normal(size=(2, n_tags))
+    listed = rng.random((n_tags, n_tags)) < share
+    transition = rng.normal(0, spread, listed.shape) * listed
+    unary[::7, 1::2] = -np.inf
+    chain = Chain(unary, transition, offsets, start, end)
+    marginals, pairs, log_z, best = np.zeros_like(unary), np.zeros_like(transition), [], []
+    for first, stop in pairwise(offsets):
+        alpha, delta, beta = [start + unary[first]], start + unary[first], end
+        for scores in unary[first + 1 : stop]:
+            alpha.append(logsumexp(alpha[-1][:, None] + transition, axis=0) + scores)
+            delta = (delta[:, None] + transition).max(axis=0) + scores
+        log_z.append(logsumexp(alpha[-1] + end))
+        best.append((delta + end).max())
+        for t in reversed(range(first, stop)):
+            marginals[t] = np.exp(alpha.pop() + beta - log_z[-1])
+            ahead = transition + unary[t] + beta
+            pairs += np.exp(alpha[-1][:, None] + ahead - log_z[-1]) if alpha else 0
+            beta = logsumexp(ahead, axis=1)
+    assert_allclose(inference.log_partition(chain), log_z)
+    assert_allclose(inference.marginals(chain), marginals, atol=1e-9)
+    assert_allclose(inference.expectations(chain).pair_counts, pairs, atol=1e-9)
+    assert_allclose(some_expectations(chain, listed).pair_counts[listed], pairs[listed], atol=1e-9)
+    assert_allclose(inference.path_scores(chain, inference.viterbi(chain)), best)

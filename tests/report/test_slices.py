@@ -1,6 +1,6 @@
 import json
 import weakref
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,8 @@ import seqrisk
 from seqrisk import InputError
 from seqrisk.corpus.text import Text
 from seqrisk.estimation import slices
-from seqrisk.estimation.fitted import Fitted
+from seqrisk.estimation.fitted import Fitted, fit
+from seqrisk.estimation.method import Evidence
 from tests import toy
 from tests.report.samples import bare
 
@@ -39,6 +40,29 @@ def test_interleaved_values_equal_their_own_estimates(model, dev, threads):
     whole = estimate(corpus)
     assert result.metrics["accuracy"].value == pytest.approx(whole.metrics["accuracy"].value)
     assert result.provenance == whole.provenance
+
+
+@pytest.mark.parametrize("entities", [False, True])
+def test_the_judge_measures_slices_together_as_it_would_each_alone(entities):
+    old, dev, new = (toy.corpus(n, seed, noise=0.1) for seed, n in enumerate([300, 150, 90]))
+    if entities:
+        names = ["B-NAME" if tag in ("NOUN", "PROPN") else "O" for tag in old.tagset]
+        table = dict(zip(old.tagset, names, strict=True))
+        old, dev = (
+            seqrisk.Corpus.from_sentences(c, [[table[t] for t in row] for row in c.tags()])
+            for c in (old, dev)
+        )
+    new = new.select(np.append(np.arange(90), [3] * 40)).without_tags()
+    new = replace(new, fields={"desk": [str(n % 7) for n in range(len(new))]})
+    tagger, slicing = seqrisk.CRF.fit(old), slices.Slicing.by_field(in_small_batches(new), "desk")
+    fitted = fit(Evidence(tagger, slicing.text, old, dev), "judge")
+    together, alone = (slicing.estimate(fitted, tagger, 0.9, runs)[0] for runs in (False, True))
+    assert together.metrics == fitted.apply(tagger, slicing.text, 0.9).metrics
+    for one, other in zip(together.slices, alone.slices, strict=True):
+        assert (one.name, one.tokens, one.warnings) == (other.name, other.tokens, other.warnings)
+        assert one.expected_errors == pytest.approx(other.expected_errors, rel=1e-4)
+        for name, metric in other.metrics.items():
+            assert astuple(one.metrics[name]) == pytest.approx(astuple(metric), rel=1e-4)
 
 
 def test_chunks_run_across_batches_and_keep_sentences_whole(model):

@@ -8,15 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
-from seqrisk import chain
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.estimation.losses import log_loss
 from seqrisk.taggers.protocol import Tagger
 from seqrisk.taggers.window import WindowTagger, inputs, storage, training
 from seqrisk.taggers.window.augmentation import AugmentedText, Batch, tag_counts
 from seqrisk.taggers.window.contexts import ContextClasses, ContextCounts
 from seqrisk.taggers.window.lexicon import Lexicon
-from seqrisk.taggers.window.network import Network, mean_chain
+from seqrisk.taggers.window.network import Network, mean_tagging
 from seqrisk.taggers.window.spelling import Feature, Spelling, caseless
 from tests.estimation.judge import domains
 
@@ -106,12 +107,14 @@ def test_the_network_computes_its_formula(n_tags):
         sums += (rows * (hashed >= 0)[:, :, None]).sum(axis=1)
     expected = np.maximum(sums, 0) @ network.output + network.bias
     extra = inputs.token_table(own.astype(np.float32))
-    found = mean_chain([network, network], words, windows, extra, text.offsets)
-    assert found.unary == pytest.approx(expected, abs=1e-4)
+    found = mean_tagging([network, network], words, windows, extra, text.offsets)
+    assert found.probabilities == pytest.approx(softmax(expected, axis=1), rel=1e-3)
 
 
-def test_training_differentiates_what_inference_computes():
+@pytest.mark.parametrize("unused_tags", [0, 100])
+def test_training_differentiates_what_inference_computes(unused_tags):
     rng, text = np.random.default_rng(0), domains.text(10, 0)
+    text = text.with_tags([*text.tagset, *map(str, range(unused_tags))], text.tag_ids)
     data, tags = augmented(text), text.tag_ids
     network = Network.random(data.n_inputs, len(text.tagset), rng)
     network.embeddings[:] = rng.normal(0, 0.1, network.embeddings.shape)
@@ -123,8 +126,8 @@ def test_training_differentiates_what_inference_computes():
 
     def loss(name, change):
         changed = replace(network, **{name: getattr(network, name) + change})
-        scores = mean_chain([changed], data.words, batch.windows, batch.extra, batch.offsets)
-        return -chain.log_likelihood(scores, tags).sum()
+        found = mean_tagging([changed], data.words, batch.windows, batch.extra, batch.offsets)
+        return log_loss(found, tags, batch.offsets).sum()
 
     for name, slope in slopes.items():
         step = (1e-3 * rng.standard_normal(slope.shape)).astype(np.float32)

@@ -4,14 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from seqrisk._base.additive import Additive
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Ints
 from seqrisk.corpus.metrics import Counts
 from seqrisk.estimation.shift import Profile
-from seqrisk.panel.confidences import Confidences
-from seqrisk.taggers.protocol import Tagging, is_bare
 
 # Which correction applies; docs/judge.md says when. "Bare" tags come without probabilities.
 Setting: TypeAlias = Literal[
@@ -27,7 +23,6 @@ Setting: TypeAlias = Literal[
 ]
 
 MODELS = ("judge", "pool", "tagger")
-_LEAST = 1e-12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,18 +35,6 @@ class Expectation(Additive):
     judge_loss: float  # -log of the tagger's probabilities; NaN if it has none.
     pool_loss: float
     tokens: int  # Ignored ones too.
-
-    @classmethod
-    def of(
-        cls, judged: Floats, pooled: Floats, confidences: Confidences, tagging: Tagging
-    ) -> "Expectation":
-        """Take (T, K) the probabilities of judge and pool, and the pool's confidences."""
-        output = confidences.output
-        own = confidences if is_bare(tagging) else Confidences.own(tagging, output)
-        counts = (c.expected() for c in (Confidences.under(judged, output), confidences, own))
-        judge, pool, tagger = counts
-        judge_loss, pool_loss = _cross_entropies([judged, pooled], tagging.probabilities)
-        return cls(judge, pool, tagger, judge_loss, pool_loss, len(judged))
 
     def values(self, metric: str) -> dict[str, float]:
         if metric == "log_loss":
@@ -78,11 +61,3 @@ class Calibration:
 
     def distance(self, new: Profile) -> float:
         return 0.0 if self.profile is None else new.distance(self.profile)
-
-
-def _cross_entropies(models: list[Floats], given: Floats | None) -> list[float]:
-    """Tags that the tagger lacks are left out, as they are from the log loss itself."""
-    if given is None:
-        return [np.nan] * len(models)
-    logs = np.log(np.maximum(given, _LEAST))
-    return [-float(np.einsum("tk,tk->", model[:, : logs.shape[1]], logs)) for model in models]

@@ -1,10 +1,13 @@
 """When the judge's estimate deserves less trust, and why. docs/trust.md lists the limits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from seqrisk._base.types import Floats
-from seqrisk.corpus.schemes import is_entity_tagset, roles
+import numpy as np
+
+from seqrisk._base.types import Bools, Floats
+from seqrisk.corpus.schemes import entity_tags, is_entity_tagset, roles
 from seqrisk.estimation.judge.labelled import Labelled
 from seqrisk.estimation.result import Caveat, Metric
 
@@ -123,38 +126,47 @@ def estimate_caveats(metrics: Mapping[str, Metric], dev: Mapping[str, float]) ->
         )
 
 
-def entity_caveats(
-    tags: Sequence[str], predicted: int, confusion: Floats, usual_share: float
-) -> Iterator[Caveat]:
-    """Warn if F1 rests on little. `usual_share` is that of labelled tokens in entities."""
-    if not is_entity_tagset(tags):
-        return
-    share = confusion[:, roles(tags).type[:-1] >= 0].sum() / confusion.sum()
-    if share < _RARE_ENTITIES * usual_share:
-        yield Caveat(
-            "few-entities",
-            f"The tagger put {share:.1%} of the tokens into entities, against {usual_share:.1%} in "
-            "the labelled text. Where there are hardly any, most that are found are false, and F1 "
-            "can be far lower than this; label a sample.",
-        )
-    elif predicted < _FEW_ENTITIES:
-        message = f"The tagger found only {predicted:.0f} entities; measure more text."
-        yield Caveat("few-entities", message)
+@dataclass(frozen=True, slots=True, eq=False)
+class TagSets:
+    """The tagger's tags and the labelled text's, taken together."""
 
+    tags: Sequence[str]
+    entity: Bools  # (K,) which are inside an entity
+    counted: Bools  # (K,) all but the O of entity tags
+    unshared: Bools  # (K,) those that only one side has
+    usual_share: float  # Of the labelled tokens, those in entities.
 
-def tag_caveats(
-    tags: Sequence[str], unshared: Sequence[str], confusion: Floats
-) -> Iterator[Caveat]:
-    """Warn if much rests on tags that only the tagger, or only the labelled text, has."""
-    uses = dict(zip(tags, confusion.sum(axis=0) + confusion.sum(axis=1), strict=True))
-    if is_entity_tagset(tags):
-        uses.pop("O", None)
-    share = 2 * sum(uses.get(tag, 0) for tag in unshared) / max(sum(uses.values()), 1)
-    if share > _MISMATCH:
-        worst = sorted(unshared, key=lambda tag: -uses.get(tag, 0))[:8]
-        yield Caveat(
-            "tags-differ",
-            f"The tagger and the labelled text do not share the tags {' '.join(worst)}, so these "
-            "count as errors. Map or ignore them if that is a difference of convention.",
-            "unreliable" if share > _GRAVE_MISMATCH else "caution",
-        )
+    @classmethod
+    def of(cls, tags: Sequence[str], unshared: Collection[str], usual_share: float) -> "TagSets":
+        counted = np.array([tag != "O" for tag in tags]) | (not is_entity_tagset(tags))
+        entity, lacking = roles(entity_tags(tags)).type[:-1] >= 0, np.isin(tags, list(unshared))
+        return cls(tags, entity, counted, lacking & counted, usual_share)
+
+    def few_entities(self, predicted: Floats, entities: int) -> Iterator[Caveat]:
+        """Warn if F1 rests on little, given (K,) how often each tag was predicted."""
+        if not is_entity_tagset(self.tags):
+            return
+        share = predicted @ self.entity / predicted.sum()
+        if share < _RARE_ENTITIES * self.usual_share:
+            yield Caveat(
+                "few-entities",
+                f"The tagger put {share:.1%} of the tokens into entities, against "
+                f"{self.usual_share:.1%} in the labelled text. Where there are hardly any, most "
+                "that are found are false, and F1 can be far lower than this; label a sample.",
+            )
+        elif entities < _FEW_ENTITIES:
+            message = f"The tagger found only {entities:.0f} entities; measure more text."
+            yield Caveat("few-entities", message)
+
+    def differences(self, uses: Floats) -> Iterator[Caveat]:
+        """Warn if much rests on unshared tags, given (K,) how often each is predicted or true."""
+        share = 2 * float(uses @ self.unshared) / max(float(uses @ self.counted), 1)
+        if share > _MISMATCH:
+            order = np.argsort(-uses, kind="stable")
+            worst = " ".join(self.tags[k] for k in order[self.unshared[order]][:8])
+            yield Caveat(
+                "tags-differ",
+                f"The tagger and the labelled text do not share the tags {worst}, so these "
+                "count as errors. Map or ignore them if that is a difference of convention.",
+                "unreliable" if share > _GRAVE_MISMATCH else "caution",
+            )

@@ -1,14 +1,15 @@
 """The fitted numbers. `python -m benchmarks.corrections` writes them to corrections.json."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from seqrisk.estimation.intervals import normal_quantile
 
@@ -26,8 +27,9 @@ class Formula:
 
     def linked(self, value: float) -> float:
         if self.link == "log":
-            return float(np.log(max(value, _EDGE)))
-        return float(logit(np.clip(value, _EDGE, 1 - _EDGE)))
+            return math.log(max(value, _EDGE))
+        share = min(max(value, _EDGE), 1 - _EDGE)
+        return math.log(share / (1 - share))
 
     def __call__(self, start: float, signals: Mapping[str, float]) -> float:
         total = start + sum(weight * signals[name] for name, weight in self.coefficients.items())
@@ -42,10 +44,14 @@ class Correction:
     quantiles: Mapping[str, Sequence[float]]  # Of the method's own error over its scale.
 
     def quantile(self, metric: str, level: float) -> float:
-        """Interpolate on the normal scale, and beyond the known levels go on in proportion."""
-        known = [normal_quantile(p) for p in LEVELS]
-        wanted, ratios = normal_quantile(level), np.divide(self.quantiles[metric], known)
-        return float(wanted * np.interp(wanted, known, ratios))
+        return _interpolated(tuple(self.quantiles[metric]), level)
+
+
+@lru_cache(maxsize=64)
+def _interpolated(quantiles: tuple[float, ...], level: float) -> float:
+    """Interpolate on the normal scale, and beyond the known levels go on in proportion."""
+    known, wanted = [normal_quantile(p) for p in LEVELS], normal_quantile(level)
+    return float(wanted * np.interp(wanted, known, np.divide(quantiles, known)))
 
 
 def key(setting: str, has_encoder: bool) -> str:

@@ -4,35 +4,41 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqrisk._base.types import Floats
+from seqrisk._base.groups import Groups
+from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import entity_tags, roles
-from seqrisk.estimation.shift import Profile
-from seqrisk.panel.pooling import in_order
+from seqrisk.estimation.shift import Profile, WordKinds
 from seqrisk.taggers.window import WindowTagger
 from seqrisk.taggers.window.lexicon import shares
 from seqrisk.taggers.window.spelling import Feature, Spelling
 
 
-def profile(
-    tagger: WindowTagger, text: Corpus, spelling: Spelling, learned: bool = False
-) -> Profile:
-    """Describe a text. If the tagger has `learned` it, no word is familiar from itself alone."""
-    known = tagger.lexicon.counts(spelling.keys).sum(axis=1) > learned
-    classes = tagger.classes.of_words(spelling.keys)[text.word_ids]
-    counts = np.bincount(classes, minlength=len(tagger.classes))
-    return Profile.of(text, counts, known, spelling.capitalised, spelling.lower)
+def word_kinds(tagger: WindowTagger, spelling: Spelling, learned: bool = False) -> WordKinds:
+    """If the tagger has `learned` this text, no word is familiar from itself alone."""
+    known = tagger.lexicon.occurrences(spelling.keys) > learned
+    classes = tagger.classes.of_words(spelling.keys)
+    return WordKinds(classes, len(tagger.classes), known, spelling.capitalised, spelling.lower)
 
 
-def usual_tags(tagger: WindowTagger, spelling: Spelling, tags: Sequence[str]) -> Floats:
-    """Return (V, K) how often each word, as written, had each tag: n / (all + 1/2)."""
-    counts = tagger.lexicon.counts(spelling.keys, Feature.FORM)
-    return in_order(shares(counts, 0.5).astype(np.float64), tagger.tags, tags)
+def profile(tagger: WindowTagger, text: Corpus, learned: bool) -> Profile:
+    words = word_kinds(tagger, tagger.spelling(text), learned)
+    return Profile.of(text, words, Groups.of(text.offsets))[0]
+
+
+def usual_tags(
+    tagger: WindowTagger, spelling: Spelling, tags: Sequence[str]
+) -> tuple[Ints, Floats]:
+    """Return (V,) the tag that each word, as written, had most, and its share n / (all + 1/2)."""
+    usual = shares(tagger.lexicon.counts(spelling.keys, Feature.FORM), 0.5)
+    column = {tag: k for k, tag in enumerate(tags)}
+    columns = np.array([column[tag] for tag in tagger.tags])
+    return columns[usual.argmax(axis=1)], usual.max(axis=1).astype(np.float64)
 
 
 def entity_share(tagger: WindowTagger) -> float:
-    """Return about what share of the labelled tokens were in entities."""
-    counts = tagger.contexts.totals.rows[:, : len(tagger.tags)].sum(axis=0)
+    """Return what share of the labelled tokens were in entities."""
+    counts = tagger.lexicon.tally[tagger.contexts.totals.keys].sum(axis=0)
     return float(
         counts[roles(entity_tags(tagger.tags)).type[:-1] >= 0].sum() / max(counts.sum(), 1)
     )

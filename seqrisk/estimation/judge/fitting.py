@@ -149,7 +149,7 @@ def _calibrated(
         variances={name: sums.variance(name) for name in score},
         counted=sums.counts,
     )
-    _, totals = replace(estimator, calibration=calibration).examine(dev, tagging, judged)
+    totals = replace(estimator, calibration=calibration).examine(dev, tagging, judged).whole()
     calibration = replace(calibration, clear=totals.clear.by_tag, expected=totals.expected)
     return replace(estimator, calibration=calibration)
 

@@ -55,7 +55,7 @@ def on_train(evidence: Evidence, train: Corpus, dev: Corpus | None, tags: Sequen
     lexical = WindowTagger.train(train, seed, evidence.text.threads)
     members: list[Tagger] = [lexical, *heads]
     old, on_dev = dev or train, [_says(m, dev, tags) for m in members] if dev else []
-    return Trained(members, profile(lexical, old, lexical.spelling(old), dev is None), on_dev)
+    return Trained(members, profile(lexical, old, dev is None), on_dev)
 
 
 def _on_folds(evidence: Evidence, dev: Corpus) -> Trained:
@@ -65,7 +65,7 @@ def _on_folds(evidence: Evidence, dev: Corpus) -> Trained:
     window = partial(WindowTagger.train, seed=seed, networks=1, epochs=_FOLD_EPOCHS)
     lexical, held_out = cross_fit(window, dev, evidence.text.threads)
     members, on_dev = zip((lexical, held_out), *folded, strict=True)
-    return Trained(members, profile(lexical, dev, lexical.spelling(dev), True), on_dev)
+    return Trained(members, profile(lexical, dev, True), on_dev)
 
 
 def self_taught(evidence: Evidence, text: Corpus, tagging: Tagging) -> Trained:

@@ -84,10 +84,18 @@ class Tables(Additive):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Statistics(Additive):
+class Summary(Additive):
+    """What the estimate, its intervals and its warnings rest on. A slice has no more."""
+
     totals: Totals
-    tables: Tables
     repeats: Repeats
+    tags: Floats  # (2, K) how often each was predicted, and how often the pool expects it
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statistics(Additive):
+    summary: Summary
+    tables: Tables
     dissent: Dissent
 
 

@@ -18,7 +18,7 @@ from seqrisk.corpus.metrics import Counts
 from seqrisk.estimation.judge.calibration import Calibration, Setting
 from seqrisk.estimation.judge.estimate import Estimate
 from seqrisk.estimation.judge.estimator import JudgeEstimator
-from seqrisk.estimation.judge.posterior import Posterior
+from seqrisk.estimation.judge.examination import Examination
 from seqrisk.estimation.judge.statistics import Totals
 from seqrisk.estimation.losses import tempered
 from seqrisk.estimation.result import Caveat
@@ -38,28 +38,22 @@ class Estimator(JudgeEstimator):
     archive: Archive
     stored: Mapping[str, float]
 
-    def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> tuple[Posterior, Totals]:
+    def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> Examination:
         """The thresholded counts take the place of the pool's."""
-        posterior, totals = super().examine(batch, tagging, judged)
-        stored, output = self.stored, posterior.confidences.output
-        judge = own = Confidences.under(judged, output)
+        found, stored = super().examine(batch, tagging, judged), self.stored
+        judge = own = found.judge
         if not is_bare(tagging):
-            own = Confidences.own(tempered(tagging, stored["tagger_sharpness"]), output)
+            own = Confidences.own(tempered(tagging, stored["tagger_sharpness"]), judge.output)
         shares = np.array([stored["share"], 1 - stored["share"]])
         tokens = shares @ [judge.tokens, own.tokens] >= stored["token_threshold"]
-        right = (shares @ [judge.entities, own.entities] >= stored["entity_threshold"]).sum()
-        starts = judge.starts.sum(), (judge if tagging.probabilities is None else own).starts.sum()
-        counts = replace(
-            totals.expected.judge,
-            correct=tokens[output.counted].sum(),
-            right=right,
-            gold=stored["entity_count"] * (shares @ starts),
-        )
-        return posterior, replace(totals, expected=replace(totals.expected, pool=counts))
+        right = shares @ [judge.entities, own.entities] >= stored["entity_threshold"]
+        starts = [judge.starts, (judge if tagging.probabilities is None else own).starts]
+        gold = stored["entity_count"] * np.tensordot(shares, starts, 1)
+        return replace(found, pool=Confidences(judge.output, 1.0 * tokens, 1.0 * right, gold))
 
-    def estimate(self, totals: Totals) -> Estimate:
-        if self.breakage(totals):
-            return super().estimate(totals)
+    def estimate(self, totals: Totals, broken: Caveat | None) -> Estimate:
+        if broken:
+            return super().estimate(totals, broken)
         new, known, plain = totals.expected, self.calibration, 0.0
         if new.judge.gold:
             remoteness = min(1, known.distance(totals.profile) / _FAR) if known.score else 1

@@ -37,12 +37,12 @@ class ChainModel(ABC):
 
     def predict(self, text: Source, *, threads: int = 1) -> list[list[str]]:
         """Return each sentence's most probable tags."""
-        batches = self._open(text, threads).map(self._predict, "Tagging")
+        batches = self._open(text, threads).for_tags(len(self.tags)).map(self._predict, "Tagging")
         return list(chain.from_iterable(batches))
 
     def marginals(self, text: Source, *, threads: int = 1) -> list[Floats]:
         """Return a (length, K) array of tag probabilities per sentence, in the order of `tags`."""
-        batches = self._open(text, threads).map(self._marginals, "Tagging")
+        batches = self._open(text, threads).for_tags(len(self.tags)).map(self._marginals, "Tagging")
         return list(chain.from_iterable(batches))
 
     def save(self, path: FilePath) -> None:

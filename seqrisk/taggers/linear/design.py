@@ -11,6 +11,7 @@ from seqrisk._base.simd import WIDTH, filled, load_over, store_over
 from seqrisk._base.types import Floats, Ints
 
 Matrix: TypeAlias = Any  # A csr_array, or a dense array.
+_ROWS_AT_ONCE = 16  # Long rows are read from end to end, since memory is slow in strides.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -99,11 +100,13 @@ def _times(matrix: Matrix, rows: Floats) -> Floats:
 @kernel
 def _multiply(data: Floats, columns: Ints, starts: Ints, rows: Floats, product: Floats) -> None:
     for i in range(len(product)):
-        for j in range(0, rows.shape[1], WIDTH):
-            block = filled(rows, 0.0)
-            for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-                block += load_over(rows, columns[at], j) * data[at]
-            store_over(product, i, j, block)
+        for first in range(starts[i], max(starts[i + 1], starts[i] + 1), _ROWS_AT_ONCE):
+            stop = min(first + _ROWS_AT_ONCE, starts[i + 1])
+            for j in range(0, rows.shape[1], WIDTH):
+                block = load_over(product, i, j) if first > starts[i] else filled(rows, 0.0)
+                for at in range(np.uint64(first), np.uint64(stop)):
+                    block += load_over(rows, columns[at], j) * data[at]
+                store_over(product, i, j, block)
 
 
 def _used(matrix: Matrix) -> tuple[Matrix, Ints]:

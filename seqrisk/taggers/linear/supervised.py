@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import pair_rows
+from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.design import Design
@@ -46,11 +47,13 @@ def observed_counts(design: Design, corpus: Corpus) -> Parameters:
 def labelled_problem(design: Design, corpus: Corpus, settings: Settings, edges: bool) -> Problem:
     """As in CRFsuite, an attribute has weights only for the tags that it was seen with.
 
-    All transitions have weights. Start and end scores are learned only with `edges`.
+    All transitions have weights, or among many tags only those that were seen, which is CRFsuite's
+    default. Start and end scores are learned only with `edges`.
     """
     phi_bar = observed_counts(design, corpus)
     free = Parameters(phi_bar.array != 0)
-    free.transition[:], free.start[:], free.end[:] = True, edges, edges
+    free.transition[:] += len(corpus.tagset) <= MANY_TAGS
+    free.start[:] = free.end[:] = edges
     if isinstance(design.table, np.ndarray):
         free.weights[:] = True
     zero = Parameters(np.zeros_like(phi_bar.array))
@@ -75,7 +78,7 @@ def _with_crfsuite(design: Design, corpus: Corpus, settings: Settings, edges: bo
         c1=settings.l1,
         c2=settings.l2,
         max_iterations=settings.iterations,
-        all_possible_transitions=True,
+        all_possible_transitions=len(corpus.tagset) <= MANY_TAGS,
         min_freq=-1e300,  # The default drops a feature whose values add up to less than 0.
     )
     peer.fit(corpus.split(items), corpus.split(corpus.tags_in(corpus.tagset).astype(str).tolist()))

@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 from seqrisk._base import progress
 from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from, token_rows
-from seqrisk._base.types import Floats, Ints
-from seqrisk.chain.inference import expectations_by_length
+from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk.chain.inference import some_expectations
 from seqrisk.corpus.parallel import on_threads
 from seqrisk.taggers.linear.design import Design
 from seqrisk.taggers.linear.lbfgs import Point, descend
@@ -115,12 +115,13 @@ class _Block:
     seed: Floats  # The rows of the seed's array that are used here. The free cells are scratch.
     cells: Ints  # Flat indices of the free ones,
     positions: Ints  # and where those are in the free vector.
+    transitions: Bools  # (K, K) those that are free
 
     def log_partition(self, x: Floats) -> tuple[float, Floats]:
         """Return the sum of log Z, and its gradient in the shape of `seed`."""
         design, offsets = self.sentences.design, self.sentences.offsets
         _put(x, self.positions, self.seed.ravel(), self.cells)
-        found = expectations_by_length(Parameters(self.seed).chain(design, offsets))
+        found = some_expectations(Parameters(self.seed).chain(design, offsets), self.transitions)
         counts = Parameters(self.transposed.scores(found.marginals))
         counts.transition[:] = found.pair_counts
         counts.start[:] = found.marginals.take(offsets[:-1], axis=0).sum(axis=0)
@@ -135,7 +136,7 @@ class _Block:
 
 
 def _blocks(part: Sentences, seed: Parameters, position: Ints) -> Iterator[_Block]:
-    lengths = np.diff(part.offsets)
+    lengths, transitions = np.diff(part.offsets), Parameters(position).transition >= 0
     order = np.argsort(lengths, kind="stable")
     n_blocks = -(-part.offsets[-1] // _BLOCK_TOKENS)
     n_blocks += n_blocks % 2 * (n_blocks > 1)  # So that two threads finish together.
@@ -147,7 +148,7 @@ def _blocks(part: Sentences, seed: Parameters, position: Ints) -> Iterator[_Bloc
         cells = np.flatnonzero(positions >= 0)
         sentences = Sentences(design, offsets_from(lengths[chosen]), part.weight)
         places = np.array(seed.array[rows], order="C"), cells, positions[cells].astype(np.intp)
-        yield _Block(sentences, design.transposed(len(rows)), *places)
+        yield _Block(sentences, design.transposed(len(rows)), *places, transitions)
 
 
 @kernel

@@ -119,7 +119,7 @@ def backward(
     tokens = np.arange(len(windows))
     by_output = np.zeros(output_transposed.shape, np.float32)
     by_sums = np.zeros(activities.shape, np.float32)
-    errors = Sparse(*without_faint(by_unary, _NOTHING, 0))
+    errors = Sparse(*without_faint(by_unary, _NOTHING))
     add_outer_products(by_output, errors, tokens, activities)
     add_products(by_sums, errors, tokens, output_transposed)
     count = 0

@@ -28,14 +28,12 @@ class Sparse(NamedTuple):
 
 
 @kernel
-def without_faint(
-    dense: Floats32, faint: float, empty_rows: int
-) -> tuple[Ints, Ints, Floats32, int]:
-    """Return the fields of a `Sparse`: some empty rows, then the entries of at least this size.
+def without_faint(dense: Floats32, faint: float) -> tuple[Ints, Ints, Floats32, int]:
+    """Return the fields of a `Sparse`: the entries of at least this size.
 
     Numba can crash if an interrupt strikes while it returns a named tuple.
     """
-    starts, at = np.zeros(empty_rows + len(dense) + 1, np.int64), np.uint64(0)
+    starts, at = np.zeros(len(dense) + 1, np.int64), np.uint64(0)
     # Of these, only the pages that are reached take up memory.
     columns, values = np.empty(dense.size, np.uint32), np.empty(dense.size, np.float32)
     for row in range(len(dense)):
@@ -47,7 +45,7 @@ def without_faint(
                 column, bits = np.uint64(first + lowest_bit(bits)), bits & (bits - 1)
                 columns[at], values[at] = column, dense[row, column]
                 at += np.uint64(1)
-        starts[empty_rows + row + 1] = at
+        starts[row + 1] = at
     return starts, columns[:at], values[:at], dense.shape[1]
 
 

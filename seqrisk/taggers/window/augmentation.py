@@ -7,6 +7,7 @@ as a new text's. It also comes in lower case and with erratic capitals, and with
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -65,8 +66,9 @@ class AugmentedText:
             style.append(inputs.sentence_style(cased, spelling))
             for fold, lexicon in zip(folds, lexicons, strict=True):
                 used = np.unique(cased.word_ids[_tokens(text, fold)])
-                known.append(inputs.describe(spelling.keys[used], lexicon, shapes, contexts[used]))
-                dropped.append(inputs.dropped_out(known[-1], spelling.keys[used], lexicon))
+                words = inputs.describe(spelling.keys[used], lexicon, shapes, contexts[used])
+                known.append(words.sparse())
+                dropped.append(inputs.drop_out(words, spelling.keys[used], lexicon).sparse())
                 rows = np.full(RESERVED + len(contexts), EDGE)
                 rows[RESERVED + used] = row + np.arange(len(used))
                 windows.append(rows[around[_tokens(text, fold)]])
@@ -108,11 +110,11 @@ def _contiguous_folds(text: Corpus, count: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(np.unique(cuts).tolist())]
 
 
-def tag_counts(text: Corpus, sentences: slice | None = None) -> Floats32:
-    """Return (V, K) how often each word has each tag, in these sentences or in all."""
+def tag_counts(text: Corpus, sentences: slice | None = None) -> Any:
+    """Return sparse (V, K) how often each word has each tag, in these sentences or in all."""
     rows = _tokens(text, sentences or slice(0, len(text)))
     words, tags = text.word_ids[rows], text.tags_in(text.tagset)[rows]
-    return pairs(words, tags, len(text.vocabulary), len(text.tagset)).toarray()
+    return pairs(words, tags, len(text.vocabulary), len(text.tagset))
 
 
 def lower_cased(text: Corpus) -> Corpus:

@@ -44,7 +44,7 @@ class ContextCounts:
     """Counts for each word, whatever its case."""
 
     contexts: Tally  # Sparse: the context classes to its left, then to its right.
-    totals: Tally  # Likely tags to its left (K) and right (K), then its occurrences.
+    totals: Tally  # Likely tags to its left and to its right, then its occurrences.
 
     @classmethod
     def of(

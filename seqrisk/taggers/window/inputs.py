@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.window._kernels import BUCKETS, Words
@@ -43,21 +44,23 @@ class Descriptions:
     features: Ints
     widths: Ints
 
+    def sparse(self) -> Words:
+        return Words(token_table(self.values), self.features, self.widths)
 
-def table(parts: Sequence[Descriptions]) -> Words:
+
+def table(parts: Sequence[Words]) -> Words:
     """Return the reserved rows, followed by those of each part."""
-    values = parts[0].values if len(parts) == 1 else np.vstack([part.values for part in parts])
-    features = np.full((RESERVED + len(values), len(_EMBEDDED)), NO_FEATURE, dtype=np.int32)
-    features[:RESERVED, 0], features[RESERVED:] = (
-        (EDGE, BLANK),
-        np.vstack([p.features for p in parts]),
-    )
-    return Words(Sparse(*without_faint(values, _FAINT, RESERVED)), features, parts[0].widths)
+    reserved = np.full((RESERVED, len(_EMBEDDED)), NO_FEATURE, dtype=np.int32)
+    reserved[:, 0] = EDGE, BLANK
+    starts, columns, values, widths = zip(*(part.values for part in parts), strict=True)
+    sizes = np.concatenate([np.zeros(RESERVED, np.int64), *map(np.diff, starts)])
+    joined = Sparse(offsets_from(sizes), np.concatenate(columns), np.concatenate(values), widths[0])
+    return Words(joined, np.vstack([reserved, *(part.features for part in parts)]), parts[0].widths)
 
 
 def token_table(values: Floats32) -> Sparse:
     """Return each token's own inputs, such as its sentence's style."""
-    return Sparse(*without_faint(values, _FAINT, 0))
+    return Sparse(*without_faint(values, _FAINT))
 
 
 def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, contexts: Floats32) -> Descriptions:
@@ -79,11 +82,10 @@ def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, contexts: Floats32) -> 
     )
 
 
-def dropped_out(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
-    """Describe the same words as if they had never been labelled, only seen in use."""
-    counts = lexicon.counts(keys)
-    frequent, n_tags = counts.sum(axis=1) >= _FREQUENT, counts.shape[1]
-    values, features = words.values.copy(), words.features.copy()
+def drop_out(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
+    """Describe the same words, in place, as if they had never been labelled, only seen in use."""
+    frequent, n_tags = lexicon.occurrences(keys) >= _FREQUENT, lexicon.tally.rows.shape[1]
+    values, features = words.values, words.features.copy()
     values[:, :n_tags] = values[:, words.widths[1] :] = 0
     values[frequent, n_tags : 2 * n_tags] = np.sqrt(lexicon.guess(keys[frequent], BACK_OFF[:2]))
     features[:, 0] = features[np.ix_(frequent, _TELLING)] = NO_FEATURE

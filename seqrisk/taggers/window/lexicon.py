@@ -1,13 +1,17 @@
 """What the labelled text says about a word: the tags that it had, and that words like it had."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from seqrisk._base.kernel import kernel
-from seqrisk._base.types import Floats, Floats32, Ints, Keys
+from seqrisk._base.types import Floats32, Ints, Keys
+from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.taggers.window.spelling import Feature
-from seqrisk.taggers.window.tally import Tally
+from seqrisk.taggers.window.tally import Tally, pairs
 
 BACK_OFF = (Feature.SHAPE, Feature.ENDING_1, Feature.ENDING_2, Feature.ENDING_3, Feature.ENDING_4)
 _GUESS_WEIGHT = 3.0
@@ -15,32 +19,59 @@ _BY_TOKEN = (Feature.FORM, Feature.WORD)
 _BY_TYPE = (*BACK_OFF, Feature.STEM)  # Each word counts once, as new words resemble rare ones.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Lexicon:
     """Methods take (V, features) keys from `Spelling`, and return a row for each word."""
 
-    tally: Tally  # K columns
+    tally: Tally  # K sparse columns
+    most_tags: int = MANY_TAGS  # Of `likely_tags`.
 
     @classmethod
-    def of(cls, keys: Keys, counts: Floats32) -> "Lexicon":
-        """Learn from (V, K) counts of each word with each tag."""
-        seen = counts.any(axis=1)
-        keys, counts = keys[seen], counts[seen]
-        rows = np.vstack([counts] * len(_BY_TOKEN) + [shares(counts, 0.0)] * len(_BY_TYPE))
+    def of(cls, keys: Keys, counts: Any) -> "Lexicon":
+        """Learn from sparse (V, K) counts of each word with each tag."""
+        totals = counts.sum(axis=1)
+        keys, counts, totals = keys[totals > 0], counts[totals > 0], totals[totals > 0]
+        by_type = counts.copy()
+        by_type.data /= np.repeat(totals, np.diff(counts.indptr))
+        rows = sparse.vstack([counts] * len(_BY_TOKEN) + [by_type] * len(_BY_TYPE), "csr")
         return cls(Tally.of(keys[:, _BY_TOKEN + _BY_TYPE].T.ravel(), rows))
 
     def counts(self, keys: Keys, feature: Feature = Feature.WORD) -> Floats32:
-        return self.tally[keys[:, feature]]
+        return self.tally[keys[:, feature]].toarray()
+
+    def occurrences(self, keys: Keys) -> Floats32:
+        return self.tally[keys[:, Feature.WORD]].sum(axis=1)
 
     def guess(self, keys: Keys, features: tuple[Feature, ...] = BACK_OFF) -> Floats32:
         """Return P(tag | spelling), each feature starting from the last as if from three words."""
         rows = self.tally.positions(keys[:, features])
-        return _backed_off(self.tally.rows, rows, np.full(len(features), _GUESS_WEIGHT))
+        return _in_turn(self.tally.rows, rows, [_GUESS_WEIGHT] * len(features))
 
     def likely_tags(self, keys: Keys) -> Floats32:
-        """Return P(tag | word), which for a new word is the guess."""
+        """Return P(tag | word), which for a new word is the guess.
+
+        Of many tags only the commonest have columns, and the rest share one.
+        """
         rows = self.tally.positions(keys[:, (*BACK_OFF, Feature.WORD)])
-        return _backed_off(self.tally.rows, rows, np.array([_GUESS_WEIGHT] * len(BACK_OFF) + [0.5]))
+        return _in_turn(self._common, rows, [_GUESS_WEIGHT] * len(BACK_OFF) + [0.5])
+
+    @cached_property
+    def _common(self) -> Any:
+        counts = self.tally.rows
+        if (n_tags := counts.shape[1]) <= self.most_tags:
+            return counts
+        rank = np.argsort(np.argsort(-counts.sum(axis=0), kind="stable"))
+        columns = np.minimum(rank, self.most_tags - 1)
+        return counts @ pairs(np.arange(n_tags), columns, n_tags, self.most_tags)
+
+
+def _in_turn(counts: Any, rows: Ints, weights: list[float]) -> Floats32:
+    starts, columns = (
+        part.astype(np.int64, copy=False) for part in (counts.indptr, counts.indices)
+    )
+    result = np.full((len(rows), counts.shape[1]), 1 / counts.shape[1], np.float32)
+    _back_off(starts, columns, counts.data, rows, np.array(weights, np.float32), result)
+    return result
 
 
 @kernel
@@ -57,18 +88,20 @@ def shares(counts: Floats32, weight: float) -> Floats32:
 
 
 @kernel
-def _backed_off(counts: Floats32, rows: Ints, weights: Floats) -> Floats32:
-    """From even shares, take each row in turn: (counts + weight shares) / (total + weight)."""
-    n_tags = counts.shape[1]
-    result = np.full((len(rows), n_tags), 1 / n_tags, np.float32)
+def _back_off(
+    starts: Ints, columns: Ints, counts: Floats32, rows: Ints, weights: Floats32, result: Floats32
+) -> None:
+    """Take each word's rows in turn: shares = (counts + weight shares) / (total + weight)."""
+    dense = np.empty(result.shape[1], np.float32)
     for v in range(len(rows)):
         for c in range(len(weights)):
-            if rows[v, c] >= 0:
-                row, weight = np.uint64(rows[v, c]), np.float32(weights[c])
-                total = weight
-                for k in range(n_tags):
-                    total += counts[row, k]
+            row, total = rows[v, c], weights[c]
+            if row >= 0:
+                dense[:] = 0
+                for at in range(starts[row], starts[row + 1]):
+                    dense[columns[at]] = counts[at]
+                for k in range(len(dense)):
+                    total += dense[k]
                 inverse = np.float32(1) / total
-                for k in range(n_tags):
-                    result[v, k] = (counts[row, k] + weight * result[v, k]) * inverse
-    return result
+                for k in range(len(dense)):
+                    result[v, k] = (dense[k] + weights[c] * result[v, k]) * inverse

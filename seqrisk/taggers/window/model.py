@@ -13,7 +13,7 @@ from seqrisk._base.types import Floats32, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.parallel import on_threads
 from seqrisk.taggers.encoder.encoding import Encoding
-from seqrisk.taggers.protocol import ChainTagging
+from seqrisk.taggers.protocol import Tagging
 from seqrisk.taggers.window import inputs, training
 from seqrisk.taggers.window.augmentation import AugmentedText, tag_counts
 from seqrisk.taggers.window.contexts import (
@@ -24,7 +24,7 @@ from seqrisk.taggers.window.contexts import (
     principal_directions,
 )
 from seqrisk.taggers.window.lexicon import Lexicon, shares
-from seqrisk.taggers.window.network import Network, mean_chain
+from seqrisk.taggers.window.network import Network, mean_tagging
 from seqrisk.taggers.window.spelling import Feature, Spelling, caseless, without_shouting
 from seqrisk.taggers.window.tally import Tally
 
@@ -101,7 +101,7 @@ class WindowTagger:
         text = without_shouting(text)
         return replace(self, reading=self._read(text, self.spelling(text)))
 
-    def run(self, batch: Corpus) -> ChainTagging:
+    def run(self, batch: Corpus) -> Tagging:
         """Sentences that it has not read are read first."""
         batch = without_shouting(batch)
         spelling = self.spelling(batch)
@@ -111,13 +111,13 @@ class WindowTagger:
         )
         words = inputs.describe(spelling.keys, self.lexicon, self.classes.shapes, contexts)
         if self.word_dropout:
-            words = inputs.dropped_out(words, spelling.keys, self.lexicon)
+            words = inputs.drop_out(words, spelling.keys, self.lexicon)
         style = inputs.sentence_style(batch, spelling)
         if self.encoding is not None:
             style = np.hstack([style, self.encoding.vectors(batch)], dtype=np.float32)
         own = inputs.token_table(style)
-        table, windows = inputs.table([words]), inputs.windows(batch)
-        return ChainTagging(mean_chain(self.networks, table, windows, own, batch.offsets))
+        table, windows = inputs.table([words.sparse()]), inputs.windows(batch)
+        return mean_tagging(self.networks, table, windows, own, batch.offsets)
 
     def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
         if self.reading is None:

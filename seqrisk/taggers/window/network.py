@@ -1,4 +1,8 @@
-"""A linear-chain CRF whose token scores come from one hidden layer over a window of words."""
+"""A linear-chain CRF whose token scores come from one hidden layer over a window of words.
+
+Among many tags it has no transitions. Most pairs are then never seen, the window says as much about
+the neighbours, and the work per token grows with K instead of its square.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.softmax import softmax
 from seqrisk._base.types import Floats32, Ints
 from seqrisk.chain import Chain
+from seqrisk.chain.inference import MANY_TAGS
+from seqrisk.taggers.protocol import ChainTagging, PlainTagging, Tagging
 from seqrisk.taggers.window._kernels import BUCKETS, Words, add_scores_by_type, aligned
 from seqrisk.taggers.window._products import UNITS, Sparse
 
@@ -20,13 +27,13 @@ class Network:
     hidden: Floats32  # (inputs, H): rows for each step of the window, then for the token's own
     output: Floats32  # (H, K)
     bias: Floats32  # (K,)
-    transition: Floats32  # (K, K)
+    transition: Floats32  # (K, K), or empty
 
     def __post_init__(self) -> None:
         n_tags = len(self.bias)
         shapes = (BUCKETS, UNITS), (len(self.hidden), UNITS), (UNITS, n_tags), (n_tags,)
         fit = all(layer.shape == shape for layer, shape in zip(self.layers, shapes, strict=True))
-        if not fit or self.transition.shape != (n_tags, n_tags):
+        if not fit or self.transition.shape not in ((n_tags, n_tags), (0, 0)):
             raise ValueError("the network's layers do not fit together")
 
     @classmethod
@@ -38,7 +45,7 @@ class Network:
             hidden,
             0.1 * rng.standard_normal((UNITS, n_tags), dtype=np.float32),
             np.zeros(n_tags, dtype=np.float32),
-            np.zeros((n_tags, n_tags), dtype=np.float32),
+            np.zeros((n_tags, n_tags) if n_tags <= MANY_TAGS else (0, 0), dtype=np.float32),
         )
 
     @property
@@ -46,13 +53,13 @@ class Network:
         return self.embeddings, self.hidden, self.output, self.bias
 
 
-def mean_chain(
+def mean_tagging(
     networks: Sequence[Network],
     words: Words,
     windows: Ints,
     extra: Sparse,
     offsets: Ints,
-) -> Chain:
+) -> Tagging:
     """Score a batch with the mean of the networks' scores."""
     n_inputs, n_tags = words.widths.sum() + extra.width, len(networks[0].bias)
     unary, tables = (
@@ -66,4 +73,7 @@ def mean_chain(
         layers = network.embeddings, network.hidden, share * network.output, share * network.bias
         plain = (np.require(layer, np.float32, ["C", "W"]) for layer in layers)
         add_scores_by_type(unary, tables, words, windows, extra, *plain)
-    return Chain(unary, share * np.sum([network.transition for network in networks], 0), offsets)
+    if not networks[0].transition.size:
+        return PlainTagging(unary.argmax(axis=1), softmax(unary))
+    transition = share * np.sum([network.transition for network in networks], 0)
+    return ChainTagging(Chain(unary, transition, offsets))

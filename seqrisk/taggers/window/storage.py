@@ -27,7 +27,7 @@ def to_archive(tagger: WindowTagger) -> Archive:
     }
     arrays = {
         "lexicon.keys": tagger.lexicon.tally.keys,
-        "lexicon.counts": tagger.lexicon.tally.rows,
+        "lexicon.counts": tagger.lexicon.tally.rows.toarray(),
         "classes.words": tagger.classes.words,
         "classes.shapes": tagger.classes.shapes,
         "directions": tagger.directions,
@@ -55,9 +55,10 @@ def from_archive(archive: Archive) -> WindowTagger:
     classes = ContextClasses(arrays["classes.words"], arrays["classes.shapes"])
     keys, encoder = arrays["contexts.keys"], header["encoder"]
     contexts = _sparse(arrays, (len(keys) + 1, 2 * len(classes)))
+    lexicon = Tally(arrays["lexicon.keys"], sparse.csr_array(arrays["lexicon.counts"]))
     return WindowTagger(
         tuple(map(str, header["tags"])),
-        Lexicon(Tally(arrays["lexicon.keys"], arrays["lexicon.counts"])),
+        Lexicon(lexicon, most_tags=arrays["contexts.totals"].shape[1] // 2),
         classes,
         arrays["directions"],
         ContextCounts(Tally(keys, contexts), Tally(keys, arrays["contexts.totals"])),

@@ -5,6 +5,7 @@ import numpy as np
 from seqrisk import chain
 from seqrisk._base.kernel import kernel
 from seqrisk._base.progress import Advance
+from seqrisk._base.softmax import softmax
 from seqrisk._base.types import Floats, Floats32, Ints
 from seqrisk.chain.scores import unchecked
 from seqrisk.taggers.window import _kernels
@@ -51,10 +52,14 @@ def gradients(
     """
     inputs = words, batch.windows, batch.extra
     unary, activities = _kernels.scores_by_token(*inputs, *network.layers, kept)
-    expected = chain.expectations(unchecked(unary, network.transition.astype(float), batch.offsets))
-    by_unary, by_transition = _less_observed(
-        expected.marginals, expected.pair_counts, batch.tags, batch.offsets
-    )
+    if network.transition.size:
+        found = chain.expectations(
+            unchecked(unary, network.transition.astype(float), batch.offsets)
+        )
+        marginals, pair_counts = found.marginals, found.pair_counts
+    else:
+        marginals, pair_counts = softmax(unary), np.zeros((0, 0))
+    by_unary, by_transition = _less_observed(marginals, pair_counts, batch.tags, batch.offsets)
     by_hidden, by_output, tokens, by_sums = _kernels.backward(
         *inputs, activities, kept, network.output.T.copy(), by_unary
     )
@@ -74,6 +79,6 @@ def _less_observed(
     for s in range(len(offsets) - 1):
         for t in range(offsets[s], offsets[s + 1]):
             marginals[t, tags[t]] -= 1
-            if t > offsets[s]:
+            if t > offsets[s] and len(pair_counts):
                 pair_counts[tags[t - 1], tags[t]] -= 1
     return marginals.astype(np.float32), pair_counts.astype(np.float32)

@@ -8,6 +8,7 @@ import pytest
 import seqrisk
 from benchmarks import accidents
 from benchmarks.accidents import BREAKS, GRAVE, Changed
+from seqrisk._base.groups import Groups
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.repeats import Repeats
 from tests.estimation.judge import domains
@@ -107,7 +108,9 @@ def test_the_design_effect_is_the_mean_number_of_copies_of_a_token():
     rng = np.random.default_rng(0)
     rows = [[f"w{n}"] * (1 + n % 7) for n in rng.integers(8, size=400)]
     parts = [Corpus.from_sentences(part) for part in (rows[:200], rows[200:])]
-    one, other = (Repeats.of(part, np.ones(len(part))) for part in parts)
+    one, other = (
+        Repeats.of(part, np.ones(len(part)), Groups.of(part.offsets))[0] for part in parts
+    )
     copies = [rows.count(row) for row in rows]
     by_token = np.average(copies, weights=list(map(len, rows)))
     assert (one + other).design_effect(entities=False) == pytest.approx(by_token)
