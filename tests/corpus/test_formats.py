@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 
+import seqrisk
 from seqrisk import load
 from seqrisk._base.errors import InputError, SeqriskWarning
-from seqrisk.corpus.formats import decoding
+from seqrisk.corpus.formats import decoding, dialects
 from seqrisk.corpus.formats.dialects import guarded, read_table
 from seqrisk.corpus.sources import as_labelled, open_text, read
 from tests.corpus.helpers import conllu, shown
@@ -383,3 +384,18 @@ def test_any_table_gives_its_cells_and_guarded_text_comes_back(save):
     row = ";".join(map(guarded, cells))
     path = save("a.csv", f"sep=;\r\n{row}\r\n;;\r\n{row}".encode("utf-16"))
     assert list(read_table(path)) == [(2, cells), (4, cells)]
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 1000])
+def test_a_table_is_read_alike_wherever_its_rows_are_cut(tmp_path, monkeypatch, rows):
+    monkeypatch.setattr(dialects, "CHUNK_ROWS", rows)
+    path = tmp_path / "table.csv"
+    table = 'sentence_id,word,tag\n1,A,D\n,"b\nc",N\n\n# note\n1,d,V\n2,E,N\n,f,V\n'
+    path.write_text(table)
+    corpus = seqrisk.read(path)
+    assert list(corpus) == [["A", "b\nc", "d"], ["E", "f"]]
+    assert corpus.tags() == [["D", "N", "V"], ["N", "V"]]
+    assert corpus.fields["sentence_id"] == ["1", "2"]
+    path.write_text(table + "2,,V\n")
+    with pytest.raises(InputError, match="line 10: a word is empty"):
+        seqrisk.read(path)

@@ -11,8 +11,10 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import is_of, require
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import cells, jsonl, names, records, table
+from seqrisk.corpus.formats import cells, jsonl, names, records, table, token_table
 from seqrisk.corpus.formats.decoding import File, Rows
+from seqrisk.corpus.formats.dialects import CHUNK_ROWS, Chunk
+from seqrisk.corpus.formats.header import Header
 from seqrisk.corpus.formats.mappings import Parser, named
 from seqrisk.corpus.formats.readers import Options
 
@@ -68,7 +70,7 @@ def _read(
     first = list(islice(rows, _ROWS_AT_ONCE))
     if not first:
         return iter(())
-    numbered, header = enumerate(chain(first, rows), 1), table.Header(list(first[0]), 0)
+    rows, header = chain(first, rows), Header(list(first[0]), 0)
 
     def as_cells(row: Mapping[str, Any]) -> list[str]:
         values = (row.get(name) for name in header.names)
@@ -79,8 +81,7 @@ def _read(
     if not any(isinstance(row.get(word), list) for row in objects):
         body = list(map(as_cells, objects))
         if table.is_by_token(header, body):
-            cut = ((line, as_cells(row)) for line, row in numbered)
-            return table.read_tokens(cut, header, body, file, options)
+            return token_table.read(_chunks(map(as_cells, rows)), header, body, file, options)
     lists = (*names.WORD, *names.of_labels(options.column, predicted=False))
 
     def unpacked(row: Any) -> Any:
@@ -99,9 +100,16 @@ def _read(
         for key, value in unpacked(row).items()
     )
     parser = Parser(file, options, has_spans=has_spans)
-    labelled = zip(numbered, repeat(None) if index is None else index, strict=False)
+    labelled = zip(enumerate(rows, 1), repeat(None) if index is None else index, strict=False)
     found = (parser.record(unpacked(row), line, label) for (line, row), label in labelled)
     return records.corpora(found, file, options)
+
+
+def _chunks(rows: Iterator[list[str]]) -> Iterator[Chunk]:
+    line = 1
+    while some := list(islice(rows, CHUNK_ROWS)):
+        yield Chunk(line + np.arange(len(some)), some)
+        line += len(some)
 
 
 def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:

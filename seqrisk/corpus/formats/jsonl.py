@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from seqrisk.corpus.corpus import Corpus
@@ -22,6 +23,7 @@ _SPANS = re.compile(r'"(spans|entities|ents|labels?)"\s*:\s*\[\s*[\[{]')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(strict=False)  # Lets tabs stand inside strings.
+_strictly = msgspec.json.Decoder().decode
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -41,10 +43,18 @@ def _lines(file: File) -> Iterator[tuple[int, Any]]:
         for line, text in enumerate(block.decode().split("\n"), first):
             if text := text.strip():
                 _check_depth(text, file, line)
-                value, end = _decode(text, 0, file, line)
-                if text[end:] not in ("", ","):
-                    raise file.error(line, "there is more after the record; write one per line.")
+                try:
+                    value = _strictly(text)
+                except ValueError:  # Python's parser takes NaN and more, or else names the fault.
+                    value = _record(text, file, line)
                 yield line, value
+
+
+def _record(text: str, file: File, line: int) -> Any:
+    value, end = _decode(text, 0, file, line)
+    if text[end:] not in ("", ","):
+        raise file.error(line, "there is more after the record; write one per line.")
+    return value
 
 
 def _document(file: File) -> Iterator[tuple[int, Any]]:

@@ -23,6 +23,7 @@ _LARGEST_SIDECAR = 16 << 20
 _PER_TOKEN = set(names.TAG) - {*names.SPANS, *names.PREDICTED}  # Keys that never hold spans.
 _ANNOTATIONS = {*names.TAG, *names.SPANS, *names.CONFIDENCE, *names.PROBABILITIES, *names.TAG_NAMES}
 _ANNOTATIONS |= {"spaces", "sentstarts", "sents", "features", "tokenizedtext", "completions"}
+_SCALAR = (str, int, float, date)
 _NUMBERED = (r"(?P<id>\d+)[\s:,]+(?P<name>.+)", r"(?P<name>.+?)[\s:,]+(?P<id>\d+)")
 
 
@@ -216,7 +217,7 @@ def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
         words = ["_"] * len(dense)
     if isinstance(words, str):
         words = words.split()
-    if not isinstance(words, list | None) or (words is None and not isinstance(text, str)):
+    if not isinstance(words, list) and (words is not None or not isinstance(text, str)):
         raise ValueError(
             f'expected "tokens" with a list of words, or "text" with a string; the keys here are '
             f"{names.listed(value) or 'none'}."
@@ -242,7 +243,7 @@ def scalars(value: Mapping[str, Any], keys: Iterable[str]) -> dict[str, str]:
     return {
         key: Scalar(json.dumps(item)) if isinstance(item, int | float) else str(item)
         for key in keys
-        if isinstance(item := value[key], str | int | float | date)
+        if isinstance(item := value[key], _SCALAR)
     }
 
 

@@ -29,6 +29,7 @@ CONFIDENCE = ("confidences", "confidence", "scores", "score")
 PROBABILITIES = ("probabilities", "probs", "marginals")
 TAG_NAMES = ("tagnames", "labelnames", "nertagsnames", "postagsnames", "names", "id2label")
 TAG_SPELLING = re.compile(r"[A-Z][A-Z$+-]*|[BIESLUMbi][-_].+|.+[-_][BI]|[_o]|-[A-Z]+-|[^\w\s]+")
+ABOUT_TOKENS = (*WORD, *TAG, *CONFIDENCE, "lemma", "chunk", "chunktags", "")
 END_OF_SENTENCE = "EndOfSentence"  # In the MISC column of HIPE, whose blank lines part documents.
 SIDECARS = ("dataset_info.json", "dataset_infos.json", "label.json", "labels.json", "labels.txt")
 
@@ -78,3 +79,7 @@ def is_rejection(answer: object) -> bool:
 
 def listed(names: Iterable[str]) -> str:
     return ", ".join(repr(name[:30]) for name in list(names)[:12])
+
+
+def is_comment(row: Sequence[str]) -> bool:
+    return bool(row and re.match(r"# |###\w", row[0])) and not any(row[1:])

@@ -13,6 +13,7 @@ from seqrisk._base.errors import warn
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus, FileName, composed, intern
 from seqrisk.corpus.formats.decoding import File
+from seqrisk.corpus.formats.names import DOCUMENT, find
 from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS, MAX_TAGS
 from seqrisk.corpus.tokenizer import Tokenizer
 
@@ -52,6 +53,13 @@ def finish(corpus: Corpus, file: File, options: Options, lines: Ints) -> Corpus:
     fields = {"file": name, "document": name, **corpus.fields} if file.is_stored else corpus.fields
     corpus = replace(corpus, vocabulary=vocabulary, word_ids=word_ids, fields=fields)
     return corpus if options.tags == "unread" else _finish_tags(corpus, file, options, lines)
+
+
+def with_document(fields: dict[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+    """Add the field `document`, if another holds that under a name such as `doc_id`."""
+    if "document" not in fields and (key := find(fields, DOCUMENT)):
+        fields["document"] = list(map(FileName, fields[key]))  # So it is not written twice.
+    return fields
 
 
 def warn_of_layers(tag: int | None, layers: Sequence[int], file: File, options: Options) -> None:

@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, repeat
+from operator import attrgetter, is_not
 from typing import Any
 
 import numpy as np
 
+from seqrisk._base.collector import collector_paused
 from seqrisk._base.errors import warn
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus import alignment, checks, document
-from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName, intern, tokenized
+from seqrisk.corpus.corpus import NO_TAG, Corpus, intern, tokenized
 from seqrisk.corpus.document import Document
-from seqrisk.corpus.formats import names, spans
+from seqrisk.corpus.formats import spans
 from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.formats.readers import Options, finish
+from seqrisk.corpus.formats.readers import Options, finish, with_document
 from seqrisk.corpus.formats.spans import Span
 from seqrisk.corpus.limits import MAX_TAGS
 
@@ -40,7 +42,6 @@ class Record:
     dense: Sequence[Sequence[float]] | None = None
     confidences: Sequence[float | None] | None = None
     probabilities: Sequence[Mapping[str, float]] | None = None
-    lines: Sequence[int] | None = None  # If the words are not all on `line`.
     fields: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)  # For `Document.fields`.
     is_accepted: bool = True  # Otherwise it was rejected or never answered, and is no label.
@@ -67,26 +68,34 @@ class _Remarks:
 
 def corpora(records: Iterable[Record], file: File, options: Options) -> Iterator[Corpus]:
     remarks = _Remarks()
-    for group in _groups(remarks.accepted(records)):
-        try:
-            if group[0].words is None:
-                documents = [Document(record.text or "", record.values) for record in group]
-                corpus, owned_by = tokenized(documents, options.tokenizer)
-            else:
-                corpus, owned_by = _from_words(group)
-        except checks.SentenceError as error:
-            raise file.error(group[error.index].line, error.cause) from error
-        owners = [group[i] for i in owned_by.tolist()]
-        lines = np.repeat([record.line for record in owners], corpus.lengths)
-        if group[0].lines:
-            lines = np.array([line for record in owners for line in record.lines or ()])
-        corpus = replace(corpus, fields=_fields(owners))
-        if any(record.spans is not None for record in owners):
-            corpus = _with_spans(corpus, owners, file, remarks, options)
-        yield finish(corpus, file, options, lines)
+    groups = _groups(remarks.accepted(records))
+
+    @collector_paused()
+    def advance() -> Corpus | None:
+        group = next(groups, None)
+        return None if group is None else _corpus(group, file, remarks, options)
+
+    yield from iter(advance, None)
     for remark, (line, example) in remarks.first.items():
         count = remarks.counts[remark]
         warn(f"{file.place(line)}: {remark} ({count:,} in all, first {example[:40]!r}).")
+
+
+def _corpus(group: Sequence[Record], file: File, remarks: _Remarks, options: Options) -> Corpus:
+    try:
+        if group[0].words is None:
+            documents = [Document(record.text or "", record.values) for record in group]
+            corpus, owned_by = tokenized(documents, options.tokenizer)
+        else:
+            corpus, owned_by = _from_words(group)
+    except checks.SentenceError as error:
+        raise file.error(group[error.index].line, error.cause) from error
+    owners = [group[i] for i in owned_by.tolist()]
+    lines = np.repeat([record.line for record in owners], corpus.lengths)
+    corpus = replace(corpus, fields=_fields(owners))
+    if any(record.spans is not None for record in owners):
+        corpus = _with_spans(corpus, owners, file, remarks, options)
+    return finish(corpus, file, options, lines)
 
 
 def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -115,8 +124,8 @@ def _from_words(group: Sequence[Record]) -> tuple[Corpus, Ints]:
     sentences = [record.words or () for record in group]
 
     def column(name: str, default: Any) -> list[Any] | None:
-        rows = [getattr(record, name) for record in group]
-        if all(row is None for row in rows):
+        rows = list(map(attrgetter(name), group))
+        if not any(map(is_not, rows, repeat(None))):
             return None
         filled = [
             [default] * len(w) if r is None else r for r, w in zip(rows, sentences, strict=True)
@@ -248,9 +257,4 @@ def _with_spans(
 
 def _fields(owners: Sequence[Record]) -> dict[str, Sequence[str]]:
     keys = dict.fromkeys(chain.from_iterable(record.fields for record in owners))
-    fields: dict[str, Sequence[str]] = {
-        key: [record.fields.get(key, "") for record in owners] for key in keys
-    }
-    if "document" not in keys and (key := names.find(keys, names.DOCUMENT)):
-        fields["document"] = list(map(FileName, fields[key]))  # So it is not written twice.
-    return fields
+    return with_document({key: [record.fields.get(key, "") for record in owners] for key in keys})

@@ -20,6 +20,7 @@ from seqrisk.corpus.formats import (
 )
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import Dialect
+from seqrisk.corpus.formats.header import Header
 from seqrisk.corpus.formats.readers import Options
 
 
@@ -128,9 +129,9 @@ def _by_content(head: str, *, is_columns: bool) -> str:
     if _is_conllu(head):
         return "conllu"
     dialect = Dialect.of(head)
-    rows = [row for row in dialect.first_rows(head) if any(row) and not table.is_comment(row)]
+    rows = [row for row in dialect.first_rows(head) if any(row) and not names.is_comment(row)]
     is_regular = dialect.agreement(head) >= 0.8 * len(rows) > 0
-    if table.Header.find(rows, strict=True) or (is_regular and table.has_texts(rows)):
+    if Header.find(rows, strict=True) or (is_regular and table.has_texts(rows)):
         return "csv"
     has_tags = is_columns or names.are_tags([row[-1] for row in rows])
     if has_tags and is_regular and dialect.separator in (",;|" if is_columns else ",;"):

@@ -1,0 +1,127 @@
+"""A table with a token in each row, read a column at a time and with work per distinct value."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seqrisk._base.collector import collector_paused
+from seqrisk._base.interning import intern_all
+from seqrisk._base.types import Ints
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.formats import cells, names
+from seqrisk.corpus.formats.decoding import File
+from seqrisk.corpus.formats.dialects import Chunk
+from seqrisk.corpus.formats.grid import Column, per_value, sentence_offsets
+from seqrisk.corpus.formats.header import Header
+from seqrisk.corpus.formats.readers import Options, finish, renamed, warn_of_layers, with_document
+from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS
+
+
+def read(
+    chunks: Iterable[Chunk],
+    header: Header,
+    first_rows: Sequence[Sequence[str]],
+    file: File,
+    options: Options,
+    clean: Callable[[str], str] = str,
+) -> Iterator[Corpus]:
+    """`clean` turns a cell as it is written into its value."""
+    word = header.index(names.WORD) or 0
+    body = [row for row in first_rows if len(row) == len(header.names)]
+    layers, tag = names.entity_layers(body, word), header.tag_column(file, options)
+    if tag is None and layers and options.tags != "unread":
+        tag = layers[0]
+    warn_of_layers(tag, layers, file, options)
+    for table in _whole_sentences(iter(chunks), header, file, clean):
+        if len(table.tokens):
+            corpus = _corpus(table, header, word, tag)
+            yield finish(corpus, file, options, table.lines[table.tokens])
+
+
+class _Table(NamedTuple):
+    lines: Ints  # (R,) of each row
+    columns: Sequence[Column]  # Each has the empty cell as its value 0.
+    tokens: Ints  # (T,) the rows that are tokens
+    offsets: Ints  # (S + 1,)
+
+
+def _whole_sentences(
+    chunks: Iterator[Chunk], header: Header, file: File, clean: Callable[[str], str]
+) -> Iterator[_Table]:
+    """A chunk's last sentence may go on, and so is read again with the next chunk."""
+    held, current = Chunk(np.zeros(0, np.int64), []), dict.fromkeys(_markers(header), "")
+
+    def advance() -> _Table | None:
+        nonlocal held, current
+        chunk = next(chunks, None)
+        lines, rows = held if chunk is None else (np.append(held[0], chunk[0]), held[1] + chunk[1])
+        if not rows:
+            return None
+        if set(map(len, rows)) != {len(header.names)}:
+            numbered = zip(lines.tolist(), rows, strict=True)
+            rows = [header.padded(row, line, file, clean) for line, row in numbered]
+        columns = [_column(column, clean) for column in zip(*rows, strict=True)]
+        tokens, offsets = _cut(columns, header, current)
+        first = len(rows)
+        if chunk is not None and 0 < offsets[-1] - offsets[-2] <= MAX_SENTENCE_TOKENS:
+            first, tokens, offsets = tokens[offsets[-2]], tokens[: offsets[-2]], offsets[:-1]
+            current = {i: columns[i][0][columns[i][1][first]] for i in current}
+        held = Chunk(lines[first:], rows[first:])
+        return _Table(lines, columns, tokens, offsets)
+
+    return iter(collector_paused()(advance), None)
+
+
+def _column(written: Sequence[str], clean: Callable[[str], str]) -> Column:
+    values, ids = renamed(*intern_all(("", *written)), clean)
+    return values, ids[1:]
+
+
+def _markers(header: Header) -> list[int]:
+    found = header.index(names.SENTENCE), header.index(names.DOCUMENT)
+    return [i for i in found if i is not None]
+
+
+def _cut(columns: list[Column], header: Header, current: dict[int, str]) -> tuple[Ints, Ints]:
+    """Return a table's tokens and offsets, and fill in empty names from above or from `current`.
+
+    A sentence ends where its name changes; without a column of names, at an empty row.
+    """
+    is_filled = np.array([ids > 0 for _, ids in columns])
+    is_blank, is_comment = ~is_filled.any(axis=0), np.zeros_like(is_filled[0])
+    if len(columns) > 1 and (is_alone := is_filled[0] & ~is_filled[1:].any(axis=0)).any():
+        is_comment = is_alone & per_value(columns[0], lambda cell: names.is_comment([cell]), bool)
+    ends = np.zeros_like(is_blank)
+    for i, name in current.items():
+        values, ids = columns[i]
+        values = values if name in values else [*values, name]
+        ids = np.append(values.index(name), ids * ~is_comment)
+        ids = ids[np.maximum.accumulate(np.arange(len(ids)) * (ids > 0))]
+        columns[i], ends = (values, ids[1:]), ends | (ids[1:] != ids[:-1])
+    sentence, tokens = header.index(names.SENTENCE), np.flatnonzero(~is_blank & ~is_comment)
+    ends |= is_blank if sentence is None else is_blank & (columns[sentence][1] == 0)
+    if (misc := header.index(["misc"])) is not None:
+        ends[1:] |= per_value(columns[misc], lambda cell: names.END_OF_SENTENCE in cell, bool)[:-1]
+    return tokens, sentence_offsets(tokens, ends)
+
+
+def _corpus(table: _Table, header: Header, word: int, tag: int | None) -> Corpus:
+    def taken(column: int, rows: Ints = table.tokens) -> Column:
+        values, ids = table.columns[column]
+        return values, ids[rows]
+
+    fields: dict[str, Any] = {
+        name: per_value(taken(i, table.tokens[table.offsets[:-1]]), str, object).tolist()
+        for i, name in enumerate(header.names)
+        if names.plain(name) not in names.ABOUT_TOKENS and i != tag
+    }
+    corpus = Corpus(*taken(word), table.offsets, fields=with_document(fields))
+    if tag is not None:
+        corpus = corpus.with_tags(*taken(tag)).without_unused_tags()
+        if (column := header.index(names.CONFIDENCE)) is not None:
+            corpus = replace(
+                corpus, confidences=per_value(taken(column), cells.as_confidence, float)
+            )
+    return corpus.select(slice(None))
