@@ -1,16 +1,20 @@
 """The decorators behind every compiled function."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import event
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+_log = logging.getLogger(__name__)
 
 # Letting sums be reordered and fused is what allows SIMD. The other fast-math flags would
 # assume that infinities never occur, and -inf is how a score forbids a tag.
-_ARITHMETIC: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS["no_cfunc_wrapper"] = True  # Nothing calls a kernel from C, so compile no entry for that.
 
 
 def kernel(function: F) -> F:
@@ -19,11 +23,30 @@ def kernel(function: F) -> F:
     The cache does not notice edits to a callee in another file: see docs/architecture.md.
     """
     try:
-        return cast(F, njit(cache=True, nogil=True, **_ARITHMETIC)(function))
+        return cast(F, njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:
-        return cast(F, njit(nogil=True, **_ARITHMETIC)(function))
+        return cast(F, njit(nogil=True, **_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
     """Compile into the kernels that call it. It may not allocate, and so counts no references."""
-    return register_jitable(forceinline=True, _nrt=False, **_ARITHMETIC)(function)
+    return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+class _Announcer(event.Listener):
+    """Logs why the first run is slow, as soon as one of our kernels is not found in the cache."""
+
+    has_spoken = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.has_spoken and started.data["dispatcher"].__module__.startswith("seqrisk."):
+            self.has_spoken = True
+            _log.info(
+                "Compiling for this processor. That takes some seconds, and is kept for later."
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

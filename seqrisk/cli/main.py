@@ -1,5 +1,7 @@
 """The `seqrisk` command: its subcommands, and how errors become exit codes."""
 
+import gc
+import logging
 import os
 import signal
 import sys
@@ -88,6 +90,10 @@ for _module in _ABOUT_TAGGERS + _OTHERS:
 def main() -> None:
     # Work is spread over threads by batch; threads inside BLAS would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # Importing and compiling make many objects, and few are garbage.
+    log = logging.getLogger("seqrisk")
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts are removed.
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -18,7 +18,7 @@ from seqrisk._base.types import FilePath, Ints
 from seqrisk.corpus.formats.decoding import File, after_last_line
 from seqrisk.corpus.limits import MAX_LINE_BYTES
 
-CHUNK_ROWS = 50_000
+CHUNK_ROWS = 8_000  # So many stay in the cache.
 _SEPARATORS = "\t,;|"
 _SNIFFED_ROWS = 200
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')  # Excel's way to name the separator.

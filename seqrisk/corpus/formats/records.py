@@ -22,7 +22,7 @@ from seqrisk.corpus.formats.readers import Options, finish, with_document
 from seqrisk.corpus.formats.spans import Span
 from seqrisk.corpus.limits import MAX_TAGS
 
-_GROUP_TOKENS = 50_000
+_GROUP_TOKENS = 12_000  # So many stay in the cache.
 _GROUP_NUMBERS = 1_000_000
 _UNACCEPTED = "records that were rejected, ignored or not answered were left out"
 
