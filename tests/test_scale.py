@@ -112,10 +112,43 @@ def test_an_interrupted_run_leaves_the_earlier_output(tagging, tmp_path, number)
     while process.poll() is None and not any(p.stat().st_size for p in tmp_path.glob("out/*.part")):
         time.sleep(0.01)
     process.send_signal(number)
-    assert (process.communicate()[1], process.returncode) == ("interrupted\n", 130)
+    said = [line for line in process.communicate()[1].splitlines() if "Compiling" not in line]
+    assert (said, process.returncode) == (["interrupted"], 130)
 
 
 def test_a_full_disk_leaves_the_earlier_output(tagging):
     process = tagging(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 21,) * 2))
     assert "tagged.conll: cannot write" in process.communicate()[1]
     assert process.returncode == 2
+
+
+def children_of(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+def forked(tagging):
+    command = [*tagging.args[0], "--threads", "2"]
+    process = subprocess.Popen(command, **tagging.keywords)
+    while not children_of(process):
+        time.sleep(0.01)
+    return process
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_killed_worker_is_reported(tagging):
+    process = forked(tagging)
+    os.kill(int(children_of(process)[0]), signal.SIGKILL)
+    assert "a worker process died" in process.communicate()[1]
+    assert process.returncode == 2
+
+
+@pytest.mark.parametrize("suffix", [".conll", ".conllu", ".csv"])
+def test_the_command_writes_on_two_cores_what_the_library_does_on_one(
+    model, text, tmp_path, suffix
+):
+    model.save(tmp_path / "model")
+    ours, theirs = tmp_path / f"command{suffix}", tmp_path / f"library{suffix}"
+    command = ["tag", tmp_path / "model", text, text, "-o", ours, "--threads", "2"]
+    subprocess.run([sys.executable, "-m", "seqrisk", *command], cwd=ROOT, check=True)
+    seqrisk.write(seqrisk.tag(model, [text, text]), theirs)
+    assert ours.read_bytes() == theirs.read_bytes()

@@ -35,16 +35,20 @@ def command(
 
     The result goes to standard output unless -o names a file. With --json it is JSON Lines.
     """
-    from seqrisk.corpus.writing import output_format, write
-    from seqrisk.estimation.annotation import tagged_batches
+    from seqrisk.corpus.writing import output_format, write, write_tagged
+    from seqrisk.estimation.annotation import annotator
     from seqrisk.estimation.options import Inputs
 
     if output:
         output_format(output, documents=documents)
         check_output(output, options.input_paths(model, files, rest))
-    evidence = Inputs(model, rest, documents).evidence(files, verbatim=True)  # type: ignore[arg-type]
-    batches = tagged_batches(evidence, confidence, correct)
+    inputs = Inputs(model, rest, documents)  # type: ignore[arg-type]
+    evidence = inputs.evidence(files, forks=True, verbatim=True)
+    text, annotate = evidence.text, annotator(evidence, confidence, correct)
     format = "jsonl" if as_json and not output else None
-    write(batches, output, format, column=rest["column"], documents=documents)
+    if documents:
+        write(text.map(annotate, "Tagging"), output, format, column=rest["column"], documents=True)
+    else:
+        write_tagged(text, annotate, evidence.tagger.tags or ["_"], output, format, rest["column"])
     if as_json and output:
         print_json({"output": str(output), "tokens": evidence.text.summary().tokens})

@@ -44,7 +44,7 @@ def on_threads(function: Callable[[A], R], arguments: Iterable[A], threads: int)
     turns = pairwise(chain([first], iter(Event, None)))
     with (
         ThreadPoolExecutor(threads, "seqrisk") as pool,
-        closing(_in_order((pool.submit(work, *pair) for pair in turns), 2 * threads)) as results,
+        closing(in_order((pool.submit(work, *pair) for pair in turns), 2 * threads)) as results,
     ):
         yield from chain.from_iterable(takewhile(bool, results))
 
@@ -64,7 +64,7 @@ def on_cluster(function: Callable[[A], R], arguments: Iterable[A], scheduler: An
         # Pickling them here keeps Dask from taking the arguments apart in search of other tasks.
         tasks = (_submit(client, _call, shipped, cloudpickle.dumps(a)) for a in arguments)
         try:
-            yield from _in_order(tasks, 2 * sum(client.nthreads().values()) + 2)
+            yield from in_order(tasks, 2 * sum(client.nthreads().values()) + 2)
         except require("distributed", "dask").KilledWorker as error:
             raise InputError(
                 "the cluster's workers keep dying, most likely for lack of memory; give each "
@@ -101,7 +101,7 @@ def _submit(client: Any, *call: Any) -> Any:
         return client.submit(*call, pure=False)
 
 
-def _in_order(futures: Iterable[Any], window: int) -> Generator[Any, None, None]:
+def in_order(futures: Iterable[Any], window: int) -> Generator[Any, None, None]:
     pending: deque[Any] = deque()
     try:
         for future in futures:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Keys
-from seqrisk.corpus import parallel
+from seqrisk.corpus import forking, parallel
 from seqrisk.corpus.corpus import Corpus, mix
 from seqrisk.corpus.summary import Summary
 
@@ -58,6 +58,7 @@ class Text:
     scheduler: Any = None  # A Dask client, or a scheduler's address.
     name: str = "the text"
     batch_tokens: int = BATCH_TOKENS  # If fewer, the shards' batches are cut further.
+    forks: bool = False  # Whether the threads may be processes.
     _memory: _Memory = field(default_factory=_Memory, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -133,13 +134,18 @@ class Text:
     def _results(
         self, function: Callable[[Corpus], R], description: str, *, add: bool
     ) -> Iterator[_Result[R]]:
-        if self.scheduler is None:
-            apply = partial(_apply, function)
-            results = parallel.on_threads(apply, self._numbered_batches(), self.threads)
-        else:
-            work = partial(_apply_to_shard, function, add)
+        forks = self.forks and self.threads > 1 and forking.is_possible()
+        work = partial(_apply_to_shard, function, add)
+        results: Iterator[_Result[R]]
+        if self.scheduler is not None:
             lists = parallel.on_cluster(work, self._tasks(add=add), self.scheduler)
-            results = (result for found in lists for result in found)
+            results = chain.from_iterable(lists)
+        elif forks and self._has_even_shards():
+            lists = forking.on_processes(work, self._tasks(add=add), self.threads)
+            results = chain.from_iterable(lists)
+        else:
+            spread = forking.on_processes if forks else parallel.on_threads
+            results = spread(partial(_apply, function), self._numbered_batches(), self.threads)
         tokens = 0
         with progress.task(description, self._memory.tokens) as advance:
             for result in results:
@@ -149,6 +155,11 @@ class Text:
         if not tokens:
             raise self._empty()
         self._memory.tokens = tokens
+
+    def _has_even_shards(self) -> bool:
+        """Tell whether the workers would all be busy if each read whole shards for itself."""
+        sizes = [shard.size if isinstance(shard, StoredShard) else np.inf for shard in self.shards]
+        return 2 * self.threads * max(sizes) <= sum(sizes) < np.inf
 
     def _tasks(self, *, add: bool) -> Iterator[tuple[int, Shard]]:
         """Yield the shards that workers can read, and the others' batches one by one."""

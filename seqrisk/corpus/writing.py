@@ -5,13 +5,15 @@ import gzip
 import lzma
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
+
+import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
@@ -21,10 +23,12 @@ from seqrisk.corpus import files
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import documents as document_formats
 from seqrisk.corpus.formats import frames, registry
+from seqrisk.corpus.formats.cells import Writer
 from seqrisk.corpus.formats.decoding import format_suffix
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.schemes import Scheme, recode
 from seqrisk.corpus.sources import Reading, Source, load, stream
+from seqrisk.corpus.text import Text
 
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),  # No name or time: reproducible.
@@ -75,6 +79,33 @@ def write(
             tokens += batch.n_tokens
         put(writer.close())
     return tokens
+
+
+def write_tagged(
+    text: Text,
+    tag: Callable[[Corpus], Corpus],
+    tags: Sequence[str],
+    path: FilePath | None,
+    format: str | None = None,
+    column: str | None = None,
+) -> None:
+    """`write(text.map(tag), ...)`, with the bytes made by the threads or workers that tag."""
+    path, first = None if str(path) == "-" else path, next(filter(len, text.batches()))
+    example = first.with_tags(tags, np.zeros(first.n_tokens, np.int32))
+    kind = registry.writer(output_format(path, format) or _default_format(example, path))
+    writer = kind(column)
+    if is_shared := writer.renders_alone(example):
+        writer.render(example)  # It may choose its columns by the first batch.
+    with _sink(path) as put:
+        for done in text.map(partial(_rendered, writer, tag) if is_shared else tag, "Tagging"):
+            if len(done):
+                put(done if isinstance(done, bytes) else writer.render(done))
+        put(writer.close())
+
+
+def _rendered(writer: Writer, tag: Callable[[Corpus], Corpus], batch: Corpus) -> bytes | Corpus:
+    tagged = tag(batch)
+    return writer.render(tagged) if len(tagged) and writer.renders_alone(tagged) else tagged
 
 
 def output_format(

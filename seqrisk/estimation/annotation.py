@@ -1,6 +1,6 @@
 """`tag`: a tagger's output as a corpus, optionally with the judge's confidences or corrections."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack, cast
@@ -38,7 +38,7 @@ def tag(
             its `spans`, and with `confidence` its `expected_errors`. Both have `.to_pandas()`.
     """
     evidence = Inputs(model, options, documents).evidence(text)
-    batches = tagged_batches(evidence, confidence, correct)
+    batches = evidence.text.map(annotator(evidence, confidence, correct), "Tagging")
     if not documents:
         return Corpus.join(list(batches))
     found = Records(record for batch in in_documents(batches) for record in records(batch))
@@ -46,13 +46,13 @@ def tag(
     return found
 
 
-def tagged_batches(evidence: Evidence, confidence: bool, correct: bool) -> Iterator[Corpus]:
+def annotator(evidence: Evidence, confidence: bool, correct: bool) -> Callable[[Corpus], Corpus]:
+    """Return the function that tags a batch."""
     if not (confidence or correct):
-        return evidence.text.map(partial(_tagged, evidence.tagger), "Tagging")
+        return partial(_tagged, evidence.tagger)
     from seqrisk.estimation import judge
 
-    judged = partial(_judged, evidence.tagger, judge.fit(evidence), confidence, correct)
-    return evidence.text.map(judged, "Tagging")
+    return partial(_judged, evidence.tagger, judge.fit(evidence), confidence, correct)
 
 
 def _tagged(tagger: Tagger, batch: Corpus) -> Corpus:

@@ -1,7 +1,7 @@
 """The keyword options that all the top-level functions share, and what they open."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -17,8 +17,9 @@ from seqrisk.loading import Loading, as_tagger
 from seqrisk.taggers.adapters.documents import DocumentModel
 from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction
 from seqrisk.taggers.adapters.spacy import SpacyTagger, finding_entities
-from seqrisk.taggers.linear.crf import needs_other_columns
-from seqrisk.taggers.linear.features import FeatureChoice
+from seqrisk.taggers.linear.crf import CRF, needs_other_columns
+from seqrisk.taggers.linear.features import BUILT_IN, FeatureChoice
+from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
@@ -98,12 +99,20 @@ class Inputs:
         except InputError as error:
             raise InputError(f"{error} {getattr(self.original, 'advice', '')}".strip()) from None
 
-    def evidence(self, source: Source, *, check_features: bool = True, **how: Any) -> Evidence:
+    def evidence(
+        self, source: Source, *, check_features: bool = True, forks: bool = False, **how: Any
+    ) -> Evidence:
         """Gather what a method may see: the source's labels are never read.
 
-        A caller that puts `feature_caveats` into its result turns off `check_features`.
+        A caller that puts `feature_caveats` into its result turns off `check_features`. One that
+        runs no other tagger on the text turns on `forks`, which holds if no foreign code will run.
         """
-        text = self.text(source, **how)
+        text, tagger = self.text(source, **how), self.loaded
+        is_ours = isinstance(tagger, HMM) or (
+            isinstance(tagger, CRF) and tagger.features in BUILT_IN.values()
+        )
+        if forks and is_ours and not any(self._given("encoder", "judges").values()):
+            text = replace(text, forks=True)
         for caveat in feature_caveats(self.tagger, text.batches()) if check_features else ():
             warn(caveat.message)
         train, dev = self._given_labels.get("train"), self._given_labels.get("dev")

@@ -79,7 +79,7 @@ def estimate(
     inputs, saved = Inputs(model, options), None if estimator is None else Saved.open(estimator)
     if saved:
         inputs = saved.inputs(inputs)
-    evidence = inputs.evidence(text, check_features=False)
+    evidence = inputs.evidence(text, check_features=False, forks=True)
     if gate:
         only_accuracy = method == "tensor" and labels is None
         metrics = ["accuracy"] if only_accuracy else metric_names(evidence.tagger.tags)

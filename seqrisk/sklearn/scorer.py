@@ -12,7 +12,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import compare
 from seqrisk.corpus.sources import Source, as_labelled
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.annotation import tagged_batches
+from seqrisk.estimation.annotation import annotator
 from seqrisk.estimation.feature_check import feature_caveats
 from seqrisk.estimation.options import Inputs, Options
 from seqrisk.estimation.sampling import metric_names
@@ -52,9 +52,8 @@ def label_free_scorer(
     features = resolve_features(options.get("features"))
     if isinstance(features, ItemFeatures) and features.function is not None:
         sample = replace(sample, items=list(features.items(sample)))
-    batches = tagged_batches(
-        replace(evidence, text=Text.of(sample)), confidence=False, correct=True
-    )
+    evidence = replace(evidence, text=Text.of(sample))
+    batches = evidence.text.map(annotator(evidence, confidence=False, correct=True), "Tagging")
     judged, metric = Corpus.join(list(batches)), metric or known[0]
     itself = compare(judged, judged.tagset, judged.tags_in(judged.tagset), evidence.conventions)
     if not itself.total().trials(metric):

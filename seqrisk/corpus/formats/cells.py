@@ -25,9 +25,18 @@ class Writer:
     def render(self, batch: Corpus) -> bytes:
         raise NotImplementedError
 
+    def renders_alone(self, batch: Corpus) -> bool:
+        """Tell whether any copy that has rendered the first batch gives the same bytes for this."""
+        return False
+
     def close(self) -> bytes:
         """Return what follows the last batch."""
         return b""
+
+
+class StatelessWriter(Writer):
+    def renders_alone(self, batch: Corpus) -> bool:
+        return True
 
 
 def spread(values: Sequence[str], ids: Ints, form: Callable[[str], str] = str) -> NDArray[Any]:

@@ -197,7 +197,7 @@ def are_columns(head: str) -> bool:
     return len(rows) > 2 and len(tags) >= 0.9 * len(rows) and (names.are_tags(tags) or are_few)
 
 
-class Writer(cells.Writer):
+class Writer(cells.StatelessWriter):
     """Writes word, tag and any confidence, between tabs."""
 
     def render(self, batch: Corpus) -> bytes:

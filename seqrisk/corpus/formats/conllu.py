@@ -164,6 +164,9 @@ class Writer(cells.Writer):
             data = splice(rows.grid.data, *rows.grid.spans(rows.words, where.tag), values)
         return data
 
+    def renders_alone(self, batch: Corpus) -> bool:
+        return batch.conllu is not None
+
     def _choose(self, data: bytes, tagset: Sequence[str]) -> Layout:
         """Tags go to UPOS, unless they would replace tags of another kind there."""
         head = data.decode(errors="ignore")

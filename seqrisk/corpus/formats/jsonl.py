@@ -97,7 +97,7 @@ def _check_depth(text: str, file: File, line: int | None) -> None:
         raise file.error(line, message)
 
 
-class Writer(cells.Writer):
+class Writer(cells.StatelessWriter):
     """Writes one object per sentence: the input's scalar fields, then what the batch holds."""
 
     def render(self, batch: Corpus) -> bytes:

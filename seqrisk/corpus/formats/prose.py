@@ -71,7 +71,7 @@ def read_tagged(file: File, head: str, options: Options) -> Iterator[Corpus]:
         yield finish(tagged, file, options, lines)
 
 
-class Writer(cells.Writer):
+class Writer(cells.StatelessWriter):
     """Writes a sentence per line, with a space between all words and without tags."""
 
     def render(self, batch: Corpus) -> bytes:

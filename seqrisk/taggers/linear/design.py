@@ -99,14 +99,19 @@ def _times(matrix: Matrix, rows: Floats) -> Floats:
 
 @kernel
 def _multiply(data: Floats, columns: Ints, starts: Ints, rows: Floats, product: Floats) -> None:
+    is_wide = rows.shape[1] > 2 * WIDTH
     for i in range(len(product)):
-        for first in range(starts[i], max(starts[i + 1], starts[i] + 1), _ROWS_AT_ONCE):
-            stop = min(first + _ROWS_AT_ONCE, starts[i + 1])
+        first = starts[i]
+        while True:
+            stop = min(first + _ROWS_AT_ONCE, starts[i + 1]) if is_wide else starts[i + 1]
             for j in range(0, rows.shape[1], WIDTH):
                 block = load_over(product, i, j) if first > starts[i] else filled(rows, 0.0)
                 for at in range(np.uint64(first), np.uint64(stop)):
                     block += load_over(rows, columns[at], j) * data[at]
                 store_over(product, i, j, block)
+            if stop == starts[i + 1]:
+                break
+            first = stop
 
 
 def _used(matrix: Matrix) -> tuple[Matrix, Ints]:
