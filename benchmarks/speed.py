@@ -105,6 +105,30 @@ class Jobs:
         check(seqrisk.read(target).tags() == expected, "the written tags differ")
         yield "`seqrisk tag`, file to file", tokens, times
 
+    def commands(self) -> Iterator[Row]:
+        """Long runs, in which the command line's worker processes have time to pay."""
+        source, model = self.folder / "long.conll", self.folder / "m.seqrisk"
+        self.model.save(model)
+        given = []
+        for name, corpus in ("train", self.train), ("dev", self.dev):
+            seqrisk.write(corpus, self.folder / f"{name}.conll")
+            given += [f"--{name}", self.folder / f"{name}.conll"]
+        for name, size, rest in ("tag", 20_000_000, []), ("estimate", 4_000_000, given):
+            text, tokens = self.text(size)
+            write(open_text(text).batches(), source)
+            run = partial(command, name, model, source, *rest, "--threads")
+            yield f"`seqrisk {name}`, without a peer", tokens, race(int, run, 1, 2)[0]
+
+    def slices(self) -> Iterator[Row]:
+        text, tokens = self.text(150_000)
+        records = [{"tokens": words, "group": n % 5000} for n, words in enumerate(text)]
+        run = partial(
+            seqrisk.estimate, self.model, seqrisk.read(records), train=self.train, dev=self.dev
+        )
+        run()
+        times, _, _ = race_on_one_thread(partial(timed, run), partial(run, by="group"), 3)
+        yield "5,000 slices, against none", tokens, times
+
     def marginals(self) -> Iterator[Row]:
         text, tokens = self.text(500_000)
         model = self.model
@@ -198,7 +222,17 @@ def start_up(train: list[Path], dev: list[Path], folder: Path) -> None:
         print(f"| `{name}` | {timed(run)[0]:.1f} | {timed(run)[0]:.1f} |")
 
 
-JOBS = ("tags", "files", "marginals", "kernel", "training", "judge", "functions")
+JOBS = (
+    "tags",
+    "files",
+    "commands",
+    "slices",
+    "marginals",
+    "kernel",
+    "training",
+    "judge",
+    "functions",
+)
 HEADINGS = "Job|Tags|Tokens|Peer, s|Ours, s|Ratio|Two threads|Two processes"
 
 

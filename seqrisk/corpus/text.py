@@ -87,13 +87,14 @@ class Text:
 
         The order is the same on threads and clusters, so even rounding errors are.
         """
-        shards = groupby(self._results(function, description, add=True), operator.itemgetter(0))
-        return _sum(_sum(value for _, _, value in results) for _, results in shards)
+        return _total(self._results(function, description, add=True))
 
     def summary(self) -> Summary:
         """Return the text's size and content hash, which the first call takes a pass to find."""
         if self._memory.summary is None:
-            self._memory.summary = self.total(Summary.of, "Counting")
+            self._memory.summary = _total(
+                self._results(Summary.of, "Counting", add=True, light=True)
+            )
         return self._memory.summary
 
     def sample(self, tokens: int, seed: int = 0) -> Corpus:
@@ -107,7 +108,8 @@ class Text:
             return Corpus.join(list(self.batches()))
         share = (1.1 * tokens + 1000) / available
         while True:
-            corpus, lots = _gathered(self.map(partial(_draw, share, seed), "Sampling"))
+            draws = self._results(partial(_draw, share, seed), "Sampling", add=False, light=True)
+            corpus, lots = _gathered(value for _, _, value in draws)
             if corpus.n_tokens >= tokens:
                 break
             share *= 2
@@ -132,8 +134,9 @@ class Text:
         self._memory.batches = kept or None
 
     def _results(
-        self, function: Callable[[Corpus], R], description: str, *, add: bool
+        self, function: Callable[[Corpus], R], description: str, *, add: bool, light: bool = False
     ) -> Iterator[_Result[R]]:
+        """A `light` function is quicker than sending its batch to another process."""
         forks = self.forks and self.threads > 1 and forking.is_possible()
         work = partial(_apply_to_shard, function, add)
         results: Iterator[_Result[R]]
@@ -144,7 +147,7 @@ class Text:
             lists = forking.on_processes(work, self._tasks(add=add), self.threads)
             results = chain.from_iterable(lists)
         else:
-            spread = forking.on_processes if forks else parallel.on_threads
+            spread = forking.on_processes if forks and not light else parallel.on_threads
             results = spread(partial(_apply, function), self._numbered_batches(), self.threads)
         tokens = 0
         with progress.task(description, self._memory.tokens) as advance:
@@ -193,6 +196,11 @@ def _cut(shard: Shard, tokens: int) -> Iterator[Corpus]:
     if tokens >= BATCH_TOKENS:
         return shard()
     return (part for batch in shard() for part in batch.batches(tokens))
+
+
+def _total(results: Iterable[_Result[R]]) -> R:
+    shards = groupby(results, operator.itemgetter(0))
+    return _sum(_sum(value for _, _, value in own) for _, own in shards)
 
 
 def _sum(values: Iterable[R]) -> R:
