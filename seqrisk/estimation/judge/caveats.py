@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqrisk._base.types import Bools, Floats
+from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.corpus.schemes import entity_tags, is_entity_tagset, roles
 from seqrisk.estimation.judge.labelled import Labelled
 from seqrisk.estimation.result import Caveat, Metric
@@ -51,6 +52,11 @@ WEAK_JUDGE = Caveat(
     "Add --encoder auto for a stronger one.",
     "ok",
 )
+_LARGE_TAG_SET = Caveat(
+    "many-tags",
+    "The corrections were fitted on small tag sets. With so many tags, the new text has some that "
+    "the labelled text lacks, and the estimate can be several points too high; label a sample.",
+)
 TAGS_ONLY = Caveat(
     "tags-only",
     "With neither training text nor the tagger's probabilities, its mistakes are hard to tell "
@@ -66,6 +72,8 @@ def evidence_caveats(labelled: Labelled, has_judges: bool) -> Iterator[Caveat]:
         yield _NO_DEV
     elif labelled.train is None:
         yield _NO_TRAIN
+    if len(labelled.tags) > MANY_TAGS:
+        yield _LARGE_TAG_SET
     if labelled.overlap:
         yield Caveat(
             "dev-in-train",
