@@ -1,10 +1,9 @@
-"""Measure reading, writing, streaming and the tokenizer, on a folder of CoNLL-U treebanks.
+"""Measure reading, writing and the tokenizer, on a folder of CoNLL-U treebanks.
 
 python -m benchmarks.reading .cache/corpora/pos/en_ewt
 """
 
 import argparse
-import resource
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -47,24 +46,6 @@ def formats(treebank, cache):
         print(f"| `{suffix}` | {reading:,.0f} | {writing:,.0f} |")
     sentences = [words for batch in batches for words in batch]
     print(f"| Word lists | {nanoseconds(lambda: drain(sentences), tokens):,.0f} | |")
-    return tokens
-
-
-def streaming(unit, tokens, cache, largest):
-    """Repeat a column file to two sizes, and take its hash and a sample: two passes."""
-    print("\n| Tokens | CPU seconds | Peak memory so far, MB |\n|-|-|-|")
-    data, path = unit.read_bytes(), cache / "large.conll"
-    copies = max(1, round(largest / 10 / tokens))
-    for count in (copies, 10 * copies):
-        with path.open("wb") as file:
-            file.writelines([data] * count)
-        start = time.process_time()
-        text = open_text(path)
-        text.sample(100_000)
-        seconds = time.process_time() - start
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts KiB.
-        print(f"| {text.summary().tokens:,} | {seconds:.1f} | {peak:,.0f} |")
-    path.unlink()
 
 
 def tokenizer(treebank):
@@ -88,12 +69,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("treebank", type=Path)
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
-    parser.add_argument("--largest", type=int, default=50_000_000, help="tokens to stream")
     options = parser.parse_args()
     cache = options.cache / "reading"
     cache.mkdir(parents=True, exist_ok=True)
-    tokens = formats(options.treebank, cache)
-    streaming(cache / "text.conll", tokens, cache, options.largest)
+    formats(options.treebank, cache)
     tokenizer(options.treebank)
 
 

@@ -89,8 +89,8 @@ def compare(
     Args:
         models: two or more things that `seqrisk.load` accepts, by name or in a list.
         labels: a labelled sample of the text, which makes the intervals statistically valid.
-        text, method, level, **options: as for `estimate`. `features` goes to those CRFs that do
-            not hold their own.
+        **options: as for `estimate`, like the other arguments. `features` goes to those CRFs that
+            do not hold their own.
     """
     check_level(level)
     check_method(method)

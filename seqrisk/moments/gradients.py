@@ -40,7 +40,7 @@ def learn_by_gradients(
         targets: from `estimate_targets`, on the same rows.
         radius: how far the parameters may move from the seed. Without such a bound a flexible
             model would fit the targets' noise, and the estimated loss would fall without end.
-        rate, steps, batch_size: of the descent.
+        rate: of the descent, which takes `steps` steps on batches of `batch_size`.
         rng: for the batches; seeded with 0 if not given.
     """
     rng = rng or np.random.default_rng(0)

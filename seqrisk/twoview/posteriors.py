@@ -19,7 +19,8 @@ def correct_prior(posterior: ArrayLike, old: ArrayLike, new: ArrayLike) -> Float
 
     Args:
         posterior: (N, K) probabilities, learned where the classes had frequencies `old`.
-        old, new: (K,) positive frequencies or counts.
+        old: (K,) positive frequencies or counts.
+        new: the same, where the posterior is wanted.
     """
     logs = _log_posterior(posterior)
     shift = np.log(as_prior(new, logs.shape[1]) / as_prior(old, logs.shape[1]))

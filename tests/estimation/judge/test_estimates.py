@@ -379,3 +379,27 @@ def test_on_real_text(shared):
     texts = ["".join(w + " " * int(s) for w, s in zip(*pair, strict=True)) for pair in marked]
     split_at_spaces = Corpus.from_sentences(map(str.split, texts))
     assert "tokenization-differs" in codes(result_of(estimator, evidence, split_at_spaces))
+
+
+def test_many_tags_are_estimated_in_small_batches_with_a_warning(monkeypatch, tmp_path):
+    def planted(sentences, seed, noise):
+        """A word shows its tag, unless the noise gives it another's."""
+        rng = np.random.default_rng(seed)
+        tags = rng.integers(120, size=(sentences, 8))
+        words = np.where(rng.random(tags.shape) < noise, rng.integers(120, size=tags.shape), tags)
+        return seqrisk.Corpus.from_sentences(
+            *(
+                np.char.add(letter, ids.astype(str)).tolist()
+                for letter, ids in (("w", words), ("T", tags))
+            )
+        )
+
+    monkeypatch.setattr("seqrisk.corpus.text._BATCH_SCORES", 120 * 500)
+    train, dev, new = (planted(n, seed, 0.1) for seed, n in enumerate([400, 200, 300]))
+    model, path = seqrisk.CRF.fit(train, l2=1), tmp_path / "estimator"
+    assert np.count_nonzero(model.transition) < train.n_tokens
+    result = seqrisk.estimate(model, new, train=train, dev=dev, save_estimator=path)
+    truth = seqrisk.score(model, new).metrics["accuracy"].value
+    assert result.metrics["accuracy"].value == pytest.approx(truth, abs=0.04)
+    assert "many-tags" in [warning.code for warning in result.warnings]
+    assert seqrisk.estimate(model, new, estimator=path).metrics == result.metrics
