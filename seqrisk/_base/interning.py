@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -33,12 +33,6 @@ def intern_lines(text: str) -> tuple[list[str], Ints]:
     """Do what `intern(text.split("\\n"))` would, mostly without the interpreter's lock."""
     data = text.encode("utf-8", "surrogatepass")
     return intern_spans(data, *_lines(np.frombuffer(data, np.uint8)))
-
-
-def intern_all(strings: Sequence[str]) -> tuple[list[str], Ints]:
-    """`intern`, and several times as fast if no string has a line break."""
-    distinct, ids = intern_lines("\n".join(strings))
-    return (distinct, ids) if len(ids) == len(strings) else intern(strings)
 
 
 @kernel

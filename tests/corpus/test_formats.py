@@ -6,7 +6,7 @@ import pytest
 import seqrisk
 from seqrisk import load
 from seqrisk._base.errors import InputError, SeqriskWarning
-from seqrisk.corpus.formats import decoding, dialects
+from seqrisk.corpus.formats import decoding, table_columns
 from seqrisk.corpus.formats.dialects import guarded, read_table
 from seqrisk.corpus.sources import as_labelled, open_text, read
 from tests.corpus.helpers import conllu, shown
@@ -388,7 +388,8 @@ def test_any_table_gives_its_cells_and_guarded_text_comes_back(save):
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 1000])
 def test_a_table_is_read_alike_wherever_its_rows_are_cut(tmp_path, monkeypatch, rows):
-    monkeypatch.setattr(dialects, "CHUNK_ROWS", rows)
+    monkeypatch.setattr(table_columns, "_ROWS", rows)
+    monkeypatch.setattr(decoding, "CHUNK_BYTES", 12 * rows)
     path = tmp_path / "table.csv"
     table = 'sentence_id,word,tag\n1,A,D\n,"b\nc",N\n\n# note\n1,d,V\n2,E,N\n,f,V\n'
     path.write_text(table)

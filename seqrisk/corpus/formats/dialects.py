@@ -9,16 +9,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from seqrisk._base.ragged import offsets_from
-from seqrisk._base.types import FilePath, Ints
+from seqrisk._base.types import FilePath
 from seqrisk.corpus.formats.decoding import File, after_last_line
 from seqrisk.corpus.limits import MAX_LINE_BYTES
 
-CHUNK_ROWS = 8_000  # So many stay in the cache.
 _SEPARATORS = "\t,;|"
 _SNIFFED_ROWS = 200
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')  # Excel's way to name the separator.
@@ -26,11 +22,6 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _LONE_QUOTE = re.compile(r'(?:^|\t)"(?:\t|$)', re.MULTILINE)
 _BROKEN_CELL = re.compile(rb'"(?<![^\t\n]")(?:[^"\t\n]|"")*+\n(?:[^"\t]|"")*+"(?![^\t\n])')
 _FORMULA = re.compile(r"'*[=+\-@\t\r].", re.DOTALL)
-
-
-class Chunk(NamedTuple):
-    lines: Ints  # The one on which each row starts.
-    rows: list[list[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,30 +60,22 @@ class Dialect:
 
     def rows(self, file: File) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's first line number and its cells, without the spaces around them."""
-        for lines, rows in self.chunks(file, size=_SNIFFED_ROWS):
-            yield from zip(lines.tolist(), map(self._cells, rows), strict=True)
-
-    def chunks(self, file: File, skip: int = 0, size: int | None = None) -> Iterator[Chunk]:
-        """Yield runs of rows, after the first `skip`. `value` has yet to read their cells."""
         file = replace(file, keeps_returns=self.text is not None and self.quoted)
-        reader = self._reader((block for _, block in file.blocks(after_last_line)), strict=True)
-        line = 1
-        while True:
-            rows: list[list[str]] = []
-            before = reader.line_num
-            try:
-                rows.extend(islice(reader, skip + (size or CHUNK_ROWS)))
-            except csv.Error as error:
-                message = f'the quotation marks do not pair up ({error}); write a lone " as """".'
-                raise file.error(line + sum(map(_height, rows)), message) from error
-            if len(rows) <= skip:
-                return
-            is_flat = self.quoted and reader.line_num - before == len(rows)
-            lines = line + offsets_from(
-                np.ones(len(rows), int) if is_flat else [*map(_height, rows)]
-            )
-            yield Chunk(lines[skip:-1], rows[skip:])
-            line, skip = int(lines[-1]), 0
+        return self.rows_of((block for _, block in file.blocks(after_last_line)), file, 1)
+
+    def rows_of(
+        self, blocks: Iterable[bytes], file: File, line: int
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Likewise, for the file's blocks from this line on."""
+        reader, extra = self._reader(blocks, strict=True), line
+        try:
+            for row in reader:
+                yield line, self._cells(row)
+                extra += 0 if self.quoted else "".join(row).count("\0")
+                line = reader.line_num + extra
+        except csv.Error as error:
+            message = f'the quotation marks do not pair up ({error}); write a lone " as """".'
+            raise file.error(line, message) from error
 
     def value(self, cell: str) -> str:
         cell = _bare(cell) if '"' in cell and not self.quoted else cell
@@ -136,7 +119,7 @@ def guarded(cell: str) -> str:
 
 
 def unquoted(cell: str) -> str:
-    match = _QUOTED.fullmatch(cell)
+    match = cell[:1] == '"' and _QUOTED.fullmatch(cell)
     return match[1].replace('""', '"') if match else cell
 
 
@@ -160,12 +143,6 @@ def with_cells_joined(block: bytes) -> bytes:
 
 def with_line_breaks(cell: str) -> str:
     return unquoted(cell).replace("\0", "\n") if "\0" in cell else cell
-
-
-def _height(row: list[str]) -> int:
-    """Return how many lines a row took."""
-    text = " ".join(row)
-    return 1 + text.count("\n") + text.count("\0") + text.count("\r") - text.count("\r\n")
 
 
 def _bare(cell: str) -> str:

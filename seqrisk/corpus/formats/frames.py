@@ -11,9 +11,8 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import is_of, require
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import cells, jsonl, names, records, table, token_table
+from seqrisk.corpus.formats import cells, jsonl, names, records, table, table_columns, token_table
 from seqrisk.corpus.formats.decoding import File, Rows
-from seqrisk.corpus.formats.dialects import CHUNK_ROWS, Chunk
 from seqrisk.corpus.formats.header import Header
 from seqrisk.corpus.formats.mappings import Parser, named
 from seqrisk.corpus.formats.readers import Options
@@ -81,7 +80,8 @@ def _read(
     if not any(isinstance(row.get(word), list) for row in objects):
         body = list(map(as_cells, objects))
         if table.is_by_token(header, body):
-            return token_table.read(_chunks(map(as_cells, rows)), header, body, file, options)
+            chunks = table_columns.of_rows(enumerate(map(as_cells, rows), 1), header, file)
+            return token_table.read(chunks, header, body, file, options)
     lists = (*names.WORD, *names.of_labels(options.column, predicted=False))
 
     def unpacked(row: Any) -> Any:
@@ -103,13 +103,6 @@ def _read(
     labelled = zip(enumerate(rows, 1), repeat(None) if index is None else index, strict=False)
     found = (parser.record(unpacked(row), line, label) for (line, row), label in labelled)
     return records.corpora(found, file, options)
-
-
-def _chunks(rows: Iterator[list[str]]) -> Iterator[Chunk]:
-    line = 1
-    while some := list(islice(rows, CHUNK_ROWS)):
-        yield Chunk(line + np.arange(len(some)), some)
-        line += len(some)
 
 
 def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:

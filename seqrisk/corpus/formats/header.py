@@ -1,6 +1,6 @@
 """The row of a table that names its columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seqrisk.corpus.formats import names
@@ -60,14 +60,12 @@ class Header:
             raise file.error(None, f"there is no column {options.column!r}; choose from {listed}.")
         return tag
 
-    def padded(
-        self, row: list[str], line: int, file: File, clean: Callable[[str], str] = str
-    ) -> list[str]:
+    def padded(self, row: list[str], line: int, file: File) -> list[str]:
         """Return the row with a cell for each column."""
         width = len(self.names)
         if len(row) == width:
             return row
-        if any(map(clean, row[width:])):
+        if any(row[width:]):
             raise file.error(
                 line,
                 f"this row has {len(row)} cells, but there are {width} columns; put cells that "

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import cells, names, records, token_table
+from seqrisk.corpus.formats import cells, names, records, table_columns, token_table
 from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.formats.dialects import Dialect, guarded
 from seqrisk.corpus.formats.header import Header
@@ -32,8 +32,8 @@ def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     header = Header.find(first_rows) or Header.assumed(first_rows, file)
     body = first_rows[header.skip :]
     if is_by_token(header, body):
-        chunks = dialect.chunks(file, header.skip)
-        return token_table.read(chunks, header, body, file, options, dialect.value)
+        chunks = table_columns.of_file(file, dialect, header)
+        return token_table.read(chunks, header, body, file, options)
     if (text := header.index(names.TEXT)) is not None:
         dialect = dialect.with_text(text, head)
     filled = (row for row in dialect.rows(file) if row[1])

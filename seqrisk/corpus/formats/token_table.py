@@ -1,21 +1,21 @@
 """A table with a token in each row, read a column at a time and with work per distinct value."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqrisk._base.collector import collector_paused
-from seqrisk._base.interning import intern_all
+from seqrisk._base.interning import intern
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import cells, names
 from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.formats.dialects import Chunk
 from seqrisk.corpus.formats.grid import Column, per_value, sentence_offsets
 from seqrisk.corpus.formats.header import Header
-from seqrisk.corpus.formats.readers import Options, finish, renamed, warn_of_layers, with_document
+from seqrisk.corpus.formats.readers import Options, finish, warn_of_layers, with_document
+from seqrisk.corpus.formats.table_columns import Chunk
 from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS
 
 
@@ -25,16 +25,14 @@ def read(
     first_rows: Sequence[Sequence[str]],
     file: File,
     options: Options,
-    clean: Callable[[str], str] = str,
 ) -> Iterator[Corpus]:
-    """`clean` turns a cell as it is written into its value."""
     word = header.index(names.WORD) or 0
     body = [row for row in first_rows if len(row) == len(header.names)]
     layers, tag = names.entity_layers(body, word), header.tag_column(file, options)
     if tag is None and layers and options.tags != "unread":
         tag = layers[0]
     warn_of_layers(tag, layers, file, options)
-    for table in _whole_sentences(iter(chunks), header, file, clean):
+    for table in _whole_sentences(chunks, header):
         if len(table.tokens):
             corpus = _corpus(table, header, word, tag)
             yield finish(corpus, file, options, table.lines[table.tokens])
@@ -47,36 +45,29 @@ class _Table(NamedTuple):
     offsets: Ints  # (S + 1,)
 
 
-def _whole_sentences(
-    chunks: Iterator[Chunk], header: Header, file: File, clean: Callable[[str], str]
-) -> Iterator[_Table]:
+def _whole_sentences(chunks: Iterable[Chunk], header: Header) -> Iterator[_Table]:
     """A chunk's last sentence may go on, and so is read again with the next chunk."""
-    held, current = Chunk(np.zeros(0, np.int64), []), dict.fromkeys(_markers(header), "")
-
-    def advance() -> _Table | None:
-        nonlocal held, current
-        chunk = next(chunks, None)
-        lines, rows = held if chunk is None else (np.append(held[0], chunk[0]), held[1] + chunk[1])
-        if not rows:
-            return None
-        if set(map(len, rows)) != {len(header.names)}:
-            numbered = zip(lines.tolist(), rows, strict=True)
-            rows = [header.padded(row, line, file, clean) for line, row in numbered]
-        columns = [_column(column, clean) for column in zip(*rows, strict=True)]
+    held = Chunk(np.zeros(0, np.int64), [([""], np.zeros(0, np.int32))] * len(header.names))
+    current = dict.fromkeys(_markers(header), "")
+    for chunk, following in pairwise(chain(chunks, [None])):
+        assert chunk is not None
+        lines, written = (
+            np.append(held.lines, chunk.lines),
+            [*map(_joined, held.columns, chunk.columns)],
+        )
+        columns, first = written.copy(), len(lines)
         tokens, offsets = _cut(columns, header, current)
-        first = len(rows)
-        if chunk is not None and 0 < offsets[-1] - offsets[-2] <= MAX_SENTENCE_TOKENS:
+        if following and 0 < offsets[-1] - offsets[-2] <= MAX_SENTENCE_TOKENS:
             first, tokens, offsets = tokens[offsets[-2]], tokens[: offsets[-2]], offsets[:-1]
             current = {i: columns[i][0][columns[i][1][first]] for i in current}
-        held = Chunk(lines[first:], rows[first:])
-        return _Table(lines, columns, tokens, offsets)
-
-    return iter(collector_paused()(advance), None)
+        held = Chunk(lines[first:], [(values, ids[first:]) for values, ids in written])
+        yield _Table(lines, columns, tokens, offsets)
 
 
-def _column(written: Sequence[str], clean: Callable[[str], str]) -> Column:
-    values, ids = renamed(*intern_all(("", *written)), clean)
-    return values, ids[1:]
+def _joined(few: Column, many: Column) -> Column:
+    values, ids = intern(["", *(few[0][i] for i in few[1].tolist()), *many[0]])
+    held, table = np.split(ids[1:], [len(few[1])])
+    return values, np.append(held, table[many[1]])
 
 
 def _markers(header: Header) -> list[int]:

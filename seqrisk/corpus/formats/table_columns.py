@@ -1,0 +1,68 @@
+"""Cut a table into columns, some rows at a time: in bulk where each row is one plain line."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from seqrisk._base.interning import intern
+from seqrisk._base.types import Ints
+from seqrisk.corpus.formats.decoding import File, after_last_line
+from seqrisk.corpus.formats.dialects import Dialect, unquoted, with_cells_joined
+from seqrisk.corpus.formats.grid import Column, Grid
+from seqrisk.corpus.formats.header import Header
+from seqrisk.corpus.formats.readers import renamed
+
+_ROWS = 8_000
+_TAB, _NEWLINE, _QUOTE = b'\t\n"'
+
+
+class Chunk(NamedTuple):
+    lines: Ints  # The one on which each row starts.
+    columns: list[Column]
+
+
+def of_file(file: File, dialect: Dialect, header: Header) -> Iterator[Chunk]:
+    """From the first block that is not plain, the csv module reads on and names any fault."""
+    blocks, skip = file.blocks(after_last_line), header.skip
+    for line, block in blocks:
+        if (chunk := _in_bulk(block, line, skip, dialect, len(header.names))) is None:
+            rows = dialect.rows_of(chain([block], (rest for _, rest in blocks)), file, line)
+            yield from of_rows(islice(rows, skip, None), header, file)
+            return
+        skip = 0
+        yield chunk
+
+
+def of_rows(rows: Iterable[tuple[int, list[str]]], header: Header, file: File) -> Iterator[Chunk]:
+    padded = ((line, *header.padded(row, line, file)) for line, row in rows)
+    while some := list(islice(padded, _ROWS)):
+        lines, *columns = zip(*some, strict=True)
+        yield Chunk(np.array(lines), list(map(intern, columns)))
+
+
+def _in_bulk(block: bytes, line: int, skip: int, dialect: Dialect, width: int) -> Chunk | None:
+    data = np.frombuffer(block, np.uint8).copy()
+    if dialect.quoted:
+        is_quoted = np.logical_xor.accumulate(data == _QUOTE)
+        cuts = (data == ord(dialect.separator)) & ~is_quoted
+        if ((data == _NEWLINE) & is_quoted).any() or ((data == _TAB) & ~cuts).any():
+            return None
+        data[cuts] = _TAB
+    elif with_cells_joined(block) != block:
+        return None
+    grid = Grid.of(data.tobytes())
+    rows = np.arange(skip, block.count(b"\n") + (not block.endswith(b"\n")))
+    if not len(rows) or grid.widths[rows].max() > width:
+        return None
+    columns = [grid.column(rows, i) for i in range(width)]
+    if dialect.quoted:
+        if not all(_is_well_quoted(values) for values, _ in columns):
+            return None
+        columns = [renamed(*column, unquoted) for column in columns]
+    return Chunk(line + rows, [renamed(*column, dialect.value) for column in columns])
+
+
+def _is_well_quoted(values: Sequence[str]) -> bool:
+    return all(unquoted(value) != value for value in values if '"' in value)
