@@ -74,6 +74,11 @@ class Text:
         tokens = _BATCH_SCORES // max(n_tags, 1)
         return replace(self, batch_tokens=tokens) if tokens < self.batch_tokens else self
 
+    def with_forks(self) -> "Text":
+        forked = replace(self, forks=True)
+        object.__setattr__(forked, "_memory", self._memory)  # Its batches are the same.
+        return forked
+
     def batches(self) -> Iterator[Corpus]:
         """Yield the batches in order, read in this process."""
         return (batch for _, batch in self._numbered_batches())

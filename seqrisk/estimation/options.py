@@ -1,7 +1,7 @@
 """The keyword options that all the top-level functions share, and what they open."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -112,7 +112,7 @@ class Inputs:
             isinstance(tagger, CRF) and tagger.features in BUILT_IN.values()
         )
         if forks and is_ours and not any(self._given("encoder", "judges").values()):
-            text = replace(text, forks=True)
+            text = text.with_forks()
         for caveat in feature_caveats(self.tagger, text.batches()) if check_features else ():
             warn(caveat.message)
         train, dev = self._given_labels.get("train"), self._given_labels.get("dev")
