@@ -157,7 +157,9 @@ def test_adapt_certifies_its_gain_and_estimate_takes_what_was_held_out(shifted, 
 
     gain, features = report["gain"], "window" if name.endswith("crfsuite") else None
     new = replace(shifted, model=seqrisk.load(name, features))
-    true_gain = true_score(new.model, new.gold) - true_score(shifted.model, new.gold)
+    _, learned, _ = Memoriser.taught(shifted, shifted.folder / "labels.csv", 0.4)
+    rest = new.gold.select(np.array([tuple(words) not in learned for words in new.gold]))
+    true_gain = true_score(new.model, rest) - true_score(shifted.model, rest)
     assert 0 < gain["low"] < gain["value"] < gain["high"]
     assert gain["value"] == pytest.approx(true_gain, abs=gain["high"] - gain["low"])
     assert gain["tokens"] + report["labels"] == tokens
