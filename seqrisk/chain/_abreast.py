@@ -155,7 +155,7 @@ def _backward(
             beta, here = shared, load(alpha, at + i, 0)
             for n in range(starts[i], starts[i + 1] if t < length - 1 else starts[i]):
                 ahead = load(emit, at + n_tags + out_of.columns[n], 0)
-                beta += ahead * out_of.values[n]
+                beta = beta + ahead * out_of.values[n]
                 if len(pairs):
                     store(pairs, n, 0, load(pairs, n, 0) + here * ahead)
             store(alpha, at + i, 0, here * beta)
