@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from seqrisk._base.types import Floats, Ints
 
@@ -40,5 +39,7 @@ def pair_rows(offsets: Ints) -> Ints:
 
 def sums_by(group: Ints, rows: Floats, n_groups: int) -> Floats:
     """Return (n_groups, K) the sum of each group's (N, K) rows."""
+    from scipy.sparse import csc_array  # Reading and writing text need no SciPy.
+
     ones, starts = np.ones(len(group)), np.arange(len(group) + 1)
     return csc_array((ones, group, starts), shape=(n_groups, len(group))) @ rows

@@ -13,6 +13,7 @@ from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH, filled, load, store
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.chain._scaled import FLOOR
+from seqrisk.chain.scores import Chain
 
 _INVERSE, _BEST, _IS_LAST = range(3)  # The rows that each position has in `notes`.
 
@@ -33,26 +34,20 @@ class _Steps(NamedTuple):
 
 
 def forward_backward(
-    unary: Floats,
-    transition: Floats,
-    offsets: Ints,
-    start: Floats,
-    end: Floats,
-    marginals: Floats,
-    pair_counts: Floats,
-    listed: Bools,
+    chain: Chain, marginals: Floats, pair_counts: Floats, listed: Bools
 ) -> Floats | None:
     """Fill `marginals` and return each sequence's log Z, or return None if anything underflows.
 
     Transitions that are not `listed` must have the score 0, and get no `pair_counts`.
     """
-    (i, j), lengths = np.divmod(np.flatnonzero(listed), len(listed)), np.diff(offsets)
+    transition, lengths = chain.transition, np.diff(chain.offsets)
+    i, j = np.divmod(np.flatnonzero(listed), len(listed))
     top = transition[i, j].max(initial=-np.inf if listed.all() else 0.0)
     common, steps = 0.0 if listed.all() else float(np.exp(-top)), np.exp(transition[i, j] - top)
     into, out_of = (_Steps.of(common, *ends, steps, len(listed)) for ends in ((j, i), (i, j)))
     log_z, pairs = (lengths - 1) * top, np.zeros((len(steps) if pair_counts.size else 0, WIDTH))
-    order = np.argsort(lengths, kind="stable")
-    if not _run(unary, offsets, order, start, end, into, out_of, marginals, pairs, log_z):
+    sequences = chain.unary, chain.offsets, np.argsort(lengths, kind="stable")
+    if not _run(*sequences, chain.start, chain.end, into, out_of, marginals, pairs, log_z):
         return None
     if pair_counts.size:
         pair_counts[i, j] = pairs.sum(axis=1) * steps

@@ -11,23 +11,14 @@ import numpy as np
 from seqrisk._base.ragged import offsets_from, runs_of
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain._scaled import FLOOR
+from seqrisk.chain.scores import Chain
 
 _CELLS = 1 << 20  # Of each working array.
 
 
-def forward_backward(
-    unary: Floats,
-    transition: Floats,
-    offsets: Ints,
-    start: Floats,
-    end: Floats,
-    marginals: Floats,
-    pair_counts: Floats,
-) -> Floats:
-    """Fill `marginals` and `pair_counts`, unless they are empty; return each sequence's log Z.
-
-    A sequence that would underflow gets NaN, no marginals and no pairs.
-    """
+def forward_backward(chain: Chain, marginals: Floats, pair_counts: Floats) -> Floats:
+    """Do what `_scaled.forward_backward` does."""
+    transition, offsets = chain.transition, chain.offsets
     top, lengths = transition.max(initial=-1e300), np.diff(offsets)
     step, log_z = np.exp(transition - top), np.empty(len(lengths))
     order, pair_counts[:] = np.argsort(-lengths, kind="stable"), 0
@@ -35,9 +26,9 @@ def forward_backward(
         chosen = order[run]
         position, lane = np.nonzero(np.arange(lengths[chosen[0]])[:, None] < lengths[chosen])
         rows, firsts = offsets[chosen][lane] + position, offsets_from(np.bincount(position))
-        emit = unary[rows]
-        emit[: len(chosen)] += start
-        emit[firsts[lengths[chosen] - 1] + np.arange(len(chosen))] += end
+        emit = chain.unary[rows]
+        emit[: len(chosen)] += chain.start
+        emit[firsts[lengths[chosen] - 1] + np.arange(len(chosen))] += chain.end
         alpha, logs = _forward(emit, step, firsts)
         log_z[chosen] = np.bincount(lane, logs) + (lengths[chosen] - 1) * top
         if marginals.size:

@@ -62,7 +62,7 @@ def some_expectations(chain: Chain, wanted: Bools) -> Expectations:
     listed = wanted | (chain.transition != 0)
     if _suits_lanes(chain, listed):
         posterior, pair_counts = np.empty_like(chain.unary), np.zeros(wanted.shape)
-        log_z = _abreast.forward_backward(*_arrays(chain), posterior, pair_counts, listed)
+        log_z = _abreast.forward_backward(chain, posterior, pair_counts, listed)
         if log_z is not None:
             return Expectations(log_z, posterior, pair_counts)
     return expectations(chain)
@@ -173,15 +173,16 @@ def _expectations(chain: Chain, pair_counts: Floats) -> Expectations:
 
 def _forward_backward(chain: Chain, posterior: Floats, pair_counts: Floats) -> Floats:
     """Work on probabilities in the quickest way. A sequence that would underflow gets NaN."""
-    if (n_tags := len(chain.start)) <= MANY_TAGS:
-        return _scaled.forward_backward(*_arrays(chain), posterior, pair_counts)
-    if not pair_counts.size and _suits_lanes(chain, listed := chain.transition != 0):
+    n_tags = len(chain.start)
+    may_be_sparse = n_tags > MANY_TAGS and not pair_counts.size
+    if may_be_sparse and _suits_lanes(chain, listed := chain.transition != 0):
         filled = posterior if posterior.size else np.empty_like(chain.unary)
-        log_z = _abreast.forward_backward(*_arrays(chain), filled, pair_counts, listed)
+        log_z = _abreast.forward_backward(chain, filled, pair_counts, listed)
         if log_z is not None:
             return log_z
-    way = _packed if n_tags > _PACKED_TAGS else _scaled
-    return way.forward_backward(*_arrays(chain), posterior, pair_counts)
+    if n_tags > _PACKED_TAGS:
+        return _packed.forward_backward(chain, posterior, pair_counts)
+    return _scaled.forward_backward(*_arrays(chain), posterior, pair_counts)
 
 
 def _suits_lanes(chain: Chain, listed: Bools) -> bool:

@@ -72,7 +72,12 @@ class Text:
     def for_tags(self, n_tags: int) -> "Text":
         """Return the text in batches whose scores, for so many tags, take bounded memory."""
         tokens = _BATCH_SCORES // max(n_tags, 1)
-        return replace(self, batch_tokens=tokens) if tokens < self.batch_tokens else self
+        if tokens >= self.batch_tokens:
+            return self
+        cut = replace(self, batch_tokens=tokens)
+        if kept := self._memory.batches:
+            cut._memory.batches = [(i, part) for i, batch in kept for part in batch.batches(tokens)]
+        return cut
 
     def with_forks(self) -> "Text":
         forked = replace(self, forks=True)

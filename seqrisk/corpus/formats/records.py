@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, groupby, repeat
-from operator import attrgetter, is_not
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -124,8 +123,8 @@ def _from_words(group: Sequence[Record]) -> tuple[Corpus, Ints]:
     sentences = [record.words or () for record in group]
 
     def column(name: str, default: Any) -> list[Any] | None:
-        rows = list(map(attrgetter(name), group))
-        if not any(map(is_not, rows, repeat(None))):
+        rows = [getattr(record, name) for record in group]
+        if all(row is None for row in rows):
             return None
         filled = [
             [default] * len(w) if r is None else r for r, w in zip(rows, sentences, strict=True)
