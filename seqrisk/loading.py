@@ -15,7 +15,7 @@ from seqrisk.corpus.formats import frames
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.schemes import bio_tags, split_tag
 from seqrisk.corpus.sources import load
-from seqrisk.panel.model import MODEL_VERSION, PanelModel
+from seqrisk.panel.model import PanelModel
 from seqrisk.taggers.adapters import (
     function,
     hmmlearn,
@@ -30,7 +30,7 @@ from seqrisk.taggers.adapters import (
 from seqrisk.taggers.adapters.documents import DocumentModel
 from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.linear import crfsuite_file
-from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, check_tags
+from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, check_tags
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.features import (
     FeatureChoice,

@@ -82,10 +82,11 @@ class _Call:
             bits = builder.or_(bits, shifted)
         return bits
 
-    def floor(self) -> Any:
-        kind, name = ir.FunctionType(self.vector, [self.vector]), "llvm.floor.v8f64"
-        floor = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self._packed(self.builder.call(floor, [vector]) for vector in self._vectors(0))
+    def intrinsic(self, name: str) -> Any:
+        kind = ir.FunctionType(self.vector, [self.vector])
+        name = f"llvm.{name}.v{self.block.lanes}f{self.block.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self._packed(self.builder.call(function, [vector]) for vector in self._vectors(0))
 
     def two_to_the(self) -> Any:
         """Adding 2^52 leaves a whole number in the lowest bits, which then become the exponent."""
@@ -183,14 +184,17 @@ maximum, minimum = (_elementwise(partial(_choose, relation)) for relation in "><
 largest, smallest = (_reduction(partial(_choose, relation)) for relation in "><")
 total = _reduction(ir.IRBuilder.fadd)
 at_least = _compiled_as(_Call.at_least, lambda *_: types.int64, BlockType, types.Number)
-floor, two_to_the = (
-    _compiled_as(emit, lambda a: a if a.dtype == types.float64 else None, BlockType)
-    for emit in (_Call.floor, _Call.two_to_the)
+floor, sqrt = (
+    _compiled_as(partial(_Call.intrinsic, name=name), lambda a: a, BlockType)
+    for name in ("floor", "sqrt")
+)
+two_to_the = _compiled_as(
+    _Call.two_to_the, lambda a: a if a.dtype == types.float64 else None, BlockType
 )
 
-for _name in ("add", "sub", "mul"):
+for _name in ("add", "sub", "mul", "truediv"):
     for _operator in (getattr(operator, _name), getattr(operator, f"i{_name}")):
-        _elementwise(getattr(ir.IRBuilder, f"f{_name}"))(_operator)
+        _elementwise(getattr(ir.IRBuilder, f"f{_name[-3:]}"))(_operator)
 
 
 def prefetch(function: F) -> F:

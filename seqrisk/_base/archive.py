@@ -9,7 +9,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
@@ -44,10 +44,15 @@ class Archive:
 
     def digest(self) -> str:
         """Return the SHA-256 of the content, which does not depend on compression."""
-        digest = hashlib.sha256(json.dumps(self.header, sort_keys=True).encode())
-        for name in sorted(self.arrays):
-            digest.update(np.ascontiguousarray(self.arrays[name]).ravel().data)
-        return digest.hexdigest()
+        return digest(self.header, (self.arrays[name] for name in sorted(self.arrays)))
+
+
+def digest(header: Mapping[str, Any], arrays: Iterable[NDArray[Any]]) -> str:
+    """Return the SHA-256 of JSON values and of arrays, which may come in pieces."""
+    state = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for array in arrays:
+        state.update(np.ascontiguousarray(array).ravel().data)
+    return state.hexdigest()
 
 
 def write_archive(path: FilePath, archive: Archive) -> None:

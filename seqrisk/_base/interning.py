@@ -22,50 +22,37 @@ def intern(strings: Iterable[str]) -> tuple[list[str], Ints]:
 
 def intern_spans(data: bytes, starts: Ints, ends: Ints) -> tuple[list[str], Ints]:
     """Return the distinct values of UTF-8 spans without line breaks, and each span's index."""
-    padded = np.frombuffer(data + bytes(_CHUNK), np.uint8)
-    ids, distinct = _intern(
-        padded, starts.astype(np.int64, copy=False), ends.astype(np.int64, copy=False)
-    )
+    padded, count = np.frombuffer(data + bytes(_CHUNK), np.uint8), len(starts)
+    starts, ends = starts.astype(np.int64, copy=False), ends.astype(np.int64, copy=False)
+    bits = (2 * count + 15).bit_length()
+    slots, values = np.full(1 << bits, -1, np.int32), np.empty((count, 3), np.int64)
+    ids = np.empty(count, np.int32)
+    _, lengths, firsts = values[: _intern(padded, starts, ends, 64 - bits, slots, values, ids)].T
+    distinct = np.full(lengths.sum() + len(lengths), _NEWLINE, np.uint8)
+    _copy_lines(padded, firsts.copy(), lengths.copy(), distinct)
     return distinct.tobytes().decode("utf-8", "surrogatepass").split("\n")[:-1], ids
 
 
 def intern_lines(text: str) -> tuple[list[str], Ints]:
     """Do what `intern(text.split("\\n"))` would, mostly without the interpreter's lock."""
     data = text.encode("utf-8", "surrogatepass")
-    return intern_spans(data, *_lines(np.frombuffer(data, np.uint8)))
+    breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == _NEWLINE)
+    return intern_spans(data, np.append(0, breaks + 1), np.append(breaks, len(data)))
 
 
 @kernel
-def _lines(data: Bytes) -> tuple[Ints, Ints]:
-    count = 1
-    for i in range(len(data)):
-        count += data[i] == _NEWLINE
-    starts, ends, line = np.zeros(count, np.int64), np.empty(count, np.int64), 0
-    for i in range(len(data)):  # Without a branch, which would be mispredicted at every line.
-        ends[line] = i
-        line += data[i] == _NEWLINE
-    ends[line] = len(data)
-    for line in range(1, count):
-        starts[line] = ends[line - 1] + 1
-    return starts, ends
-
-
-@kernel
-def _intern(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Bytes]:
-    """Return the ids, and the distinct values with a newline after each."""
-    bits = 4
-    while 1 << bits < 2 * len(starts):
-        bits += 1
-    slots, ids = np.full(1 << bits, -1, np.int32), np.empty(len(starts), np.int32)
-    values = np.empty((len(starts), 3), np.int64)  # The first chunk, the length and the start.
-    n_values = size = 0
+def _intern(
+    data: Bytes, starts: Ints, ends: Ints, shift: int, slots: Ints, values: Ints, ids: Ints
+) -> int:
+    """Fill `ids`, and count the distinct `values`: each has its first chunk, length and start."""
+    n_values = 0
     for row in range(len(starts)):
         start, length = starts[row], ends[row] - starts[row]
         head = _chunk(data, start, length)
         code = _scrambled(head)
         for at in range(_CHUNK, length, _CHUNK):
             code = _scrambled(code ^ _chunk(data, start + at, length - at))
-        slot = (code >> (64 - bits)) & (len(slots) - 1)
+        slot = (code >> shift) & (len(slots) - 1)
         while slots[slot] >= 0:
             found = slots[slot]
             is_same = values[found, 0] == head and values[found, 1] == length
@@ -75,16 +62,19 @@ def _intern(data: Bytes, starts: Ints, ends: Ints) -> tuple[Ints, Bytes]:
         if slots[slot] < 0:
             values[n_values, 0], values[n_values, 1], values[n_values, 2] = head, length, start
             slots[slot] = n_values
-            n_values, size = n_values + 1, size + length + 1
+            n_values += 1
         ids[row] = slots[slot]
-    distinct, size = np.empty(size, np.uint8), 0
-    for value in range(n_values):
-        length, start = values[value, 1], values[value, 2]
-        for i in range(length):
-            distinct[size + i] = data[start + i]
-        distinct[size + length] = _NEWLINE
-        size += length + 1
-    return ids, distinct
+    return n_values
+
+
+@kernel
+def _copy_lines(data: Bytes, starts: Ints, lengths: Ints, lines: Bytes) -> None:
+    """Copy the spans, leaving a byte after each."""
+    at = 0
+    for n in range(len(starts)):
+        for i in range(lengths[n]):
+            lines[at + i] = data[starts[n] + i]
+        at += lengths[n] + 1
 
 
 @inlined

@@ -15,11 +15,14 @@ _log = logging.getLogger(__name__)
 # assume that infinities never occur, and -inf is how a score forbids a tag.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 _OPTIONS["no_cfunc_wrapper"] = True  # Nothing calls a kernel from C, so compile no entry for that.
+# Allocating and counting references would take a third of the time that compiling does.
+_OPTIONS["_nrt"] = False
 
 
 def kernel(function: F) -> F:
     """Compile on first call, release the GIL, and cache on disk if any cache is writable.
 
+    A kernel cannot allocate: it is handed the arrays for its results and its scratch work.
     The cache does not notice edits to a callee in another file: see docs/architecture.md.
     """
     try:
@@ -29,8 +32,8 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """Compile into the kernels that call it. It may not allocate, and so counts no references."""
-    return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+    """Compile into the kernels that call it."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 class _Announcer(event.Listener):

@@ -2,12 +2,13 @@
 
 A row of a few dozen scores is too short for the compiler's own vectoriser, which spends longer on
 entering and leaving a loop than inside it. A block is 192 bytes on any processor, and takes `+`,
-`-` and `*` with another block or a number.
+`-`, `*` and `/` with another block or a number.
 
 The bodies here say what each function does, and run under `NUMBA_DISABLE_JIT=1`. Compiled kernels
 inline `_simd_llvm.py` instead, which must do the same.
 """
 
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,9 +19,23 @@ from seqrisk._base.kernel import inlined
 
 WIDTH = llvm.BYTES // 8  # Of a block of float64.
 WIDTH_32 = llvm.BYTES // 4
+_LINE = 64  # Bytes.
 
 Block: TypeAlias = NDArray[Any]
 Index: TypeAlias = int | np.integer[Any]
+
+
+def aligned(*shape: int, dtype: Any = np.float64) -> NDArray[Any]:
+    """Return an empty array, placed so that no vector of a block straddles two cache lines."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + _LINE, np.uint8)
+    skipped = -memory.__array_interface__["data"][0] % _LINE
+    return memory[skipped : skipped + size].view(dtype).reshape(shape)
+
+
+def padded(size: int) -> int:
+    """Round up to whole blocks of float64."""
+    return -(-size // WIDTH) * WIDTH
 
 
 @llvm.load
@@ -61,6 +76,11 @@ def maximum(block: Block, other: Block | float) -> Block:
 @llvm.minimum
 def minimum(block: Block, other: Block | float) -> Block:
     return np.minimum(block, other)
+
+
+@llvm.sqrt
+def sqrt(block: Block) -> Block:
+    return np.sqrt(block)
 
 
 @llvm.total

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from seqrisk._base.types import Floats
+from seqrisk._base.types import AnyFloats
 
 
-def softmax(scores: Floats) -> Floats:
+def softmax(scores: AnyFloats) -> AnyFloats:
     """Normalise the rows of (T, K) scores in place, and return them."""
     scores -= scores.max(axis=1, keepdims=True)
     np.exp(scores, out=scores)

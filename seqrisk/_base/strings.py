@@ -24,15 +24,17 @@ class Strings(NamedTuple):
     def of(cls, strings: Sequence[str], change: Callable[[str], str] = str) -> "Strings":
         """`change`, such as `str.lower`, is applied to all at once, so it may not cross a NUL."""
         joined = change("\0".join([*strings, ""]))
-        codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-        bounds = _bounds(codes)
+        codes = np.frombuffer(bytearray(joined, "utf-32-le", "surrogatepass"), np.uint32)
+        bounds = np.append(0, np.flatnonzero(codes == 0) + 1)
         if len(bounds) != len(strings) + 1:  # Some hold a NUL themselves.
             bounds = np.cumsum([0, *(len(change(string)) + 1 for string in strings)])
         return cls(codes, bounds)
 
     def hashes(self) -> Keys:
         """Return a 64-bit hash of each string, the same in every process."""
-        return _hashes(self.codes, self.bounds)
+        hashes = np.empty(len(self.bounds) - 1, np.uint64)
+        _hash(self.codes, self.bounds, hashes)
+        return hashes
 
 
 class CharacterClasses(dict[int, str]):
@@ -48,22 +50,25 @@ class CharacterClasses(dict[int, str]):
 
     def of(self, strings: Strings) -> Codes:
         """Return the class of each of `strings.codes`."""
-        classes, unknown = _look_up(self._table, strings.codes)
-        if not len(unknown):
+        classes = self._table.take(strings.codes)
+        if np.count_nonzero(classes) == np.count_nonzero(strings.codes):
             return classes
-        for code in set(unknown.tolist()):
+        for code in set(strings.codes[classes == 0].tolist()) - {0}:
             self._table[code] = ord(self[code])
-        return _look_up(self._table, strings.codes)[0]
+        return self._table.take(strings.codes)
 
 
 class HashIndex:
     """Finds the position of a hash among given ones, or -1."""
 
     def __init__(self, hashes: Keys) -> None:
-        self._hashes, self._slots = hashes, _slots(hashes, 4 << len(hashes).bit_length())
+        self._hashes, self._slots = hashes, np.full(4 << len(hashes).bit_length(), -1, np.int32)
+        _place(hashes, self._slots)
 
     def find(self, hashes: Keys) -> Ints:
-        return _find(self._slots, self._hashes, hashes.ravel()).reshape(hashes.shape)
+        found = np.empty(hashes.shape, np.int32)
+        _find(self._slots, self._hashes, hashes.ravel(), found.ravel())
+        return found
 
 
 @inlined
@@ -76,49 +81,25 @@ def prepended(state: np.uint64, codes: Codes, start: int, stop: int) -> np.uint6
 
 
 @kernel
-def _bounds(codes: Codes) -> Ints:
-    count = 0
-    for i in range(len(codes)):
-        count += codes[i] == 0
-    bounds, string = np.zeros(count + 1, np.int64), 1
-    for i in range(len(codes)):
-        bounds[string] = i + 1
-        string += codes[i] == 0
-    return bounds
-
-
-@kernel
-def _hashes(codes: Codes, bounds: Ints) -> Keys:
-    hashes = np.empty(len(bounds) - 1, np.uint64)
+def _hash(codes: Codes, bounds: Ints, hashes: Keys) -> None:
     for i in range(len(hashes)):
         hashes[i] = prepended(NO_CHARACTERS, codes, bounds[i], bounds[i + 1] - 1)
-    return hashes
 
 
 @kernel
-def _look_up(table: Codes, codes: Codes) -> tuple[Codes, Codes]:
-    classes, unknown, count = np.empty(len(codes), np.uint32), np.empty(len(codes), np.uint32), 0
-    for i in range(len(codes)):
-        classes[i], unknown[count] = table[codes[i]], codes[i]
-        count += (classes[i] == 0) & (codes[i] != 0)
-    return classes, unknown[:count]
-
-
-@kernel
-def _slots(hashes: Keys, size: int) -> Ints:
+def _place(hashes: Keys, slots: Ints) -> None:
     """Place each hash's position by linear probing."""
-    slots, mask = np.full(size, -1, np.int32), np.uint64(size - 1)
+    mask = np.uint64(len(slots) - 1)
     for i in range(len(hashes)):
         slot = hashes[i] & mask
         while slots[slot] >= 0:
             slot = (slot + np.uint64(1)) & mask
         slots[slot] = i
-    return slots
 
 
 @kernel
-def _find(slots: Ints, known: Keys, hashes: Keys) -> Ints:
-    mask, found = np.uint64(len(slots) - 1), np.empty(len(hashes), np.int32)
+def _find(slots: Ints, known: Keys, hashes: Keys, found: Ints) -> None:
+    mask = np.uint64(len(slots) - 1)
     for i in range(len(hashes)):  # On their own, the first probes wait for memory together.
         found[i] = slots[hashes[i] & mask]
     for i in range(len(hashes)):
@@ -126,4 +107,3 @@ def _find(slots: Ints, known: Keys, hashes: Keys) -> Ints:
         while found[i] >= 0 and known[found[i]] != hashes[i]:
             slot = (slot + np.uint64(1)) & mask
             found[i] = slots[slot]
-    return found

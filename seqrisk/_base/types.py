@@ -1,7 +1,7 @@
 """Array aliases. Shapes are written with T tokens, S sentences, K tags and N examples."""
 
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,3 +13,5 @@ Bools: TypeAlias = NDArray[np.bool_]
 Bytes: TypeAlias = NDArray[np.uint8]
 Keys: TypeAlias = NDArray[np.uint64]
 FilePath: TypeAlias = str | PathLike[str]
+
+AnyFloats = TypeVar("AnyFloats", Floats, Floats32)  # A result then has its argument's precision.

@@ -94,7 +94,7 @@ def _minimised(labeller: "_Labeller", seed: CRF, text: Corpus) -> CRF:
     """
     seed, _ = with_attributes_of(seed, [text])
     pull = _choose_pull(labeller, seed, text)
-    return replace(seed, parameters=labeller.objective(seed, text).minimise(seed.parameters, pull))
+    return replace(seed, stored=labeller.objective(seed, text).minimise(seed.parameters, pull))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

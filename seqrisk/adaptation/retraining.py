@@ -31,7 +31,7 @@ def retrained(model: Model, targets: Sequence[SoftLabels], pull: float, threads:
     if isinstance(model, HMM):
         return _recounted(model, targets)
     seed, problem = crf_problem(model, targets, pull)
-    return replace(seed, parameters=problem.solve(_ITERATIONS, threads=threads))
+    return replace(seed, stored=problem.solve(_ITERATIONS, threads=threads))
 
 
 def crf_problem(model: CRF, targets: Sequence[SoftLabels], pull: float) -> tuple[CRF, Problem]:
@@ -60,7 +60,7 @@ def with_attributes_of(model: CRF, texts: Sequence[Corpus]) -> tuple[CRF, list[D
     designs = [model.features.design(text, index) for text in texts]
     check_size(len(index), len(model.tags))
     parameters = Parameters(_widened(model.parameters, len(index)))
-    return replace(model, attributes=index.names(), parameters=parameters), designs
+    return replace(model, attributes=index.names(), stored=parameters), designs
 
 
 def with_edges_of(seed: Parameters, free: Parameters) -> Parameters:
@@ -78,7 +78,7 @@ def between(original: Model, student: Model, step: float) -> Model:
     array = (1 - step) * _widened(old, len(new.weights), kept_last) + step * new.array
     if isinstance(student, HMM):
         return replace(student, probabilities=Parameters(array))
-    return replace(student, parameters=Parameters(array))
+    return replace(student, stored=Parameters(array))
 
 
 def new_attributes(original: Model, student: Model) -> int:

@@ -47,7 +47,8 @@ def forward_backward(
     into, out_of = (_Steps.of(common, *ends, steps, len(listed)) for ends in ((j, i), (i, j)))
     log_z, pairs = (lengths - 1) * top, np.zeros((len(steps) if pair_counts.size else 0, WIDTH))
     sequences = chain.unary, chain.offsets, np.argsort(lengths, kind="stable")
-    if not _run(*sequences, chain.start, chain.end, into, out_of, marginals, pairs, log_z):
+    scratch = tuple(simd.aligned(n * lengths.max(), WIDTH) for n in (len(listed), len(listed), 3))
+    if not _run(*sequences, chain.start, chain.end, into, out_of, scratch, marginals, pairs, log_z):
         return None
     if pair_counts.size:
         pair_counts[i, j] = pairs.sum(axis=1) * steps
@@ -63,13 +64,12 @@ def _run(
     end: Floats,
     into: _Steps,
     out_of: _Steps,
+    scratch: tuple[Floats, ...],
     marginals: Floats,
     pairs: Floats,
     log_z: Floats,
 ) -> bool:
-    n_tags, longest = len(start), offsets[order[-1] + 1] - offsets[order[-1]]
-    emit, alpha = np.empty((longest * n_tags, WIDTH)), np.empty((longest * n_tags, WIDTH))
-    notes = np.empty((3 * longest, WIDTH))
+    n_tags, (emit, alpha, notes) = len(start), scratch
     for first in range(0, len(order), WIDTH):
         own = order[first : first + WIDTH]
         length = offsets[own[-1] + 1] - offsets[own[-1]]
@@ -126,10 +126,8 @@ def _forward(emit: Floats, into: _Steps, length: int, alpha: Floats, notes: Floa
             store(alpha, at + j, 0, reach)
             mass += reach
         least = simd.minimum(least, mass)
-        store(notes, 3 * t + _INVERSE, 0, simd.maximum(mass, FLOOR))
-        for lane in range(WIDTH):
-            notes[3 * t + _INVERSE, lane] = 1 / notes[3 * t + _INVERSE, lane]
-        inverse = load(notes, 3 * t + _INVERSE, 0)
+        inverse = filled(alpha, 1.0) / simd.maximum(mass, FLOOR)
+        store(notes, 3 * t + _INVERSE, 0, inverse)
         for k in range(n_tags):
             store(alpha, at + k, 0, load(alpha, at + k, 0) * inverse)
             store(emit, at + k, 0, load(emit, at + k, 0) * inverse)

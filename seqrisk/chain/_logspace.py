@@ -1,25 +1,40 @@
-"""Kernels on log scores, which are exact however extreme the scores are."""
+"""Kernels on log scores, which are exact however extreme the scores are.
+
+`following` is a row of scratch, and a last argument after it receives the result.
+"""
 
 import numpy as np
 
 from seqrisk._base.kernel import kernel
 from seqrisk._base.types import Floats, Ints
+from seqrisk.chain.scores import Chain
+
+
+def messages(chain: Chain, reverse: bool = False) -> tuple[Floats, Floats]:
+    """Return the normalised message into each token, and log Z. `reverse` starts from the last."""
+    transition = np.ascontiguousarray(chain.transition.T) if reverse else chain.transition
+    edges = (chain.end, chain.start) if reverse else (chain.start, chain.end)
+    top = float(transition.max(initial=-1e300))
+    links, scratch = (transition, np.exp(transition - top), *edges), np.empty((3, len(transition)))
+    message, log_z = np.empty_like(chain.unary), np.zeros(len(chain.offsets) - 1)
+    _pass(chain.unary, chain.offsets, links, top, reverse, scratch, message, log_z)
+    return message, log_z
 
 
 @kernel
-def messages(
-    unary: Floats, transition: Floats, offsets: Ints, start: Floats, end: Floats, reverse: bool
-) -> tuple[Floats, Floats]:
-    """Return the normalised message into each token, and log Z.
-
-    With `reverse`, walk from the last token: pass the transposed transitions and swapped edges.
-    """
+def _pass(
+    unary: Floats,
+    offsets: Ints,
+    links: tuple[Floats, ...],
+    top: float,
+    reverse: bool,
+    scratch: Floats,
+    message: Floats,
+    log_z: Floats,
+) -> None:
     # message[t, j] = logsumexp_i(message[t-1, i] + unary[t-1, i] + transition[i, j]) - constant
-    n_tags = len(transition)
-    top = max(transition.max(), -1e300)
-    step = np.exp(transition - top)
-    message, log_z = np.empty_like(unary), np.zeros(len(offsets) - 1)
-    belief, mass, terms = np.empty(n_tags), np.empty(n_tags), np.empty(n_tags)
+    transition, step, start, end = links
+    n_tags, belief, mass, terms = len(transition), scratch[0], scratch[1], scratch[2]
     for s in range(len(log_z)):
         t, direction = (offsets[s + 1] - 1, -1) if reverse else (offsets[s], 1)
         for j in range(n_tags):
@@ -32,7 +47,7 @@ def messages(
             if not remaining:
                 break
             t += direction
-            mass.fill(0.0)
+            mass[:] = 0.0
             for i in range(n_tags):
                 weight = np.exp(belief[i])
                 for j in range(n_tags):
@@ -44,14 +59,18 @@ def messages(
                     for i in range(n_tags):
                         terms[i] = belief[i] + transition[i, j]
                     message[t, j] = _normalise(terms)
-    return message, log_z
 
 
 @kernel
-def entropy(log_marginals: Floats, ahead: Floats, transition: Floats, offsets: Ints) -> Floats:
+def entropy(
+    log_marginals: Floats,
+    ahead: Floats,
+    transition: Floats,
+    offsets: Ints,
+    following: Floats,
+    result: Floats,
+) -> None:
     # H(y) = H(y_1) + sum_t H(y_t | y_t-1), where ahead = unary + backward message.
-    result = np.zeros(len(offsets) - 1)
-    following = np.empty(len(transition))
     for s in range(len(result)):
         result[s] = _entropy(log_marginals[offsets[s]])
         for t in range(offsets[s] + 1, offsets[s + 1]):
@@ -59,15 +78,18 @@ def entropy(log_marginals: Floats, ahead: Floats, transition: Floats, offsets: I
                 if log_marginals[t - 1, i] > -40.0:  # Anything less is lost in rounding.
                     _condition(transition[i], ahead[t], following)
                     result[s] += np.exp(log_marginals[t - 1, i]) * _entropy(following)
-    return result
 
 
 @kernel
 def sample(
-    ahead: Floats, transition: Floats, offsets: Ints, start: Floats, uniform: Floats
-) -> Ints:
-    tags = np.empty(len(ahead), np.int32)
-    following = np.empty(len(transition))
+    ahead: Floats,
+    transition: Floats,
+    offsets: Ints,
+    start: Floats,
+    uniform: Floats,
+    following: Floats,
+    tags: Ints,
+) -> None:
     for s in range(len(offsets) - 1):
         for t in range(offsets[s], offsets[s + 1]):
             _condition(start if t == offsets[s] else transition[tags[t - 1]], ahead[t], following)
@@ -76,22 +98,25 @@ def sample(
                 if following[j] > -np.inf and left >= 0.0:
                     tags[t] = j
                     left -= np.exp(following[j])
-    return tags
 
 
 @kernel
-def span_probabilities(
-    log_marginals: Floats, ahead: Floats, transition: Floats, tags: Ints, starts: Ints, stops: Ints
-) -> Floats:
-    result = np.empty(len(starts))
-    following = np.empty(len(transition))
+def spans(
+    log_marginals: Floats,
+    ahead: Floats,
+    transition: Floats,
+    tags: Ints,
+    starts: Ints,
+    stops: Ints,
+    following: Floats,
+    logs: Floats,
+) -> None:
     for n in range(len(starts)):
         total = log_marginals[starts[n], tags[starts[n]]]
         for t in range(starts[n] + 1, stops[n]):
             _condition(transition[tags[t - 1]], ahead[t], following)
             total += following[tags[t]]
-        result[n] = np.exp(total)
-    return result
+        logs[n] = total
 
 
 @kernel

@@ -9,6 +9,7 @@ from seqrisk._base import simd
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH, Block, filled, load, store
 from seqrisk._base.types import Floats, Ints
+from seqrisk.chain.scores import Chain
 
 # While every forward message exceeds this, whatever underflowed on the way was 1e-100 times
 # smaller than what was kept. Below it, the sequence is left to the log-space kernels.
@@ -16,33 +17,39 @@ FLOOR = 1e-100
 _START, _END, _PADDING = range(3)  # The rows of `edges`.
 
 
-@kernel
-def forward_backward(
-    unary: Floats,
-    transition: Floats,
-    offsets: Ints,
-    start: Floats,
-    end: Floats,
-    marginals: Floats,
-    pair_counts: Floats,
-) -> Floats:
+def forward_backward(chain: Chain, marginals: Floats, pair_counts: Floats) -> Floats:
     """Fill `marginals` and `pair_counts`, unless they are empty; return each sequence's log Z.
 
     A sequence that would underflow gets NaN, no marginals and no pairs.
     """
-    n_tags, longest = len(transition), 0
-    for s in range(len(offsets) - 1):
-        longest = max(longest, offsets[s + 1] - offsets[s])
-    width = -(-n_tags // WIDTH) * WIDTH
-    links, rows = np.zeros((3, n_tags, width)), np.empty((3, longest, width))
-    step, back, pairs, emit, alpha, ahead = links[0], links[1], links[2], rows[0], rows[1], rows[2]
-    edges, inverse, log_z = np.zeros((3, width)), np.empty(longest), np.empty(len(offsets) - 1)
+    n_tags, lengths = len(chain.start), chain.offsets[1:] - chain.offsets[:-1]
+    width, longest = simd.padded(n_tags), lengths.max()
+    links, rows = simd.aligned(3, n_tags, width), simd.aligned(3, longest, width)
+    links.fill(0)
+    edges, log_z = np.zeros((3, width)), np.empty(len(lengths))
+    edges[_START, :n_tags], edges[_END, :n_tags] = chain.start, chain.end
+    edges[_PADDING, n_tags:] = -np.inf
+    scratch = *links, *rows, np.empty(longest)
+    _run(
+        chain.unary, chain.transition, chain.offsets, edges, scratch, marginals, pair_counts, log_z
+    )
+    return log_z
+
+
+@kernel
+def _run(
+    unary: Floats,
+    transition: Floats,
+    offsets: Ints,
+    edges: Floats,
+    scratch: tuple[Floats, ...],
+    marginals: Floats,
+    pair_counts: Floats,
+    log_z: Floats,
+) -> None:
+    step, back, pairs, emit, alpha, ahead, inverse = scratch
+    n_tags, width = step.shape
     top = _steps(transition, step, back)
-    for i in range(width):
-        if i < n_tags:
-            edges[_START, i], edges[_END, i] = start[i], end[i]
-        else:
-            edges[_PADDING, i] = -np.inf
     for s in range(len(log_z)):
         first, length = offsets[s], offsets[s + 1] - offsets[s]
         log_z[s] = (length - 1) * top + _emissions(unary, first, length, edges, emit)
@@ -57,7 +64,6 @@ def forward_backward(
     for i in range(len(pair_counts)):
         for j in range(n_tags):
             pair_counts[i, j] = pairs[i, j] * step[i, j]
-    return log_z
 
 
 @inlined

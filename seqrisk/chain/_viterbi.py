@@ -3,46 +3,61 @@
 Loops over tags go a block at a time, so the working rows are padded to whole blocks with -inf.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from seqrisk._base import simd
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH, filled, load, lowest_bit, store
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Bools, Floats, Ints
 
 
-@kernel
+class _Scratch(NamedTuple):
+    # Tag i, if it trails the leader by more than edge[leader, i], loses to it for every j.
+    # That is at first a rough bound, and the least one once i has contended with that leader.
+    edge: Floats
+    is_least: Bools
+    delta: Floats
+    contenders: Ints  # At each token, the tags that may not lose,
+    counts: Ints  # and how many they are.
+
+
 def viterbi(
-    rows: Floats,
-    picks: Ints,
-    firsts: Ints,
-    transition: Floats,
-    offsets: Ints,
-    start: Floats,
-    end: Floats,
+    rows: Floats, picks: Ints, firsts: Ints, links: Floats, offsets: Ints
 ) -> tuple[Ints, Floats]:
     """Return the best tags and each sequence's best score. Ties go to the lowest tag.
 
-    Token t's unary scores are the sum of rows[picks[firsts[t] : firsts[t + 1]]].
+    Token t's unary scores are the sum of rows[picks[firsts[t] : firsts[t + 1]]]. The (K + 2, K)
+    `links` are the transitions, then start and end.
     """
-    # delta[t, j] = unary[t, j] + max_i(delta[t-1, i] + transition[i, j])
-    n_tags, longest = len(transition), 0
-    width = -(-n_tags // WIDTH) * WIDTH
-    for s in range(len(offsets) - 1):
-        longest = max(longest, offsets[s + 1] - offsets[s])
-    links = np.full((n_tags + 2, width), -np.inf)
-    for i in range(n_tags):
-        links[n_tags, i], links[n_tags + 1, i] = start[i], end[i]
-        for j in range(n_tags):
-            links[i, j] = transition[i, j]
-    # Tag i, if it trails the leader by more than edge[leader, i], loses to it for every j.
-    # That is at first a rough bound, and the least one once i has contended with that leader.
-    edge, is_least = np.empty((n_tags, width)), np.zeros((n_tags, width), np.bool_)
-    _rough_edges(links, edge)
-    delta = np.empty((longest, width))
-    contenders = np.empty((longest, width), np.uint32)  # At each token, the tags that do not.
-    counts = np.empty(longest, np.uint64)
+    n_tags, longest = links.shape[1], np.diff(offsets).max()
+    wide = simd.aligned(n_tags + 2, width := simd.padded(n_tags))
+    wide[:, :n_tags], wide[:, n_tags:] = links, -np.inf
+    edge, best = simd.aligned(n_tags, width), np.full(width, -np.inf)
+    best[:n_tags] = links[:n_tags].max(axis=1, initial=-1e300)
+    np.subtract(best, np.maximum(links[:n_tags].min(axis=1, keepdims=True), -1e307), out=edge)
+    by_token = np.empty((longest, width), np.uint32), np.empty(longest, np.uint64)
+    scratch = _Scratch(edge, np.zeros(edge.shape, bool), simd.aligned(longest, width), *by_token)
     tags, scores = np.empty(offsets[-1], np.int32), np.empty(len(offsets) - 1)
+    _run(rows, picks, firsts, wide, offsets, scratch, tags, scores)
+    return tags, scores
+
+
+@kernel
+def _run(
+    rows: Floats,
+    picks: Ints,
+    firsts: Ints,
+    links: Floats,
+    offsets: Ints,
+    scratch: _Scratch,
+    tags: Ints,
+    scores: Floats,
+) -> None:
+    # delta[t, j] = unary[t, j] + max_i(delta[t-1, i] + transition[i, j])
+    edge, is_least, delta, contenders, counts = scratch
+    n_tags, width = edge.shape
     for s in range(len(scores)):
         first, last = offsets[s], offsets[s + 1] - offsets[s] - 1
         for t in range(last + 1):  # On their own, the tokens wait for memory together.
@@ -69,7 +84,6 @@ def viterbi(
                 score = delta[t, rival] + links[rival, following]
                 tag, best = int(rival) if score > best else tag, max(best, score)
             tags[first + t] = tag
-    return tags, scores
 
 
 @inlined
@@ -117,23 +131,6 @@ def _list_contenders(
             contenders[t, count] = j + lowest_bit(bits)
             count, bits = count + 1, bits & (bits - 1)
     return count
-
-
-@inlined
-def _rough_edges(links: Floats, edge: Floats) -> None:
-    """Set edge[leader, i] = max(links[i]) - min(links[leader]). The last row is scratch."""
-    n_tags, width = edge.shape
-    for i in range(width):
-        best = -np.inf
-        for j in range(0, width if i < n_tags else 0, WIDTH):
-            best = max(best, simd.largest(simd.maximum(load(links, i, j), -1e300)))
-        edge[-1, i] = best
-    for leader in range(n_tags):
-        worst = np.inf
-        for j in range(n_tags):
-            worst = min(worst, links[leader, j])
-        for i in range(0, width, WIDTH):
-            store(edge, leader, i, load(edge, n_tags - 1, i) - max(worst, -1e307))
 
 
 @inlined

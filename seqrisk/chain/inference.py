@@ -40,7 +40,7 @@ def log_partition(chain: Chain) -> Floats:
     """Return (S,) log Z = log sum_y exp(score(y)), which is -inf if every path is forbidden."""
     log_z = _forward_backward(chain, _UNWANTED, _UNWANTED)
     if len(hard := np.flatnonzero(np.isnan(log_z))):
-        log_z[hard] = _forward(_select(chain, hard))[1]
+        log_z[hard] = _logspace.messages(_select(chain, hard))[1]
     return log_z
 
 
@@ -70,13 +70,9 @@ def some_expectations(chain: Chain, wanted: Bools) -> Expectations:
 
 def messages(chain: Chain) -> Messages:
     """Return the messages for which p(y_t) = softmax(forward + unary + backward)[t]."""
-    forward, log_z = _forward(chain)
+    forward, log_z = _logspace.messages(chain)
     _check_possible(log_z)
-    reverse = np.ascontiguousarray(chain.transition.T)
-    backward, _ = _logspace.messages(
-        chain.unary, reverse, chain.offsets, chain.end, chain.start, True
-    )
-    return Messages(forward, backward)
+    return Messages(forward, _logspace.messages(chain, reverse=True)[0])
 
 
 def log_marginals(chain: Chain) -> Floats:
@@ -92,23 +88,16 @@ def pair_log_marginals(chain: Chain) -> Floats:
 def viterbi(chain: Chain) -> Ints:
     """Return (T,) the tags of each sequence's most probable path."""
     firsts = np.arange(len(chain.unary) + 1, dtype=np.int32)
-    return viterbi_of_sums(chain.unary, firsts[:-1], firsts, *_arrays(chain)[1:])
+    links = np.vstack([chain.transition, chain.start, chain.end])
+    return viterbi_of_sums(chain.unary, firsts[:-1], firsts, links, chain.offsets)
 
 
-def viterbi_of_sums(
-    rows: Floats,
-    picks: Ints,
-    firsts: Ints,
-    transition: Floats,
-    offsets: Ints,
-    start: Floats,
-    end: Floats,
-) -> Ints:
+def viterbi_of_sums(rows: Floats, picks: Ints, firsts: Ints, links: Floats, offsets: Ints) -> Ints:
     """`viterbi` for unary[t] = sum(rows[picks[firsts[t] : firsts[t + 1]]]), never held whole.
 
-    Not public: it trusts its arguments to be as a `Chain` would make them.
+    `links` are the transitions, then start and end. Not public: it trusts its arguments.
     """
-    tags, scores = _viterbi.viterbi(rows, picks, firsts, transition, offsets, start, end)
+    tags, scores = _viterbi.viterbi(rows, picks, firsts, links, offsets)
     _check_possible(scores)
     return tags
 
@@ -116,13 +105,17 @@ def viterbi_of_sums(
 def sample(chain: Chain, rng: np.random.Generator) -> Ints:
     """Return (T,) one path per sequence, drawn from p(y)."""
     ahead = chain.unary + messages(chain).backward
-    uniform = rng.random(len(ahead))
-    return _logspace.sample(ahead, chain.transition, chain.offsets, chain.start, uniform)
+    uniform, path = rng.random(len(ahead)), np.empty(len(ahead), np.int32)
+    links = chain.transition, chain.offsets, chain.start
+    _logspace.sample(ahead, *links, uniform, np.empty_like(chain.start), path)
+    return path
 
 
 def entropy(chain: Chain) -> Floats:
     """Return (S,) -sum_y p(y) log p(y), in nats."""
-    return _logspace.entropy(*_beliefs(chain), chain.transition, chain.offsets)
+    row, result = np.empty_like(chain.start), np.empty(len(chain.offsets) - 1)
+    _logspace.entropy(*_beliefs(chain), chain.transition, chain.offsets, row, result)
+    return result
 
 
 def span_probabilities(
@@ -135,8 +128,9 @@ def span_probabilities(
     inside = ((first >= 0) & (first < stop) & (stop <= len(chain.unary))).all()
     if not inside or (stop > chain.offsets[np.searchsorted(chain.offsets, first, "right")]).any():
         raise InputError("each span must be non-empty and lie within one sequence.")
-    path = _as_path(chain, tags)
-    return _logspace.span_probabilities(*_beliefs(chain), chain.transition, path, first, stop)
+    path, row, logs = _as_path(chain, tags), np.empty_like(chain.start), np.empty(len(first))
+    _logspace.spans(*_beliefs(chain), chain.transition, path, first, stop, row, logs)
+    return np.exp(logs)
 
 
 def path_scores(chain: Chain, tags: ArrayLike) -> Floats:
@@ -161,7 +155,7 @@ def _expectations(chain: Chain, pair_counts: Floats) -> Expectations:
     log_z = _forward_backward(chain, posterior, pair_counts)
     if len(hard := np.flatnonzero(np.isnan(log_z))):
         part = _select(chain, hard)
-        log_z[hard] = _forward(part)[1]
+        log_z[hard] = _logspace.messages(part)[1]
         _check_possible(log_z)
         posterior[token_rows(chain.offsets, hard)] = np.exp(log_marginals(part))
         if pair_counts.size:
@@ -180,9 +174,8 @@ def _forward_backward(chain: Chain, posterior: Floats, pair_counts: Floats) -> F
         log_z = _abreast.forward_backward(chain, filled, pair_counts, listed)
         if log_z is not None:
             return log_z
-    if n_tags > _PACKED_TAGS:
-        return _packed.forward_backward(chain, posterior, pair_counts)
-    return _scaled.forward_backward(*_arrays(chain), posterior, pair_counts)
+    way = _packed if n_tags > _PACKED_TAGS else _scaled
+    return way.forward_backward(chain, posterior, pair_counts)
 
 
 def _suits_lanes(chain: Chain, listed: Bools) -> bool:
@@ -196,10 +189,6 @@ def _suits_lanes(chain: Chain, listed: Bools) -> bool:
         and steps * WIDTH <= 4 * n_tokens
         and blocks * WIDTH <= n_tokens * n_tags * max(n_tags, WIDTH)
     )
-
-
-def _forward(chain: Chain) -> tuple[Floats, Floats]:
-    return _logspace.messages(*_arrays(chain), False)
 
 
 def _beliefs(chain: Chain) -> tuple[Floats, Floats]:
@@ -219,10 +208,6 @@ def _log_softmax(scores: Floats, axes: tuple[int, ...]) -> Floats:
     scores -= scores.max(axis=axes, keepdims=True)
     scores -= np.log(np.exp(scores).sum(axis=axes, keepdims=True))
     return scores
-
-
-def _arrays(chain: Chain) -> tuple[Floats, Floats, Ints, Floats, Floats]:
-    return chain.unary, chain.transition, chain.offsets, chain.start, chain.end
 
 
 def _select(chain: Chain, sequences: Ints) -> Chain:

@@ -71,8 +71,7 @@ class Text:
 
     def for_tags(self, n_tags: int) -> "Text":
         """Return the text in batches whose scores, for so many tags, take bounded memory."""
-        tokens = _BATCH_SCORES // max(n_tags, 1)
-        if tokens >= self.batch_tokens:
+        if (tokens := tokens_for(n_tags)) >= self.batch_tokens:
             return self
         cut = replace(self, batch_tokens=tokens)
         if kept := self._memory.batches:
@@ -186,6 +185,11 @@ class Text:
 
     def _empty(self) -> InputError:
         return InputError(f"{self.name}: there are no sentences in it; check that it is complete.")
+
+
+def tokens_for(n_tags: int) -> int:
+    """Return how many tokens' scores may be held at once."""
+    return _BATCH_SCORES // max(n_tags, 1)
 
 
 def rebatch(blocks: Iterable[Corpus]) -> Iterator[Corpus]:

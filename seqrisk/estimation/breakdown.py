@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seqrisk._base.kernel import kernel
+from seqrisk._base.ragged import sums_by
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.corpus import Corpus, intern
 from seqrisk.corpus.metrics import Counts
@@ -109,43 +109,21 @@ class WordCosts:
         return WordCosts(self.tags, [self.words[w] for w in kept.tolist()], *columns)
 
 
-@kernel
 def _by_word(
     words: Ints, n_words: int, best: Ints, wrong: Floats, counted: Bools
 ) -> tuple[Floats, Ints, Floats]:
     """Return each word's expected errors, its commonest confusion, and the errors in that."""
-    # A cell is a word with one predicted tag. Each word's few cells are chained by `earlier`.
-    latest = np.full(n_words, -1)
-    earlier, tag = np.empty(len(words), np.int64), np.empty(len(words), np.int64)
-    sums, n_cells = np.empty(wrong.shape), 0
-    for t in range(len(words)):
-        if not counted[t]:
-            continue
-        cell = latest[words[t]]
-        while cell >= 0 and tag[cell] != best[t]:
-            cell = earlier[cell]
-        if cell < 0:
-            cell, n_cells = n_cells, n_cells + 1
-            earlier[cell], tag[cell], latest[words[t]] = latest[words[t]], best[t], cell
-            for k in range(wrong.shape[1]):
-                sums[cell, k] = 0.0
-        for k in range(wrong.shape[1]):
-            sums[cell, k] += wrong[t, k]
-    errors, masses = np.zeros(n_words), np.zeros(n_words)
-    confusions = np.zeros((n_words, 2), np.int64)
-    for word in range(n_words):
-        cell = latest[word]
-        while cell >= 0:
-            for k in range(wrong.shape[1]):
-                errors[word] += sums[cell, k]
-                if sums[cell, k] > masses[word]:
-                    masses[word], confusions[word, 0], confusions[word, 1] = (
-                        sums[cell, k],
-                        tag[cell],
-                        k,
-                    )
-            cell = earlier[cell]
-    return errors, confusions, masses
+    n_tags = wrong.shape[1]  # A cell is a word with one predicted tag.
+    cells, cell_of = np.unique(words.astype(np.int64) * n_tags + best, return_inverse=True)
+    sums = sums_by(np.where(counted, cell_of, len(cells)), wrong, len(cells) + 1)[:-1]
+    word, predicted = np.divmod(cells, n_tags)
+    suggested = sums.argmax(axis=1)
+    mass = sums[np.arange(len(cells)), suggested]
+    masses, confusions = np.zeros(n_words), np.zeros((n_words, 2), np.int64)
+    np.maximum.at(masses, word, mass)
+    is_commonest = mass == masses[word]
+    confusions[word[is_commonest]] = np.column_stack([predicted, suggested])[is_commonest]
+    return np.bincount(word, sums.sum(axis=1), n_words).astype(float), confusions, masses
 
 
 def with_odds_times(part: Floats, whole: Floats | Ints | float, factor: float) -> Floats:

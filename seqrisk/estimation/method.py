@@ -1,15 +1,16 @@
 """The one signature behind every method: fit once, measure each batch, conclude from the sum."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 from seqrisk._base.groups import Groups
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts
-from seqrisk.corpus.text import Text
+from seqrisk.corpus.text import Text, tokens_for
 from seqrisk.estimation.result import Result
 from seqrisk.estimation.sampling import SentenceSums, measured, metric_names
 from seqrisk.taggers.protocol import Tagger, Tagging
@@ -35,9 +36,16 @@ class Evidence:
 
     @cached_property
     def dev_sums(self) -> SentenceSums | None:
-        if self.dev is None or self.dev_tagging is None:
-            return None
-        return measured(self.dev, self.tagger.tags, self.dev_tagging, self.conventions)
+        tags, batches = self.tagger.tags, self.dev_batches()
+        sums = [measured(batch, tags, tagging, self.conventions) for batch, tagging in batches]
+        return reduce(operator.add, sums) if sums else None
+
+    def dev_batches(self) -> Iterator[tuple[Corpus, Tagging]]:
+        """Yield dev with the tagger's output. It comes whole unless there are many tags."""
+        tokens = tokens_for(len(self.tagger.tags))
+        for batch in () if self.dev is None else self.dev.batches(tokens):
+            kept = self.dev_tagging if batch is self.dev else None
+            yield batch, kept or self.tagger.run(batch.without_tags())
 
     @property
     def dev_score(self) -> dict[str, float]:

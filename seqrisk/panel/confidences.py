@@ -58,8 +58,10 @@ class Confidences:
     @classmethod
     def own(cls, tagging: Tagging, output: Output) -> "Confidences":
         """Return what the tagger itself believes, from its probabilities or its scored spans."""
-        if (given := tagging.probabilities) is not None:  # The output's further tags have none.
-            return cls.under(in_order(given, output.tags[: given.shape[1]], output.tags), output)
+        if (given := tagging.probabilities) is not None:
+            if output.entities.types:  # The output's further tags have none.
+                given = in_order(given, output.tags[: given.shape[1]], output.tags)
+            return cls.under(given, output)
         if tagging.spans is None:
             raise InputError(
                 "this method needs a tagger's probabilities; for hard tags use the judge."

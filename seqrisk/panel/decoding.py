@@ -6,7 +6,7 @@ import numpy as np
 
 from seqrisk import chain
 from seqrisk._base.ragged import sums_by
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Floats, Floats32, Ints
 from seqrisk.corpus.schemes import roles, scheme_of
 from seqrisk.taggers.well_formed import well_formed
 
@@ -30,7 +30,7 @@ def pooled_by_word(
     return weighted / weighted.sum(axis=1, keepdims=True)
 
 
-def best_valid_tags(tags: Sequence[str], probabilities: Floats, offsets: Ints) -> Ints:
+def best_valid_tags(tags: Sequence[str], probabilities: Floats | Floats32, offsets: Ints) -> Ints:
     """Return (T,) the likeliest tags that form a well-formed sequence in their scheme."""
     if scheme_of(tags) is None:
         return probabilities.argmax(axis=1).astype(np.int32)

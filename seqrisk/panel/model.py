@@ -12,10 +12,8 @@ from seqrisk.panel import storage
 from seqrisk.panel.decoding import OUTSIDE_FACTOR, pooled_by_word
 from seqrisk.panel.panel import Panel
 from seqrisk.panel.pooling import logs
-from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, ChainModel
+from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, ChainModel
 from seqrisk.taggers.well_formed import well_formed
-
-MODEL_VERSION = 2  # CRFs and HMMs are still written in version 1, which lacks only this kind.
 
 
 @dataclass(frozen=True, eq=False, repr=False)

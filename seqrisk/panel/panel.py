@@ -87,6 +87,7 @@ class Panel:
         return replace(self, members=members)
 
     def run(self, batch: Corpus) -> PooledTagging:
-        given = [logs(distribution(m.run(batch), m.tags, self.tags)) for m in self.members]
+        given = [distribution(m.run(batch), m.tags, self.tags) for m in self.members]
         votes = [member.argmax(axis=1) for member in given]
-        return PooledTagging(self.tags, pool(given, self.weights), batch.offsets, votes)
+        pooled = given[0] if list(self.weights) == [1] else pool([*map(logs, given)], self.weights)
+        return PooledTagging(self.tags, pooled, batch.offsets, votes)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqrisk._base.softmax import softmax
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import AnyFloats, Floats, Ints
 from seqrisk.taggers.protocol import Tagging
 
 _ZERO = 1e-9
@@ -22,25 +22,25 @@ def distribution(tagging: Tagging, own: Sequence[str], tags: Sequence[str]) -> F
     return in_order(given, own, tags)
 
 
-def in_order(columns: Floats, own: Sequence[str], tags: Sequence[str]) -> Floats:
+def in_order(columns: AnyFloats, own: Sequence[str], tags: Sequence[str]) -> AnyFloats:
     """Return (N, len(tags)) the columns of `own` rearranged, with zeros for other tags."""
     if tuple(own) == tuple(tags):
         return columns
     column = {tag: k for k, tag in enumerate(own)}
     if not own:
-        return np.zeros((len(columns), len(tags)))
+        return np.zeros((len(columns), len(tags)), columns.dtype)
     arranged = columns.take([column.get(tag, 0) for tag in tags], axis=1)
     arranged *= [tag in column for tag in tags]
     return arranged
 
 
-def logs(probabilities: Floats, floor: float = _ZERO) -> Floats:
+def logs(probabilities: AnyFloats, floor: float = _ZERO) -> AnyFloats:
     """Return log(p + floor). With the weight w, a member moves no log odds by over -w log floor."""
     raised = probabilities + floor
     return np.log(raised, out=raised)
 
 
-def pool(members: Sequence[Floats], weights: Sequence[float]) -> Floats:
+def pool(members: Sequence[AnyFloats], weights: Sequence[float]) -> AnyFloats:
     """Return (T, K) the posterior, from each member's (T, K) `logs`."""
     scores = weights[0] * members[0]
     for weight, member in zip(weights[1:], members[1:], strict=True):

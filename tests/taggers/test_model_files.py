@@ -82,3 +82,40 @@ def test_a_damaged_file_is_refused_or_unharmed(tmp_path_factory, data, name, tru
     path.write_bytes(content[:at] + (b"" if truncate else patch + content[at + len(patch) :]))
     with suppress(InputError):
         assert seqrisk.load(path).fingerprint == seqrisk.load(FIXTURES / name).fingerprint
+
+
+def many_tags():
+    """A CRF of 100 tags in which each attribute has a weight for one or two."""
+    words = [[f"w{(7 * i + j) % 100}" for j in range(5)] for i in range(100)]
+    text = seqrisk.Corpus.from_sentences(words, [[w.upper() for w in row] for row in words])
+    return seqrisk.CRF.fit(text, iterations=20), words
+
+
+@pytest.mark.parametrize("name", ["sparse", "dense", "model.crfsuite"])
+def test_sparse_weights_are_the_same_model(name, tmp_path):
+    model, words = many_tags()
+    if name == "dense":  # As version 1 stored it.
+        header = {**model.to_archive().header, "version": 1}
+        write_archive(tmp_path / name, Archive(header, {"parameters": model.parameters.array}))
+    else:
+        model.save(tmp_path / name)
+    opened = seqrisk.load(tmp_path / name, "window" if "." in name else None)
+    assert not isinstance(opened.stored.weights, np.ndarray)
+    assert_array_equal(opened.parameters.array, model.parameters.array)
+    assert opened.fingerprint == model.fingerprint
+    assert opened.predict(words) == model.predict(words)
+    assert_allclose(np.vstack(opened.marginals(words)), np.vstack(model.marginals(words)))
+
+
+def test_a_stored_crf_of_format_2_tags_as_it_did():
+    model = seqrisk.load(FIXTURES / "sparse-crf-v2.seqrisk")
+    assert model.to_archive().header["version"] == 2
+    assert model.predict([["w7", "w8", "w9", "w10"]]) == [["W7", "W8", "W9", "W10"]]
+
+
+def test_a_sparse_weight_outside_the_tags_is_refused(tmp_path):
+    stored = seqrisk.load(FIXTURES / "sparse-crf-v2.seqrisk").to_archive()
+    arrays = {**stored.arrays, "weights.indices": stored.arrays["weights.indices"] + 1}
+    write_archive(tmp_path / "model", Archive(stored.header, arrays))
+    with pytest.raises(InputError, match="damaged"):
+        seqrisk.load(tmp_path / "model")

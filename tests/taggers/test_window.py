@@ -122,7 +122,9 @@ def test_training_differentiates_what_inference_computes(unused_tags):
     extra = inputs.token_table(data.style[0])
     batch = Batch(data.windows[0], extra, tags, text.offsets)
     kept = np.ones((text.n_tokens, 96), np.float32)
-    slopes, _, _ = training.gradients(network, data.words, batch, kept)
+    slopes, _, _ = training.gradients(
+        network, data.words, batch, kept, np.zeros_like(network.hidden)
+    )
 
     def loss(name, change):
         changed = replace(network, **{name: getattr(network, name) + change})

@@ -87,7 +87,7 @@ class NewCRFTrainer:
         blank = CRF(tags, [], Parameters(np.zeros((len(tags) + 2, len(tags)))), BUILT_IN["window"])
         seed, problem = crf_problem(blank, texts, _L2)
         solved = problem.solve(_ITERATIONS, threads=evidence.text.threads)
-        yield Candidate(replace(seed, parameters=solved))
+        yield Candidate(replace(seed, stored=solved))
 
     def finished(self, student: CRF, lineage: Mapping[str, Any], report: Report) -> AdaptedCRF:
         report = replace(report, new_attributes=len(student.attributes))

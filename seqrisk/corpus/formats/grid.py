@@ -36,7 +36,12 @@ class Grid:
         """Cut at tabs, or at runs of spaces and tabs. The last line is always a blank one."""
         if not block.endswith(b"\n\n"):
             block += b"\n" if block.endswith(b"\n") else b"\n\n"
-        return cls(block, *_scan(np.frombuffer(block, np.uint8), on_spaces))
+        data = np.frombuffer(block, np.uint8)
+        cuts = np.flatnonzero(data <= (_SPACE if on_spaces else _NEWLINE))
+        cells = np.zeros((2, len(cuts)), np.int32)
+        lines = np.zeros((2, np.count_nonzero(data == _NEWLINE) + 1), np.int64)
+        _scan(data, cuts, on_spaces, *cells, *lines)
+        return cls(block, *cells, *lines)
 
     @property
     def widths(self) -> Ints:
@@ -103,9 +108,7 @@ def interleave(*columns: Column) -> bytes:
     pieces = np.column_stack(
         [first + ids for first, (_, ids) in zip(firsts, columns, strict=False)]
     )
-    return _gather(
-        np.frombuffer(pool, np.uint8), starts, ends, pieces.ravel().astype(np.int64)
-    ).tobytes()
+    return _gathered(pool, starts, ends, pieces.ravel().astype(np.int64))
 
 
 def splice(data: bytes, starts: Ints, ends: Ints, values: Column) -> bytes:
@@ -118,7 +121,13 @@ def splice(data: bytes, starts: Ints, ends: Ints, values: Column) -> bytes:
         len(pool) + np.append(starts, len(data)),
     )
     spans = np.append(new_starts, kept_starts), np.append(new_ends, kept_ends)
-    return _gather(np.frombuffer(pool + data, np.uint8), *spans, pieces).tobytes()
+    return _gathered(pool + data, *spans, pieces)
+
+
+def _gathered(data: bytes, starts: Ints, ends: Ints, pieces: Ints) -> bytes:
+    gathered = np.empty((ends - starts).take(pieces).sum(), np.uint8)
+    _gather(np.frombuffer(data, np.uint8), starts, ends, pieces, gathered)
+    return gathered.tobytes()
 
 
 def _encoded(values: Sequence[str]) -> tuple[bytes, Ints, Ints]:
@@ -152,25 +161,21 @@ class Documents:
 
 
 @kernel
-def _scan(data: Bytes, on_spaces: bool) -> tuple[Ints, Ints, Ints, Ints]:
-    highest = _SPACE if on_spaces else _NEWLINE
-    n_cuts = n_lines = 0
-    for i in range(len(data)):
-        n_cuts += data[i] <= highest
-        n_lines += data[i] == _NEWLINE
-    cuts = np.empty(n_cuts + 1, np.int32)
-    n_cuts = 0
-    for i in range(len(data)):  # Without a branch, which would be mispredicted at every cell.
-        cuts[n_cuts] = i
-        n_cuts += data[i] <= highest
-
-    starts, ends = np.zeros(n_cuts, np.int32), np.zeros(n_cuts, np.int32)
-    first_cells, line_starts = np.zeros(n_lines + 1, np.int64), np.zeros(n_lines + 1, np.int64)
+def _scan(
+    data: Bytes,
+    cuts: Ints,
+    on_spaces: bool,
+    starts: Ints,
+    ends: Ints,
+    first_cells: Ints,
+    line_starts: Ints,
+) -> None:
+    """Fill a grid's four arrays, given the places that may end a cell."""
     start = cell = filled = line = 0
-    for cut in cuts[:n_cuts]:
+    for cut in cuts:
         if data[cut] != _NEWLINE and data[cut] != _TAB and data[cut] != _SPACE:
             continue
-        left, right = start, np.int64(cut)
+        left, right = start, cut
         while left < right and data[left] == _SPACE:
             left += 1
         while left < right and data[right - 1] == _SPACE:
@@ -186,17 +191,12 @@ def _scan(data: Bytes, on_spaces: bool) -> tuple[Ints, Ints, Ints, Ints]:
             cell = filled
             line += 1
             first_cells[line], line_starts[line] = cell, start
-    return starts, ends, first_cells, line_starts
 
 
 @kernel
-def _gather(data: Bytes, starts: Ints, ends: Ints, pieces: Ints) -> Bytes:
-    size = 0
-    for piece in pieces:
-        size += ends[piece] - starts[piece]
-    gathered, at = np.empty(size, np.uint8), np.uint64(0)
+def _gather(data: Bytes, starts: Ints, ends: Ints, pieces: Ints, gathered: Bytes) -> None:
+    at = np.uint64(0)
     for piece in pieces:
         for i in range(np.uint64(starts[piece]), np.uint64(ends[piece])):
             gathered[at] = data[i]
             at += np.uint64(1)
-    return gathered

@@ -81,7 +81,9 @@ class JudgeEstimator:
     def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> Examination:
         """Set the tagger's output against (T, K) the judge's probabilities."""
         output = Output(self.judge.tags, tagging.best, batch.offsets, self.conventions)
-        pooled = pool([logs(judged), Opinion.of(tagging, output).logs()], self.calibration.weights)
+        weights = self.calibration.weights
+        own = [Opinion.of(tagging, output).logs()] if weights[1] else []
+        pooled = pool([logs(judged), *own], weights[: 1 + len(own)])
         confidences, spelling = Confidences.under(pooled, output), self.lexical.spelling(batch)
         usual, shares = usual_tags(self.lexical, spelling, output.tags)
         return Examination(
@@ -110,7 +112,7 @@ class JudgeEstimator:
             result,
             per_tag=tag_rows(tags, confusion),
             per_type=[class_row(name, row) for name, row in types if row.predicted or row.gold],
-            confusion=Confusion(tags, confusion.tolist()),
+            confusion=Confusion(tags, confusion.round(6).tolist()),
             likely_errors=tables.errors.listed,
             likely_missed=tables.missed.listed,
             costly_words=tables.words.listed(tables.error_odds(counts)),

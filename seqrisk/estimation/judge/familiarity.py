@@ -30,7 +30,7 @@ def usual_tags(
     tagger: WindowTagger, spelling: Spelling, tags: Sequence[str]
 ) -> tuple[Ints, Floats]:
     """Return (V,) the tag that each word, as written, had most, and its share n / (all + 1/2)."""
-    usual = shares(tagger.lexicon.counts(spelling.keys, Feature.FORM), 0.5)
+    usual = shares(tagger.lexicon.counts(spelling.keys, Feature.FORM).toarray(), 0.5)
     column = {tag: k for k, tag in enumerate(tags)}
     columns = np.array([column[tag] for tag in tagger.tags])
     return columns[usual.argmax(axis=1)], usual.max(axis=1).astype(np.float64)

@@ -3,19 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Floats32, Ints
 from seqrisk.corpus.corpus import Corpus, has_words
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.corpus.text import tokens_for
 from seqrisk.estimation.judge import caveats
 from seqrisk.estimation.judge.breakage import unseen_dev
 from seqrisk.estimation.judge.calibration import Calibration, Setting
 from seqrisk.estimation.judge.estimator import READ_TOKENS, JudgeEstimator
 from seqrisk.estimation.judge.labelled import Labelled
-from seqrisk.estimation.judge.members import Trained, convene, independent, self_taught, taught
+from seqrisk.estimation.judge.members import (
+    Trained,
+    consensus,
+    convene,
+    independent,
+    self_taught,
+    taught,
+)
+from seqrisk.estimation.judge.statistics import Totals
 from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.sampling import measured, metric_names
+from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.shift import Profile
 from seqrisk.estimation.students import is_student, student_caveats
 from seqrisk.panel.confidences import Output
@@ -67,8 +78,11 @@ def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
 
 
 def _without_labels(evidence: Evidence, labelled: Labelled, sample: Corpus) -> JudgeEstimator:
-    tagging = evidence.tagger.run(sample)
-    judge, _ = convene(evidence, self_taught(evidence, sample, tagging), None)
+    tags, best = evidence.tagger.tags, []
+    for batch in sample.batches(tokens_for(len(tags))):
+        best.append(consensus(evidence, batch, tagging := evidence.tagger.run(batch)))
+    output = sample.with_tags(tags, np.concatenate(best))
+    judge, _ = convene(evidence, self_taught(evidence, output), None)
     alone: Setting = "bare, no labels" if is_bare(tagging) else "no labels"
     setting: Setting = "second opinion" if evidence.judges else alone
     return _uncalibrated(evidence, labelled, judge, setting, None)
@@ -81,10 +95,12 @@ def _with_labels(evidence: Evidence, labelled: Labelled, trained: Trained) -> Ju
     estimator = replace(estimator, unlabelled_tags=unlabelled)
     if labelled.dev is None or on_dev is None:
         return estimator
-    tagging = evidence.dev_tagging if labelled.dev is evidence.dev else None
-    tagging = tagging or evidence.tagger.run(labelled.dev.without_tags())
-    lexical = in_order(trained.on_dev[0], trained.members[0].tags, judge.tags)
-    estimator = _calibrated(estimator, labelled, labelled.dev, tagging, on_dev, lexical)
+    if labelled.dev is not evidence.dev:
+        evidence = replace(evidence, dev=labelled.dev)
+    lexical = on_dev
+    if len(judge.members) > 1:
+        lexical = in_order(trained.on_dev[0], trained.members[0].tags, judge.tags)
+    estimator = _calibrated(estimator, evidence, labelled.train is not None, on_dev, lexical)
     known = estimator.calibration  # A fine-tuned tagger still owes most to its pretraining.
     if is_student(evidence.tagger.lineage) and known.score and known.setting != "pretrained":
         return replace(estimator, calibration=replace(known, setting="student"))
@@ -102,21 +118,22 @@ def _uncalibrated(
 
 def _calibrated(
     estimator: JudgeEstimator,
-    labelled: Labelled,
-    dev: Corpus,
-    tagging: Tagging,
-    judged: Floats,
-    lexical: Floats,
+    evidence: Evidence,
+    has_train: bool,
+    judged: Floats32,
+    lexical: Floats32,
 ) -> JudgeEstimator:
-    """Fit the weights on dev, and record there what the estimate will be compared with.
+    """Fit the weights on dev's first batch, and record on all what the estimate is compared with.
 
     Args:
         judged: (T, K) the judge's probabilities there; `lexical` are those of that member alone.
     """
     tags, conventions = estimator.judge.tags, estimator.conventions
-    gold, sums = dev.tags_in(tags), measured(dev, estimator.tags, tagging, conventions)
+    dev, sums = evidence.dev, evidence.dev_sums
+    assert dev is not None
+    assert sums is not None
 
-    def errors_of(probabilities: Floats) -> float:
+    def errors_of(probabilities: Floats32) -> float:
         best = best_valid_tags(tags, probabilities, dev.offsets)
         return _errors(compare(dev, tags, best, conventions).total(), tags)
 
@@ -124,19 +141,19 @@ def _calibrated(
     right = sums.counts.right if is_entity_tagset(tags) else sums.counts.correct
     if right < _LEAST_RIGHT:
         return replace(estimator, caveats=[*estimator.caveats, caveats.NOTHING_RIGHT])
-    trials, has_train = sums.counts.trials(metric_names(tags)[0]), labelled.train is not None
+    first, tagging = next(batches := evidence.dev_batches())
+    trials = sums.counts.trials(metric_names(tags)[0])
     if seen := caveats.dev_seen(*errors, trials, has_train, tagging.chain is not None):
         estimator = replace(estimator, caveats=[*estimator.caveats, seen.caveat])
         if seen.surely:
             return estimator
-    if labelled.train is None and is_bare(tagging):
+    if not has_train and is_bare(tagging):
         estimator = replace(estimator, caveats=[*estimator.caveats, caveats.TAGS_ONLY])
 
-    output = Output(tags, tagging.best, dev.offsets, conventions)
+    output, gold = Output(tags, tagging.best, first.offsets, conventions), first.tags_in(tags)
     is_peer = has_train and _is_peer(tagging, output, lexical, gold, errors[0], errors_of(lexical))
     # A peer adds to the judge on dev, which is its home ground, and nothing on new text.
-    members = [logs(judged)] if is_peer else [logs(judged), Opinion.of(tagging, output).logs()]
-    weights = (*fit_weights(members, gold), 0.0)[:2]
+    weights = _stacked(judged, None if is_peer else Opinion.of(tagging, output), gold)
     is_outdone = errors[1] - errors[0] > 2 * sums.variance(metric_names(tags)[0]) ** 0.5
     if is_outdone and weights[1] > weights[0] and not estimator.calibration.has_encoder:
         estimator = replace(estimator, caveats=[*estimator.caveats, caveats.WEAK_JUDGE])
@@ -149,20 +166,36 @@ def _calibrated(
         variances={name: sums.variance(name) for name in score},
         counted=sums.counts,
     )
-    totals = replace(estimator, calibration=calibration).examine(dev, tagging, judged).whole()
-    calibration = replace(calibration, clear=totals.clear.by_tag, expected=totals.expected)
+    estimator = replace(estimator, calibration=calibration)
+    total = _examined(estimator, first, tagging, judged)
+    for batch, tagging in batches:
+        total += _examined(estimator, batch, tagging, judged[total.profile.tokens :])
+    calibration = replace(calibration, clear=total.clear.by_tag, expected=total.expected)
     return replace(estimator, calibration=calibration)
 
 
+def _examined(
+    estimator: JudgeEstimator, batch: Corpus, tagging: Tagging, judged: Floats32
+) -> Totals:
+    return estimator.examine(batch, tagging, judged[: batch.n_tokens].astype(float)).whole()
+
+
+def _stacked(judged: Floats32, opinion: Opinion | None, gold: Ints) -> tuple[float, ...]:
+    """Return the weights of judge and tagger, on as many tokens as have `gold` tags."""
+    judge = logs(judged[: len(gold)].astype(float))
+    if opinion is None:
+        return *fit_weights([judge], gold), 0.0
+    return fit_weights([judge, opinion.logs()], gold)
+
+
 def _is_peer(
-    tagging: Tagging, output: Output, lexical: Floats, gold: Ints, errors: float, rival: float
+    tagging: Tagging, output: Output, lexical: Floats32, gold: Ints, errors: float, rival: float
 ) -> bool:
     """Tell whether the tagger does like one that learned the judge's text, and no other.
 
     Its bare tags decide, so that probabilities that were merely left out change little.
     """
-    bare = Opinion.of(PlainTagging(tagging.best), output).logs()
-    judge, tagger = fit_weights([logs(lexical), bare], gold)
+    judge, tagger = _stacked(lexical, Opinion.of(PlainTagging(tagging.best), output), gold)
     return tagger < _PEER_WEIGHT * judge and (
         errors < rival + _PEER_GAP or tagging.chain is not None
     )

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from seqrisk._base.errors import warn
-from seqrisk._base.types import Floats
+from seqrisk._base.types import Floats32, Ints
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.text import tokens_for
 from seqrisk.estimation.judge.familiarity import profile
 from seqrisk.estimation.judge.labelled import Labelled
 from seqrisk.estimation.method import Evidence
@@ -18,7 +19,7 @@ from seqrisk.panel.cross_fitting import cross_fit
 from seqrisk.panel.decoding import best_valid_tags
 from seqrisk.panel.external import External
 from seqrisk.panel.opinion import Opinion
-from seqrisk.panel.panel import Panel
+from seqrisk.panel.panel import Panel, Reader
 from seqrisk.panel.pooling import distribution, equal_weights, fit_weights, in_order, logs, pool
 from seqrisk.taggers.encoder.model import EncoderTagger
 from seqrisk.taggers.protocol import Tagger, Tagging
@@ -37,7 +38,7 @@ class Trained:
 
     members: Sequence[Tagger]
     profile: Profile | None = None  # Of dev, or else of train.
-    on_dev: Sequence[Floats] = ()  # (T, K) each member's, from before it saw those labels
+    on_dev: Sequence[Floats32] = ()  # (T, K) each member's, from before it saw those labels
 
 
 def taught(evidence: Evidence, labelled: Labelled) -> Trained | None:
@@ -68,17 +69,22 @@ def _on_folds(evidence: Evidence, dev: Corpus) -> Trained:
     return Trained(members, profile(lexical, dev, True), on_dev)
 
 
-def self_taught(evidence: Evidence, text: Corpus, tagging: Tagging) -> Trained:
-    """Learn the tagger's output, or its consensus with the judges, too briefly to copy it.
+def consensus(evidence: Evidence, batch: Corpus, tagging: Tagging) -> Ints:
+    """Return (T,) the tagger's tags, or those of its pool with the user's judges."""
+    tags = evidence.tagger.tags
+    if not (externals := _externals(evidence, tags)):
+        return tagging.best
+    own = Opinion.of(tagging, Output(tags, tagging.best, batch.offsets, evidence.conventions))
+    given = [own.logs(), *(logs(distribution(m.run(batch), tags, tags)) for m in externals)]
+    return best_valid_tags(tags, pool(given, equal_weights(len(given))), batch.offsets)
+
+
+def self_taught(evidence: Evidence, output: Corpus) -> Trained:
+    """Learn the `consensus` on some new text, too briefly to copy it.
 
     The lexical member then judges each word by its spelling and use alone.
     """
-    tags, best = evidence.tagger.tags, tagging.best
-    if externals := _externals(evidence, tags):
-        own = Opinion.of(tagging, Output(tags, best, text.offsets, evidence.conventions))
-        given = [own.logs(), *(logs(_says(member, text, tags)) for member in externals)]
-        best = best_valid_tags(tags, pool(given, equal_weights(len(given))), text.offsets)
-    output, seed, epochs = text.with_tags(tags, best), evidence.seed, _SELF_TAUGHT_HEAD_EPOCHS
+    seed, epochs = evidence.seed, _SELF_TAUGHT_HEAD_EPOCHS
     heads = [EncoderTagger.train(output, name, seed, epochs) for name in _named(evidence)]
     lexical = WindowTagger.train(output, seed, networks=1, epochs=_SELF_TAUGHT_EPOCHS)
     return Trained([replace(lexical, word_dropout=True), *heads])
@@ -86,7 +92,7 @@ def self_taught(evidence: Evidence, text: Corpus, tagging: Tagging) -> Trained:
 
 def convene(
     evidence: Evidence, trained: Trained, dev: Corpus | None
-) -> tuple[Panel, Floats | None]:
+) -> tuple[Panel, Floats32 | None]:
     """Return the panel, with the tagger's tags first, and (T, K) its probabilities on dev."""
     own, learned = evidence.tagger.tags, trained.members[0].tags
     tags = own + tuple(tag for tag in learned if tag not in own)
@@ -95,9 +101,12 @@ def convene(
     if dev is None:
         return Panel(tags, members, equal_weights(len(members))), None
     given = [in_order(probabilities, learned, tags) for probabilities in trained.on_dev]
-    given = [logs(p) for p in (*given, *(_says(member, dev, tags) for member in externals))]
-    weights = fit_weights(given, dev.tags_in(tags)) if len(members) > 1 else (1.0,)
-    return Panel(tags, members, weights), pool(given, weights)
+    given += [_says(member, dev, tags) for member in externals]
+    if len(members) == 1:
+        return Panel(tags, members, (1.0,)), given[0]
+    first = slice(tokens_for(len(tags)))
+    weights = fit_weights([logs(p[first].astype(float)) for p in given], dev.tags_in(tags)[first])
+    return Panel(tags, members, weights), pool(list(map(logs, given)), weights)
 
 
 def independent(evidence: Evidence, sample: Corpus) -> Evidence:
@@ -123,5 +132,8 @@ def _named(evidence: Evidence) -> list[str]:
     return [evidence.encoder] if evidence.encoder else []
 
 
-def _says(member: Tagger, text: Corpus, tags: Sequence[str]) -> Floats:
-    return distribution(member.run(text.without_tags()), member.tags, tags)
+def _says(member: Tagger, text: Corpus, tags: Sequence[str]) -> Floats32:
+    text = text.without_tags()
+    member = member.having_read(text) if isinstance(member, Reader) else member
+    taggings = map(member.run, text.batches(tokens_for(len(tags))))
+    return np.vstack([distribution(t, member.tags, tags).astype(np.float32) for t in taggings])

@@ -34,19 +34,26 @@ class Views:
 def best_path_context(chain: Chain) -> Floats:
     """Return (T, K) scores c, free of x_t, such that Viterbi's tag is argmax(unary + c)[t]."""
     reverse = np.ascontiguousarray(chain.transition.T)
-    context = np.zeros_like(chain.unary)
-    _add_best_messages(chain.unary, chain.transition, chain.offsets, chain.start, 1, context)
-    _add_best_messages(chain.unary, reverse, chain.offsets, chain.end, -1, context)
+    context, scratch = np.zeros_like(chain.unary), np.empty((2, len(reverse)))
+    _add_best_messages(
+        chain.unary, chain.transition, chain.offsets, chain.start, 1, scratch, context
+    )
+    _add_best_messages(chain.unary, reverse, chain.offsets, chain.end, -1, scratch, context)
     return context
 
 
 @kernel
 def _add_best_messages(
-    unary: Floats, transition: Floats, offsets: Ints, edge: Floats, step: int, total: Floats
+    unary: Floats,
+    transition: Floats,
+    offsets: Ints,
+    edge: Floats,
+    step: int,
+    scratch: Floats,
+    total: Floats,
 ) -> None:
     # message[t + step, j] = max_i(message[t, i] + unary[t, i] + transition[i, j])
-    n_tags = len(edge)
-    message, belief = np.empty(n_tags), np.empty(n_tags)
+    n_tags, message, belief = len(edge), scratch[0], scratch[1]
     for s in range(len(offsets) - 1):
         t = offsets[s] if step > 0 else offsets[s + 1] - 1
         for j in range(n_tags):

@@ -59,8 +59,8 @@ class Head:
                 unbiased = (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
                 rate = _RATE * (1 - step / steps) * unbiased
                 for each in zip(*(h.arrays for h in (head, gradient, first, second)), strict=True):
-                    weights, slope, average, square = map(np.ravel, each)
-                    adam(weights, slope, average, square, rate)
+                    weights, slope, average, square = (array.reshape(1, -1) for array in each)
+                    adam(weights, slope, average, square, rate, False)
                 advance(1)
             hidden = scale[:, None] * head.hidden
             return cls(hidden, head.hidden_bias - mean @ hidden, head.output, head.output_bias)

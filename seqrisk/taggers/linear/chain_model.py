@@ -17,7 +17,7 @@ from seqrisk.corpus.text import Text
 from seqrisk.taggers.protocol import ChainTagging, Tagging
 
 MODEL_FORMAT = "seqrisk model"
-MODEL_VERSION = 1
+MODEL_VERSION = 2  # It adds panels and sparse weights. Other models are still written in version 1.
 MAX_TAGS = 2_000
 
 

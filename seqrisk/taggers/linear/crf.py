@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from seqrisk._base.archive import Archive
+from seqrisk._base.archive import Archive, digest
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import replacing
 from seqrisk._base.types import FilePath, Floats, Ints
@@ -22,7 +22,6 @@ from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.attributes import Attributes
 from seqrisk.taggers.linear.chain_model import (
     MODEL_FORMAT,
-    MODEL_VERSION,
     ChainModel,
     check_size,
     check_tags,
@@ -37,7 +36,14 @@ from seqrisk.taggers.linear.features import (
     resolve_features,
 )
 from seqrisk.taggers.linear.items import ItemFeatures
-from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.taggers.linear.parameters import (
+    Parameters,
+    SparseParameters,
+    compact,
+    from_arrays,
+    linked,
+    to_arrays,
+)
 from seqrisk.taggers.linear.supervised import TRAINERS, Settings
 from seqrisk.taggers.linear.templates import WordFeatures
 from seqrisk.taggers.protocol import ChainTagging, Tagger, Tagging
@@ -49,14 +55,18 @@ class CRF(ChainModel):
 
     tags: tuple[str, ...]
     attributes: Sequence[str]
-    parameters: Parameters
+    stored: Parameters | SparseParameters
     features: Features
     lineage: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_tags(self.tags)
-        shape = (len(self.attributes) + len(self.tags) + 2, len(self.tags))
-        as_scores(self.parameters.array, "weights", shape)
+        n_tags, weights = len(self.tags), self.stored.weights
+        as_scores(self.stored.links, "transitions", (n_tags + 2, n_tags))
+        if weights.shape != (len(self.attributes), n_tags):
+            raise InputError(f"the weights' shape {weights.shape} is not attributes by tags.")
+        values = weights if isinstance(weights, np.ndarray) else weights.data
+        as_scores(values, "weights", values.shape)
         if len(self._index) != len(self.attributes):
             raise InputError("the model names an attribute twice.")
 
@@ -94,17 +104,26 @@ class CRF(ChainModel):
     def from_archive(cls, archive: Archive) -> "CRF":
         header, name = archive.header, archive.header["features"]
         features = BUILT_IN.get(name) or ItemFeatures(str(name), None)
-        parameters = Parameters(archive.arrays["parameters"].astype(np.float64, copy=False))
-        attributes = [str(attribute) for attribute in header["attributes"]]
-        return cls(tuple(header["tags"]), attributes, parameters, features, dict(header["lineage"]))
+        tags, attributes = tuple(header["tags"]), list(map(str, header["attributes"]))
+        check_size(len(attributes), len(tags))
+        stored = from_arrays(archive.arrays, (len(attributes), len(tags)))
+        return cls(tags, attributes, stored, features, dict(header["lineage"]))
 
     @classmethod
     def from_crfsuite(cls, data: bytes) -> "CRF":
         tags, attributes, parameters, lineage = crfsuite_file.parse(data)
-        return cls(tags, attributes, parameters, resolve_features(None), lineage)
+        return cls(tags, attributes, compact(parameters), resolve_features(None), lineage)
 
     def __repr__(self) -> str:
         return f"<CRF of {len(self.tags)} tags and {len(self.attributes):,} attributes>"
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        if isinstance(self.stored, Parameters):
+            return self.stored
+        array = np.vstack(list(self.stored.blocks()))
+        array.flags.writeable = False  # It is a copy, and a change would have no effect.
+        return Parameters(array)
 
     @property
     def weights(self) -> Floats:
@@ -112,7 +131,7 @@ class CRF(ChainModel):
 
     @property
     def transition(self) -> Floats:
-        return self.parameters.transition
+        return self.stored.links[:-2]
 
     @property
     def local(self) -> bool | None:
@@ -128,16 +147,18 @@ class CRF(ChainModel):
         return self.features.design(batch, self._index)
 
     def scores(self, batch: Corpus) -> Chain:
-        return self.parameters.chain(self.design(batch), batch.offsets)
+        return linked(
+            self.design(batch).scores(self.stored.weights), self.stored.links, batch.offsets
+        )
 
     def run(self, batch: Corpus) -> Tagging:
         design = self.design(batch)
+        rows = design.rows(self.stored.weights)
         if design.picks is None:
-            return ChainTagging(self.parameters.chain(design, batch.offsets))
-        rows = design.rows(self.weights)
+            return ChainTagging(linked(rows, self.stored.links, batch.offsets))
         if not isinstance(self.features, WordFeatures):  # Those only add up checked weights.
             as_scores(rows, "scores", rows.shape)
-        return _RowTagging(design, rows, self.parameters, batch.offsets)
+        return _RowTagging(design, rows, self.stored.links, batch.offsets)
 
     def save(self, path: FilePath) -> None:
         """Write the model; a path ending in `.crfsuite` gets a file that CRFsuite opens."""
@@ -152,22 +173,23 @@ class CRF(ChainModel):
         return crfsuite_file.serialise(self.tags, self.attributes, self.parameters, self.lineage)
 
     def to_archive(self) -> Archive:
+        arrays = to_arrays(self.stored)
         header = {
             "format": MODEL_FORMAT,
-            "version": MODEL_VERSION,
+            "version": 1 if "parameters" in arrays else 2,
             "kind": "crf",
             "tags": list(self.tags),
             "attributes": list(self.attributes),
             "features": self.features.name,
             "lineage": dict(self.lineage),
         }
-        return Archive(header, {"parameters": self.parameters.array})
+        return Archive(header, arrays)
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the weights and their names, however the feature function is named."""
         names = {"tags": list(self.tags), "attributes": list(self.attributes)}
-        return Archive(names, {"parameters": self.parameters.array}).digest()
+        return digest(names, self.stored.blocks())
 
     def _open(self, text: Source, threads: int) -> Text:
         """Like sklearn-crfsuite, also take sentences that are lists of feature dicts."""
@@ -200,25 +222,20 @@ class _RowTagging:
 
     design: Design
     rows: Floats  # (R, K) the scores of the design's table
-    parameters: Parameters
+    links: Floats
     offsets: Ints
     spans: None = None
     document_spans: None = None
 
     @cached_property
     def chain(self) -> Chain:
-        own = self.parameters
-        return Chain(
-            self.design.picked(self.rows), own.transition, self.offsets, own.start, own.end
-        )
+        return linked(self.design.picked(self.rows), self.links, self.offsets)
 
     @cached_property
     def best(self) -> Ints:
         picks: Any = self.design.picks
-        links = self.parameters.transition, self.parameters.start, self.parameters.end
-        transition, start, end = (np.require(link, np.float64, ["C", "W"]) for link in links)
-        rest = transition, self.offsets.astype(np.int64), start, end
-        return viterbi_of_sums(self.rows, picks.indices, picks.indptr, *rest)
+        offsets = self.offsets.astype(np.int64)
+        return viterbi_of_sums(self.rows, picks.indices, picks.indptr, self.links, offsets)
 
     @cached_property
     def probabilities(self) -> Floats:

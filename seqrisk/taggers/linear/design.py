@@ -24,13 +24,18 @@ class Design:
     table: Matrix  # (R, A)
     picks: Matrix | None = None  # (T, R) of ones; None when the table has a row per token
 
-    def scores(self, weights: Floats) -> Floats:
+    def scores(self, weights: Matrix) -> Floats:
         """Return (T, K) unary scores from (A, K) weights."""
         return self.picked(self.rows(weights))
 
-    def rows(self, weights: Floats) -> Floats:
+    def rows(self, weights: Matrix) -> Floats:
         """Return the (R, K) scores of the table's rows."""
-        return _times(self.table, weights)
+        if isinstance(weights, np.ndarray):
+            return _times(self.table, weights)
+        table, rows = csr_array(self.table), np.zeros((self.table.shape[0], weights.shape[1]))
+        left, right = ((m.data, m.indices, m.indptr) for m in (table, weights))
+        _multiply_sparse(left, right, rows)
+        return rows
 
     def picked(self, rows: Floats) -> Floats:
         return rows if self.picks is None else _times(self.picks, rows)
@@ -112,6 +117,16 @@ def _multiply(data: Floats, columns: Ints, starts: Ints, rows: Floats, product: 
             if stop == starts[i + 1]:
                 break
             first = stop
+
+
+@kernel
+def _multiply_sparse(left: tuple[Any, ...], right: tuple[Any, ...], product: Floats) -> None:
+    (values, attributes, firsts), (weights, tags, starts) = left, right
+    for i in range(len(product)):
+        for at in range(firsts[i], firsts[i + 1]):
+            value, row = values[at], attributes[at]
+            for n in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                product[i, np.uint64(tags[n])] += value * weights[n]
 
 
 def _used(matrix: Matrix) -> tuple[Matrix, Ints]:

@@ -19,7 +19,6 @@ from seqrisk.corpus.text import Text
 from seqrisk.taggers.linear.attributes import Attributes
 from seqrisk.taggers.linear.chain_model import (
     MODEL_FORMAT,
-    MODEL_VERSION,
     ChainModel,
     check_size,
     check_tags,
@@ -171,7 +170,7 @@ class HMM(ChainModel):
     def to_archive(self) -> Archive:
         header = {
             "format": MODEL_FORMAT,
-            "version": MODEL_VERSION,
+            "version": 1,
             "kind": "hmm",
             "tags": list(self.tags),
             "vocabulary": list(self.vocabulary),

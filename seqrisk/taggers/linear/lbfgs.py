@@ -34,7 +34,9 @@ def descend(
     value += l1 * float(np.abs(x).sum())
     trials, step = 0, 0.0
     while True:
-        slope = _steepest_subgradient(x, gradient, float(l1)) if l1 else gradient
+        slope = gradient
+        if l1:
+            _add_steepest_subgradient(slope := gradient.copy(), x, float(l1))
         yield Point(x, value, slope, trials, step)
         direction = -_inverse_hessian_times(slope, history, curvature)
         if l1:
@@ -43,7 +45,9 @@ def descend(
         first = longest / float(np.abs(direction).max(initial=longest))
         for trials in range(1, max_trials + 1):
             step = first * 0.5 ** (trials - 1)
-            trial = _within_orthant(x, step, direction) if l1 else x + step * direction
+            trial = x + step * direction
+            if l1:
+                _keep_in_orthant(trial, x)
             trial_value, trial_gradient = smooth(trial)
             trial_value += l1 * float(np.abs(trial).sum())
             moved = trial - x
@@ -60,12 +64,10 @@ def descend(
 
 
 @kernel
-def _steepest_subgradient(x: Floats, gradient: Floats, l1: float) -> Floats:
-    slope = np.empty(len(x))
+def _add_steepest_subgradient(slope: Floats, x: Floats, l1: float) -> None:
     for i in range(len(x)):
-        at_zero = -min(max(gradient[i], -l1), l1)
-        slope[i] = gradient[i] + (l1 if x[i] > 0 else -l1 if x[i] < 0 else at_zero)
-    return slope
+        at_zero = -min(max(slope[i], -l1), l1)
+        slope[i] += l1 if x[i] > 0 else -l1 if x[i] < 0 else at_zero
 
 
 @kernel
@@ -76,13 +78,10 @@ def _keep_descending(direction: Floats, x: Floats, slope: Floats) -> None:
 
 
 @kernel
-def _within_orthant(x: Floats, step: float, direction: Floats) -> Floats:
-    """Take a step on which no weight passes zero, so that the L1 term is linear."""
-    trial = np.empty(len(x))
+def _keep_in_orthant(trial: Floats, x: Floats) -> None:
+    """Let no weight pass zero, so that the L1 term is linear."""
     for i in range(len(x)):
-        moved = x[i] + step * direction[i]
-        trial[i] = 0.0 if moved * x[i] < 0 else moved
-    return trial
+        trial[i] = 0.0 if trial[i] * x[i] < 0 else trial[i]
 
 
 def _inverse_hessian_times(

@@ -39,9 +39,13 @@ class WordFeatures:
             return Design(
                 table, sparse_rows(batch.word_ids, np.arange(batch.n_tokens + 1), len(rows))
             )
-        table = ones_at(*_by_role(rows, attributes.rows(_EDGES)), len(attributes))
-        picks = _picks(batch.word_ids, batch.offsets, len(rows))
-        return Design(table, ones_at(*picks, table.shape[0]))
+        columns, starts = np.empty(rows.size + 2, np.int32), np.zeros(3 * len(rows) + 3, np.int32)
+        _by_role(rows, attributes.rows(_EDGES), columns, starts)
+        table = ones_at(columns[: starts[-1]], starts, len(attributes))
+        picks = np.empty(3 * batch.n_tokens, np.int32)
+        _pick(batch.word_ids, batch.offsets, len(rows), picks)
+        firsts = np.arange(0, len(picks) + 1, 3, dtype=np.int32)
+        return Design(table, ones_at(picks, firsts, table.shape[0]))
 
     def items(self, words: Sequence[str]) -> list[list[str]]:
         """Return one sentence's CRFsuite items: the same features, token by token."""
@@ -70,9 +74,12 @@ class WordFeatures:
             names = [name for word in words for name in _names(word)[:count]]
             return attributes.rows(names).reshape(len(words), -1)
         written, kinds = Strings.of(words), Strings.of(_KINDS[:count])
-        hashes = _hashed_names(
-            *Strings.of(words, str.lower), _CLASSES.of(written), written.bounds, *kinds
+        classes = Strings(_CLASSES.of(written), written.bounds)
+        hashes, runs = (
+            np.empty((len(words), count), np.uint64),
+            np.empty(_SHAPE_LENGTH + 1, np.uint32),
         )
+        _hash_names(Strings.of(words, str.lower), classes, kinds, runs, hashes)
         return attributes.by_hash.find(hashes)
 
 
@@ -83,12 +90,11 @@ def _names(word: str) -> list[str]:
 
 
 @kernel
-def _hashed_names(
-    low: Codes, bounds: Ints, classes: Codes, class_bounds: Ints, kinds: Codes, kind_bounds: Ints
-) -> Keys:
-    """Return the hashes of each word's `_names`, which are never built."""
-    hashes = np.empty((len(bounds) - 1, len(kind_bounds) - 1), np.uint64)
-    runs = np.empty(_SHAPE_LENGTH + 1, np.uint32)
+def _hash_names(
+    lowered: Strings, shapes: Strings, starts: Strings, runs: Codes, hashes: Keys
+) -> None:
+    """Fill in the hashes of each word's `_names`, which are never built."""
+    (low, bounds), (classes, class_bounds), (kinds, kind_bounds) = lowered, shapes, starts
     for w in range(len(hashes)):
         start, stop = bounds[w], bounds[w + 1] - 1
         cuts = max(start, stop - 1), max(start, stop - 2), max(start, stop - 3)
@@ -106,21 +112,19 @@ def _hashed_names(
         pieces = NO_CHARACTERS, word, s3, s2, s1, p2, form, word, form, word, form
         for k in range(hashes.shape[1]):
             hashes[w, k] = prepended(pieces[k], kinds, kind_bounds[k], kind_bounds[k + 1] - 1)
-    return hashes
 
 
 @kernel
-def _by_role(rows: Ints, edges: Ints) -> tuple[Ints, Ints]:
-    """Return the columns and row starts of a table with three rows for each word.
+def _by_role(rows: Ints, edges: Ints, columns: Ints, starts: Ints) -> None:
+    """Fill in the columns and row starts of a table with three rows for each word.
 
     Rows 3w, 3w + 1 and 3w + 2 are word w as itself, as the previous word and as the next. The
     last two rows stand in for the neighbours that are missing at the edges.
     """
-    columns, starts = np.empty(rows.size + 2, np.int32), np.zeros(3 * len(rows) + 3, np.int32)
     count = 0
     for w in range(len(rows)):
-        for role, (first, stop) in enumerate(((0, _OWN), (_OWN, _OWN + 2), (_OWN + 2, _OWN + 4))):
-            for k in range(first, stop):
+        for role in range(3):
+            for k in range(_OWN + 2 * role - 2 if role else 0, _OWN + 2 * role):
                 columns[count] = rows[w, k]
                 count += rows[w, k] >= 0
             starts[3 * w + role + 1] = count
@@ -128,20 +132,17 @@ def _by_role(rows: Ints, edges: Ints) -> tuple[Ints, Ints]:
         columns[count] = edges[side]
         count += edges[side] >= 0
         starts[3 * len(rows) + side + 1] = count
-    return columns[:count], starts
 
 
 @kernel
-def _picks(words: Ints, sentences: Ints, n_words: int) -> tuple[Ints, Ints]:
-    """Return the columns and row starts that pick each token's three rows of that table."""
-    picks = np.empty(3 * len(words), np.int32)
+def _pick(words: Ints, sentences: Ints, n_words: int, picks: Ints) -> None:
+    """Fill in each token's three rows of that table."""
     for s in range(len(sentences) - 1):
         first, last = sentences[s], sentences[s + 1] - 1
         for t in range(first, last + 1):
             picks[3 * t] = 3 * words[t]
             picks[3 * t + 1] = 3 * words[t - 1] + 1 if t > first else 3 * n_words
             picks[3 * t + 2] = 3 * words[t + 1] + 2 if t < last else 3 * n_words + 1
-    return picks, np.arange(0, len(picks) + 1, 3).astype(np.int32)
 
 
 def shape(word: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqrisk._base.kernel import kernel
+from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH_32 as HALF
 from seqrisk._base.simd import at_least, load, load_over, lowest_bit, prefetch, store
 from seqrisk._base.types import Floats32, Ints
@@ -27,15 +27,19 @@ class Sparse(NamedTuple):
     width: int
 
 
-@kernel
-def without_faint(dense: Floats32, faint: float) -> tuple[Ints, Ints, Floats32, int]:
-    """Return the fields of a `Sparse`: the entries of at least this size.
-
-    Numba can crash if an interrupt strikes while it returns a named tuple.
-    """
-    starts, at = np.zeros(len(dense) + 1, np.int64), np.uint64(0)
-    # Of these, only the pages that are reached take up memory.
+def without_faint(dense: Floats32, faint: float) -> Sparse:
+    """Keep the entries of at least this size."""
+    starts = np.zeros(len(dense) + 1, np.int64)
     columns, values = np.empty(dense.size, np.uint32), np.empty(dense.size, np.float32)
+    _list_entries(dense, faint, starts, columns, values)
+    return Sparse(starts, columns[: starts[-1]].copy(), values[: starts[-1]].copy(), dense.shape[1])
+
+
+@kernel
+def _list_entries(
+    dense: Floats32, faint: float, starts: Ints, columns: Ints, values: Floats32
+) -> None:
+    at = np.uint64(0)
     for row in range(len(dense)):
         for first in range(0, dense.shape[1], HALF):
             block = load_over(dense, row, first)
@@ -46,20 +50,20 @@ def without_faint(dense: Floats32, faint: float) -> tuple[Ints, Ints, Floats32, 
                 columns[at], values[at] = column, dense[row, column]
                 at += np.uint64(1)
         starts[row + 1] = at
-    return starts, columns[:at], values[:at], dense.shape[1]
 
 
-@kernel
-def add_products(sums: Floats32, inputs: Sparse, rows: Ints, weights: Floats32) -> None:
-    """sums += inputs[rows, :len(weights)] @ weights."""
+@inlined
+def add_products(sums: Floats32, inputs: Sparse, rows: Ints, step: int, weights: Floats32) -> None:
+    """sums += inputs[rows[:, step], :len(weights)] @ weights."""
     starts, columns, values, _ = inputs
     for n in range(len(rows)):
         if n + _AHEAD < len(rows):
-            for at in range(starts[rows[n + _AHEAD]], starts[rows[n + _AHEAD] + 1], LINE):
+            row = rows[n + _AHEAD, step]
+            for at in range(starts[row], starts[row + 1], LINE):
                 prefetch(columns, at)
                 prefetch(values, at)
-        left, right = load(sums, n, 0), load(sums, n, HALF)
-        for at in range(np.uint64(starts[rows[n]]), np.uint64(starts[rows[n] + 1])):
+        row, left, right = rows[n, step], load(sums, n, 0), load(sums, n, HALF)
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             if columns[at] >= len(weights):
                 break
             left += load(weights, columns[at], 0) * values[at]
@@ -68,13 +72,15 @@ def add_products(sums: Floats32, inputs: Sparse, rows: Ints, weights: Floats32) 
         store(sums, n, HALF, right)
 
 
-@kernel
-def add_outer_products(totals: Floats32, inputs: Sparse, rows: Ints, slopes: Floats32) -> None:
-    """totals += inputs[rows, :len(totals)].T @ slopes[:len(rows)]."""
+@inlined
+def add_outer_products(
+    totals: Floats32, inputs: Sparse, rows: Ints, step: int, slopes: Floats32
+) -> None:
+    """totals += inputs[rows[:, step], :len(totals)].T @ slopes."""
     starts, columns, values, _ = inputs
     for n in range(len(rows)):
-        left, right = load(slopes, n, 0), load(slopes, n, HALF)
-        for at in range(np.uint64(starts[rows[n]]), np.uint64(starts[rows[n] + 1])):
+        row, left, right = rows[n, step], load(slopes, n, 0), load(slopes, n, HALF)
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             column, value = columns[at], values[at]
             if column >= len(totals):
                 break

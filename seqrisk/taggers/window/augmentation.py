@@ -26,7 +26,6 @@ FOLDS = 5
 CASINGS = (0.8, 0.12, 0.08)  # Shares of sentences as written, in lower case, and erratic.
 WORD_DROPOUT = 0.3  # Share of words shown as if never labelled.
 BLANKS = 0.1  # Share of tokens to be tagged from their context alone.
-BATCH_TOKENS = 200
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -66,9 +65,10 @@ class AugmentedText:
             style.append(inputs.sentence_style(cased, spelling))
             for fold, lexicon in zip(folds, lexicons, strict=True):
                 used = np.unique(cased.word_ids[_tokens(text, fold)])
-                words = inputs.describe(spelling.keys[used], lexicon, shapes, contexts[used])
-                known.append(words.sparse())
-                dropped.append(inputs.drop_out(words, spelling.keys[used], lexicon).sparse())
+                for some in map(used.__getitem__, inputs.runs(len(used), lexicon)):
+                    words = inputs.describe(spelling.keys[some], lexicon, shapes, contexts[some])
+                    known.append(words.sparse())
+                    dropped.append(inputs.drop_out(words, spelling.keys[some], lexicon).sparse())
                 rows = np.full(RESERVED + len(contexts), EDGE)
                 rows[RESERVED + used] = row + np.arange(len(used))
                 windows.append(rows[around[_tokens(text, fold)]])
@@ -80,12 +80,12 @@ class AugmentedText:
     def n_inputs(self) -> int:
         return int(self.words.widths.sum()) + self.style.shape[2]
 
-    def batches(self, tokens: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """Yield shuffled sentences, about `tokens` tokens in all."""
+    def batches(self, tokens: int, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """Yield shuffled sentences, about `size` tokens at a time and `tokens` in all."""
         text, epochs = self.text, tokens // self.text.n_tokens + 1
         order = np.concatenate([rng.permutation(len(text)) for _ in range(epochs)])
         offsets = offsets_from(text.lengths[order])
-        cuts = np.unique(np.searchsorted(offsets, np.arange(0, tokens + 1, BATCH_TOKENS)))
+        cuts = np.unique(np.searchsorted(offsets, np.arange(0, tokens + 1, size)))
         order = order[: cuts[-1]]
         rows = token_rows(text.offsets, order)
         casing = np.repeat(rng.choice(len(CASINGS), len(order), p=CASINGS), text.lengths[order])

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.kernel import kernel
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.window.lexicon import Lexicon
@@ -89,16 +88,11 @@ def casing(text: Corpus, spelling: Spelling) -> Tally:
 
 def neighbours(text: Corpus, step: int) -> Ints:
     """Return (T,) the word `step` tokens on, or `len(text.vocabulary)` outside the sentence."""
-    return _neighbours(text.word_ids, text.offsets, step, len(text.vocabulary))
-
-
-@kernel
-def _neighbours(words: Ints, offsets: Ints, step: int, outside: int) -> Ints:
-    result = np.empty(len(words), np.int64)
-    for s in range(len(offsets) - 1):
-        for t in range(offsets[s], offsets[s + 1]):
-            result[t] = words[t + step] if offsets[s] <= t + step < offsets[s + 1] else outside
-    return result
+    words = np.roll(text.word_ids, -step)
+    for beyond in range(abs(step)):  # In a shorter sentence, these are another's outermost.
+        edges = text.offsets[1:] - 1 - beyond if step > 0 else text.offsets[:-1] + beyond
+        words.put(edges, len(text.vocabulary), mode="clip")
+    return words
 
 
 def _sides(contexts: Any) -> list[Any]:

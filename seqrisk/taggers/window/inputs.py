@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqrisk._base.ragged import offsets_from
+from seqrisk._base.ragged import offsets_from, sequence_of
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.window._kernels import BUCKETS, Words
 from seqrisk.taggers.window._products import Sparse, without_faint
 from seqrisk.taggers.window.contexts import neighbours
-from seqrisk.taggers.window.lexicon import BACK_OFF, Lexicon, shares
+from seqrisk.taggers.window.lexicon import BACK_OFF, Lexicon
 from seqrisk.taggers.window.spelling import Feature, Spelling
 from seqrisk.taggers.window.tally import positions
 
@@ -33,6 +33,7 @@ _EMBEDDED = (
 )
 _TELLING = np.isin(_EMBEDDED, (Feature.SUFFIX_3, Feature.ENDING_4, Feature.PREFIX_3))
 _FAINT = 1 / 20  # A smaller input counts as 0. Shares enter as roots, so that is one in 400.
+_DESCRIBED = 1 << 19  # Words times tags, at once.
 _FREQUENT = 8  # A word this frequent is given away by its longer affixes.
 
 
@@ -60,26 +61,37 @@ def table(parts: Sequence[Words]) -> Words:
 
 def token_table(values: Floats32) -> Sparse:
     """Return each token's own inputs, such as its sentence's style."""
-    return Sparse(*without_faint(values, _FAINT))
+    return without_faint(values, _FAINT)
 
 
 def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, contexts: Floats32) -> Descriptions:
     """Put side by side each word's known tags, guessed tags, shape and contexts."""
-    word, form, stem = (
-        lexicon.counts(keys, feature) for feature in (Feature.WORD, Feature.FORM, Feature.STEM)
-    )
-    seen = [np.log1p(counts.sum(axis=1, keepdims=True)) / 3 for counts in (form, word)]
-    shape = np.eye(len(shapes) + 1, dtype=np.float32)[positions(shapes, keys[:, Feature.SHAPE])]
-    far = [np.sqrt(shares(word, 0.5)), np.sqrt(lexicon.guess(keys)), shape]
-    own = [np.sqrt(shares(form, 0.5)), np.sqrt(shares(stem, 1.0)), *seen, seen[1] > 0]
-    values = np.hstack([*far, contexts, *own], dtype=np.float32)
+    n_tags = lexicon.tally.rows.shape[1]
+    far = 2 * n_tags + len(shapes) + 1
+    near = far + contexts.shape[1]
+    values = np.zeros((len(keys), near + 2 * n_tags + 3), np.float32)
+
+    def put_shares(feature: Feature, weight: float, first: int) -> Floats32:
+        counts = lexicon.counts(keys, feature)
+        totals, rows = counts.sum(axis=1), sequence_of(counts.indptr)
+        values[rows, first + counts.indices] = np.sqrt(counts.data / (totals[rows] + weight))
+        return totals
+
+    as_word, as_form = put_shares(Feature.WORD, 0.5, 0), put_shares(Feature.FORM, 0.5, near)
+    put_shares(Feature.STEM, 1.0, near + n_tags)
+    np.sqrt(lexicon.guess(keys), out=values[:, n_tags : 2 * n_tags])
+    values[np.arange(len(keys)), 2 * n_tags + positions(shapes, keys[:, Feature.SHAPE])] = 1
+    values[:, far:near] = contexts
+    values[:, -3:] = np.column_stack([np.log1p(as_form) / 3, np.log1p(as_word) / 3, as_word > 0])
     features = (keys[:, _EMBEDDED] % np.uint64(BUCKETS)).astype(np.int32)
-    features[~word.any(axis=1), 0] = NO_FEATURE
-    far_width = sum(part.shape[1] for part in far)
-    near_width = far_width + contexts.shape[1]
-    return Descriptions(
-        values, features, np.array([values.shape[1], *[near_width] * 2, *[far_width] * 2])
-    )
+    features[as_word == 0, 0] = NO_FEATURE
+    return Descriptions(values, features, np.array([values.shape[1], near, near, far, far]))
+
+
+def runs(n_words: int, lexicon: Lexicon) -> list[slice]:
+    """Cut a vocabulary into runs whose descriptions take bounded memory."""
+    size = _DESCRIBED // lexicon.tally.rows.shape[1]
+    return [slice(start, start + size) for start in range(0, n_words, size)]
 
 
 def drop_out(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
@@ -95,7 +107,7 @@ def drop_out(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
 def windows(text: Corpus) -> Ints:
     """Return (T, 5) the table rows around each token, in a table of the text's vocabulary."""
     words = np.column_stack([neighbours(text, step) for step in STEPS])
-    return np.where(words == len(text.vocabulary), EDGE, words + RESERVED)
+    return np.where(words == len(text.vocabulary), EDGE, words + RESERVED).astype(np.int64)
 
 
 def sentence_style(text: Corpus, spelling: Spelling) -> Floats32:

@@ -34,10 +34,13 @@ class Lexicon:
         by_type = counts.copy()
         by_type.data /= np.repeat(totals, np.diff(counts.indptr))
         rows = sparse.vstack([counts] * len(_BY_TOKEN) + [by_type] * len(_BY_TYPE), "csr")
-        return cls(Tally.of(keys[:, _BY_TOKEN + _BY_TYPE].T.ravel(), rows))
+        tally = Tally.of(keys[:, _BY_TOKEN + _BY_TYPE].T.ravel(), rows)
+        tally.rows.sort_indices()  # As in a stored one, so that sums are rounded alike.
+        return cls(tally)
 
-    def counts(self, keys: Keys, feature: Feature = Feature.WORD) -> Floats32:
-        return self.tally[keys[:, feature]].toarray()
+    def counts(self, keys: Keys, feature: Feature = Feature.WORD) -> Any:
+        """Return sparse (V, K) how often words with the same feature had each tag."""
+        return self.tally[keys[:, feature]]
 
     def occurrences(self, keys: Keys) -> Floats32:
         return self.tally[keys[:, Feature.WORD]].sum(axis=1)
@@ -69,39 +72,34 @@ def _in_turn(counts: Any, rows: Ints, weights: list[float]) -> Floats32:
     starts, columns = (
         part.astype(np.int64, copy=False) for part in (counts.indptr, counts.indices)
     )
-    result = np.full((len(rows), counts.shape[1]), 1 / counts.shape[1], np.float32)
+    result = np.zeros((len(rows), counts.shape[1]), np.float32)
     _back_off(starts, columns, counts.data, rows, np.array(weights, np.float32), result)
     return result
 
 
-@kernel
 def shares(counts: Floats32, weight: float) -> Floats32:
     """Return counts / (total + weight), row by row."""
-    result = np.empty(counts.shape, np.float32)
-    for v in range(len(counts)):
-        total = np.float32(weight)
-        for k in range(counts.shape[1]):
-            total += counts[v, k]
-        for k in range(counts.shape[1]):
-            result[v, k] = counts[v, k] / total
-    return result
+    return counts / (counts.sum(axis=1, keepdims=True) + np.float32(weight))
 
 
 @kernel
 def _back_off(
     starts: Ints, columns: Ints, counts: Floats32, rows: Ints, weights: Floats32, result: Floats32
 ) -> None:
-    """Take each word's rows in turn: shares = (counts + weight shares) / (total + weight)."""
-    dense = np.empty(result.shape[1], np.float32)
+    """Take each word's rows in turn: shares = (counts + weight shares) / (total + weight).
+
+    From the last row backwards, each adds its counts times what the later ones leave of them.
+    """
     for v in range(len(rows)):
-        for c in range(len(weights)):
+        left = np.float32(1)
+        for c in range(len(weights) - 1, -1, -1):
             row, total = rows[v, c], weights[c]
             if row >= 0:
-                dense[:] = 0
                 for at in range(starts[row], starts[row + 1]):
-                    dense[columns[at]] = counts[at]
-                for k in range(len(dense)):
-                    total += dense[k]
-                inverse = np.float32(1) / total
-                for k in range(len(dense)):
-                    result[v, k] = (dense[k] + weights[c] * result[v, k]) * inverse
+                    total += counts[at]
+                left /= total
+                for at in range(starts[row], starts[row + 1]):
+                    result[v, np.uint64(columns[at])] += left * counts[at]
+                left *= weights[c]
+        for k in range(result.shape[1]):
+            result[v, k] += left / np.float32(result.shape[1])

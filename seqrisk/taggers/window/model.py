@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from seqrisk._base.archive import Archive
 from seqrisk._base.progress import task
@@ -15,6 +16,7 @@ from seqrisk.corpus.parallel import on_threads
 from seqrisk.taggers.encoder.encoding import Encoding
 from seqrisk.taggers.protocol import Tagging
 from seqrisk.taggers.window import inputs, training
+from seqrisk.taggers.window._kernels import Words
 from seqrisk.taggers.window.augmentation import AugmentedText, tag_counts
 from seqrisk.taggers.window.contexts import (
     ContextClasses,
@@ -80,7 +82,7 @@ class WindowTagger:
 
         data = AugmentedText.of(text, stride, classes.shapes, contexts_of, rng)
         tokens = min(TRAINING_TOKENS, max(epochs * text.n_tokens, _LEAST_TRAINING_TOKENS))
-        with task("Training the judge", networks * tokens) as advance:
+        with threadpool_limits(1), task("Training the judge", networks * tokens) as advance:
             train = partial(training.train, data, tokens, advance=advance)
             return replace(tagger, networks=list(on_threads(train, rng.spawn(networks), threads)))
 
@@ -109,15 +111,17 @@ class WindowTagger:
         contexts = self._contexts(
             spelling.keys, [r.contexts for r in readings], [r.casing for r in readings]
         )
-        words = inputs.describe(spelling.keys, self.lexicon, self.classes.shapes, contexts)
-        if self.word_dropout:
-            words = inputs.drop_out(words, spelling.keys, self.lexicon)
+        runs = inputs.runs(len(contexts), self.lexicon)
+        table = inputs.table([self._described(spelling.keys[r], contexts[r]) for r in runs])
         style = inputs.sentence_style(batch, spelling)
         if self.encoding is not None:
             style = np.hstack([style, self.encoding.vectors(batch)], dtype=np.float32)
         own = inputs.token_table(style)
-        table, windows = inputs.table([words.sparse()]), inputs.windows(batch)
-        return mean_tagging(self.networks, table, windows, own, batch.offsets)
+        return mean_tagging(self.networks, table, inputs.windows(batch), own, batch.offsets)
+
+    def _described(self, keys: Keys, contexts: Floats32) -> Words:
+        words = inputs.describe(keys, self.lexicon, self.classes.shapes, contexts)
+        return (inputs.drop_out(words, keys, self.lexicon) if self.word_dropout else words).sparse()
 
     def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
         if self.reading is None:

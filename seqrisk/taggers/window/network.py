@@ -15,7 +15,15 @@ from seqrisk._base.types import Floats32, Ints
 from seqrisk.chain import Chain
 from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.taggers.protocol import ChainTagging, PlainTagging, Tagging
-from seqrisk.taggers.window._kernels import BUCKETS, Words, add_scores_by_type, aligned
+from seqrisk.taggers.window._kernels import (
+    BUCKETS,
+    TILE,
+    Words,
+    add_inputs,
+    add_scores,
+    in_order,
+    zeros,
+)
 from seqrisk.taggers.window._products import UNITS, Sparse
 
 
@@ -38,10 +46,10 @@ class Network:
 
     @classmethod
     def random(cls, inputs: int, n_tags: int, rng: np.random.Generator) -> "Network":
-        hidden = aligned(inputs)
+        hidden = zeros(inputs)
         hidden[:] = 0.06 * rng.standard_normal(hidden.shape, dtype=np.float32)
         return cls(
-            aligned(BUCKETS),
+            zeros(BUCKETS),
             hidden,
             0.1 * rng.standard_normal((UNITS, n_tags), dtype=np.float32),
             np.zeros(n_tags, dtype=np.float32),
@@ -62,17 +70,18 @@ def mean_tagging(
 ) -> Tagging:
     """Score a batch with the mean of the networks' scores."""
     n_inputs, n_tags = words.widths.sum() + extra.width, len(networks[0].bias)
-    unary, tables = (
-        np.zeros((len(windows), n_tags)),
-        aligned(len(words.widths) * len(words.features)),
-    )
-    share = 1 / len(networks)
+    unary, share = np.zeros((len(windows), n_tags)), 1 / len(networks)
+    every, tokens = in_order(len(words.features)), in_order(len(windows))
     for network in networks:
         if (len(network.hidden), len(network.bias)) != (n_inputs, n_tags):
             raise InputError("the stored networks do not fit their inputs; fit them again.")
         layers = network.embeddings, network.hidden, share * network.output, share * network.bias
-        plain = (np.require(layer, np.float32, ["C", "W"]) for layer in layers)
-        add_scores_by_type(unary, tables, words, windows, extra, *plain)
+        embeddings, hidden, *last = (np.require(a, np.float32, ["C", "W"]) for a in layers)
+        tables = zeros(len(words.widths) * len(every))
+        for step, table in enumerate(np.split(tables, len(words.widths))):
+            add_inputs(table, words, every, step, embeddings, hidden)
+        later = hidden[n_inputs - extra.width :], last[0], last[1]
+        add_scores(unary, tables, windows, extra, tokens, later, zeros(TILE + 1))
     if not networks[0].transition.size:
         return PlainTagging(unary.argmax(axis=1), softmax(unary))
     transition = share * np.sum([network.transition for network in networks], 0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.strings import CharacterClasses, Codes, Strings
-from seqrisk._base.types import Bools, Ints, Keys
+from seqrisk._base.types import Bools, Keys
 from seqrisk.corpus.corpus import Corpus, intern
 
 _SHAPE_RUNS = 5
@@ -56,7 +56,11 @@ class Spelling:
         kinds = _KINDS.of(written)
         first, is_long = kinds[written.bounds[:-1]], np.diff(written.bounds) > 2
         shouted = np.fromiter(map(str.isupper, words), bool, len(words)) & is_long
-        keys = _keys(*written, kinds, *Strings.of(words, fold), shouted)
+        keys, runs = (
+            np.empty((len(words), len(Feature)), np.uint64),
+            np.empty(_SHAPE_RUNS, np.uint32),
+        )
+        _hash_features(written, kinds, Strings.of(words, fold), shouted, runs, keys)
         return cls(keys, first == ord("X"), first == ord("x"), shouted)
 
     def sentence_keys(self, text: Corpus) -> Keys:
@@ -65,11 +69,10 @@ class Spelling:
 
 
 @kernel
-def _keys(
-    letters: Codes, bounds: Ints, kinds: Codes, lowered: Codes, lowered_bounds: Ints, shouted: Bools
-) -> Keys:
-    keys = np.empty((len(shouted), 14), dtype=np.uint64)
-    runs = np.empty(_SHAPE_RUNS, dtype=np.uint32)
+def _hash_features(
+    written: Strings, kinds: Codes, folded: Strings, shouted: Bools, runs: Codes, keys: Keys
+) -> None:
+    (letters, bounds), (lowered, lowered_bounds) = written, folded
     for v in range(len(keys)):
         start, stop = lowered_bounds[v], lowered_bounds[v + 1] - 1
         n_runs, runs[0] = 0, 0
@@ -79,19 +82,18 @@ def _keys(
                 n_runs += 1
         keys[v, 0] = _hash(0, 0, letters, bounds[v], bounds[v + 1] - 1)
         keys[v, 1] = _hash(1, 0, lowered, start, stop)
-        keys[v, 2] = _hash(2, int(shouted[v]), runs, 0, n_runs)
+        keys[v, 2] = _hash(2, 1 if shouted[v] else 0, runs, 0, n_runs)
         for n in range(1, 5):
-            keys[v, 2 + n] = _hash(2 + n, runs[0], lowered, max(start, stop - n), stop)
+            keys[v, 2 + n] = _hash(2 + n, np.int64(runs[0]), lowered, max(start, stop - n), stop)
         for column, n in ((7, 5), (8, 2), (9, 3)):
             keys[v, column] = _hash(column, 0, lowered, start, min(stop, start + n))
         for n in range(1, 4):
             keys[v, 9 + n] = _hash(9 + n, 0, lowered, max(start, stop - n), stop)
         keys[v, 13] = _hash(13, min(stop - start, _LONGEST), lowered, 0, 0)
-    return keys
 
 
 @inlined
-def _hash(column: int, salt: int, codes: Codes, start: int, stop: int) -> np.uint64:
+def _hash(column: int, salt: int | np.int64, codes: Codes, start: int, stop: int) -> np.uint64:
     state = _mixed(np.uint64(1 + column + 16 * salt))
     for at in range(start, stop):
         state = _mixed(state + np.uint64(codes[at]))

@@ -402,4 +402,10 @@ def test_many_tags_are_estimated_in_small_batches_with_a_warning(monkeypatch, tm
     truth = seqrisk.score(model, new).metrics["accuracy"].value
     assert result.metrics["accuracy"].value == pytest.approx(truth, abs=0.04)
     assert "many-tags" in [warning.code for warning in result.warnings]
+    on_dev = seqrisk.score(model, dev).metrics
+    assert result.dev == pytest.approx({name: metric.value for name, metric in on_dev.items()})
+    with monkeypatch.context() as patch:
+        patch.setattr("seqrisk.corpus.text._BATCH_SCORES", 10**9)
+        in_one_batch = seqrisk.estimate(model, new, train=train, dev=dev).metrics["accuracy"]
+    assert result.metrics["accuracy"].value == pytest.approx(in_one_batch.value, abs=1e-5)
     assert seqrisk.estimate(model, new, estimator=path).metrics == result.metrics
