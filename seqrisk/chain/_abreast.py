@@ -15,6 +15,7 @@ from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.chain._scaled import FLOOR
 from seqrisk.chain.scores import Chain
 
+_LEAST_LISTED = -14.0  # Taking exp(score) as a difference from 1 keeps ten digits down to here.
 _INVERSE, _BEST, _IS_LAST = range(3)  # The rows that each position has in `notes`.
 
 
@@ -26,33 +27,54 @@ class _Steps(NamedTuple):
     columns: Ints
     values: Floats
 
-    @classmethod
-    def of(cls, common: float, rows: Ints, columns: Ints, steps: Floats, size: int) -> "_Steps":
-        order = np.argsort(rows, kind="stable")
-        starts = np.searchsorted(rows[order], np.arange(size + 1)).astype(np.uint32)
-        return cls(common, starts, columns[order].astype(np.uint32), steps[order] - common)
 
+class Lanes:
+    """What does not depend on the scores, for sequences that are run again and again.
 
-def forward_backward(
-    chain: Chain, marginals: Floats, pair_counts: Floats, listed: Bools
-) -> Floats | None:
-    """Fill `marginals` and return each sequence's log Z, or return None if anything underflows.
-
-    Transitions that are not `listed` must have the score 0, and get no `pair_counts`.
+    Transitions that are not (K, K) `listed` must have the score 0, and get no pair counts.
     """
-    transition, lengths = chain.transition, np.diff(chain.offsets)
-    i, j = np.divmod(np.flatnonzero(listed), len(listed))
-    top = transition[i, j].max(initial=-np.inf if listed.all() else 0.0)
-    common, steps = 0.0 if listed.all() else float(np.exp(-top)), np.exp(transition[i, j] - top)
-    into, out_of = (_Steps.of(common, *ends, steps, len(listed)) for ends in ((j, i), (i, j)))
-    log_z, pairs = (lengths - 1) * top, np.zeros((len(steps) if pair_counts.size else 0, WIDTH))
-    sequences = chain.unary, chain.offsets, np.argsort(lengths, kind="stable")
-    scratch = tuple(simd.aligned(n * lengths.max(), WIDTH) for n in (len(listed), len(listed), 3))
-    if not _run(*sequences, chain.start, chain.end, into, out_of, scratch, marginals, pairs, log_z):
-        return None
-    if pair_counts.size:
-        pair_counts[i, j] = pairs.sum(axis=1) * steps
-    return log_z
+
+    def __init__(self, offsets: Ints, listed: Bools) -> None:
+        lengths, n_tags = np.diff(offsets), len(listed)
+        self._offsets, self._order = offsets, np.argsort(lengths, kind="stable")
+        self._n_steps, self._cells = lengths - 1, np.flatnonzero(listed)
+        self._is_full = bool(listed.all())
+        self._heights = [n * int(lengths.max()) for n in (n_tags, n_tags, 3)]
+        i, j = np.divmod(self._cells, n_tags)
+        self._by_next = np.argsort(j, kind="stable")
+        self._out_of = _layout(i, j, n_tags)
+        self._into = _layout(j[self._by_next], i[self._by_next], n_tags)
+        positions, n_tokens = lengths[self._order][::-WIDTH].sum(), offsets[-1]
+        blocks = positions * max(len(self._cells), n_tags)
+        # Lanes of sequences must take fewer blocks than lanes of tags, and be mostly filled.
+        self.pay = bool(
+            positions * WIDTH <= 4 * n_tokens
+            and blocks * WIDTH <= n_tokens * n_tags * max(n_tags, WIDTH)
+        )
+
+    def forward_backward(
+        self, chain: Chain, marginals: Floats, pair_counts: Floats
+    ) -> Floats | None:
+        """Fill `marginals` and return each sequence's log Z, or None if that would be inexact."""
+        scores = chain.transition.take(self._cells)
+        if not scores.min(initial=0) > (-np.inf if self._is_full else _LEAST_LISTED):
+            return None
+        top = scores.max(initial=-np.inf if self._is_full else 0.0)
+        common, steps = 0.0 if self._is_full else float(np.exp(-top)), np.exp(scores - top)
+        into = _Steps(common, *self._into, steps[self._by_next] - common)
+        out_of = _Steps(common, *self._out_of, steps - common)
+        log_z, pairs = self._n_steps * top, np.zeros((len(steps) if pair_counts.size else 0, WIDTH))
+        scratch = tuple(simd.aligned(height, WIDTH) for height in self._heights)
+        sequences = chain.unary, self._offsets, self._order, chain.start, chain.end
+        if not _run(*sequences, into, out_of, scratch, marginals, pairs, log_z):
+            return None
+        if pair_counts.size:
+            pair_counts.put(self._cells, pairs.sum(axis=1) * steps)
+        return log_z
+
+
+def _layout(rows: Ints, columns: Ints, size: int) -> tuple[Ints, Ints]:
+    return np.searchsorted(rows, np.arange(size + 1)).astype(np.uint32), columns.astype(np.uint32)
 
 
 @kernel

@@ -8,14 +8,12 @@ from numpy.typing import ArrayLike
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.ragged import offsets_from, pair_rows, token_rows
-from seqrisk._base.simd import WIDTH
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.chain import _abreast, _logspace, _packed, _scaled, _viterbi
-from seqrisk.chain.scores import Chain
+from seqrisk.chain.scores import Chain, unchecked
 
 MANY_TAGS = 96  # With more, it pays to leave out the transitions that have the score 0.
 _PACKED_TAGS = 160  # With more, the transitions do not stay in the cache from token to token.
-_LEAST_LISTED = -14.0  # Taking exp(score) as a difference from 1 keeps ten digits down to here.
 _PAIR_CELLS = 1 << 22  # The most pair marginals held at once while only their sum is wanted.
 _UNWANTED = np.empty((0, 0))
 
@@ -54,18 +52,24 @@ def expectations(chain: Chain) -> Expectations:
     return _expectations(chain, np.zeros_like(chain.transition))
 
 
-def some_expectations(chain: Chain, wanted: Bools) -> Expectations:
-    """`expectations` for training, where only the (K, K) `wanted` pair counts need be right.
+class Expecter:
+    """`expectations` for training: of the same sequences under ever new scores. Not public.
 
-    Not public.
+    Transitions that are not (K, K) `listed` must have the score 0, and may get no pair counts.
     """
-    listed = wanted | (chain.transition != 0)
-    if _suits_lanes(chain, listed):
-        posterior, pair_counts = np.empty_like(chain.unary), np.zeros(wanted.shape)
-        log_z = _abreast.forward_backward(chain, posterior, pair_counts, listed)
-        if log_z is not None:
-            return Expectations(log_z, posterior, pair_counts)
-    return expectations(chain)
+
+    def __init__(self, offsets: Ints, listed: Bools) -> None:
+        self._offsets, self._lanes = offsets, _abreast.Lanes(offsets, listed)
+
+    def __call__(self, unary: Floats, links: Floats) -> Expectations:
+        """Take (K + 2, K) `links`: the transitions, then start and end."""
+        arrays = unary, links[:-2], self._offsets, links[-2], links[-1]
+        if self._lanes.pay:
+            posterior, pair_counts = np.empty_like(unary), np.zeros_like(links[:-2])
+            log_z = self._lanes.forward_backward(unchecked(*arrays), posterior, pair_counts)
+            if log_z is not None and np.isfinite(log_z.sum()):
+                return Expectations(log_z, posterior, pair_counts)
+        return expectations(Chain(*arrays))
 
 
 def messages(chain: Chain) -> Messages:
@@ -169,26 +173,13 @@ def _forward_backward(chain: Chain, posterior: Floats, pair_counts: Floats) -> F
     """Work on probabilities in the quickest way. A sequence that would underflow gets NaN."""
     n_tags = len(chain.start)
     may_be_sparse = n_tags > MANY_TAGS and not pair_counts.size
-    if may_be_sparse and _suits_lanes(chain, listed := chain.transition != 0):
+    if may_be_sparse and (lanes := _abreast.Lanes(chain.offsets, chain.transition != 0)).pay:
         filled = posterior if posterior.size else np.empty_like(chain.unary)
-        log_z = _abreast.forward_backward(chain, filled, pair_counts, listed)
+        log_z = lanes.forward_backward(chain, filled, pair_counts)
         if log_z is not None:
             return log_z
     way = _packed if n_tags > _PACKED_TAGS else _scaled
     return way.forward_backward(chain, posterior, pair_counts)
-
-
-def _suits_lanes(chain: Chain, listed: Bools) -> bool:
-    """Tell whether lanes of sequences take fewer blocks than lanes of tags, and are as exact."""
-    n_tokens, n_tags = chain.unary.shape
-    steps = np.sort(np.diff(chain.offsets))[::-1][::WIDTH].sum()
-    is_exact = chain.transition.min() > (-np.inf if listed.all() else _LEAST_LISTED)
-    blocks = steps * max(np.count_nonzero(listed), n_tags)
-    return (
-        is_exact
-        and steps * WIDTH <= 4 * n_tokens
-        and blocks * WIDTH <= n_tokens * n_tags * max(n_tags, WIDTH)
-    )
 
 
 def _beliefs(chain: Chain) -> tuple[Floats, Floats]:

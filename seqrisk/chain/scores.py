@@ -52,12 +52,10 @@ class Chain:
         return Chain(unary, transition, self.offsets, factor * self.start, factor * self.end)
 
 
-def unchecked(unary: Floats, transition: Floats, offsets: Ints) -> Chain:
+def unchecked(unary: Floats, transition: Floats, offsets: Ints, *edges: Floats) -> Chain:
     """Make a chain of arrays that are known to be sound, where even checking them is too slow."""
-    chain, zeros = object.__new__(Chain), np.zeros(len(transition))
-    for name, array in zip(
-        Chain.__slots__, (unary, transition, offsets, zeros, zeros), strict=True
-    ):
+    chain, edges = object.__new__(Chain), edges or (np.zeros(len(transition)),) * 2
+    for name, array in zip(Chain.__slots__, (unary, transition, offsets, *edges), strict=True):
         object.__setattr__(chain, name, array)
     return chain
 

@@ -13,7 +13,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 from seqrisk import chain as inference
 from seqrisk._base.errors import InputError
 from seqrisk.chain import Chain
-from seqrisk.chain.inference import some_expectations
+from seqrisk.chain.inference import Expecter
 
 SCORES = st.one_of(st.floats(-5, 5), st.floats(-5, 5), st.floats(-1000, 1000), st.just(-np.inf))
 
@@ -215,14 +215,17 @@ def test_many_sequences_abreast_match_enumeration(n_tags, spread):
     shapes = (offsets[-1], n_tags), (n_tags, n_tags), n_tags, n_tags
     unary, transition, start, end = (rng.normal(0, spread, shape) for shape in shapes)
     unary[::7, 1:2] = -np.inf
-    chain = Chain(unary, transition, offsets, start, end)
+    chain, links = (
+        Chain(unary, transition, offsets, start, end),
+        np.vstack([transition, start, end]),
+    )
     marginals, pairs, log_z = np.zeros_like(unary), np.zeros_like(transition), []
     for rows, paths, scores in enumerate_paths(chain):
         log_z.append(logsumexp(scores))
         for path, probability in zip(paths, softmax(scores), strict=True):
             marginals[rows][range(len(path)), path] += probability
             np.add.at(pairs, (path[:-1], path[1:]), probability)
-    found = some_expectations(chain, np.ones(transition.shape, bool))
+    found = Expecter(offsets, np.ones(transition.shape, bool))(unary, links)
     assert_allclose(found.log_partition, log_z)
     assert_allclose(found.marginals, marginals, atol=1e-9)
     assert_allclose(found.pair_counts, pairs, atol=1e-9)
@@ -254,5 +257,6 @@ def test_many_tags_match_the_plain_recursions(share, spread):
     assert_allclose(inference.log_partition(chain), log_z)
     assert_allclose(inference.marginals(chain), marginals, atol=1e-9)
     assert_allclose(inference.expectations(chain).pair_counts, pairs, atol=1e-9)
-    assert_allclose(some_expectations(chain, listed).pair_counts[listed], pairs[listed], atol=1e-9)
+    found = Expecter(offsets, listed)(unary, np.vstack([transition, start, end]))
+    assert_allclose(found.pair_counts[listed], pairs[listed], atol=1e-9)
     assert_allclose(inference.path_scores(chain, inference.viterbi(chain)), best)

@@ -1,15 +1,17 @@
 """What our CRF and HMM have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from seqrisk._base.archive import MAX_BYTES, Archive, write_archive
+from seqrisk._base.collector import collector_paused
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import FilePath, Floats
+from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.chain import Chain, marginals
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import Source, as_labelled, open_text
@@ -37,13 +39,11 @@ class ChainModel(ABC):
 
     def predict(self, text: Source, *, threads: int = 1) -> list[list[str]]:
         """Return each sentence's most probable tags."""
-        batches = self._open(text, threads).for_tags(len(self.tags)).map(self._predict, "Tagging")
-        return list(chain.from_iterable(batches))
+        return self._by_sentence(self._predict, text, threads)
 
     def marginals(self, text: Source, *, threads: int = 1) -> list[Floats]:
         """Return a (length, K) array of tag probabilities per sentence, in the order of `tags`."""
-        batches = self._open(text, threads).for_tags(len(self.tags)).map(self._marginals, "Tagging")
-        return list(chain.from_iterable(batches))
+        return self._by_sentence(self._marginals, text, threads)
 
     def save(self, path: FilePath) -> None:
         """Write the model to one pickle-free file, which `seqrisk.load` opens."""
@@ -56,11 +56,19 @@ class ChainModel(ABC):
     def _open(self, text: Source, threads: int) -> Text:
         return open_text(text, threads=threads)
 
-    def _predict(self, batch: Corpus) -> list[list[str]]:
-        return batch.split(np.array(self.tags, dtype=object)[self.run(batch).best].tolist())
+    def _by_sentence(
+        self, column: Callable[[Corpus], tuple[Any, Ints]], text: Source, threads: int
+    ) -> list[Any]:
+        """Sentences are cut out at the end, so that the garbage collector visits them only once."""
+        done = list(self._open(text, threads).for_tags(len(self.tags)).map(column, "Tagging"))
+        with collector_paused():
+            return [rows[a:b] for rows, offsets in done for a, b in pairwise(offsets.tolist())]
 
-    def _marginals(self, batch: Corpus) -> list[Floats]:
-        return batch.split(marginals(self.scores(batch)))
+    def _predict(self, batch: Corpus) -> tuple[list[str], Ints]:
+        return np.array(self.tags, dtype=object)[self.run(batch).best].tolist(), batch.offsets
+
+    def _marginals(self, batch: Corpus) -> tuple[Floats, Ints]:
+        return marginals(self.scores(batch)), batch.offsets
 
 
 def check_tags(tags: Sequence[str]) -> None:

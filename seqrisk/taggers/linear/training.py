@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 from seqrisk._base import progress
 from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from, token_rows
-from seqrisk._base.types import Bools, Floats, Ints
-from seqrisk.chain.inference import some_expectations
+from seqrisk._base.types import Floats, Ints
+from seqrisk.chain.inference import Expecter
 from seqrisk.corpus.parallel import on_threads
 from seqrisk.taggers.linear.design import Design
 from seqrisk.taggers.linear.lbfgs import Point, descend
@@ -115,17 +115,20 @@ class _Block:
     seed: Floats  # The rows of the seed's array that are used here. The free cells are scratch.
     cells: Ints  # Flat indices of the free ones,
     positions: Ints  # and where those are in the free vector.
-    transitions: Bools  # (K, K) those that are free
+    expect: Expecter
+    has_edges: bool  # Whether any start or end score is free.
 
     def log_partition(self, x: Floats) -> tuple[float, Floats]:
         """Return the sum of log Z, and its gradient in the shape of `seed`."""
         design, offsets = self.sentences.design, self.sentences.offsets
         _put(x, self.positions, self.seed.ravel(), self.cells)
-        found = some_expectations(Parameters(self.seed).chain(design, offsets), self.transitions)
+        theta = Parameters(self.seed)
+        found = self.expect(design.scores(theta.weights), theta.links)
         counts = Parameters(self.transposed.scores(found.marginals))
         counts.transition[:] = found.pair_counts
-        counts.start[:] = found.marginals.take(offsets[:-1], axis=0).sum(axis=0)
-        counts.end[:] = found.marginals.take(offsets[1:] - 1, axis=0).sum(axis=0)
+        if self.has_edges:
+            counts.start[:] = found.marginals.take(offsets[:-1], axis=0).sum(axis=0)
+            counts.end[:] = found.marginals.take(offsets[1:] - 1, axis=0).sum(axis=0)
         return found.log_partition.sum(), counts.array
 
     def squares(self) -> Floats:
@@ -136,7 +139,8 @@ class _Block:
 
 
 def _blocks(part: Sentences, seed: Parameters, position: Ints) -> Iterator[_Block]:
-    lengths, transitions = np.diff(part.offsets), Parameters(position).transition >= 0
+    lengths, is_free = np.diff(part.offsets), Parameters(position).links >= 0
+    listed, has_edges = is_free[:-2] | (seed.transition != 0), bool(is_free[-2:].any())
     order = np.argsort(lengths, kind="stable")
     n_blocks = -(-part.offsets[-1] // _BLOCK_TOKENS)
     n_blocks += n_blocks % 2 * (n_blocks > 1)  # So that two threads finish together.
@@ -148,7 +152,8 @@ def _blocks(part: Sentences, seed: Parameters, position: Ints) -> Iterator[_Bloc
         cells = np.flatnonzero(positions >= 0)
         sentences = Sentences(design, offsets_from(lengths[chosen]), part.weight)
         places = np.array(seed.array[rows], order="C"), cells, positions[cells].astype(np.intp)
-        yield _Block(sentences, design.transposed(len(rows)), *places, transitions)
+        expect = Expecter(sentences.offsets, listed)
+        yield _Block(sentences, design.transposed(len(rows)), *places, expect, has_edges)
 
 
 @kernel

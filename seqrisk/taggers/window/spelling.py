@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
 from seqrisk._base.kernel import inlined, kernel
+from seqrisk._base.ragged import token_rows
 from seqrisk._base.strings import CharacterClasses, Codes, Strings
 from seqrisk._base.types import Bools, Keys
 from seqrisk.corpus.corpus import Corpus, intern
@@ -108,14 +108,22 @@ def _mixed(state: np.uint64) -> np.uint64:
 
 def without_shouting(text: Corpus) -> Corpus:
     """Put sentences that are all capitals into lower case, where a capital misleads nobody."""
-
-    def per_sentence(test: Callable[[str], bool]) -> Any:
-        passes = np.fromiter(map(test, text.vocabulary), bool, len(text.vocabulary))
-        return np.add.reduceat(passes[text.word_ids], text.offsets[:-1], dtype=np.int64)
-
-    shouted = (per_sentence(str.isupper) > 1) & (per_sentence(lambda w: w != w.upper()) == 0)
-    if not shouted.any():
+    size, starts = len(text.vocabulary), text.offsets[:-1]
+    is_upper = np.fromiter(map(str.isupper, text.vocabulary), bool, size)
+    is_lower = np.fromiter(map(str.islower, text.vocabulary), bool, size)
+    n_upper, n_lower = (
+        np.add.reduceat(flags[text.word_ids], starts, dtype=np.int64)
+        for flags in (is_upper, is_lower)
+    )
+    shouted = [
+        s
+        for s in np.flatnonzero((n_upper > 1) & (n_lower == 0)).tolist()
+        if all(word == word.upper() for word in text.words(s))
+    ]
+    if not shouted:
         return text
-    vocabulary, ids = intern([*text.vocabulary, *map(caseless, text.vocabulary)])
-    word_ids = ids.reshape(2, -1)[np.repeat(shouted, text.lengths).astype(int), text.word_ids]
-    return replace(text, vocabulary=vocabulary, word_ids=word_ids).select(slice(None))
+    rows, word_ids = token_rows(text.offsets, np.array(shouted)), text.word_ids.copy()
+    used, which = np.unique(word_ids[rows], return_inverse=True)
+    vocabulary, ids = intern([*text.vocabulary, *(caseless(text.vocabulary[w]) for w in used)])
+    word_ids[rows] = size + which
+    return replace(text, vocabulary=vocabulary, word_ids=ids[word_ids]).select(slice(None))
