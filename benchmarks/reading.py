@@ -6,6 +6,7 @@ python -m benchmarks.reading .cache/corpora/pos/en_ewt
 import argparse
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +18,15 @@ from seqrisk.corpus.writing import write
 SUFFIXES = (".conll", ".conllu", ".jsonl", ".csv", ".txt")
 
 
-def nanoseconds(work, tokens):
-    """Return the least CPU time per token of three runs."""
-    times = []
-    for _ in range(3):
+def nanoseconds(jobs, tokens):
+    """Return each job's median CPU time per token. They take turns, as the machine drifts."""
+
+    def seconds(work):
         start = time.process_time()
         work()
-        times.append(time.process_time() - start)
-    return min(times) / tokens * 1e9
+        return time.process_time() - start
+
+    return np.median([list(map(seconds, jobs)) for _ in range(9)], axis=0) / tokens * 1e9
 
 
 def drain(source):
@@ -36,16 +38,22 @@ def formats(treebank, cache):
         replace(b, fields={}) for b in open_text(treebank, labelled=True, verbatim=True).batches()
     ]
     tokens = sum(batch.n_tokens for batch in batches)
-    print(f"{tokens:,} tokens\n\n| Format | Reading, ns per token | Writing |\n|-|-|-|")
-    for suffix in SUFFIXES:
-        path = cache / f"text{suffix}"
-        output = [b.without_tags() for b in batches] if suffix == ".txt" else batches
-        format = "text" if suffix == ".txt" else None
-        writing = nanoseconds(lambda: write(output, path, format), tokens)  # noqa: B023
-        reading = nanoseconds(lambda: drain(path), tokens)  # noqa: B023
-        print(f"| `{suffix}` | {reading:,.0f} | {writing:,.0f} |")
+    paths, bare = (
+        [cache / f"text{suffix}" for suffix in SUFFIXES],
+        [b.without_tags() for b in batches],
+    )
+    writers = [
+        partial(write, bare, path, "text")
+        if path.suffix == ".txt"
+        else partial(write, batches, path)
+        for path in paths
+    ]
+    writing = [f"{cost:,.0f}" for cost in nanoseconds(writers, tokens)]
     sentences = [words for batch in batches for words in batch]
-    print(f"| Word lists | {nanoseconds(lambda: drain(sentences), tokens):,.0f} | |")
+    reading = nanoseconds([partial(drain, source) for source in (*paths, sentences)], tokens)
+    print(f"{tokens:,} tokens\n\n| Format | Reading, ns per token | Ratio | Writing |\n|-|-|-|-|")
+    for name, cost, written in zip((*SUFFIXES, "Word lists"), reading, (*writing, ""), strict=True):
+        print(f"| {name} | {cost:,.0f} | {cost / reading[0]:.1f} | {written} |")
 
 
 def tokenizer(treebank):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import chain, islice, pairwise, takewhile
@@ -47,6 +47,26 @@ def on_threads(function: Callable[[A], R], arguments: Iterable[A], threads: int)
         closing(in_order((pool.submit(work, *pair) for pair in turns), 2 * threads)) as results,
     ):
         yield from chain.from_iterable(takewhile(bool, results))
+
+
+def shared_out(function: Callable[[A], R], arguments: Sequence[A], threads: int) -> list[R]:
+    """Map over a few arguments that are at hand. This thread is one of those that work."""
+    _keep_freed_memory()
+    waiting, results = iter(range(len(arguments))), {}
+
+    def work() -> None:
+        try:
+            for index in waiting:
+                results[index] = function(arguments[index])
+        finally:  # After an error or an interrupt, the others start nothing more.
+            deque(waiting, maxlen=0)
+
+    with ThreadPoolExecutor(threads, "seqrisk") as pool:
+        helpers = [pool.submit(work) for _ in range(threads - 1)]
+        work()
+    for helper in helpers:
+        helper.result()
+    return [results[index] for index in range(len(arguments))]
 
 
 def on_cluster(function: Callable[[A], R], arguments: Iterable[A], scheduler: Any) -> Iterator[R]:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from seqrisk._base.types import Floats32
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.parallel import on_threads
+from seqrisk.corpus.parallel import shared_out
 from seqrisk.panel.pooling import distribution
 from seqrisk.taggers.protocol import Tagger
 
@@ -34,5 +34,5 @@ def cross_fit(train: Callable[[Corpus], T], text: Corpus, threads: int = 1) -> t
         return tagger
 
     with threadpool_limits(1):  # Or a fold that lifts its own limit would lift the others'.
-        first, *_ = on_threads(without, range(FOLDS), threads)
+        first, *_ = shared_out(without, range(FOLDS), threads)
     return first, probabilities

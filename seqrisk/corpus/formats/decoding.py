@@ -115,14 +115,13 @@ class File:
                 returns = data[len(data.rstrip(b"\r")) :][-2:]  # A line feed may follow.
                 data = data.removesuffix(returns)
                 if b"\r" in data and not self.keeps_returns:
-                    data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n")
-                    data = data.replace(b"\r", b"\n")
+                    data = _without_returns(data)
                 if b"\xef" in data:
                     data = _INNER_MARK.sub(b"\n", data)
                 if (nul := data.find(b"\0")) >= 0:
                     message = f"a NUL byte, so the file is damaged or is not text; {_REMEDY}."
                     raise self.error(line + data.count(b"\n", 0, nul), message)
-                line += _line_breaks(data)
+                line += line_breaks(data)
                 yield from filter(None, [data])
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
@@ -140,10 +139,10 @@ class File:
             if following and (end := cut(chunk)):
                 block = b"".join([*held, chunk[:end]])
                 yield line, block
-                line += _line_breaks(block)
+                line += line_breaks(block)
                 held, size, lines, chunk = [], 0, 0, chunk[end:]
             held.append(chunk)
-            size, lines = size + len(chunk), lines + _line_breaks(chunk)
+            size, lines = size + len(chunk), lines + line_breaks(chunk)
             if following and (size > MAX_LINE_BYTES or lines > MAX_SENTENCE_TOKENS):
                 raise self.error(
                     line,
@@ -244,6 +243,14 @@ def _encoding_of(sample: bytes) -> str:
     return next((name for name in limits if chaos.get(name, nan) <= limits[name]), "utf_8")
 
 
-def _line_breaks(data: bytes) -> int:
+def _without_returns(data: bytes) -> bytes:
+    codes = np.frombuffer(data, np.uint8)
+    is_return = codes == ord("\r")
+    if not is_return[-1] and not (is_return[:-1] & (codes[1:] != ord("\n"))).any():
+        return data.translate(None, b"\r")  # Several times as fast as the general way.
+    return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def line_breaks(data: bytes) -> int:
     """Several times as fast as `data.count`, and other threads can run meanwhile."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))

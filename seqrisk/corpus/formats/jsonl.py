@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import cells, records
+from seqrisk.corpus.formats import cells, jsonl_columns, records
 from seqrisk.corpus.formats.decoding import File, after_last_line
 from seqrisk.corpus.formats.mappings import Parser, Scalar
 from seqrisk.corpus.formats.readers import Options
@@ -30,16 +31,24 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     parser = Parser(file, options, has_spans=bool(_SPANS.search(head)))
     is_array = file.suffix == ".json" and head.lstrip().startswith("[")
-    values = _lines(file) if is_by_line(head) and not is_array else _document(file)
-    return records.corpora((parser.record(value, line) for line, value in values), file, options)
+    values: Iterable[tuple[int, Any]] = ()
+    if is_by_line(head) and not is_array:
+        for line, block in (blocks := file.blocks(after_last_line)):
+            if (corpus := jsonl_columns.in_bulk(block, line, parser)) is None:
+                values = _lines(chain([(line, block)], blocks), file)
+                break
+            yield corpus
+    else:
+        values = _document(file)
+    yield from records.corpora((parser.record(v, line) for line, v in values), file, options)
 
 
 def is_by_line(head: str) -> bool:
     return not _ARRAY_OF_RECORDS.match(head) and not _OPEN_OBJECT.match(head)
 
 
-def _lines(file: File) -> Iterator[tuple[int, Any]]:
-    for first, block in file.blocks(after_last_line):
+def _lines(blocks: Iterable[tuple[int, bytes]], file: File) -> Iterator[tuple[int, Any]]:
+    for first, block in blocks:
         for line, text in enumerate(block.decode().split("\n"), first):
             if text := text.strip():
                 _check_depth(text, file, line)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, lru_cache, partial
-from itertools import count
 from numbers import Integral
 from pathlib import PurePath
 from typing import Any
@@ -73,11 +72,11 @@ class Parser:
         self._keys = lru_cache(maxsize=64)(partial(Keys.of, labels=labels))
         self._wants_output = options.predicted or labels[0] in names.PREDICTED
         self._sources: dict[bool, str] = {}  # The keys read so far, by whether they predict.
-        self._rows = count(file.first_row)
+        self._row = file.first_row
 
     def record(self, value: Any, line: int, label: object = None) -> Record:
         """A raw text is a document, called by its id, or else by `label` or its row's number."""
-        number = next(self._rows)
+        number, self._row = self._row, self._row + 1
         try:
             value = shapes.plain(value)
             keys = self._keys(tuple(value))
@@ -93,6 +92,23 @@ class Parser:
             )
             record.fields = {**record.fields, "document": FileName(name)}
         return record
+
+    def columns(self, first: dict[str, Any]) -> dict[str, str] | None:
+        """Return the keys of its words, tags and spaces, if records like this one hold no more."""
+        keys = self._keys(tuple(first))
+        if keys.text or {"features", "answer"} & first.keys() or shapes.is_rewritten(first):
+            return None
+        record = self._record(first, keys, 0)
+        lists = {role: getattr(record, role) for role in ("words", "tags", "spaces")}
+        roles = {
+            role: key for role in lists for key in first if first[key] is lists[role] is not None
+        }
+        is_all = len(roles) == sum(value is not None for value in lists.values())
+        others = record.starts, record.confidences, record.probabilities
+        return roles if is_all and others == (None, None, None) else None
+
+    def pass_over(self, records: int) -> None:
+        self._row += records
 
     def _record(self, value: Mapping[str, Any], keys: Keys, line: int) -> Record:
         record = _unlabelled(value, keys, line)
@@ -240,11 +256,13 @@ def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
 
 def scalars(value: Mapping[str, Any], keys: Iterable[str]) -> dict[str, str]:
     """Return the values that a text can be sliced by."""
-    return {
-        key: Scalar(json.dumps(item)) if isinstance(item, int | float) else str(item)
-        for key in keys
-        if isinstance(item := value[key], _SCALAR)
-    }
+    return {key: as_field(item) for key in keys if isinstance(item := value[key], _SCALAR)}
+
+
+def as_field(value: Any) -> str:
+    if type(value) is int:
+        return Scalar(value)
+    return Scalar(json.dumps(value)) if isinstance(value, int | float) else str(value)
 
 
 def _bounds(text: str, words: Sequence[str]) -> list[tuple[int, int]] | None:

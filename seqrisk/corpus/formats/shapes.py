@@ -36,6 +36,11 @@ def plain(value: Any) -> Object:
     raise ValueError(f'expected an object such as {{"tokens": [...]}}, not {value!r:.40}.')
 
 
+def is_rewritten(record: Object) -> bool:
+    """Tell whether `plain` may change a record with these keys whose tokens are strings."""
+    return any(rewrite is not _token_objects for _, rewrite in _shapes_with(tuple(record)))
+
+
 def is_accepted(record: Object) -> bool:
     return "answer" not in record or not names.is_rejection(record["answer"])
 

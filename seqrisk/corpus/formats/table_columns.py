@@ -1,18 +1,17 @@
 """Cut a table into columns, some rows at a time: in bulk where each row is one plain line."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, count, islice, repeat
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from seqrisk._base.interning import intern
 from seqrisk._base.types import Ints
-from seqrisk.corpus.formats.decoding import File, after_last_line
+from seqrisk.corpus.formats.decoding import File, after_last_line, line_breaks
 from seqrisk.corpus.formats.dialects import Dialect, unquoted, with_cells_joined
 from seqrisk.corpus.formats.grid import Column, Grid
 from seqrisk.corpus.formats.header import Header
-from seqrisk.corpus.formats.readers import renamed
 
 _ROWS = 8_000
 _TAB, _NEWLINE, _QUOTE = b'\t\n"'
@@ -20,7 +19,7 @@ _TAB, _NEWLINE, _QUOTE = b'\t\n"'
 
 class Chunk(NamedTuple):
     lines: Ints  # The one on which each row starts.
-    columns: list[Column]
+    columns: list[Column]  # A value may be listed twice.
 
 
 def of_file(file: File, dialect: Dialect, header: Header) -> Iterator[Chunk]:
@@ -53,16 +52,20 @@ def _in_bulk(block: bytes, line: int, skip: int, dialect: Dialect, width: int) -
     elif with_cells_joined(block) != block:
         return None
     grid = Grid.of(data.tobytes())
-    rows = np.arange(skip, block.count(b"\n") + (not block.endswith(b"\n")))
+    rows = np.arange(skip, line_breaks(block) + (not block.endswith(b"\n")))
     if not len(rows) or grid.widths[rows].max() > width:
         return None
     columns = [grid.column(rows, i) for i in range(width)]
-    if dialect.quoted:
-        if not all(_is_well_quoted(values) for values, _ in columns):
-            return None
-        columns = [renamed(*column, unquoted) for column in columns]
-    return Chunk(line + rows, [renamed(*column, dialect.value) for column in columns])
+    is_plain = all(_unquote(cast(list[str], values), dialect) for values, _ in columns)
+    return Chunk(line + rows, columns) if is_plain else None
 
 
-def _is_well_quoted(values: Sequence[str]) -> bool:
-    return all(unquoted(value) != value for value in values if '"' in value)
+def _unquote(values: list[str], dialect: Dialect) -> bool:
+    """Turn cells into values in place, and tell whether their quotation marks were in order."""
+    marked = list(compress(count(), map(str.startswith, values, repeat(("'", '"', " ")))))
+    stray = "".join(values).count('"') if dialect.quoted else 0
+    for i in marked:
+        value = unquoted(values[i]) if dialect.quoted else values[i]
+        stray -= values[i].count('"') * (value != values[i])
+        values[i] = dialect.value(value)
+    return not stray

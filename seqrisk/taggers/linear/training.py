@@ -17,7 +17,7 @@ from seqrisk._base.kernel import kernel
 from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain.inference import Expecter
-from seqrisk.corpus.parallel import on_threads
+from seqrisk.corpus.parallel import shared_out
 from seqrisk.taggers.linear.design import Design
 from seqrisk.taggers.linear.lbfgs import Point, descend
 from seqrisk.taggers.linear.parameters import Parameters, expected_counts
@@ -67,11 +67,11 @@ class Problem:
         pull = x - self.initial
         value = self._l2 * float(pull @ pull) - float(x @ self._phi_bar)
         gradient = 2 * self._l2 * pull - self._phi_bar
-        terms = on_threads(lambda block: block.log_partition(x), self._blocks, threads)
+        terms = shared_out(lambda block: block.log_partition(x), self._blocks, threads)
         for block, (log_z, expected) in zip(self._blocks, terms, strict=True):
             weight = float(block.sentences.weight)
             value += weight * log_z
-            _add(expected.ravel(), block.cells, weight, gradient, block.positions)
+            _add(expected, weight, gradient, block.positions)
         return value, gradient
 
     def solve(self, iterations: int = 100, tolerance: float = 1e-4, threads: int = 1) -> Parameters:
@@ -119,7 +119,7 @@ class _Block:
     has_edges: bool  # Whether any start or end score is free.
 
     def log_partition(self, x: Floats) -> tuple[float, Floats]:
-        """Return the sum of log Z, and its gradient in the shape of `seed`."""
+        """Return the sum of log Z, and its gradient in the free cells."""
         design, offsets = self.sentences.design, self.sentences.offsets
         _put(x, self.positions, self.seed.ravel(), self.cells)
         theta = Parameters(self.seed)
@@ -129,7 +129,7 @@ class _Block:
         if self.has_edges:
             counts.start[:] = found.marginals.take(offsets[:-1], axis=0).sum(axis=0)
             counts.end[:] = found.marginals.take(offsets[1:] - 1, axis=0).sum(axis=0)
-        return found.log_partition.sum(), counts.array
+        return found.log_partition.sum(), counts.array.take(self.cells)
 
     def squares(self) -> Floats:
         offsets, n_tags = self.sentences.offsets, self.seed.shape[1]
@@ -163,6 +163,6 @@ def _put(source: Floats, sources: Ints, target: Floats, targets: Ints) -> None:
 
 
 @kernel
-def _add(source: Floats, sources: Ints, factor: float, target: Floats, targets: Ints) -> None:
-    for i in range(len(sources)):
-        target[np.uint64(targets[i])] += factor * source[np.uint64(sources[i])]
+def _add(source: Floats, factor: float, target: Floats, targets: Ints) -> None:
+    for i in range(len(source)):
+        target[np.uint64(targets[i])] += factor * source[i]

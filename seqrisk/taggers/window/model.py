@@ -12,7 +12,7 @@ from seqrisk._base.archive import Archive
 from seqrisk._base.progress import task
 from seqrisk._base.types import Floats32, Keys
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.parallel import on_threads
+from seqrisk.corpus.parallel import shared_out
 from seqrisk.taggers.encoder.encoding import Encoding
 from seqrisk.taggers.protocol import Tagging
 from seqrisk.taggers.window import inputs, training
@@ -84,7 +84,7 @@ class WindowTagger:
         tokens = min(TRAINING_TOKENS, max(epochs * text.n_tokens, _LEAST_TRAINING_TOKENS))
         with threadpool_limits(1), task("Training the judge", networks * tokens) as advance:
             train = partial(training.train, data, tokens, advance=advance)
-            return replace(tagger, networks=list(on_threads(train, rng.spawn(networks), threads)))
+            return replace(tagger, networks=shared_out(train, rng.spawn(networks), threads))
 
     @property
     def fingerprint(self) -> str:
