@@ -14,7 +14,9 @@ import pytest
 import seqrisk
 from seqrisk import Corpus
 from seqrisk.corpus import files
+from seqrisk.taggers.encoder.frozen import Encoder
 from tests import toy
+from tests.taggers.encoder.fakes import tiny_encoder
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
@@ -64,6 +66,17 @@ JOBS = {
 def test_threads_and_a_cluster_give_the_same_result(name, model, text, client):
     job = partial(JOBS[name], model, text, **OLD)
     assert job() == job(threads=2) == job(scheduler=client.scheduler.address)
+
+
+def test_the_workers_encode_even_the_labelled_text(model, client, tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    encoder = str(tiny_encoder(tmp_path / "encoder", OLD["train"]))
+    job = partial(seqrisk.estimate, model, toy.corpus(200, 2), encoder=encoder, **OLD)
+    with monkeypatch.context() as patch:
+        patch.setenv("SEQRISK_CACHE", str(tmp_path / "empty"))
+        patch.setattr(Encoder, "_run", None)  # This process cannot encode.
+        spread = job(scheduler=client).metrics["accuracy"]
+    assert spread.value == pytest.approx(job().metrics["accuracy"].value, abs=1e-4)
 
 
 class Mortal:

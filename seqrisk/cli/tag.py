@@ -35,7 +35,7 @@ def command(
 
     The result goes to standard output unless -o names a file. With --json it is JSON Lines.
     """
-    from seqrisk.corpus.writing import output_format, write, write_tagged
+    from seqrisk.corpus.writing import output_format, write_tagged
     from seqrisk.estimation.annotation import annotator
     from seqrisk.estimation.options import Inputs
 
@@ -46,9 +46,7 @@ def command(
     evidence = inputs.evidence(files, forks=True, verbatim=True)
     text, annotate = evidence.text, annotator(evidence, confidence, correct)
     format = "jsonl" if as_json and not output else None
-    if documents:
-        write(text.map(annotate, "Tagging"), output, format, column=rest["column"], documents=True)
-    else:
-        write_tagged(text, annotate, evidence.tagger.tags or ["_"], output, format, rest["column"])
+    tags = evidence.tagger.tags or ["_"]
+    write_tagged(text, annotate, tags, output, format, rest["column"], documents)
     if as_json and output:
         print_json({"output": str(output), "tokens": evidence.text.summary().tokens})

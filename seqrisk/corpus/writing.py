@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -25,6 +26,7 @@ from seqrisk.corpus.formats import documents as document_formats
 from seqrisk.corpus.formats import frames, registry
 from seqrisk.corpus.formats.cells import Writer
 from seqrisk.corpus.formats.decoding import format_suffix
+from seqrisk.corpus.formats.documents import in_documents
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.schemes import Scheme, recode
 from seqrisk.corpus.sources import Reading, Source, load, stream
@@ -66,16 +68,15 @@ def write(
     format = output_format(path, format, documents=documents)
     remaining = iter([batches] if isinstance(batches, Corpus) else batches)
     remaining = filter(len, remaining)
-    remaining = document_formats.in_documents(remaining) if documents else remaining
+    remaining = in_documents(remaining) if documents else remaining
     tokens = 0
     with _sink(path) as put:
         first = next(remaining, None)
         if first is None:
             raise InputError("there are no sentences to write.")
-        kind = document_formats.WRITERS.__getitem__ if documents else registry.writer
-        writer = kind(format or _default_format(first, path))(column)
+        writer = _writer(first, path, format, column, documents)
         for batch in chain([first], remaining):
-            put(writer.render(batch))
+            put(writer.place(writer.draft(batch)))
             tokens += batch.n_tokens
         put(writer.close())
     return tokens
@@ -88,24 +89,39 @@ def write_tagged(
     path: FilePath | None,
     format: str | None = None,
     column: str | None = None,
+    documents: bool = False,
 ) -> None:
-    """`write(text.map(tag), ...)`, with the bytes made by the threads or workers that tag."""
+    """`write(text.map(tag), ...)`, with the batches drafted by the threads or workers that tag."""
     path, first = None if str(path) == "-" else path, next(filter(len, text.batches()))
     example = first.with_tags(tags, np.zeros(first.n_tokens, np.int32))
-    kind = registry.writer(output_format(path, format) or _default_format(example, path))
-    writer = kind(column)
-    if is_shared := writer.renders_alone(example):
-        writer.render(example)  # It may choose its columns by the first batch.
+    format = output_format(path, format, documents=documents)
+    writer = _writer(example, path, format, column, documents)
+    if not documents:
+        writer.draft(example)  # It may choose its columns by the first batch.
+    results = filter(None, text.map(partial(_drafted, writer, tag, documents), "Tagging"))
     with _sink(path) as put:
-        for done in text.map(partial(_rendered, writer, tag) if is_shared else tag, "Tagging"):
-            if len(done):
-                put(done if isinstance(done, bytes) else writer.render(done))
+        for is_drafted, run in groupby(results, itemgetter(0)):
+            found = map(itemgetter(1), run)
+            for draft in found if is_drafted else map(writer.draft, in_documents(found)):
+                put(writer.place(draft))
         put(writer.close())
 
 
-def _rendered(writer: Writer, tag: Callable[[Corpus], Corpus], batch: Corpus) -> bytes | Corpus:
-    tagged = tag(batch)
-    return writer.render(tagged) if len(tagged) and writer.renders_alone(tagged) else tagged
+def _drafted(
+    writer: Writer, tag: Callable[[Corpus], Corpus], documents: bool, batch: Corpus
+) -> tuple[bool, Any] | None:
+    """Return a draft, or else the batch: a document of tokenized text may go on in the next."""
+    if not len(tagged := tag(batch)):
+        return None
+    is_whole = not documents or tagged.documents is not None
+    return is_whole, writer.draft(tagged) if is_whole else tagged
+
+
+def _writer(
+    first: Corpus, path: FilePath | None, format: str | None, column: str | None, documents: bool
+) -> Writer:
+    format = format or _default_format(first, path)
+    return (document_formats.WRITERS[format] if documents else registry.writer(format))(column)
 
 
 def output_format(

@@ -1,6 +1,8 @@
 import json
 import sys
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,8 @@ from hypothesis import strategies as st
 from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.sources import open_text, read
-from seqrisk.corpus.writing import convert, write
+from seqrisk.corpus.text import Text
+from seqrisk.corpus.writing import convert, write, write_tagged
 from tests.corpus.helpers import conllu, shown
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "corpus"
@@ -177,3 +180,25 @@ def test_docbin_is_exchanged_with_spacy(save, tmp_path):
     for size in range(0, len(data), 9):
         with pytest.raises(InputError, match="damaged"):
             read(save("cut.spacy", data[:size]))
+
+
+@pytest.mark.parametrize("source", ["tokens", "texts"])
+@pytest.mark.parametrize(
+    ("suffix", "documents"),
+    [
+        *product([".conllu", ".csv", ".json"], [False]),
+        *product([".jsonl", ".json", ".csv"], [True]),
+    ],
+)
+def test_batches_drafted_apart_make_the_file_of_one_batch(tmp_path, source, suffix, documents):
+    def tag(batch):
+        return batch.with_tags(["O", "B-X"], np.array([len(w) % 2 for s in batch for w in s]))
+
+    rows = [{"tokens": ['"a"', f"b,{n}"], "document": f"d{n // 3}"} for n in range(7)]
+    if source == "texts":
+        rows = [{"text": f"One {n}\nTwo =x", "id": n} for n in range(7)]
+    corpus, whole, apart = read(rows), tmp_path / f"a{suffix}", tmp_path / f"b{suffix}"
+    write(tag(corpus), whole, documents=documents)
+    text = Text([partial(corpus.batches, 4)], threads=2)
+    write_tagged(text, tag, ["O", "B-X"], apart, documents=documents)
+    assert apart.read_bytes() == whole.read_bytes()

@@ -17,26 +17,26 @@ _STEPS = 10_000  # Confidences are written with four decimals.
 
 
 class Writer:
-    """Turns batches into the bytes of one file."""
+    """Turns batches into the bytes of one file, in two steps."""
 
     def __init__(self, column: str | None = None) -> None:
         self.column = column
 
-    def render(self, batch: Corpus) -> bytes:
-        raise NotImplementedError
+    def draft(self, batch: Corpus) -> Any:
+        """Do most of the work. Any copy that has drafted the first batch may draft any other."""
+        return batch
 
-    def renders_alone(self, batch: Corpus) -> bool:
-        """Tell whether any copy that has rendered the first batch gives the same bytes for this."""
-        return False
+    def place(self, draft: Any) -> bytes:
+        """Return the bytes that come next. One writer places all the drafts, in order."""
+        return draft
 
     def close(self) -> bytes:
         """Return what follows the last batch."""
         return b""
 
 
-class StatelessWriter(Writer):
-    def renders_alone(self, batch: Corpus) -> bool:
-        return True
+def utf_8(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace")
 
 
 def spread(values: Sequence[str], ids: Ints, form: Callable[[str], str] = str) -> NDArray[Any]:

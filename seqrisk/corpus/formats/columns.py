@@ -197,10 +197,10 @@ def are_columns(head: str) -> bool:
     return len(rows) > 2 and len(tags) >= 0.9 * len(rows) and (names.are_tags(tags) or are_few)
 
 
-class Writer(cells.StatelessWriter):
+class Writer(cells.Writer):
     """Writes word, tag and any confidence, between tabs."""
 
-    def render(self, batch: Corpus) -> bytes:
+    def draft(self, batch: Corpus) -> bytes:
         vocabulary = cells.one_line(batch.vocabulary)
         if DOCSTART in "".join(vocabulary):  # The word would be read as a marker.
             vocabulary = [word.replace(DOCSTART, "_DOCSTART_") for word in vocabulary]

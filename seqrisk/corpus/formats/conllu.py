@@ -143,10 +143,20 @@ class Writer(cells.Writer):
     """Writes tags into the lines that were read, or else into new ones."""
 
     layout: Layout | None = None
-    document = ""
+    opened = b""  # The line that opened the last batch's last document, if it was written here.
 
-    def render(self, batch: Corpus) -> bytes:
-        data = self._bare(batch) if batch.conllu is None else b"".join(batch.conllu)
+    def draft(self, batch: Corpus) -> tuple[bytes, bytes]:
+        """Return the lines, and what `opened` is after them."""
+        if batch.conllu is not None:
+            return self._tagged(b"".join(batch.conllu), batch), b""
+        openings = _openings(batch)
+        return self._tagged(self._bare(batch, openings), batch), cells.utf_8(openings[-1])
+
+    def place(self, draft: tuple[bytes, bytes]) -> bytes:
+        data, self.opened = draft[0].removeprefix(self.opened), draft[1]
+        return data
+
+    def _tagged(self, data: bytes, batch: Corpus) -> bytes:
         if not batch.tagset:
             return data
         layout = self.layout = self.layout or self._choose(data[: 1 << 16], batch.tagset)
@@ -164,9 +174,6 @@ class Writer(cells.Writer):
             data = splice(rows.grid.data, *rows.grid.spans(rows.words, where.tag), values)
         return data
 
-    def renders_alone(self, batch: Corpus) -> bool:
-        return batch.conllu is not None
-
     def _choose(self, data: bytes, tagset: Sequence[str]) -> Layout:
         """Tags go to UPOS, unless they would replace tags of another kind there."""
         head = data.decode(errors="ignore")
@@ -181,21 +188,23 @@ class Writer(cells.Writer):
             return layout.choose("xpos", head)
         return layout.choose("upos", head)
 
-    def _bare(self, batch: Corpus) -> bytes:
+    def _bare(self, batch: Corpus, openings: Sequence[str]) -> bytes:
         spaces = np.ones(batch.n_tokens, int) if batch.spaces is None else batch.spaces.astype(int)
         positions = np.arange(batch.n_tokens) - np.repeat(batch.offsets[:-1], batch.lengths)
         numbers = [f"{i + 1}\t" for i in range(batch.lengths.max())]
         words = cells.one_line(batch.vocabulary), batch.word_ids
         texts = batch.split((cells.spread(*words) + cells.spread(["", " "], spaces)).tolist())
-        documents = cells.one_line(batch.fields.get("document", [""] * len(batch)))
         positions[batch.offsets[:-1]] = len(numbers) + np.arange(len(batch))
-        for text, document in zip(texts, documents, strict=True):
-            opens = document != self.document and document and not isinstance(document, FileName)
-            opening = f"# newdoc id = {document}\n" if opens else ""
-            numbers.append(f"{opening}# text = {''.join(text).strip()}\n1\t")
-            self.document = document
+        for text, opening, before in zip(texts, openings, ["", *openings], strict=False):
+            numbers.append(f"{opening * (opening != before)}# text = {''.join(text).strip()}\n1\t")
         rest = ["\t_" * 7 + "\tSpaceAfter=No", "\t_" * 8]
         return interleave((numbers, positions), words, (rest, spaces), cells.endings(batch))
+
+
+def _openings(batch: Corpus) -> list[str]:
+    """Return the line that would open each sentence's document."""
+    names = cells.one_line(batch.fields.get("document", [""] * len(batch)))
+    return [f"# newdoc id = {n}\n" if n and not isinstance(n, FileName) else "" for n in names]
 
 
 def _are_universal(tags: Collection[str]) -> bool:

@@ -108,7 +108,7 @@ class Writer(cells.Writer):
         self.spacy = require("spacy", "spacy")
         self.docs, self.vocab = self.spacy.tokens.DocBin(), self.spacy.vocab.Vocab()
 
-    def render(self, batch: Corpus) -> bytes:
+    def place(self, batch: Corpus) -> bytes:
         argument = "tags"
         if is_entity_tagset(batch.tagset):
             batch, argument = recode(batch, "bio"), "ents"

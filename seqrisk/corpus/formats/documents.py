@@ -18,7 +18,7 @@ from seqrisk._base.types import Bools
 from seqrisk.corpus.alignment import Stretch, placed, spans_of, stretches, with_documents
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Document, Span
-from seqrisk.corpus.formats import cells, docbin, frames
+from seqrisk.corpus.formats import cells, docbin, frames, jsonl
 from seqrisk.corpus.formats.dialects import guarded
 from seqrisk.corpus.formats.mappings import Scalar
 
@@ -111,24 +111,13 @@ def _as_text(value: Any) -> str:
 _encode = json.JSONEncoder(ensure_ascii=False, default=_as_text).encode
 
 
-def _utf_8(text: str) -> bytes:
-    return text.encode("utf-8", "backslashreplace")
+class _Lines(jsonl.Writer):
+    def objects(self, batch: Corpus) -> Iterator[str]:
+        return map(_encode, records(batch))
 
 
-class _Lines(cells.Writer):
-    def render(self, batch: Corpus) -> bytes:
-        return _utf_8("".join(f"{_encode(record)}\n" for record in records(batch)))
-
-
-class _Array(cells.Writer):
-    before = "[\n"
-
-    def render(self, batch: Corpus) -> bytes:
-        text, self.before = self.before + ",\n".join(map(_encode, records(batch))), ",\n"
-        return _utf_8(text)
-
-    def close(self) -> bytes:
-        return b"\n]\n"
+class _Array(_Lines, jsonl.ArrayWriter):
+    pass
 
 
 class _Table(cells.Writer):
@@ -137,17 +126,23 @@ class _Table(cells.Writer):
     names: Sequence[str] = ()
     n_guarded = 0
 
-    def render(self, batch: Corpus) -> bytes:
-        rows, text = list(records(batch)), io.StringIO()
+    def draft(self, batch: Corpus) -> tuple[list[dict[str, Any]], int]:
+        """Return each document's cells, and how many texts got an apostrophe."""
+        found = list(records(batch))
+        rows = [{name: _cell(value) for name, value in record.items()} for record in found]
+        return rows, sum(guarded(record["text"]) != record["text"] for record in found)
+
+    def place(self, draft: tuple[list[dict[str, Any]], int]) -> bytes:
+        (rows, n_guarded), text = draft, io.StringIO()
         keys = dict.fromkeys(chain.from_iterable(rows))
         if not self.names:
             self.names = sorted(keys, key=lambda key: key in _OWN_KEYS)
             csv.writer(text).writerow(map(guarded, self.names))
         if late := [key for key in keys if key not in self.names]:
             warn(f"the field {late[0]!r} first occurs after the header; JSON lines would keep it.")
-        csv.writer(text).writerows([_cell(row.get(name)) for name in self.names] for row in rows)
-        self.n_guarded += sum(guarded(row["text"]) != row["text"] for row in rows)
-        return _utf_8(text.getvalue())
+        csv.writer(text).writerows(map(row.get, self.names) for row in rows)
+        self.n_guarded += n_guarded
+        return cells.utf_8(text.getvalue())
 
     def close(self) -> bytes:
         if self.n_guarded:
@@ -179,7 +174,7 @@ class _DocBin(cells.Writer):
         self.docs = self.spacy.tokens.DocBin(store_user_data=True)
         self.vocab = self.spacy.vocab.Vocab()
 
-    def render(self, batch: Corpus) -> bytes:
+    def place(self, batch: Corpus) -> bytes:
         for record, stretch in _with_tokens(batch):
             text, spans = record.pop("text"), record.pop("spans")
             cuts = [*stretch.starts, *stretch.ends] if stretch else []

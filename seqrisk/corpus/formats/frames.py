@@ -168,7 +168,7 @@ class ParquetWriter(cells.Writer):
     def rows(self, batch: Corpus) -> list[dict[str, Any]]:
         return list(map(json.loads, jsonl.objects(batch)))
 
-    def render(self, batch: Corpus) -> bytes:
+    def draft(self, batch: Corpus) -> Any:
         rows = self.rows(batch)
         columns = {}
         for name in dict.fromkeys(chain.from_iterable(rows)):
@@ -176,7 +176,10 @@ class ParquetWriter(cells.Writer):
                 columns[name] = self.arrow.array([row.get(name) for row in rows])
             except (self.arrow.ArrowException, OverflowError, UnicodeError) as error:
                 raise _mixed(f"{name}: {error}") from error
-        self.tables.append(self.arrow.table(columns))
+        return self.arrow.table(columns)
+
+    def place(self, draft: Any) -> bytes:
+        self.tables.append(draft)
         return b""
 
     def close(self) -> bytes:

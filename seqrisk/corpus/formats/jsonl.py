@@ -106,24 +106,30 @@ def _check_depth(text: str, file: File, line: int | None) -> None:
         raise file.error(line, message)
 
 
-class Writer(cells.StatelessWriter):
+class Writer(cells.Writer):
     """Writes one object per sentence: the input's scalar fields, then what the batch holds."""
 
-    def render(self, batch: Corpus) -> bytes:
-        return "".join(f"{line}\n" for line in objects(batch)).encode("utf-8", "backslashreplace")
+    def draft(self, batch: Corpus) -> bytes:
+        return cells.utf_8("".join(f"{line}\n" for line in self.objects(batch)))
+
+    def objects(self, batch: Corpus) -> Iterator[str]:
+        return objects(batch)
 
 
-class ArrayWriter(cells.Writer):
+class ArrayWriter(Writer):
     """Writes the same objects as one JSON array."""
 
-    before = "[\n"
+    before = b"[\n"
 
-    def render(self, batch: Corpus) -> bytes:
-        text, self.before = self.before + ",\n".join(objects(batch)), ",\n"
-        return text.encode("utf-8", "backslashreplace")
+    def draft(self, batch: Corpus) -> bytes:
+        return cells.utf_8(",\n".join(self.objects(batch)))
+
+    def place(self, draft: bytes) -> bytes:
+        text, self.before = self.before + draft, b",\n"
+        return text
 
     def close(self) -> bytes:
-        return b"\n]\n" if self.before == ",\n" else b"[]\n"
+        return b"\n]\n"
 
 
 def objects(batch: Corpus) -> Iterator[str]:

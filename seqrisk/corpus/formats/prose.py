@@ -71,10 +71,10 @@ def read_tagged(file: File, head: str, options: Options) -> Iterator[Corpus]:
         yield finish(tagged, file, options, lines)
 
 
-class Writer(cells.StatelessWriter):
+class Writer(cells.Writer):
     """Writes a sentence per line, with a space between all words and without tags."""
 
-    def render(self, batch: Corpus) -> bytes:
+    def draft(self, batch: Corpus) -> bytes:
         words = cells.one_line(batch.vocabulary), batch.word_ids
         return interleave(words, cells.endings(batch, " ", "\n"))
 

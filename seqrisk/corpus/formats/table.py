@@ -1,12 +1,11 @@
 """CSV and TSV whose header names the columns: a token per row, or a sentence or text per row."""
 
 import ast
-import csv
-import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from seqrisk.corpus.formats.records import Record
 Rows = Iterator[tuple[int, list[str]]]
 
 _LIST = re.compile(r""" *\[\s*(?:['"\d\[({].*)?\]""", re.DOTALL)
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d+""")
 
 
@@ -101,26 +101,29 @@ class Writer(cells.Writer):
     fields: Sequence[str] | None = None
     sentences = 0
 
-    def render(self, batch: Corpus) -> bytes:
-        numbers = np.arange(len(batch)) + self.sentences + 1
-        self.sentences += len(batch)
-        words = [word if word.strip(" ") else "_" for word in cells.one_line(batch.vocabulary)]
-        columns = {
-            "sentence_id": np.repeat(numbers, batch.lengths),
-            "word": cells.spread(words, batch.word_ids, guarded),
-            "tag": cells.spread(*cells.tags_of(batch), guarded),
-        }
-        if batch.confidences is not None:
-            columns["confidence"] = cells.spread(*cells.decimals(batch.confidences))
-        header: Iterable[Sequence[str]] = []
+    def draft(self, batch: Corpus) -> tuple[str, list[str]]:
+        """Return the header and each sentence's rows, with a NUL where its number will stand."""
         if self.fields is None:
             taken = (*names.ABOUT_TOKENS, "sentenceid")
             self.fields = [n for n in cells.own_fields(batch) if names.plain(n) not in taken]
-            header = [[*columns, *map(guarded, self.fields)]]
-        owners = np.repeat(np.arange(len(batch)), batch.lengths)
-        for name in self.fields:
-            columns[name] = cells.spread(batch.fields.get(name, [""] * len(batch)), owners, guarded)
-        text = io.StringIO()
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        csv.writer(text).writerows(chain(header, rows))
-        return text.getvalue().encode("utf-8", "backslashreplace")
+        words = [word if word.strip(" ") else "_" for word in cells.one_line(batch.vocabulary)]
+        columns = {"word": (words, batch.word_ids), "tag": cells.tags_of(batch)}
+        if batch.confidences is not None:
+            columns["confidence"] = cells.decimals(batch.confidences)
+        rows = reduce(np.add, (cells.spread(*column, _next_cell) for column in columns.values()))
+        fields = [map(_next_cell, batch.fields.get(n, [""] * len(batch))) for n in self.fields]
+        ends = map("".join, zip(*fields, ["\r\n"] * len(batch), strict=True))
+        sentences = zip(batch.split(rows.tolist()), ends, strict=True)
+        header = "".join(["sentence_id", *map(_next_cell, [*columns, *self.fields]), "\r\n"])
+        return header, ["\0" + f"{end}\0".join(own) + end for own, end in sentences]
+
+    def place(self, draft: tuple[str, list[str]]) -> bytes:
+        header, sentences = draft[0] * (not self.sentences), enumerate(draft[1], self.sentences + 1)
+        self.sentences += len(draft[1])
+        return cells.utf_8(header + "".join(rows.replace("\0", str(n)) for n, rows in sentences))
+
+
+def _next_cell(value: str) -> str:
+    """Return a comma and the value, quoted as the csv module would."""
+    cell = guarded(value).replace("\0", " ")
+    return ',"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else f",{cell}"

@@ -44,11 +44,12 @@ def of_rows(rows: Iterable[tuple[int, list[str]]], header: Header, file: File) -
 def _in_bulk(block: bytes, line: int, skip: int, dialect: Dialect, width: int) -> Chunk | None:
     data = np.frombuffer(block, np.uint8).copy()
     if dialect.quoted:
-        is_quoted = np.logical_xor.accumulate(data == _QUOTE)
+        runs = np.diff(np.flatnonzero(data == _QUOTE), prepend=0, append=len(data))
+        is_quoted = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
         cuts = (data == ord(dialect.separator)) & ~is_quoted
         if ((data == _NEWLINE) & is_quoted).any() or ((data == _TAB) & ~cuts).any():
             return None
-        data[cuts] = _TAB
+        data -= cuts * np.uint8(ord(dialect.separator) - _TAB)
     elif with_cells_joined(block) != block:
         return None
     grid = Grid.of(data.tobytes())

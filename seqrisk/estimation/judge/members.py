@@ -21,6 +21,7 @@ from seqrisk.panel.external import External
 from seqrisk.panel.opinion import Opinion
 from seqrisk.panel.panel import Panel, Reader
 from seqrisk.panel.pooling import distribution, equal_weights, fit_weights, in_order, logs, pool
+from seqrisk.taggers.encoder.frozen import encoding_on
 from seqrisk.taggers.encoder.model import EncoderTagger
 from seqrisk.taggers.protocol import Tagger, Tagging
 from seqrisk.taggers.window import WindowTagger
@@ -51,18 +52,20 @@ def taught(evidence: Evidence, labelled: Labelled) -> Trained | None:
 
 def on_train(evidence: Evidence, train: Corpus, dev: Corpus | None, tags: Sequence[str]) -> Trained:
     train, seed = train.with_tags(tags, train.tags_in(tags)), evidence.seed
-    # First the head, since an encoder may fail to open.
-    heads = [EncoderTagger.train(train, name, seed) for name in _named(evidence)]
-    lexical = WindowTagger.train(train, seed, evidence.text.threads)
-    members: list[Tagger] = [lexical, *heads]
-    old, on_dev = dev or train, [_says(m, dev, tags) for m in members] if dev else []
+    with encoding_on(evidence.text.scheduler):
+        # First the head, since an encoder may fail to open.
+        heads = [EncoderTagger.train(train, name, seed) for name in _named(evidence)]
+        lexical = WindowTagger.train(train, seed, evidence.text.threads)
+        members: list[Tagger] = [lexical, *heads]
+        old, on_dev = dev or train, [_says(m, dev, tags) for m in members] if dev else []
     return Trained(members, profile(lexical, old, dev is None), on_dev)
 
 
 def _on_folds(evidence: Evidence, dev: Corpus) -> Trained:
     seed = evidence.seed
     heads = [partial(EncoderTagger.train, encoder=name, seed=seed) for name in _named(evidence)]
-    folded = [cross_fit(head, dev) for head in heads]
+    with encoding_on(evidence.text.scheduler):
+        folded = [cross_fit(head, dev) for head in heads]
     window = partial(WindowTagger.train, seed=seed, networks=1, epochs=_FOLD_EPOCHS)
     lexical, held_out = cross_fit(window, dev, evidence.text.threads)
     members, on_dev = zip((lexical, held_out), *folded, strict=True)
@@ -85,7 +88,8 @@ def self_taught(evidence: Evidence, output: Corpus) -> Trained:
     The lexical member then judges each word by its spelling and use alone.
     """
     seed, epochs = evidence.seed, _SELF_TAUGHT_HEAD_EPOCHS
-    heads = [EncoderTagger.train(output, name, seed, epochs) for name in _named(evidence)]
+    with encoding_on(evidence.text.scheduler):
+        heads = [EncoderTagger.train(output, name, seed, epochs) for name in _named(evidence)]
     lexical = WindowTagger.train(output, seed, networks=1, epochs=_SELF_TAUGHT_EPOCHS)
     return Trained([replace(lexical, word_dropout=True), *heads])
 

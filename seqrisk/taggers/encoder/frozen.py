@@ -3,21 +3,24 @@
 import hashlib
 import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.extras import require
-from seqrisk._base.progress import task
+from seqrisk._base.progress import Advance, task
 from seqrisk._base.ragged import runs_of
 from seqrisk._base.types import Floats32
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.parallel import on_cluster
 from seqrisk.taggers.encoder.middle_layers import DEPTHS, MiddleLayers
 from seqrisk.taggers.encoder.onnx import LastLayer
 from seqrisk.taggers.encoder.pieces import Frame, Input, Pieces, inputs
@@ -39,6 +42,7 @@ _VOCABULARIES = (
     "spm.model",
 )
 _LOADING = threading.Lock()
+_scheduler: ContextVar[Any] = ContextVar("scheduler", default=None)
 
 
 class Network(Protocol):
@@ -59,6 +63,7 @@ class Network(Protocol):
 class Encoder:
     """A token's vector is the mean of its pieces'. Cached text needs no network to be loaded."""
 
+    name: str
     runtime: Runtime
     fingerprint: str
     load: Callable[[], Network]
@@ -70,15 +75,24 @@ class Encoder:
         if missing := {key: s for s, key in enumerate(keys) if key not in vectors}:
             fresh, order = text.select(np.array(list(missing.values()))), list(missing)
             with task("Encoding", fresh.n_tokens) as advance:
-                for run in runs_of(fresh.offsets, _STORED_AT_ONCE):
-                    part = fresh.select(run)
-                    rows = map(np.ravel, part.split(self._run(part, advance)))
-                    computed = dict(zip(order[run], rows, strict=True))
+                runs = list(runs_of(fresh.offsets, _STORED_AT_ONCE))
+                parts = [fresh.select(run) for run in runs]
+                for run, part, found in zip(runs, parts, self._each(parts, advance), strict=True):
+                    computed = dict(zip(order[run], map(np.ravel, part.split(found)), strict=True))
                     store.put(computed)
                     vectors |= computed
         return np.concatenate([vectors[key] for key in keys]).reshape(text.n_tokens, -1)
 
-    def _run(self, text: Corpus, advance: Callable[[int], None]) -> Halves:
+    def _each(self, parts: Sequence[Corpus], advance: Advance) -> Iterator[Halves]:
+        if (scheduler := _scheduler.get()) is None:
+            yield from (self._run(part, advance) for part in parts)
+            return
+        there = partial(_on_worker, self.name, self.runtime, self.fingerprint)
+        for vectors in on_cluster(there, parts, scheduler):
+            advance(len(vectors))
+            yield vectors
+
+    def _run(self, text: Corpus, advance: Advance) -> Halves:
         with _LOADING:
             network = self.load()
         readable = [word[:100].encode("utf-8", "replace").decode() for word in text.vocabulary]
@@ -96,6 +110,20 @@ class Encoder:
                 raise InputError("the encoder gives NaN or huge numbers; name another, or auto.")
             advance(len(given.words))
         return np.concatenate(vectors)[np.argsort(np.concatenate(words))]
+
+
+@contextmanager
+def encoding_on(scheduler: Any) -> Iterator[None]:
+    """Within the block, have this thread's text encoded by a Dask cluster, if there is one."""
+    before = _scheduler.set(scheduler)
+    try:
+        yield
+    finally:
+        _scheduler.reset(before)
+
+
+def _on_worker(name: str, runtime: Runtime, fingerprint: str, text: Corpus) -> Halves:
+    return reopen_encoder(name, runtime, fingerprint).encode(text)
 
 
 def full_name(name: str) -> str:
@@ -129,7 +157,7 @@ def _with_torch(name: str) -> Encoder:
         require("torch", "transformers")
     files = [_needed(name, *each) for each in (_WEIGHTS, ["config.json"], _VOCABULARIES)]
     load = partial(MiddleLayers.open, name, _LONGEST_INPUT)
-    return Encoder("torch", _digest([_LONGEST_INPUT, DEPTHS], files), cache(load))
+    return Encoder(name, "torch", _digest([_LONGEST_INPUT, DEPTHS], files), cache(load))
 
 
 def _with_onnx(name: str) -> Encoder:
@@ -141,7 +169,7 @@ def _with_onnx(name: str) -> Encoder:
     if data := _file(name, f"{within}_data", f"{within}.data"):
         fingerprint += _digest([], [data])
     load = partial(LastLayer.open, name, graph, vocabulary, _LONGEST_INPUT)
-    return Encoder("onnx", fingerprint, cache(load))
+    return Encoder(name, "onnx", fingerprint, cache(load))
 
 
 def _needed(name: str, *candidates: str) -> Path:

@@ -29,7 +29,9 @@ class Letters:
 
 def letters(both=None):
     both = both or Letters()
-    return Encoder("onnx", "letters", lambda: LastLayer(both, both, Frame([1], [2], 0, 126), 1))
+    return Encoder(
+        "letters", "onnx", "letters", lambda: LastLayer(both, both, Frame([1], [2], 0, 126), 1)
+    )
 
 
 def tiny_encoder(folder, text, family="Bert", seed=0):
