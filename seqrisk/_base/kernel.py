@@ -1,7 +1,11 @@
 """The decorators behind every compiled function."""
 
 import logging
-from collections.abc import Callable
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -36,20 +40,34 @@ def inlined(function: F) -> F:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-class _Announcer(event.Listener):
-    """Logs why the first run is slow, as soon as one of our kernels is not found in the cache."""
+class _OnFirstCompile(event.Listener):
+    """Acts as soon as one of our kernels is not found in the cache."""
 
-    has_spoken = False
+    def __init__(self, action: Callable[[], object]) -> None:
+        self._waiting = [action]
 
     def on_start(self, started: event.Event) -> None:
-        if not self.has_spoken and started.data["dispatcher"].__module__.startswith("seqrisk."):
-            self.has_spoken = True
-            _log.info(
-                "Compiling for this processor. That takes some seconds, and is kept for later."
-            )
+        if self._waiting and started.data["dispatcher"].__module__.startswith("seqrisk."):
+            self._waiting.pop()()
 
     def on_end(self, ended: event.Event) -> None:
         pass
 
 
-event.register("numba:compile", _Announcer())
+@contextmanager
+def compiling_ahead(module: str) -> Iterator[None]:
+    """If the block starts to compile, run this module in another process, to fill the cache."""
+
+    def start() -> None:
+        with suppress(OSError):
+            command, silent = [sys.executable, "-P", "-m", module], subprocess.DEVNULL
+            helper = subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent)
+            stack.enter_context(helper)
+            stack.callback(helper.terminate)
+
+    with ExitStack() as stack, event.install_listener("numba:compile", _OnFirstCompile(start)):
+        yield
+
+
+_NOTE = "Compiling for this processor. That takes some seconds, and is kept for later."
+event.register("numba:compile", _OnFirstCompile(partial(_log.info, _NOTE)))

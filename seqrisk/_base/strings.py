@@ -22,12 +22,13 @@ class Strings(NamedTuple):
 
     @classmethod
     def of(cls, strings: Sequence[str], change: Callable[[str], str] = str) -> "Strings":
-        """`change`, such as `str.lower`, is applied to all at once, so it may not cross a NUL."""
-        joined = change("\0".join([*strings, ""]))
+        """`change`, such as `str.lower`, is applied to each."""
+        strings = strings if change is str else list(map(change, strings))
+        joined = "\0".join([*strings, ""])
         codes = np.frombuffer(bytearray(joined, "utf-32-le", "surrogatepass"), np.uint32)
         bounds = np.append(0, np.flatnonzero(codes == 0) + 1)
         if len(bounds) != len(strings) + 1:  # Some hold a NUL themselves.
-            bounds = np.cumsum([0, *(len(change(string)) + 1 for string in strings)])
+            bounds = np.cumsum([0, *(len(string) + 1 for string in strings)])
         return cls(codes, bounds)
 
     def hashes(self) -> Keys:

@@ -1,5 +1,6 @@
 """`seqrisk estimate`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -61,4 +62,12 @@ def command(model: str, files: list[Path], **rest: Any) -> None:
         raise click.UsageError("--fail-change and --time need --history FILE, the log of runs.")
     inputs = options.input_paths(model, files, rest)
     outputs.check([*inputs, *filter(None, [rest["estimator"]])], rest["save_estimator"])
-    outputs.show(seqrisk.estimate(model, files, gate=gate, history=outputs.history, **rest))
+    with _judge_compiled_ahead() if rest["threads"] > 1 else nullcontext():
+        result = seqrisk.estimate(model, files, gate=gate, history=outputs.history, **rest)
+    outputs.show(result)
+
+
+def _judge_compiled_ahead() -> AbstractContextManager[None]:
+    from seqrisk._base.kernel import compiling_ahead
+
+    return compiling_ahead("seqrisk.taggers.window._warm_up")

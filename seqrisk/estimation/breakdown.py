@@ -114,8 +114,11 @@ def _by_word(
 ) -> tuple[Floats, Ints, Floats]:
     """Return each word's expected errors, its commonest confusion, and the errors in that."""
     n_tags = wrong.shape[1]  # A cell is a word with one predicted tag.
-    cells, cell_of = np.unique(words.astype(np.int64) * n_tags + best, return_inverse=True)
-    sums = sums_by(np.where(counted, cell_of, len(cells)), wrong, len(cells) + 1)[:-1]
+    codes, numbers = words.astype(np.int64) * n_tags + best, np.zeros(n_words * n_tags, np.int32)
+    numbers[codes] = 1
+    cells = np.flatnonzero(numbers)
+    numbers[cells] = np.arange(len(cells))
+    sums = sums_by(np.where(counted, numbers[codes], len(cells)), wrong, len(cells) + 1)[:-1]
     word, predicted = np.divmod(cells, n_tags)
     suggested = sums.argmax(axis=1)
     mass = sums[np.arange(len(cells)), suggested]

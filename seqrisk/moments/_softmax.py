@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from seqrisk._base.types import Floats
 
@@ -55,7 +55,9 @@ class Restrained:
     def minimise(self, start: Floats, iterations: int) -> Floats:
         """Return theta after at most this many steps of L-BFGS."""
         options = {"maxiter": iterations, "ftol": _TOLERANCE, "gtol": 0}
-        found = minimize(self, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+        found = scipy.optimize.minimize(
+            self, start.ravel(), jac=True, method="L-BFGS-B", options=options
+        )
         theta = found.x.reshape(start.shape)
         theta[1:] *= np.sinc(np.linalg.norm(theta[1:]) / self.radius / np.pi)
         return theta

@@ -1,7 +1,7 @@
 """Fit a mixture to a whitened moment tensor by least squares, from a given start."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import softmax
 
 from seqrisk._base.types import Floats
@@ -41,7 +41,9 @@ def refine(tensor: Floats, start: Mixture) -> tuple[Mixture, bool]:
     problem = Misfit(tensor, start)
     limit = int(np.clip(_WORK / tensor.size, *_ITERATIONS))
     options = {"maxiter": limit, "ftol": 1e-11, "gtol": 1e-7}
-    found = minimize(problem, problem.start, jac=True, method="L-BFGS-B", options=options)
+    found = scipy.optimize.minimize(
+        problem, problem.start, jac=True, method="L-BFGS-B", options=options
+    )
     return problem.mixture(found.x), found.nit < limit
 
 

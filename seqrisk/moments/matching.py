@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from seqrisk._base.types import Floats, Ints
 
@@ -22,13 +22,15 @@ def match(weights: Floats) -> Matching:
 
     The second-best assignment avoids at least one edge of the best, so each is banned in turn.
     """
-    labels, columns = linear_sum_assignment(weights, maximize=True)
+    labels, columns = scipy.optimize.linear_sum_assignment(weights, maximize=True)
     value = float(weights[labels, columns].sum())
     runner_up = -np.inf
     for label in labels if len(labels) > 1 else ():
         banned = weights.astype(np.float64)
         banned[label, columns[label]] = -np.inf
-        runner_up = max(runner_up, weights[linear_sum_assignment(banned, maximize=True)].sum())
+        runner_up = max(
+            runner_up, weights[scipy.optimize.linear_sum_assignment(banned, maximize=True)].sum()
+        )
     return Matching(columns, value, float(value - runner_up))
 
 

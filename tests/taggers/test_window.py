@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
+from seqrisk.chain import _scaled
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.losses import log_loss
 from seqrisk.taggers.protocol import Tagger
-from seqrisk.taggers.window import WindowTagger, inputs, storage, training
+from seqrisk.taggers.window import WindowTagger, _kernels, _warm_up, inputs, storage, training
 from seqrisk.taggers.window.augmentation import AugmentedText, Batch, tag_counts
 from seqrisk.taggers.window.contexts import ContextClasses, ContextCounts
 from seqrisk.taggers.window.lexicon import Lexicon
@@ -135,6 +136,14 @@ def test_training_differentiates_what_inference_computes(unused_tags):
         step = (1e-3 * rng.standard_normal(slope.shape)).astype(np.float32)
         rise = (loss(name, step) - loss(name, -step)) / 2
         assert rise == pytest.approx((slope * step).sum(), rel=0.01)
+
+
+def test_warming_up_compiles_what_training_and_tagging_need():
+    kernels = _kernels.add_inputs, _kernels.backward, _kernels.add_scores, _scaled._run
+    WindowTagger.train(text := domains.text(20, 0), networks=1).run(text)
+    before = [len(getattr(kernel, "signatures", ())) for kernel in kernels]
+    _warm_up.warm_up()
+    assert [len(getattr(kernel, "signatures", ())) for kernel in kernels] == before
 
 
 def test_windows_stop_at_the_sentence():

@@ -8,7 +8,7 @@ the variance of the estimate. The losses that are estimated remain the tagger's 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import softmax
 
 from seqrisk._base.ragged import pair_rows
@@ -88,7 +88,9 @@ def recalibrate(
     start = np.vstack([weights, transition / _TRANSITION_SCALE])
     objective = Likelihood(features, chain.offsets, start)
     options = {"maxiter": iterations}
-    best = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    best = scipy.optimize.minimize(
+        objective, start.ravel(), jac=True, method="L-BFGS-B", options=options
+    )
     weights, fitted, _ = objective.unpack(best.x)
     return Recalibration(
         standardiser, extension, whiten.T @ weights, fitted.transition, fitted.start

@@ -40,6 +40,8 @@ class Feature(IntEnum):
 
 def caseless(word: str) -> str:
     """Return the same for a word and for its capitals, also with ß and the Turkish forms of i."""
+    if word.isascii():
+        return word.lower()
     return word.upper().lower().replace("\N{COMBINING DOT ABOVE}", "")
 
 
