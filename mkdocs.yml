@@ -24,7 +24,7 @@ nav:
       - trust.md
   - Taggers and text: [taggers.md, models.md, scikit-learn.md, formats.md, documents.md]
   - Acting on an estimate: [adaptation.md, labels.md, report.md, monitoring.md, scale.md]
-  - Methods: [judge.md, chains.md, three-views.md, two-views.md]
+  - Methods: [judge.md, chains.md, three-views.md]
   - Reference: [cli.md, api.md, reference.md, architecture.md]
   - Benchmarks:
       - Estimation: benchmarks/estimation.md

@@ -32,6 +32,7 @@ def learn_by_gradients(
 
     With `targets` in place of one-hot labels, the objective's gradient at any parameters is an
     estimate of the labelled one, so the moments are decomposed only once.
+    Each view's scores must depend on that view alone, or the model could read off the targets.
 
     Args:
         objective: such as `ViewNetworks.objective`; see `Objective`.

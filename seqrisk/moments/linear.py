@@ -73,6 +73,9 @@ def learn_linear(
     Each view's features are crossed only with K numbers from the other views, so time is
     O(N D K) a step and memory is O(D K) beyond the inputs.
 
+    Classes that the seed swaps stay swapped, and with a few hundred examples the result can be
+    worse than the seed. After a poor seed, call it again on the result.
+
     Args:
         seed: a model that is better than chance on every class.
         inputs: (N, D) unlabelled examples, dense or sparse.

@@ -59,6 +59,7 @@ def extend_views(
     """Return three (N, K + extra) views: the K scores, then random projections of the input.
 
     Almost any projection keeps the rank of a view's conditional means, up to its own width.
+    For hundreds of noisy columns, a few principal components carry more than random ones do.
 
     Args:
         scores: three arrays (N, K).
@@ -82,7 +83,8 @@ def choose_rank(
     """Decompose three extended views (N, D_v) at each candidate K', and weigh fit against size.
 
     Below the true K' the misfit is far above 1; above it, the separation is near 0. If the
-    largest candidate is chosen, try larger ones.
+    largest candidate is chosen, try larger ones. Without a finite set of subclasses
+    the choice grows with N; stop before the separation collapses.
     """
     if not len(ranks):
         raise InputError("there are no ranks to choose from; give some, such as range(K, 3 * K).")
@@ -102,7 +104,8 @@ def mediated_risk(
 ) -> MediatedRisk:
     """Estimate E[A(x) - sum_v f_v(x_v, y)] from views that are independent given z.
 
-    A subclass that the model always gets wrong takes the model's label, and so goes unnoticed.
+    A subclass that the model always gets wrong takes the model's label, and so goes unnoticed:
+    check that the result's `labels` hold every class. Rarer subclasses need more examples.
 
     Args:
         scores: three arrays (N, K) of f_v(x_v, j).

@@ -36,6 +36,9 @@ def exponential_risk(
 ) -> ProductRisk:
     """Estimate E[exp(-sum_v s_v[y])], the product of the factors exp(-s_v[y]).
 
+    The factors have a heavy tail, so the estimate is noisy for a confident model. Scale or clip
+    large scores; beyond 100 they are refused.
+
     Args:
         scores: three or more arrays (N, K), from views that are independent given y. For
             boosting's exp(-y m) with y = -1 or 1, give each view's margin m as (-m, m).
@@ -60,6 +63,9 @@ def product_risk(
 
     Given y the expectation of a product is the product of expectations, and each factor's is
     recovered against the other two views.
+
+    The classes are named so that the risk is least. For a signed sum those need not be the right
+    names.
 
     Args:
         terms: for each term t, three arrays (N, K) of f_tv(x_v, j). Ones leave a view out.

@@ -49,6 +49,9 @@ def three_view_risk(
 ) -> RiskEstimate:
     """Estimate E[A(x) - sum_v f_v(x_v, y)] from views that are independent given y.
 
+    Every class must occur, and every view must say something about every pair of them. A risk near
+    0 can come out below 0. The accuracy of the summed scores is no loss of this form.
+
     Args:
         scores: three or more arrays (N, K) of f_v(x_v, j). More than three are merged.
         normaliser: (N,) A(x), or a constant. By default logsumexp_j sum_v f_v: the log loss.

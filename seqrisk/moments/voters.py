@@ -37,7 +37,11 @@ def dawid_skene(
     """Estimate the accuracies of voters whose mistakes are independent given the true class.
 
     This is the three-view estimator for the 0/1 loss: f_v(x_v, j) = 1 if voter v says j.
-    Voters that share their mistakes all look better than they are.
+    Voters that share their mistakes all look better than they are, as taggers that read the same
+    words do. With three voters and two classes any votes fit, so the misfit cannot show that.
+
+    The classes are the distinct votes, so an abstention is one. Merge rare classes first: if a
+    group of voters never gives one, the separation is 0 and the result is not to be trusted.
 
     Args:
         votes: for each of three or more voters, its (N,) answers, as numbers or strings.

@@ -61,6 +61,8 @@ class CoEM(SurrogateLearning):
     """Surrogate learning in turns: each view's posteriors are the other's regression targets.
 
     It takes the arguments of `SurrogateLearning`, and `rounds`, the turns that each view gets.
+    Its last linear map comes from the labelled rows alone, so with many classes and two or three
+    labels each, prefer `CoTraining`.
     """
 
     def __init__(

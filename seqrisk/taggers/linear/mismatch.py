@@ -1,7 +1,7 @@
 """Notice a feature function that has the model's keys but other values, without any labels.
 
 New text has new values too, so the signs are those that a change of domain does not give. The
-limits are measured in docs/scikit-learn.md.
+limits are measured in docs/benchmarks/estimation.md.
 """
 
 from bisect import bisect_left
