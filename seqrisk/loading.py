@@ -104,7 +104,7 @@ def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Load
     if features is None or isinstance(tagger, pytorch_crf.PytorchCRF):
         return tagger
     if not isinstance(tagger, CRF):
-        raise InputError("only a CRF takes a feature function; leave out `features`.")
+        raise InputError(f"only a CRF takes a feature function; leave out {option('features')}.")
     return tagger.with_features(resolve_features(features))
 
 

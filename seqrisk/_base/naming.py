@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from threading import Event
 
 _as_flags = Event()  # Unlike a context variable, it is seen by worker threads too.
-_FLAGS = {"judges": "judge"}  # A flag is repeated where a keyword takes a list.
+_FLAGS = {"judges": "judge", "ignore_tags": "ignore-tag"}  # These flags are repeated.
 
 
 def option(keyword: str, value: str | bool | None = None) -> str:

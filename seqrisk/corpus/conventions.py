@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.naming import option
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus import schemes
 from seqrisk.corpus.alignment import spans_of
@@ -53,10 +54,12 @@ class Conventions:
         if schemes.may_mean_entities(names):
             warn(
                 f"entities are not scored, as {_listed(names)} are not all entity tags. If they "
-                "are meant to be, use --tag-map to make them like B-PER or PER, beside O."
+                f"should be, use {option('tag_map')} to make them like B-PER or PER, beside O."
             )
         elif "0" in names and is_entity_tagset(names):
-            warn("the tagger has the tag 0, a zero. If it stands for O, give --tag-map 0=O.")
+            warn(
+                f"the tagger has the tag 0, a zero. If it means O, put 0=O in {option('tag_map')}."
+            )
         return tuple(names), table
 
     def map_corpus(self, corpus: Corpus, tagger_tags: Sequence[str] = ()) -> Corpus:
@@ -134,20 +137,20 @@ class Conventions:
         if lacking and different:
             raise InputError(
                 f"the tagger and {name} use different tags. Tagger: {_listed(tagger_tags)}. "
-                f"Labels: {_listed(list(used))}. Choose another column with --column, or map one "
-                "set onto the other with --tag-map."
+                f"Labels: {_listed(list(used))}. Choose another column with {option('column')}, "
+                f"or map one set onto the other with {option('tag_map')}."
             )
         if lacking:
             warn(
                 f"the tagger never predicts {_listed(lacking)}, found on "
                 f"{sum(used[tag] for tag in lacking):,} of {counts.sum():,} tokens in {name}. They "
-                "count as errors; --tag-map or --ignore-tag changes that."
+                f"count as errors; {option('tag_map')} or {option('ignore_tags')} changes that."
             )
         if unused:
             warn(
                 f"the tagger's entity types {_listed(list(unused))} never occur in {name}, so they "
-                f"count as errors. --tag-map {min(unused)}=O drops one, and '*=O' all but those "
-                "that the map names."
+                f"count as errors. In {option('tag_map')}, {min(unused)}=O drops one, and '*=O' "
+                "all but those that the map names."
             )
         self._warn_of_slips({*tagger_tags, *gold.tagset}, name)
 
@@ -173,11 +176,12 @@ class Conventions:
         spelling = {tag.casefold(): tag for tag in sorted(known - set(self.tag_map.values()))}
         for old in sorted(self.tag_map.keys() - known):
             if old.casefold() in spelling:
-                warn(f"--tag-map names {old}, but the tag is spelt {spelling[old.casefold()]}.")
+                meant = spelling[old.casefold()]
+                warn(f"{option('tag_map')} names {old}, but the tag is spelt {meant}.")
         if unknown := self.ignore - known:
             warn(
-                f"--ignore-tag names {_listed(list(unknown))}, which neither the tagger nor {name} "
-                "have. It takes one tag or type each time, as spelt after any --tag-map."
+                f"{option('ignore_tags')} names {_listed(list(unknown))}, which neither the tagger "
+                f"nor {name} have. Give each tag or type by itself, as spelt after any tag map."
             )
 
 

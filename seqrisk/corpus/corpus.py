@@ -24,6 +24,7 @@ from seqrisk.corpus.tokenizer import Tokenizer, tokenize
 
 UNLABELLED = -1
 NO_TAG = "_"
+_STOCK_PHRASE = 5  # Tokens.
 _BLAKE = hashlib.blake2b(digest_size=8)
 
 _ABOUT_TAGS = ("confidences", "errors", "probabilities")
@@ -179,6 +180,11 @@ class Corpus:
     def keys(self) -> Keys:
         """(S,) a 64-bit hash of each sentence's words: equal in every corpus and process."""
         return self.hash_sentences(hash_strings(self.vocabulary)[self.word_ids])
+
+    @property
+    def telling(self) -> Bools:
+        """(S,) which sentences are too long to recur by chance, or else the longest."""
+        return self.lengths >= min(_STOCK_PHRASE, self.lengths.max())
 
     def hash_sentences(self, values: Keys) -> Keys:
         """Return (S,) a hash of each sentence's run of these (T,) values."""

@@ -69,19 +69,15 @@ class Text:
     def of(cls, corpus: Corpus) -> "Text":
         return cls([partial(corpus.batches, BATCH_TOKENS)])
 
-    def for_tags(self, n_tags: int) -> "Text":
+    def for_tags(self, n_tags: int, *, forks: bool = False) -> "Text":
         """Return the text in batches whose scores, for so many tags, take bounded memory."""
-        if (tokens := tokens_for(n_tags)) >= self.batch_tokens:
+        tokens = min(self.batch_tokens, tokens_for(n_tags))
+        if tokens == self.batch_tokens and not forks:
             return self
-        cut = replace(self, batch_tokens=tokens)
+        cut = replace(self, batch_tokens=tokens, forks=forks)
         if kept := self._memory.batches:
             cut._memory.batches = [(i, part) for i, batch in kept for part in batch.batches(tokens)]
         return cut
-
-    def with_forks(self) -> "Text":
-        forked = replace(self, forks=True)
-        object.__setattr__(forked, "_memory", self._memory)  # Its batches are the same.
-        return forked
 
     def batches(self) -> Iterator[Corpus]:
         """Yield the batches in order, read in this process."""

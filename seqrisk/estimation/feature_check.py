@@ -9,7 +9,7 @@ from seqrisk.estimation.result import Caveat, Result
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.linear.mismatch import mismatch
-from seqrisk.taggers.mapped import MappedTagger
+from seqrisk.taggers.mapped import unmapped
 from seqrisk.taggers.protocol import Tagger
 
 
@@ -17,7 +17,7 @@ def feature_caveats(
     tagger: Tagger, text: Iterable[Corpus], dev: Corpus | None = None, train: Corpus | None = None
 ) -> list[Caveat]:
     """Look at the first batch of `text`, and only if the features are the user's own."""
-    model = tagger.inner if isinstance(tagger, MappedTagger) else tagger
+    model = unmapped(tagger)
     if not isinstance(model, CRF) or not isinstance(model.features, ItemFeatures):
         return []
     found = mismatch(model, next(iter(text)), train)

@@ -16,6 +16,7 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.loading import Loading, as_tagger
 from seqrisk.taggers.adapters.documents import DocumentModel
 from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction
+from seqrisk.taggers.adapters.predictions import Predictions
 from seqrisk.taggers.adapters.spacy import SpacyTagger, finding_entities
 from seqrisk.taggers.linear.crf import CRF, needs_other_columns
 from seqrisk.taggers.linear.features import BUILT_IN, FeatureChoice
@@ -78,12 +79,10 @@ class Inputs:
     def tagger(self) -> Tagger:
         return mapped(self.original, self.conventions)
 
-    def text(self, source: Source, **how: Any) -> Text:
+    def text(self, source: Source, *, forks: bool = False, **reading: Any) -> Text:
         chosen = self._given("column", "format", "encoding", "threads", "scheduler")
-        tokenizer = getattr(self.loaded, "tokenizer", None)
-        chosen |= {"other_columns": needs_other_columns(self.loaded), **how}
-        text = open_text(source, tokenizer=tokenizer, **chosen)
-        self._texts.append(text.for_tags(len(self.loaded.tags)))
+        text = open_text(source, **chosen | self._tagger_reads | reading)
+        self._texts.append(text.for_tags(len(self.loaded.tags), forks=forks))
         return self._texts[-1]
 
     def labelled(self, source: Source, name: str) -> Corpus:
@@ -97,22 +96,24 @@ class Inputs:
         try:
             self.conventions.check(self.tagger.tags, mapped_gold, name)
         except InputError as error:
-            raise InputError(f"{error} {getattr(self.original, 'advice', '')}".strip()) from None
+            if isinstance(self.original, SpacyTagger | Predictions):
+                raise InputError(f"{error} {self.original.advice}".strip()) from None
+            raise
 
     def evidence(
-        self, source: Source, *, check_features: bool = True, forks: bool = False, **how: Any
+        self, source: Source, *, check_features: bool = True, forks: bool = False, **reading: Any
     ) -> Evidence:
         """Gather what a method may see: the source's labels are never read.
 
         A caller that puts `feature_caveats` into its result turns off `check_features`. One that
         runs no other tagger on the text turns on `forks`, which holds if no foreign code will run.
         """
-        text, tagger = self.text(source, **how), self.loaded
+        tagger = self.loaded
         is_ours = isinstance(tagger, HMM) or (
             isinstance(tagger, CRF) and tagger.features in BUILT_IN.values()
         )
-        if forks and is_ours and not any(self._given("encoder", "judges").values()):
-            text = text.with_forks()
+        forks = forks and is_ours and not any(self._given("encoder", "judges").values())
+        text = self.text(source, forks=forks, **reading)
         for caveat in feature_caveats(self.tagger, text.batches()) if check_features else ():
             warn(caveat.message)
         train, dev = self._given_labels.get("train"), self._given_labels.get("dev")
@@ -176,9 +177,13 @@ class Inputs:
         return {name: self._read(source) for name, source in self._given("train", "dev").items()}
 
     def _read(self, source: Source) -> Corpus:
-        tokenizer = getattr(self.loaded, "tokenizer", None)
-        chosen, others = self._given("column", "encoding"), needs_other_columns(self.loaded)
-        return as_labelled(source, tokenizer=tokenizer, other_columns=others, **chosen)
+        return as_labelled(source, **self._given("column", "encoding") | self._tagger_reads)
+
+    @property
+    def _tagger_reads(self) -> dict[str, Any]:
+        """What the tagger needs of any file."""
+        tokenizer = self.loaded.tokenizer if isinstance(self.loaded, SpacyTagger) else None
+        return {"tokenizer": tokenizer, "other_columns": needs_other_columns(self.loaded)}
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := self.options.get(name)) is not None}

@@ -4,11 +4,12 @@ A first pass counts every slice's tokens. In the second, a slice is reduced to a
 figures as soon as its last token has been measured, so only unfinished slices take memory.
 """
 
+import operator
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -75,7 +76,9 @@ class Slicing:
 
         If they are to count `as_runs`, also return for each, by name, what a history keeps.
         """
-        meter = _Meter(fitted, tagger, self.field, self.sizes, level, as_runs)
+        # A run needs its costly words, and so the statistics of a whole text.
+        kind = _AtOnce if isinstance(fitted.estimator, SlicingEstimator) and not as_runs else _Meter
+        meter = kind(fitted, tagger, self.field, self.sizes, level, as_runs)
         total: Any = None
         found: dict[str, _Finished] = {}
         pending: dict[str, _Part] = {}
@@ -105,6 +108,8 @@ class _Finished(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Meter:
+    """Measures each slice of a batch as a text of its own."""
+
     fitted: Fitted
     tagger: Tagger
     field: str
@@ -114,46 +119,59 @@ class _Meter:
 
     def __call__(self, batch: Corpus) -> tuple[Measured, dict[str, _Finished], dict[str, _Part]]:
         """Return a batch's statistics, the figures of slices wholly in it, and parts of others."""
-        whole: Any = None
         finished, unfinished = {}, {}
-        if self._at_once is None:
-            names, ids = intern(_values(batch, self.field))
-            pieces = np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1])
-            measured: Any = (self.fitted.measure(self.tagger, batch.select(s)) for s in pieces)
-        else:
-            tagging = self.tagger.run(batch)
-            batch = uncut(batch, tagging.document_spans)
-            names, ids = intern(_values(batch, self.field))
-            groups = Groups.of(batch.offsets, ids)
-            statistics, measured = self._at_once.measure_slices(batch, tagging, groups)
-            whole = Measured(statistics, Census.of(batch, self.tagger.tags, tagging.best))
-        tokens = np.bincount(ids, batch.lengths).astype(int).tolist()
-        for name, part in zip(names, map(_Part, tokens, measured), strict=True):
-            if self._at_once is None:
-                whole = part.statistics if whole is None else whole + part.statistics
+
+        def take(name: str, part: _Part) -> None:
             if part.tokens == self.sizes[name]:
                 finished[name] = self.finish(name, part)
             else:
                 unfinished[name] = part
-        return whole, finished, unfinished
+
+        return self._measure(batch, take), finished, unfinished
 
     def finish(self, name: str, part: _Part) -> _Finished:
         try:
-            if self._at_once is not None:
-                result, counts = self._at_once.conclude_slice(part.statistics, self.level)
-            else:
-                result = self.fitted.figures(part.statistics, self.tagger, self.level)
-                counts = _counts(result)
+            result, counts = self._conclude(part.statistics)
         except InputError:  # One slice that the method cannot handle must not stop the rest.
             return _Finished(Slice(name, part.tokens, {}, "unreliable", ["no-estimate"]))
         run = replace(result, dev=self.fitted.dev, **_NO_TABLES) if self.as_runs else None
         return _Finished(_row(name, part.tokens, result, counts), run)
 
-    @cached_property
-    def _at_once(self) -> SlicingEstimator | None:
-        """A run needs its costly words, and so the statistics of a whole text."""
-        estimator = self.fitted.estimator
-        return estimator if isinstance(estimator, SlicingEstimator) and not self.as_runs else None
+    def _measure(self, batch: Corpus, take: Callable[[str, _Part], None]) -> Measured:
+        """Hand over each slice's part as it is measured, and return the batch's statistics."""
+        names, ids = intern(_values(batch, self.field))
+        pieces = np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1])
+
+        def measured(name: str, piece: Corpus) -> Measured:
+            take(name, _Part(piece.n_tokens, statistics := self.fitted.measure(self.tagger, piece)))
+            return statistics
+
+        return reduce(operator.add, map(measured, names, map(batch.select, pieces)))
+
+    def _conclude(self, statistics: Any) -> tuple[Result, Counts]:
+        result = self.fitted.figures(statistics, self.tagger, self.level)
+        return result, _counts(result)
+
+
+class _AtOnce(_Meter):
+    """Measures all the slices of a batch together, for a `SlicingEstimator`."""
+
+    def _measure(self, batch: Corpus, take: Callable[[str, _Part], None]) -> Measured:
+        tagging = self.tagger.run(batch)
+        batch = uncut(batch, tagging.document_spans)
+        names, ids = intern(_values(batch, self.field))
+        groups = Groups.of(batch.offsets, ids)
+        statistics, measured = self._estimator.measure_slices(batch, tagging, groups)
+        for name, part in zip(names, map(_Part, groups.sums(), measured), strict=True):
+            take(name, part)
+        return Measured(statistics, Census.of(batch, self.tagger.tags, tagging.best))
+
+    def _conclude(self, statistics: Any) -> tuple[Result, Counts]:
+        return self._estimator.conclude_slice(statistics, self.level)
+
+    @property
+    def _estimator(self) -> SlicingEstimator:
+        return cast(SlicingEstimator, self.fitted.estimator)
 
 
 def _row(name: str, tokens: int, result: Result, counts: Counts) -> Slice:

@@ -20,7 +20,6 @@ from seqrisk.taggers.protocol import Tagger
 
 _ONE_IN = 8  # Of the sentences is kept back.
 _SKETCHED = 256
-_STOCK_PHRASE = 5  # Tokens. Shorter sentences recur by chance.
 _LEAST_MET, _NOTABLE_SHARE = 3, 0.25
 
 LEARNED_TEXT = Caveat(
@@ -82,7 +81,7 @@ def student_caveats(tagger: Tagger, method: str, is_corrected: bool = False) -> 
 
 
 def _hashes(text: Corpus) -> Ints:
-    telling = ~is_kept_back(text) & (text.lengths >= min(_STOCK_PHRASE, text.lengths.max()))
+    telling = ~is_kept_back(text) & text.telling
     return np.unique(mix(text.keys[telling]) >> np.uint64(32)).astype(np.int64)
 
 

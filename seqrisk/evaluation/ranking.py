@@ -13,6 +13,8 @@ from seqrisk._base.notebook import html_table
 from seqrisk._base.plain import plain
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.sources import Source, as_labelled
+from seqrisk.corpus.text import tokens_for
+from seqrisk.estimation.external_judges import lacks_features
 from seqrisk.estimation.feature_check import checked_for
 from seqrisk.estimation.fitted import check_method, fit_each
 from seqrisk.estimation.intervals import normal_quantile
@@ -24,7 +26,6 @@ from seqrisk.evaluation import pairing
 from seqrisk.loading import Loading, as_tagger
 from seqrisk.taggers.adapters.spacy import SpacyTagger, from_spacy
 from seqrisk.taggers.linear.crf import needs_other_columns
-from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.protocol import Tagger
 
 
@@ -117,7 +118,8 @@ def _without_labels(
     ]
     metric = "f1" if all("f1" in r.metrics for r in results) else "accuracy"
     metrics = [result.metrics[metric] for result in results]
-    sample = text.sample(pairing.SAMPLED_TOKENS, evidences[0].seed)
+    tokens = min(pairing.SAMPLED_TOKENS, *(tokens_for(len(tagger.tags)) for tagger in taggers))
+    sample = text.sample(tokens, evidences[0].seed)
     correlated = pairing.correlations(taggers, [own.estimator for own in fitted], sample)
     variances = pairing.gap_variances(metrics, level, correlated)
     chances = pairing.chances_of_being_best([m.value for m in metrics], variances).tolist()
@@ -183,10 +185,7 @@ def _opened(model: Any, options: Options) -> Tagger:
     tagger = as_tagger(model, **loading)
     if component and isinstance(tagger, SpacyTagger) and tagger is not model:
         return from_spacy(tagger.nlp, component)
-    features = getattr(tagger, "features", None)
-    if isinstance(features, ItemFeatures) and features.function is None:
-        return as_tagger(tagger, options.get("features"))
-    return tagger
+    return as_tagger(tagger, options.get("features")) if lacks_features(tagger) else tagger
 
 
 def _evidence(taggers: Sequence[Tagger], source: Source, options: Options) -> list[Evidence]:

@@ -18,7 +18,7 @@ from seqrisk.moments.decomposition import decompose
 from seqrisk.moments.statistics import accumulate, check_size, merge_views, with_constant
 from seqrisk.moments.whitening import Whitener
 
-_SHARPNESS = 2.0
+_INVERSE_TEMPERATURE = 2.0
 _RIDGE = 1e-3
 _ITERATIONS = 15
 _MAX_ROWS = 20_000  # Enough to fit the 2 K^2 weights of a view.
@@ -26,7 +26,7 @@ _MAX_ROWS = 20_000  # Enough to fit the 2 K^2 weights of a view.
 
 def standardised_views(scores: Sequence[Floats]) -> list[Floats]:
     """Return each view's softmax, after removing each class's offset and scale."""
-    return [softmax(_SHARPNESS * _standardise(view), axis=1) for view in scores]
+    return [softmax(_INVERSE_TEMPERATURE * _standardise(view), axis=1) for view in scores]
 
 
 def calibrated_views(

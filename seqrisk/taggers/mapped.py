@@ -19,6 +19,10 @@ def mapped(tagger: Tagger, conventions: Conventions) -> Tagger:
     return tagger if tags == tagger.tags else MappedTagger(tagger, conventions, tags, table)
 
 
+def unmapped(tagger: Tagger) -> Tagger:
+    return tagger.inner if isinstance(tagger, MappedTagger) else tagger
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class MappedTagger:
     """Tags that merge add their probabilities, and then no longer form a chain."""
@@ -35,10 +39,6 @@ class MappedTagger:
     @property
     def lineage(self) -> Mapping[str, Any]:
         return self.inner.lineage
-
-    @property
-    def local(self) -> bool | None:
-        return getattr(self.inner, "local", None)
 
     def run(self, batch: Corpus) -> Tagging:
         tagging = self.inner.run(batch)

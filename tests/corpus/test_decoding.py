@@ -59,7 +59,7 @@ def test_accents_are_composed_and_inner_byte_order_marks_dropped(save):
 @pytest.mark.parametrize("encoding", ["cp1251", "shift_jis"])
 def test_another_alphabet_is_not_guessed(save, encoding):
     path = save("a.conll", "Москва\tX\n".encode(encoding))
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding`"):
         read(path)
     assert shown(read(path, encoding=encoding)) == "Москва/X"
 
@@ -67,10 +67,10 @@ def test_another_alphabet_is_not_guessed(save, encoding):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (TEXT.encode() + b"\xe9\tX\n", "line 5: not valid utf-8.*--encoding"),
+        (TEXT.encode() + b"\xe9\tX\n", "line 5: not valid utf-8.*`encoding`"),
         (b"a\tX\nb\0\tX\n", "line 2: a NUL byte"),
         (b"PK\x03\x04....", "Excel"),
-        (TEXT.encode("utf-16")[:-1], "not valid utf-.*--encoding"),
+        (TEXT.encode("utf-16")[:-1], "not valid utf-.*`encoding`"),
     ],
 )
 def test_damaged_text_is_refused(save, content, message):

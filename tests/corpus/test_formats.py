@@ -334,7 +334,7 @@ def test_bad_labels_matter_only_where_labels_are_wanted(save, name):
         ("a.conllu", conllu("1 a X", "1 b X"), "line 2: the IDs start again"),
         ("a.conll", "a\tX\n\tX\n", "line 2: a word is empty"),
         ("a.conll", "```\na X\n```\n", "code fence"),
-        ("a.conll", "a b\na b c\na b c d\na b c d e\n", "--format text"),
+        ("a.conll", "a b\na b c\na b c d\na b c d e\n", "format=.text."),
         ("a.csv", "foo,bar\na,b\n", "no column is called word.*'foo', 'bar'"),
         ("a.csv", "word,tag\n1,200,O\n", "line 2: this row has 3 cells"),
         ("a.csv", 'word,tag\na,O\n",O\nb,O\n', "line 3: the quotation marks"),

@@ -112,7 +112,7 @@ def test_parts_of_speech_are_no_entities_even_beside_o(tags):
 
 @pytest.mark.parametrize("tags", ["PER LOC NONE", "DRUG DOSE OUT", "C D O", "B-PER NOUN VERB"])
 def test_entities_that_are_not_scored_draw_a_warning(tags):
-    with pytest.warns(SeqriskWarning, match="entities are not scored.*--tag-map"):
+    with pytest.warns(SeqriskWarning, match="entities are not scored.*`tag_map`"):
         assert "f1" not in scores(corpus(tags), corpus(tags))
 
 
@@ -125,7 +125,7 @@ def test_a_map_to_a_prefixed_tag_adds_no_second_prefix():
 
 
 def test_a_zero_for_o_draws_a_warning():
-    with pytest.warns(SeqriskWarning, match="--tag-map 0=O"):
+    with pytest.warns(SeqriskWarning, match="0=O in `tag_map`"):
         scores(corpus("B-PER I-PER 0"), corpus("B-PER I-PER O"))
 
 

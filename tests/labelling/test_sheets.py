@@ -61,7 +61,7 @@ def test_a_spreadsheet_round_trip_changes_nothing(pos, how, unit):
 def test_a_sheet_in_another_encoding_is_read_once_that_is_named(pos):
     rows = pos.rows()
     path = pos.write([{"Notes": "確認済み", **row} for row in rows], encoding="shift_jis")
-    with pytest.raises(seqrisk.InputError, match=r"line 2: .*--encoding"):
+    with pytest.raises(seqrisk.InputError, match=r"line 2: .*`encoding`"):
         pos.estimate(path)
     assert pos.estimate(path, encoding="shift_jis") == pos.result(rows)
 

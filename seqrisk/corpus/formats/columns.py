@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from seqrisk._base.errors import warn
+from seqrisk._base.naming import option
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import cells, names
@@ -126,8 +127,8 @@ class Layout:
 def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
     layout = Layout.of(head)
     if layout.regularity < 0.6 and layout.on_spaces:
-        message = "the lines differ in their number of columns; for prose, give --format text."
-        raise file.error(None, message)
+        remedy = f"for prose, give {option('format', 'text')}"
+        raise file.error(None, f"the lines differ in their number of columns; {remedy}.")
     if options.column and options.tags != "unread":
         layout = layout.choose(options.column, file)
     elif options.predicted and (named := names.find(layout.headings, names.PREDICTED)):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.naming import option
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName
 from seqrisk.corpus.formats import cells
@@ -98,7 +99,7 @@ class Rows:
                 line + bad[0],
                 f"expected {'an ID' if has_ids else 'a word'} and {len(layout.names) - 1} more "
                 f"columns between tabs, but found {widths[bad[0]]} in {grid.line(bad[0])[:60]!r}; "
-                "mend the line, or give --format if this is not CoNLL-U.",
+                f"mend the line, or give {option('format')} if this is not CoNLL-U.",
             )
         words = rows[sizes == 1]
         offsets = sentence_offsets(words, widths == 0)

@@ -17,6 +17,7 @@ import numpy as np
 from charset_normalizer import from_bytes
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.naming import option
 from seqrisk.corpus.limits import MAX_LINE_BYTES, MAX_SENTENCE_TOKENS, MAX_UNSTREAMED_BYTES
 
 CHUNK_BYTES = 1 << 20
@@ -31,7 +32,7 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive or an Excel or Word file; unpack it, or save it as CSV or text",
     b"%PDF-": "a PDF file; extract its text",
-    b"PAR1\x15": "a Parquet file; end its name in .parquet, or give --format parquet",
+    b"PAR1\x15": "a Parquet file; end its name in .parquet",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; decompress it, or use gzip, bzip2 or xz",
     b"version https://git-lfs": "a Git LFS pointer; run git lfs pull",
 }
@@ -40,7 +41,6 @@ _FOREIGN = {
 _WITHOUT_NULS = {"utf_8": inf, "utf_16": inf, "cp1252": 0.2}
 _WITH_NULS = {"utf_32": inf, "utf_16": inf, "utf_8": 0.9, "utf_16_le": 0.5, "utf_16_be": 0.5}
 _INSIDE_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)  # Of UTF-8 or UTF-16.
-_REMEDY = "save it as UTF-8, or name its encoding with --encoding"
 _INNER_MARK = re.compile(rb"\n\xef\xbb\xbf(?=[#{\w])")  # Left where files were concatenated.
 _BLANK_LINE = re.compile(rb"\n[ \t]*\n")
 
@@ -119,15 +119,15 @@ class File:
                 if b"\xef" in data:
                     data = _INNER_MARK.sub(b"\n", data)
                 if (nul := data.find(b"\0")) >= 0:
-                    message = f"a NUL byte, so the file is damaged or is not text; {_REMEDY}."
+                    message = f"a NUL byte, so the file is damaged or is not text; {_remedy()}."
                     raise self.error(line + data.count(b"\n", 0, nul), message)
                 line += line_breaks(data)
                 yield from filter(None, [data])
         except UnicodeDecodeError as error:
             line += error.object.count(b"\n", 0, error.start)
-            raise self.error(line, f"not valid {error.encoding}; {_REMEDY}.") from error
+            raise self.error(line, f"not valid {error.encoding}; {_remedy()}.") from error
         except UnicodeError as error:
-            raise self.error(line, f"not valid {self.encoding} ({error}); {_REMEDY}.") from error
+            raise self.error(line, f"not valid {self.encoding} ({error}); {_remedy()}.") from error
 
     def blocks(
         self, cut: Callable[[bytes], int], chunk_bytes: int | None = None
@@ -184,7 +184,7 @@ class File:
             word = next(word for word in first.split() if not word.isascii())[:40].decode(encoding)
             warn(
                 f"{self.name} is not UTF-8 and was read as Windows-1252; if words such as {word!r} "
-                "look wrong, give --encoding."
+                f"look wrong, give {option('encoding')}."
             )
         try:
             "a".encode(encoding)
@@ -230,6 +230,10 @@ def after_last_blank_line(chunk: bytes) -> int:
     if (found := chunk.rfind(b"\n\n")) >= 0:
         return found + 2
     return max((match.end() for match in _BLANK_LINE.finditer(chunk)), default=0)
+
+
+def _remedy() -> str:
+    return f"save it as UTF-8, or name its encoding with {option('encoding')}"
 
 
 def _encoding_of(sample: bytes) -> str:

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import Any
 
 from seqrisk._base.errors import warn
+from seqrisk._base.naming import option
 from seqrisk.corpus.corpus import FileName
 from seqrisk.corpus.formats import names, shapes, spans
 from seqrisk.corpus.formats.decoding import File
@@ -140,7 +141,8 @@ class Parser:
         if len(self._sources) > 1:
             raise ValueError(
                 f'some records have "{self._sources[False]}" and others "{self._sources[True]}", '
-                "which must not be mixed; choose one with --column or --prediction-column."
+                f"which must not be mixed; choose one with {option('column')} or "
+                f"{option('prediction_column')}."
             )
         if labels and isinstance(labels[0], list | dict):
             if record.text is None:

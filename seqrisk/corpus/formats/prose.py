@@ -7,6 +7,7 @@ from itertools import chain, islice, pairwise
 
 import numpy as np
 
+from seqrisk._base.naming import option
 from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName, intern, tokenized
@@ -57,7 +58,7 @@ def read_tagged(file: File, head: str, options: Options) -> Iterator[Corpus]:
     mark = tag_mark(head) or "/"
     marks = min((item.count(mark, 1) for item in head.split() if mark in item[1:]), default=1)
     if options.column and options.tags != "unread":
-        raise file.error(None, f"word{mark}TAG text has no columns; leave out --column.")
+        raise file.error(None, f"word{mark}TAG text has no columns; leave out {option('column')}.")
     for corpus, lines in _sentences(file, by_line=bool(_TWO_ITEMS.search(head))):
         pairs = [
             (parts[0], parts[-1]) if len(parts) > 1 and parts[0] else (item, NO_TAG)
@@ -127,7 +128,7 @@ def _refuse_if_tags_are_needed(file: File, options: Options) -> None:
         raise file.error(
             None,
             "this reads as plain text, which has no tags, and labelled text is needed here; give "
-            "a labelled file, or name its format with --format.",
+            f"a labelled file, or name its format with {option('format')}.",
         )
 
 

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from seqrisk._base.errors import warn
+from seqrisk._base.naming import option
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus, FileName, composed, intern
 from seqrisk.corpus.formats.decoding import File
@@ -71,7 +72,7 @@ def warn_of_layers(tag: int | None, layers: Sequence[int], file: File, options: 
         flag = "--prediction-column" if options.predicted else "--column"
         warn(
             f"{file.name}: the tags were read from column {tag + 1}, but there are entities in "
-            f"column {' and '.join(others)}; choose with {flag}."
+            f"column {' and '.join(others)}; choose with {flag}, or its keyword in Python."
         )
 
 
@@ -100,7 +101,7 @@ def _finish_tags(corpus: Corpus, file: File, options: Options, lines: Ints) -> C
         raise file.error(
             None,
             f"{len(tagset):,} different tags are past the limit of {MAX_TAGS:,}; choose the "
-            "column that holds the tags with --column.",
+            f"column that holds the tags with {option('column')}.",
         )
     corpus = replace(corpus, tagset=tuple(names))
     tag_ids = corpus.tags_in(tagset)
@@ -110,7 +111,7 @@ def _finish_tags(corpus: Corpus, file: File, options: Options, lines: Ints) -> C
         raise file.error(
             lines[token],
             f"{corpus.vocabulary[corpus.word_ids[token]][:40]!r} has no tag, and labelled text is "
-            "needed here; add the tags, or say where they are with --column.",
+            f"needed here; add the tags, or say where they are with {option('column')}.",
         )
     _warn_of_misspellings(tagset, tag_ids, file, lines)
     probabilities = None if corpus.probabilities is None else corpus.probabilities_in(tagset)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.naming import option
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.formats import (
     brat,
@@ -101,7 +102,8 @@ def recognise(file: File, options: Options) -> tuple[str, str]:
         return format or "", head
     for pattern, what in _NOT_READ.items():
         if re.search(pattern, head[:_MARKED_WITHIN]):
-            raise file.error(None, f"this is {what}. To read it as raw text, give --format text.")
+            remedy = f"To read it as raw text, give {option('format', 'text')}."
+            raise file.error(None, f"this is {what}. {remedy}")
     if format == "conllu":  # Some entity corpora use this extension for three columns.
         return "conll" if _is_narrow(head) else format, head
     if format == "tokens":

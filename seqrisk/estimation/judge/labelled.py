@@ -9,7 +9,6 @@ from seqrisk.panel.cross_fitting import FOLDS
 
 MOST_TRAIN_TOKENS = 500_000
 MOST_DEV_TOKENS = 60_000
-_STOCK_PHRASE = 5  # Tokens. Shorter sentences recur by chance.
 _NOTABLE_OVERLAP, _NEARLY_ALL = 0.1, 0.9
 
 
@@ -24,7 +23,7 @@ class Labelled:
         overlap = 0.0
         if train is not None and dev is not None:
             seen = np.isin(dev.keys, train.keys)
-            telling = dev.lengths * (dev.lengths >= min(_STOCK_PHRASE, dev.lengths.max()))
+            telling = dev.lengths * dev.telling
             if (share := float(np.average(seen, weights=telling))) > _NOTABLE_OVERLAP:
                 overlap, dev = share, dev.select(~seen) if share < _NEARLY_ALL else None
         train = None if train is None else _complete(train)

@@ -15,6 +15,8 @@ from seqrisk.estimation.tensor import probes
 from seqrisk.estimation.tensor.dependence import least_correlation
 from seqrisk.estimation.tensor.states import MAX_STATES
 from seqrisk.estimation.tensor.views import Views
+from seqrisk.taggers.linear.crf import CRF
+from seqrisk.taggers.mapped import unmapped
 from seqrisk.taggers.protocol import Tagging
 
 _SAMPLE_TOKENS = 50_000
@@ -78,7 +80,8 @@ class Sample:
     @cached_property
     def is_local_chain(self) -> bool:
         """Whether the tagger's own scores make three separate views."""
-        if getattr(self.evidence.tagger, "local", None) is False or self._probe[1].chain is None:
+        model = unmapped(self.evidence.tagger)
+        if (isinstance(model, CRF) and model.local is False) or self._probe[1].chain is None:
             return False
         assert self.tagging.chain is not None
         return not probes.scores_vary_within_words(self.text, self.tagging.chain)

@@ -44,7 +44,6 @@ class HMM(ChainModel):
     probabilities: Parameters
     spelling: UnknownWords | None = None
     lineage: Mapping[str, Any] = field(default_factory=dict)
-    local = True
 
     def __post_init__(self) -> None:
         check_tags(self.tags)
@@ -53,7 +52,7 @@ class HMM(ChainModel):
             raise InputError("the HMM's tables do not match its tags and vocabulary.")
         if not ((array >= 0) & (array <= 1 + 1e-9)).all():
             raise InputError("the HMM's probabilities must lie between 0 and 1.")
-        if self.spelling and self.spelling.counts.shape != (len(self.spelling.clues), n_tags):
+        if self.spelling and self.spelling.counts.shape != (len(self.spelling.features), n_tags):
             raise InputError("the HMM's suffix table does not match its tags.")
 
     @classmethod
@@ -174,7 +173,7 @@ class HMM(ChainModel):
             "kind": "hmm",
             "tags": list(self.tags),
             "vocabulary": list(self.vocabulary),
-            "clues": list(self.spelling.clues) if self.spelling else [],
+            "clues": list(self.spelling.features) if self.spelling else [],
             "lineage": dict(self.lineage),
         }
         spelling = {"spelling": self.spelling.counts} if self.spelling else {}

@@ -62,9 +62,9 @@ class WordFeatures:
         kinds = {name.partition("=")[0] for name in example + _EDGES}
         known = [name.partition("=")[0] in kinds for name in model.names()]
         if not all(known):
-            stranger = model.names()[known.index(False)]
+            foreign = model.names()[known.index(False)]
             raise InputError(
-                f"the model has attributes such as {stranger!r}, which the {self.name} features "
+                f"the model has attributes such as {foreign!r}, which the {self.name} features "
                 "never give, so this is the wrong feature function."
             )
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
@@ -20,20 +19,20 @@ _BACK_OFF = 3.0  # Each level starts from the one before, as if from this many w
 
 @dataclass(frozen=True, eq=False)
 class UnknownWords:
-    """How many rare words had each tag, for ever more specific clues: shape, then suffixes."""
+    """How many rare words had each tag, for ever narrower features: shape, then suffixes."""
 
-    clues: Sequence[str]
-    counts: Floats  # (clues, K)
+    features: Sequence[str]
+    counts: Floats  # (features, K)
 
     @classmethod
     def fit(cls, words: Sequence[str], counts: Floats) -> "UnknownWords":
         """Learn from (V, K) counts of each word with each tag."""
         totals = counts.sum(axis=1)
         rare = np.flatnonzero(totals <= max(_RARE, totals.min()))
-        clues, rows = intern(chain.from_iterable(_clues(words[i]) for i in rare.tolist()))
-        by_clue = np.zeros((len(clues), counts.shape[1]))
-        np.add.at(by_clue, rows, np.repeat(counts[rare] / totals[rare, None], _LEVELS, axis=0))
-        return cls(clues, by_clue)
+        features, rows = intern(name for i in rare.tolist() for name in _features(words[i]))
+        by_feature = np.zeros((len(features), counts.shape[1]))
+        np.add.at(by_feature, rows, np.repeat(counts[rare] / totals[rare, None], _LEVELS, axis=0))
+        return cls(features, by_feature)
 
     @cached_property
     def prior(self) -> Floats:
@@ -43,7 +42,7 @@ class UnknownWords:
 
     def posterior(self, words: Sequence[str]) -> Floats:
         """Return (N, K) P(tag | spelling)."""
-        rows = self._index.rows([clue for word in words for clue in _clues(word)])
+        rows = self._index.rows([name for word in words for name in _features(word)])
         guess = np.tile(self.prior, (len(words), 1))
         for level in rows.reshape(-1, _LEVELS).T:
             guess = _BACK_OFF * guess + self.counts[level] * (level >= 0)[:, None]
@@ -52,10 +51,10 @@ class UnknownWords:
 
     @cached_property
     def _index(self) -> Attributes:
-        return Attributes(self.clues)
+        return Attributes(self.features)
 
 
-def _clues(word: str) -> list[str]:
+def _features(word: str) -> list[str]:
     form, low = shape(word), word.lower()
     suffixes = [f"{n} {form[:1]} {low[-n:]}" for n in range(1, _LONGEST_SUFFIX + 1)]
     return [f"first {form[:1]}", f"shape {form}", *suffixes]
