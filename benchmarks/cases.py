@@ -141,8 +141,9 @@ def _pretrained(corpora: Path, run: str, args: argparse.Namespace) -> Iterator[C
     folder = args.cache / "strong"
     for kind in args.pretrained:
         for own in pretrained.load_pretrained(kind, corpora, folder, args.spacy, given.is_cut):
-            taggers[own.name][kind] = own
-    for name, found in taggers.items():
+            # Only on cut corpora do the taggers have the same texts, and so share a run.
+            taggers[own.name, given.is_cut or kind][kind] = own
+    for (name, _), found in taggers.items():
         source = next(iter(found.values()))
         load = partial(_with_a_crf if given.judges else _published, found, args.cache)
         work = partial(_run, "pretrained", source, load, run)
