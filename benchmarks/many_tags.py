@@ -63,14 +63,14 @@ def against_crfsuite(train: Corpus, dev: Corpus) -> None:
 
 
 def estimate(train: Corpus, dev: Corpus, new: Corpus, folder: Path) -> None:
-    """Run the command twice, and report the second run, which compiles nothing."""
+    """Run the command four times, and report the quickest: the first may compile."""
     files = [folder / f"{name}.conll" for name in ("train", "dev", "new")]
     for corpus, path in zip((train, dev, new), files, strict=True):
         seqrisk.write(corpus, path)
     run(folder, "train", files[0], "-o", folder / "model")
     given = "--train", files[0], "--dev", files[1], "--threads", 1
-    for _ in range(2):
-        result, seconds, megabytes = run(folder, "estimate", folder / "model", files[2], *given)
+    runs = [run(folder, "estimate", folder / "model", files[2], *given) for _ in range(4)]
+    result, seconds, megabytes = min(runs, key=lambda found: found[1])
     found = result["metrics"]["accuracy"]
     truth = run(folder, "score", folder / "model", files[2])[0]["metrics"]["accuracy"]
     sizes = f"{len(train.tagset)}|{train.n_tokens:,}|{new.n_tokens:,}|{seconds:.1f}|{megabytes:,}"

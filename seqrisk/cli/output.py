@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,6 +18,8 @@ from seqrisk.estimation.result import SCHEMA
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+_MOST_INDENTED = 1 << 21  # Characters. Nobody reads more, and indenting it would take seconds.
+
 
 def note(message: str) -> None:
     click.echo(printable(message), file=sys.stderr)
@@ -29,7 +31,8 @@ def silence_stdout() -> None:
 
 
 def print_json(record: Any) -> None:
-    click.echo(json.dumps({"schema": SCHEMA, **plain(record)}, indent=2, allow_nan=False))
+    dumps = partial(json.dumps, {"schema": SCHEMA, **plain(record)}, allow_nan=False)
+    click.echo(line if len(line := dumps()) > _MOST_INDENTED else dumps(indent=2))
 
 
 @contextmanager
