@@ -21,7 +21,7 @@ from seqrisk.corpus.formats.decoding import File, format_suffix
 from seqrisk.corpus.formats.readers import Options
 from seqrisk.corpus.text import rebatch
 
-SHARD_BYTES = 16 << 20
+SHARD_BYTES = 4 << 20  # Small enough that the workers finish together.
 _COMPRESSION_RATIO = 6  # A guess, used only to size shards.
 _DOCUMENTATION = re.compile(r"readme|licen[cs]e|changelog|contributing", re.IGNORECASE)
 

@@ -19,6 +19,7 @@ from seqrisk.corpus.summary import Summary
 BATCH_TOKENS = 50_000
 _BATCH_SCORES = 3_000_000  # Tokens times tags: with many tags, batches are smaller.
 KEPT_BYTES = 64 << 20  # A text that takes no more than about this is parsed only once.
+_LEAST_DRAWN = 100_000  # Tokens, so that one pass serves all the samples of an estimate.
 _DRAWS_HELD = 32  # Many small arrays left among the freed batches would fragment the heap.
 _LARGEST_MAPPED_SHARD = 256 << 20  # A worker holds a whole shard's results.
 
@@ -47,6 +48,7 @@ class _Memory:
     batches: list[tuple[int, Corpus]] | None = None
     tokens: int | None = None
     summary: Summary | None = None
+    draws: dict[int, tuple[Corpus, Keys]] = field(default_factory=dict)  # The last, by its seed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,13 +113,12 @@ class Text:
         available = self.summary().tokens
         if available <= tokens:
             return Corpus.join(list(self.batches()))
-        share = (1.1 * tokens + 1000) / available
-        while True:
+        drawn = self._memory.draws.get(seed)
+        share = (1.1 * max(tokens, _LEAST_DRAWN) + 1000) / available
+        while drawn is None or drawn[0].n_tokens < tokens:
             draws = self._results(partial(_draw, share, seed), "Sampling", add=False, light=True)
-            corpus, lots = _gathered(value for _, _, value in draws)
-            if corpus.n_tokens >= tokens:
-                break
-            share *= 2
+            drawn, share = _gathered(value for _, _, value in draws), 2 * share
+        self._memory.draws, (corpus, lots) = {seed: drawn}, drawn
         order = np.argsort(lots, kind="stable")
         before = np.cumsum(corpus.lengths[order]) - corpus.lengths[order]
         return corpus.select(np.sort(order[before < tokens]))
