@@ -48,7 +48,8 @@ def race(
             (one, first), (two, second) = timed(alone), timed(partial(ours, 2))
             check(_same(first, second), "two threads changed the result")
             mine.append((one, two))
-    gains = [2 * _in_processes(alone, 1) / _in_processes(alone, 2) for _ in range(3)]
+    trials = 3 if len(mine) > 2 else 1  # The longest jobs are repeated least.
+    gains = [2 * _in_processes(alone, 1) / _in_processes(alone, 2) for _ in range(trials)]
     return Times(median(theirs), *np.median(mine, axis=0), median(gains)), expected, first
 
 
