@@ -9,7 +9,7 @@ from seqrisk._base.types import Floats, Ints, Keys
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.panel.confidences import Confidences, Output
-from seqrisk.taggers.protocol import PlainTagging, Tagger, Tagging
+from seqrisk.taggers.protocol import PlainTagging, Tagger, Tagging, is_bare
 
 if TYPE_CHECKING:
     from seqrisk.estimation.judge import JudgeEstimator
@@ -51,7 +51,7 @@ class Forecaster:
         if self.judge is not None:
             return self.judge.posterior(batch, tagging).confidences
         tags = self.tagger.tags
-        if tagging.probabilities is None and tagging.spans is None:
+        if is_bare(tagging):
             tagging = PlainTagging(tagging.best, np.eye(len(tags))[tagging.best])
         return Confidences.own(tagging, Output(tags, tagging.best, batch.offsets, self.conventions))
 
