@@ -1,14 +1,11 @@
 """Softmax regression that sees the labels only through the expected features, phi_bar."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
 
-from seqrisk._base.types import Floats
-
-Matrix: TypeAlias = Any  # (N, D), dense or sparse. Single precision is kept, for speed.
+from seqrisk._base.types import Floats, Matrix
 
 _TOLERANCE = 1e-6
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats, Ints
-from seqrisk.moments.columns import Columns, as_matrix, split_columns
+from seqrisk._base.types import Columns, Floats, Ints
+from seqrisk.moments.columns import as_matrix, split_columns
 
 _LEAST_PROBABILITY = 1e-12
 _TOLERANCE = 1e-4  # Relative to the largest score; single precision must pass.

@@ -1,17 +1,13 @@
 """Views given as sets of columns of one matrix."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Ints
-from seqrisk.moments._softmax import Matrix
-
-Columns: TypeAlias = slice | Sequence[int] | Ints
+from seqrisk._base.types import Columns, Ints, Matrix
 
 
 def as_matrix(inputs: ArrayLike) -> Matrix:

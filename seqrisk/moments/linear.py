@@ -14,9 +14,9 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats, Ints
-from seqrisk.moments._softmax import Matrix, Restrained, SoftmaxRisk
-from seqrisk.moments.columns import Columns, as_matrix, split_columns
+from seqrisk._base.types import Columns, Floats, Ints, Matrix
+from seqrisk.moments._softmax import Restrained, SoftmaxRisk
+from seqrisk.moments.columns import as_matrix, split_columns
 from seqrisk.moments.risk import RiskEstimate
 from seqrisk.moments.targets import estimate_targets
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,11 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk._base.types import Columns, Floats, Ints, Matrix
 from seqrisk.twoview.posteriors import as_prior, combine_views, correct_prior
-
-Matrix: TypeAlias = Any  # A dense or CSR (N, D) array.
-Columns: TypeAlias = slice | Sequence[int] | Ints | Bools
 
 UNLABELLED = -1
 

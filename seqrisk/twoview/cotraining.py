@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Columns, Floats, Ints, Matrix
 from seqrisk.twoview._classifier import (
     UNLABELLED,
-    Columns,
-    Matrix,
     Posterior,
     ViewClassifier,
     check_rounds,

@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from seqrisk._base.types import Ints
-from seqrisk.twoview._classifier import Columns, Matrix, Posterior, ViewClassifier
+from seqrisk._base.types import Columns, Ints, Matrix
+from seqrisk.twoview._classifier import Posterior, ViewClassifier
 
 
 class ViewProduct(ViewClassifier):

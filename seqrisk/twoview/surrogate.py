@@ -9,10 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Columns, Floats, Ints, Matrix
 from seqrisk.twoview._classifier import (
-    Columns,
-    Matrix,
     Posterior,
     ViewClassifier,
     check_rounds,

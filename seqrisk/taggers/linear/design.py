@@ -1,16 +1,15 @@
 """A batch's features as a linear map from weights to unary scores."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from seqrisk._base.kernel import kernel
 from seqrisk._base.simd import WIDTH, filled, load_over, store_over
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.types import Floats, Ints, Matrix
 
-Matrix: TypeAlias = Any  # A csr_array, or a dense array.
 _ROWS_AT_ONCE = 16  # Long rows are read from end to end, since memory is slow in strides.
 
 
