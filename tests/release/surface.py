@@ -5,15 +5,15 @@ from importlib import import_module
 
 import click
 
-MODULES = ["", ".chain", ".moments", ".twoview"]
+MODULES = ["", ".chain", ".sklearn", ".moments", ".twoview"]
 MODULES += [".datasets.synthetic", ".datasets.planted", ".datasets.mnist"]
 # As in docs/api.md. Of these classes, only the members named there are public.
 MEMBERS = {
     "Corpus": "from_sentences from_texts from_arrays join n_tokens words tags tagset confidences "
-    "fields select without_tags",
+    "fields select without_tags to_pandas",
     "CRF": "fit predict marginals scores save tags attributes weights transition",
     "HMM": "fit from_probabilities baum_welch predict marginals scores save tags vocabulary",
-    "Ranking": "metric best results to_dict",
+    "Ranking": "metric best results behind probability_best more_tokens to_dict",
 }
 
 

@@ -17,19 +17,23 @@ from tests.release.surface import surface
 from tests.taggers.encoder.fakes import letters
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASES = sorted(FIXTURES.glob("release-*"))
 RELEASE = FIXTURES / "release-0.1.0"
 RESULTS = json.loads((RELEASE / "estimators" / "results.json").read_text())
 
 
-def test_no_released_fixture_has_changed():
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_no_released_fixture_has_changed(release):
     """Models, results, histories and label requests are opened by their own modules' tests."""
-    for line in (RELEASE / "SHA256SUMS").read_text().splitlines():
+    for line in (release / "SHA256SUMS").read_text().splitlines():
         digest, name = line.split()
         assert hashlib.sha256((FIXTURES / name).read_bytes()).hexdigest() == digest, name
 
 
-def test_every_released_name_argument_and_flag_is_still_there():
-    assert set((RELEASE / "surface.txt").read_text().splitlines()) - surface() == set()
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_every_released_name_argument_and_flag_is_still_there(release):
+    """Each release lists what it added."""
+    assert set((release / "surface.txt").read_text().splitlines()) - surface() == set()
 
 
 @pytest.mark.parametrize("name", RESULTS)
