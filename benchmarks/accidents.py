@@ -15,7 +15,7 @@ import numpy as np
 import seqrisk
 from benchmarks import shifts
 from benchmarks.estimation_tables import print_table
-from seqrisk._base.ragged import sequence_of
+from seqrisk._base.arrays import sequence_of
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import compare
 from seqrisk.estimation.result import Result
@@ -87,7 +87,7 @@ BREAKS: dict[str, Change] = GRAVE | {
 
 
 @dataclass(frozen=True)
-class Changed:
+class Changed(Tagger):
     """A tagger with the same fingerprint as before, whose output has been changed on the way."""
 
     inner: Tagger

@@ -25,12 +25,12 @@ from benchmarks.shifts import KINDS
 from seqrisk._base.files import replacing
 from seqrisk.adaptation.pseudo_labels import gold_labels, with_old_text
 from seqrisk.adaptation.trainers.choice import trainer_for
+from seqrisk.api.inputs import open_inputs, open_models
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
-from seqrisk.estimation.fitted import fit
-from seqrisk.estimation.judge import members
-from seqrisk.estimation.options import Inputs
+from seqrisk.judge import members
+from seqrisk.methods import fit
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
@@ -162,15 +162,18 @@ def _trial(
         shown = options | METHODS[method]
         new = seqrisk.load(seqrisk.tag(model, held.without_tags(), correct=True, **shown))
     elif method == "oracle":
-        new = _on_true_labels(Inputs(model, options), into or "same", seen)
+        new = _on_true_labels(model, options, into or "same", seen)
     else:
         new = seqrisk.adapt(model, seen.without_tags(), **given)
         report = new.report
     seconds, adapted = time.process_time() - started, report is None or report.adapted
     before, after = (mapped(each, conventions) for each in (model, new))
     if method in ("judge", "encoder") and report and adapted and args.share == 1:
-        inputs = Inputs(new, options | METHODS[method], remembers=True)
-        evidence, about = inputs.evidence(held), (suite, source.name, source.family, source.task)
+        own = options | METHODS[method]
+        evidence, about = (
+            open_inputs(open_models(new, own, remember=True), held, own),
+            (suite, source.name, source.family, source.task),
+        )
         found = cases.measured_by(evidence.tagger, held, fit(evidence, "judge"))
         estimate = cases.Case(*about, target, False, student, False, f"student-{method}", *found)
     others = None if into else _agreement(model, new, conventions, held.without_tags())
@@ -179,8 +182,11 @@ def _trial(
     return Trial(suite, source.task, student, args.cut, method, args.share, seen.n_tokens, *figures)
 
 
-def _on_true_labels(inputs: Inputs, into: str, gold: Corpus) -> Tagger:
-    trainer, evidence = trainer_for(inputs.original, into), inputs.evidence(gold)
+def _on_true_labels(model: Tagger, options: dict, into: str, gold: Corpus) -> Tagger:
+    trainer, evidence = (
+        trainer_for(model, into),
+        open_inputs(open_models(model, options), gold, options),
+    )
     texts = with_old_text(trainer, evidence, [gold_labels(trainer, evidence, gold)])
     return next(model for model, extent in trainer.candidates(texts, evidence) if not extent)
 

@@ -20,14 +20,14 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import compare
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.fitted import Fitted, fit, fit_each
-from seqrisk.estimation.judge import JudgeEstimator
-from seqrisk.estimation.judge.calibration import Calibration
-from seqrisk.estimation.judge.statistics import Totals
-from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.repeats import Repeats
+from seqrisk.estimation.method import Evidence, Fitted
 from seqrisk.estimation.result import Result
 from seqrisk.estimation.sampling import measured, metric_names
+from seqrisk.judge import JudgeEstimator
+from seqrisk.judge.formula import Calibration
+from seqrisk.judge.repeats import Repeats
+from seqrisk.judge.statistics import Statistics
+from seqrisk.methods import fit, fit_each
 from seqrisk.taggers.encoder.model import EncoderTagger
 from seqrisk.taggers.protocol import PlainTagging, Tagger
 
@@ -74,7 +74,7 @@ class Judged:
     """All that the judge's corrections read."""
 
     calibration: Calibration
-    totals: Totals
+    totals: Statistics
     repeats: Repeats
     doubted: float  # The share of real errors among the most doubted tokens.
     corrected: float  # The headline of the corrected tags.
@@ -99,7 +99,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class BareTags:
+class BareTags(Tagger):
     """A tagger without its probabilities."""
 
     inner: Tagger

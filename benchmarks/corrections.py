@@ -20,10 +20,18 @@ from benchmarks import adaptation
 from benchmarks import cases as running
 from benchmarks.cases import Case
 from seqrisk._base.files import write_text
-from seqrisk.estimation.intervals import normal_quantile
-from seqrisk.estimation.judge import caveats
-from seqrisk.estimation.judge.corrections import LEVELS, VERSION, Correction, Formula, key
-from seqrisk.estimation.judge.estimate import PLAIN, Estimate, signals
+from seqrisk.estimation.sampling import normal_quantile
+from seqrisk.judge import caveats
+from seqrisk.judge.formula import (
+    LEVELS,
+    PLAIN,
+    VERSION,
+    Correction,
+    Estimate,
+    Formula,
+    key,
+    signals,
+)
 
 # By setting, the link and the signals of accuracy, F1 and log loss. `--ablate` tries each without.
 Terms = Mapping[str, tuple[str, tuple[str, ...]]]
@@ -258,7 +266,7 @@ def main() -> None:
     if args.ablate:
         ablate(cases)
         return
-    path = files("seqrisk.estimation.judge") / "corrections.json"
+    path = files("seqrisk.judge") / "corrections.json"
     stored = json.loads(path.read_bytes()) | {"version": VERSION}
     for (task, setting), group in _groups(cases).items():
         if any(map(is_usual, group)):

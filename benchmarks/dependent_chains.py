@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from seqrisk import HMM, Corpus
-from seqrisk._base.ragged import pair_rows
+from seqrisk._base.arrays import pair_rows
 from seqrisk.datasets.synthetic import Domain, hmm_domains
 
 GRADES = (0.2, 0.5, 0.9)

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.cases import Case
 from benchmarks.pretrained import TAGGERS
 from benchmarks.shifts import CRFSUITE
-from seqrisk._base.extras import require
+from seqrisk._base.errors import require
 from seqrisk._base.files import replacing
 
 TASKS = {"pos": "POS accuracy", "ner": "Entity F1"}

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 from seqrisk import moments, twoview
-from seqrisk._base.extras import require
+from seqrisk._base.errors import require
 from seqrisk.datasets.planted import planted_views
 from seqrisk.moments.whitening import Whitener, transform
 

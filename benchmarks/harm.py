@@ -21,9 +21,9 @@ from seqrisk import CRF, HMM, Corpus
 from seqrisk._base.files import write_text
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.tensor import PosteriorEstimator, TensorEstimator, Trial, harm
-from seqrisk.estimation.tensor.fitting import both_routes
-from seqrisk.estimation.tensor.screening import Sample
+from seqrisk.tensor import PosteriorEstimator, TensorEstimator, Trial, verdict
+from seqrisk.tensor.fitting import both_routes
+from seqrisk.tensor.screening import Sample
 
 SIGNS = {
     "moments": ("scores", "residual", "words"),
@@ -155,7 +155,7 @@ def main() -> None:
     fitted["confidence"] = round(float(np.quantile(ratios, 0.9)) / Z, 4)
     print(json.dumps(fitted))
     if args.write:
-        write_text(Path(harm.__file__).with_suffix(".json"), json.dumps(fitted, indent=1) + "\n")
+        write_text(Path(verdict.__file__).with_suffix(".json"), json.dumps(fitted, indent=1) + "\n")
 
 
 if __name__ == "__main__":

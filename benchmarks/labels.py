@@ -18,13 +18,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from benchmarks import shifts
+from seqrisk import judge
 from seqrisk._base.types import Floats, Ints
 from seqrisk.adaptation import methods
 from seqrisk.adaptation.trainers.linear import LinearTrainer
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.text import Text
-from seqrisk.estimation import judge
 from seqrisk.estimation.method import Evidence
 from seqrisk.labelling import design
 from seqrisk.labelling.forecast import Forecaster

@@ -14,8 +14,7 @@ import numpy as np
 from scipy.special import entr, log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
-from seqrisk._base.errors import InputError
-from seqrisk._base.extras import require
+from seqrisk._base.errors import InputError, require
 from seqrisk._base.files import replacing, write_text
 from seqrisk.datasets.mnist import VIEWS, Digits, dim, fetch_mnist, load_mnist, three_view
 from seqrisk.moments import LinearModel, learn_linear, three_view_risk

@@ -23,8 +23,8 @@ import seqrisk
 from benchmarks import shifts
 from benchmarks.accidents import GRAVE, Changed
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.writing import write
-from seqrisk.estimation.history import Run
+from seqrisk.io.writing import write
+from seqrisk.monitoring.history import Run
 from seqrisk.taggers.protocol import Tagger
 
 BATCH_TOKENS, MOST_BATCHES, PAGE_TOKENS = 2000, 10, 1_000_000

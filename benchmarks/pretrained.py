@@ -12,7 +12,7 @@ from benchmarks.shifts import CUTS, cut, load_sources, short_name
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import entity_tags, roles
-from seqrisk.corpus.sources import read
+from seqrisk.io.sources import read
 from seqrisk.taggers.adapters.documents import DocumentModel
 from seqrisk.taggers.adapters.spacy import open_spacy
 from seqrisk.taggers.adapters.transformers import open_transformers

@@ -18,7 +18,7 @@ from benchmarks import pretrained, shifts
 from benchmarks.adaptation import remembering
 from benchmarks.estimation_tables import print_table
 from seqrisk.corpus.metrics import compare
-from seqrisk.estimation.judge import members
+from seqrisk.judge import members
 
 PENALTIES = (0.01, 0.1, 1.0, 10.0)
 COLUMNS = ["Cases", "Best picked", "Its stated chance", "Points lost", "Gaps covered"]

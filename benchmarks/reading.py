@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import open_text, read
-from seqrisk.corpus.writing import write
+from seqrisk.io.sources import open_text, read
+from seqrisk.io.writing import write
 
 SUFFIXES = (".conll", ".conllu", ".jsonl", ".csv", ".txt")
 

@@ -10,12 +10,11 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import replacing
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.adapters.foreign import Adapter
 from seqrisk.taggers.protocol import PlainTagging, Tagger
 
 
 @dataclass(frozen=True, eq=False)
-class Replay(Adapter):
+class Replay(Tagger):
     """Each recorded sentence's key leads to its tags, probabilities and scored spans."""
 
     tags: tuple[str, ...]

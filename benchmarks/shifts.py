@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import as_labelled
-from seqrisk.loading import as_tagger
+from seqrisk.io.sources import as_labelled
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.templates import shape
+from seqrisk.taggers.loading import as_tagger
 from seqrisk.taggers.protocol import Tagger
 
 CRFSUITE = {"crfsuite-l1": {"c1": 0.1, "c2": 0.1}, "crfsuite-l2": {"c1": 0.0, "c2": 1.0}}

@@ -24,8 +24,8 @@ import seqrisk
 from benchmarks import speed_peers
 from benchmarks.timing import Times, check, race, race_on_one_thread, timed
 from seqrisk import CRF, Corpus, chain
-from seqrisk.corpus.sources import open_text
-from seqrisk.corpus.writing import write
+from seqrisk.io.sources import open_text
+from seqrisk.io.writing import write
 from seqrisk.taggers.linear.features import BUILT_IN
 
 WINDOW = BUILT_IN["window"].items  # type: ignore[attr-defined]

@@ -10,7 +10,7 @@ import numpy as np
 import seqrisk
 from benchmarks.shifts import load_sources
 from seqrisk import CRF, HMM, Corpus
-from seqrisk.datasets.switching import stitched
+from seqrisk.datasets.recipes import stitched
 
 TRAINERS = {
     "local CRF": partial(CRF.fit, features="local"),

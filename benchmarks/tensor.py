@@ -23,17 +23,16 @@ from sklearn.linear_model import LogisticRegression
 
 import seqrisk
 from benchmarks.shifts import load_sources
-from seqrisk import CRF, HMM, Corpus
+from seqrisk import CRF, HMM, Corpus, tensor
 from seqrisk._base.files import write_text
 from seqrisk.adaptation.by_moments import adapt_by_moments
 from seqrisk.corpus.text import Text
 from seqrisk.datasets.mnist import load_mnist
 from seqrisk.datasets.synthetic import digit_strings, hmm_domains
-from seqrisk.estimation import tensor
 from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.tensor.statistics import _Batch
 from seqrisk.taggers.linear.features import BUILT_IN
 from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.tensor.statistics import _Batch
 
 METRICS = ("log_loss", "accuracy")
 COLUMNS = (
@@ -112,7 +111,7 @@ def coverage(args: argparse.Namespace) -> None:
         estimator = tensor.fit(Evidence(tagger, Text.of(new.sample(50_000, rng).without_tags())))
         for text in (new.sample(100_000, rng) for _ in range(12)):
             with patch.object(_Batch, "_swaps", return_value=np.ones((10, 10, 10))):
-                result = estimator.conclude(estimator.measure(text, tagger.run(text)), 0.9)
+                result = estimator.conclude(estimator.sums(text, tagger.run(text)), 0.9)
             truth = seqrisk.score(tagger, text).metrics["log_loss"].value
             found, error = result.metrics["log_loss"], result.diagnostics["standard_errors"]
             scores.append(

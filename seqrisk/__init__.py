@@ -12,47 +12,48 @@ from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk._base.version import __version__
 
 if TYPE_CHECKING:
-    from seqrisk.adaptation.api import adapt
+    from seqrisk.api.adapt import adapt
+    from seqrisk.api.compare import compare
+    from seqrisk.api.estimate import estimate
+    from seqrisk.api.sample import sample
+    from seqrisk.api.score import score
+    from seqrisk.api.tag import tag
+    from seqrisk.api.train import train
     from seqrisk.corpus.corpus import Corpus
-    from seqrisk.corpus.sources import read
-    from seqrisk.corpus.writing import convert, write
-    from seqrisk.estimation.annotation import tag
-    from seqrisk.estimation.gates import Gate
-    from seqrisk.estimation.history import append_history, read_history
+    from seqrisk.estimation.ranking import Ranking
     from seqrisk.estimation.result import Result
-    from seqrisk.estimation.scoring import score
-    from seqrisk.evaluation.api import estimate
-    from seqrisk.evaluation.ranking import Ranking, compare
-    from seqrisk.labelling import sample
-    from seqrisk.loading import as_tagger as load
+    from seqrisk.io.sources import read
+    from seqrisk.io.writing import convert, write
+    from seqrisk.monitoring.gates import Gate
+    from seqrisk.monitoring.history import append_history, read_history
     from seqrisk.report.page import to_html
     from seqrisk.taggers.adapters.function import span_tagger
-    from seqrisk.taggers.linear.api import train
     from seqrisk.taggers.linear.crf import CRF
     from seqrisk.taggers.linear.hmm import HMM
+    from seqrisk.taggers.loading import as_tagger as load
 
 _HOMES = {
     "CRF": "taggers.linear.crf:CRF",
     "Corpus": "corpus.corpus:Corpus",
-    "Gate": "estimation.gates:Gate",
+    "Gate": "monitoring.gates:Gate",
     "HMM": "taggers.linear.hmm:HMM",
-    "Ranking": "evaluation.ranking:Ranking",
+    "Ranking": "estimation.ranking:Ranking",
     "Result": "estimation.result:Result",
-    "adapt": "adaptation.api:adapt",
-    "append_history": "estimation.history:append_history",
-    "compare": "evaluation.ranking:compare",
-    "convert": "corpus.writing:convert",
-    "estimate": "evaluation.api:estimate",
-    "load": "loading:as_tagger",
-    "read": "corpus.sources:read",
-    "read_history": "estimation.history:read_history",
-    "sample": "labelling:sample",
-    "score": "estimation.scoring:score",
+    "adapt": "api.adapt:adapt",
+    "append_history": "monitoring.history:append_history",
+    "compare": "api.compare:compare",
+    "convert": "io.writing:convert",
+    "estimate": "api.estimate:estimate",
+    "load": "taggers.loading:as_tagger",
+    "read": "io.sources:read",
+    "read_history": "monitoring.history:read_history",
+    "sample": "api.sample:sample",
+    "score": "api.score:score",
     "span_tagger": "taggers.adapters.function:span_tagger",
-    "tag": "estimation.annotation:tag",
+    "tag": "api.tag:tag",
     "to_html": "report.page:to_html",
-    "train": "taggers.linear.api:train",
-    "write": "corpus.writing:write",
+    "train": "api.train:train",
+    "write": "io.writing:write",
 }
 
 __all__ = [

@@ -13,8 +13,9 @@ import pytest
 
 import seqrisk
 from seqrisk import Corpus
-from seqrisk.corpus import files
+from seqrisk.io import files
 from seqrisk.taggers.encoder.frozen import Encoder
+from seqrisk.taggers.protocol import Tagger
 from tests import toy
 from tests.taggers.encoder.fakes import tiny_encoder
 
@@ -79,7 +80,7 @@ def test_the_workers_encode_even_the_labelled_text(model, client, tmp_path, monk
     assert spread.value == pytest.approx(job().metrics["accuracy"].value, abs=1e-4)
 
 
-class Mortal:
+class Mortal(Tagger):
     """A tagger that kills the first other process to run it."""
 
     def __init__(self, model, marker):

@@ -12,20 +12,25 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import refuse_url, replacing
 from seqrisk._base.types import FilePath
 
+H = TypeVar("H", bound=Struct)
+
 MAX_BYTES = 2 << 30  # Decompressed, in all.
 _HEADER = "header.json"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    msgspec.ValidationError,
     AttributeError,
     EOFError,
     LookupError,
@@ -45,6 +50,15 @@ class Archive:
     def digest(self) -> str:
         """Return the SHA-256 of the content, which does not depend on compression."""
         return digest(self.header, (self.arrays[name] for name in sorted(self.arrays)))
+
+    def header_as(self, kind: type[H]) -> H:
+        """Return the header as a struct, with its types checked. Lists may become arrays."""
+        return msgspec.convert(self.header, kind, dec_hook=lambda _, rows: np.array(rows, float))
+
+    def part(self, header: Mapping[str, Any], prefix: str) -> "Archive":
+        """Return the archive that has this header, and the arrays whose names have this prefix."""
+        own = (name for name in self.arrays if name.startswith(prefix))
+        return Archive(header, {name.removeprefix(prefix): self.arrays[name] for name in own})
 
 
 def digest(header: Mapping[str, Any], arrays: Iterable[NDArray[Any]]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from seqrisk._base.printable import printable
+from seqrisk._base.display import printable
 from seqrisk._base.version import __version__
 
 

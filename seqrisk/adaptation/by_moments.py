@@ -12,9 +12,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, warn
-from seqrisk._base.naming import option
-from seqrisk._base.ragged import pair_rows
+from seqrisk import tensor
+from seqrisk._base.arrays import pair_rows
+from seqrisk._base.errors import InputError, option, warn
 from seqrisk._base.types import Floats, Ints
 from seqrisk.adaptation.retraining import (
     Model,
@@ -27,15 +27,14 @@ from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.chain import log_partition
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
-from seqrisk.estimation import tensor
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Result
-from seqrisk.estimation.tensor.solution import context_map
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.design import Design
 from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.parameters import Parameters
 from seqrisk.taggers.linear.training import Problem, Sentences
+from seqrisk.tensor.analysis import context_map
 
 _MOST_TOKENS = 200_000  # A longer text is sampled.
 _PULLS = 4000 / 4.0 ** np.arange(8)  # Tried in turn, until the held-out risk rises.
@@ -65,7 +64,7 @@ def adapt_by_moments(evidence: Evidence) -> Model:
         target = SoftLabels(text, estimator.member.run(text).probabilities)
         learn = partial(retrained, seed, [target], _POSTERIOR_PULL, evidence.text.threads)
     else:
-        assert isinstance(seed, CRF)
+        assert isinstance(seed, CRF) and isinstance(estimator, tensor.TensorEstimator)
         labeller, trial = _Labeller.of(estimator, evidence.text, seed)
         learn = partial(_minimised, labeller, seed, text)
     _check_verdict(trial.result)
@@ -127,7 +126,7 @@ class _Labeller:
     def of(
         cls, estimator: tensor.TensorEstimator, text: Text, seed: CRF
     ) -> tuple["_Labeller", tensor.Trial]:
-        total = text.total(lambda batch: estimator.measure(batch, seed.run(batch)))
+        total = text.total(lambda batch: estimator.sums(batch, seed.run(batch)))
         analysis = estimator.analyse(total)
         solution, trial = (
             analysis.solution,

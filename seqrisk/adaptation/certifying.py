@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from seqrisk.adaptation.report import Gain
-from seqrisk.corpus.sources import Source
 from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.options import Options
+from seqrisk.io.sources import FileOptions, Source
 from seqrisk.labelling import Graded, Labels, Learned, Rounds, hold_out, read
 from seqrisk.taggers.protocol import Tagger
 
@@ -24,7 +23,7 @@ class Supervision:
 
     @classmethod
     def of(
-        cls, source: Source, share: float | None, evidence: Evidence, options: Options
+        cls, source: Source, share: float | None, evidence: Evidence, options: FileOptions
     ) -> "Supervision":
         """Read the labels, and hold out this share of them, if any."""
         given = read(source, evidence, options.get("column"), options.get("encoding"))

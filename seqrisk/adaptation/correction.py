@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from seqrisk._base.interning import intern
 from seqrisk._base.types import Floats, Ints
 from seqrisk.adaptation.soft_labels import is_known, normalised, one_hot
-from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.corpus import Corpus
 
 _TAG_PRIOR = 5.0
 _WORD_PRIOR = 0.2

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.naive_bayes import MultinomialNB
 
+from seqrisk._base.interning import intern
 from seqrisk._base.types import Floats, Ints, Matrix
 from seqrisk.adaptation.soft_labels import is_known, normalised
-from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
+from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.taggers.linear.templates import shape
 from seqrisk.twoview import CoTraining
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqrisk._base.groups import Groups
+from seqrisk._base.arrays import Groups
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.trainers.protocol import Candidate, Trainable
-from seqrisk.corpus.metrics import compare
+from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.estimation.confidences import Confidences, Output
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.sampling import metric_names
-from seqrisk.panel.confidences import Confidences, Output
 from seqrisk.taggers.linear.chain_model import ChainModel
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
@@ -63,9 +63,8 @@ class Reference:
         tags, text = self.evidence.tagger.tags, self.posterior.text
         output = Output(tags, best, text.offsets, conventions := self.evidence.conventions)
         agreed = compare(text.with_tags(tags, self.decided), tags, best, conventions).total()
-        [expected] = Confidences.under(self.posterior.tags, output).expected(
-            Groups.of(output.offsets)
-        )
+        confidences = Confidences.under(self.posterior.tags, output)
+        expected = Counts(*confidences.expected(Groups.of(output.offsets))[0])
         return np.array([getattr(counts, metric_names(tags)[0]) for counts in (agreed, expected)])
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from seqrisk._base.errors import InputError, warn
-from seqrisk._base.naming import option
+from seqrisk import judge, tensor
+from seqrisk._base.errors import InputError, option, warn
 from seqrisk.adaptation import teachers
 from seqrisk.adaptation.by_moments import adapt_by_moments
 from seqrisk.adaptation.harm import KeptBack
@@ -16,7 +16,6 @@ from seqrisk.adaptation.trainers.linear import LinearTrainer
 from seqrisk.adaptation.trainers.protocol import Candidate, Trainable
 from seqrisk.corpus.corpus import Corpus, has_words
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.estimation import judge, tensor
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.hmm import HMM

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from seqrisk._base.ragged import token_rows
+from seqrisk._base.arrays import token_rows
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.adaptation.correction import corrected
 from seqrisk.adaptation.harm import KeptBack, Reference
@@ -17,8 +17,8 @@ from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.schemes import entity_tags, is_entity_tagset, roles
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.posterior import best_valid_tags, pooled_by_word
 from seqrisk.estimation.students import is_kept_back
-from seqrisk.panel.decoding import best_valid_tags, pooled_by_word
 from seqrisk.taggers.protocol import Tagger
 
 _MOST_CELLS = 15_000_000  # Tokens times tags.

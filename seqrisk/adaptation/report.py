@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.plain import plain
-from seqrisk._base.printable import printable
+from seqrisk._base.display import plain, printable
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.result import SCHEMA, Caveat
 from seqrisk.taggers.protocol import Tagger

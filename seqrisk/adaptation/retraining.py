@@ -11,10 +11,9 @@ from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
-from seqrisk.taggers.linear.attributes import Attributes
 from seqrisk.taggers.linear.chain_model import check_size
 from seqrisk.taggers.linear.crf import CRF
-from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.design import Attributes, Design
 from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.parameters import Parameters, expected_counts
 from seqrisk.taggers.linear.training import Problem, Sentences

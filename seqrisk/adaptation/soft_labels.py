@@ -11,7 +11,7 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import entity_tags, roles
 from seqrisk.corpus.text import Text
-from seqrisk.panel.decoding import best_valid_tags
+from seqrisk.estimation.posterior import best_valid_tags
 from seqrisk.taggers.protocol import Tagger
 
 _LEAST = 1e-12

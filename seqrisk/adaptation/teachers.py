@@ -16,10 +16,9 @@ from seqrisk.adaptation.retraining import Model
 from seqrisk.adaptation.soft_labels import one_hot
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.judge import JudgeEstimator
 from seqrisk.estimation.method import Evidence
-from seqrisk.panel.pooling import distribution
-from seqrisk.taggers.protocol import Tagger
+from seqrisk.judge import JudgeEstimator
+from seqrisk.taggers.protocol import Tagger, distribution
 
 Teacher: TypeAlias = Callable[[Corpus], Floats]
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from seqrisk._base.ragged import offsets_from, runs_of
+from seqrisk._base.arrays import offsets_from, runs_of
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain._scaled import FLOOR
 from seqrisk.chain.scores import Chain

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seqrisk._base.arrays import offsets_from, pair_rows, token_rows
 from seqrisk._base.errors import InputError
-from seqrisk._base.ragged import offsets_from, pair_rows, token_rows
 from seqrisk._base.types import Bools, Floats, Ints
-from seqrisk.chain import _abreast, _logspace, _packed, _scaled, _viterbi
+from seqrisk.chain import _batched, _logspace, _packed, _scaled, _viterbi
 from seqrisk.chain.scores import Chain, unchecked
 
 MANY_TAGS = 96  # With more, it pays to leave out the transitions that have the score 0.
@@ -59,7 +59,7 @@ class Expecter:
     """
 
     def __init__(self, offsets: Ints, listed: Bools) -> None:
-        self._offsets, self._lanes = offsets, _abreast.Lanes(offsets, listed)
+        self._offsets, self._lanes = offsets, _batched.Lanes(offsets, listed)
 
     def __call__(self, unary: Floats, links: Floats) -> Expectations:
         """Take (K + 2, K) `links`: the transitions, then start and end."""
@@ -173,7 +173,7 @@ def _forward_backward(chain: Chain, posterior: Floats, pair_counts: Floats) -> F
     """Work on probabilities in the quickest way. A sequence that would underflow gets NaN."""
     n_tags = len(chain.start)
     may_be_sparse = n_tags > MANY_TAGS and not pair_counts.size
-    if may_be_sparse and (lanes := _abreast.Lanes(chain.offsets, chain.transition != 0)).pay:
+    if may_be_sparse and (lanes := _batched.Lanes(chain.offsets, chain.transition != 0)).pay:
         filled = posterior if posterior.size else np.empty_like(chain.unary)
         log_z = lanes.forward_backward(chain, filled, pair_counts)
         if log_z is not None:

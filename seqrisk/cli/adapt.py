@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import seqrisk
+from seqrisk._base.display import printable
 from seqrisk._base.files import check_output
-from seqrisk._base.printable import printable
 from seqrisk.cli import options
 from seqrisk.cli.output import print_json
 
@@ -70,12 +71,6 @@ def command(
     model: str,
     files: list[Path],
     output: Path,
-    into: str,
-    labels: list[Path] | None,
-    hold_out: float | None,
-    method: str,
-    max_dev_loss: float,
-    layers: int | None,
     details: bool,
     as_json: bool,
     **rest: Any,
@@ -85,16 +80,9 @@ def command(
     A CRF, an HMM, a spaCy component or a transformer is retrained. If that is expected to do harm,
     the output is a copy of the original, and the report says why. Any other tagger needs --into.
     """
-    from seqrisk.adaptation.api import Adaptation
-    from seqrisk.estimation.options import Inputs
-
-    inputs = Inputs(model, rest, remembers=True)  # type: ignore[arg-type]
-    adaptation = Adaptation(inputs, method, into, hold_out, max_dev_loss, layers)
-    adaptation.trainer.check_output(output)
-    if not output.is_dir():
-        check_output(output, options.input_paths(model, [*files, *(labels or ())], rest))
-    better = adaptation.run(files, labels)
-    better.save(output)
+    if output.is_file():
+        check_output(output, options.input_paths(model, files, rest))
+    better = seqrisk.adapt(model, files, output=output, **rest)
     if as_json:
         print_json({**better.report.to_dict(), "output": str(output)})
         return

@@ -38,7 +38,7 @@ def command(
 
     Each MODEL is as for `seqrisk estimate`. None of them may have been trained on --dev.
     """
-    from seqrisk.estimation.monitoring import text_name
+    from seqrisk.monitoring.monitor import text_name
     from seqrisk.report import terminal
 
     inputs = [path for model in models for path in options.input_paths(model, list(text), rest)]

@@ -32,7 +32,7 @@ def command(
     OUTPUT ends in .conllu, .conll, .tsv, .csv, .jsonl, .json, .parquet or .spacy, which .gz, .bz2
     or .xz may follow; - is standard output.
     """
-    from seqrisk.corpus.writing import convert
+    from seqrisk.io.writing import convert
 
     if as_json and str(output) == "-":
         raise click.UsageError("--json needs standard output for itself; give -o a file.")

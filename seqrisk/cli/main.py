@@ -11,9 +11,8 @@ from typing import Any
 
 import click
 
-from seqrisk._base import program, progress
-from seqrisk._base.errors import InputError, SeqriskWarning
-from seqrisk._base.naming import options_as_flags
+from seqrisk._base import progress
+from seqrisk._base.errors import InputError, SeqriskWarning, is_own_program, options_as_flags
 from seqrisk._base.version import __version__
 from seqrisk.cli import (
     adapt,
@@ -97,5 +96,5 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts are removed.
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
-    program.is_ours.set()
+    is_own_program.set()
     cli(prog_name="seqrisk")

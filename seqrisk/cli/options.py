@@ -1,13 +1,14 @@
 """Arguments and options that several commands share. Their names are the library's keywords."""
 
 import json
-import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from seqrisk.cli import layout
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -74,7 +75,9 @@ def _json_object(name: str) -> dict[str, str]:
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    from joblib import cpu_count  # It honours a container's quota.
+
+    return cpu_count()
 
 
 files = click.argument(
@@ -98,13 +101,7 @@ threads = click.option(
     help="By default one per core, up to 4. Results do not depend on it.",
 )
 
-reading = _bundle(
-    click.option(
-        "--column", help="Where the tags are: upos, xpos, misc:KEY, a header or a number."
-    ),
-    click.option("--format", help="FILE's format, where name and content do not tell."),
-    click.option("--encoding", help="The files' encoding, where it is not detected."),
-)
+reading = _bundle(*layout.OPTIONS)
 
 model_options = _bundle(
     click.option(
@@ -241,7 +238,7 @@ def input_paths(model: str, files: list[Path], options: dict[str, Any]) -> list[
 
 def expanded(paths: list[Path]) -> list[Path]:
     """Return the files in these files, folders and globs."""
-    from seqrisk.corpus.files import expand
+    from seqrisk.io.files import expand
 
     with warnings.catch_warnings(action="ignore"):  # They come again when the files are read.
         return expand(paths)

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from seqrisk._base.plain import plain
-from seqrisk._base.printable import printable
+from seqrisk._base.display import plain, printable
 from seqrisk._base.progress import Advance
 from seqrisk.estimation.result import SCHEMA
 

@@ -77,15 +77,9 @@ class Outputs:
         """Refuse, before any work, outputs that cannot be written or that would destroy a file."""
         check_outputs([self.html, self.history, *more], inputs)
         if self.history:
-            from seqrisk.estimation.history import check_history
+            from seqrisk.monitoring.history import check_history
 
             check_history(self.history)
-
-    def deliver(self, result: Result) -> None:
-        """Add a result to the history, and show it."""
-        from seqrisk.estimation.monitoring import Monitor
-
-        self.show(Monitor.open(None, self.history, self.files).record(result))
 
     def show(self, result: Result) -> None:
         """Write every output, and only then exit if the gate failed."""
@@ -104,7 +98,7 @@ class Outputs:
             click.get_current_context().exit(_GATE_FAILED)
 
     def _page(self, result: Result) -> str:
-        from seqrisk.estimation.monitoring import text_name
+        from seqrisk.monitoring.monitor import text_name
         from seqrisk.report.advice import Invocation
         from seqrisk.report.page import result_page
 

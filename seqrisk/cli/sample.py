@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import seqrisk
-from seqrisk._base.printable import printable
+from seqrisk._base.display import printable
 from seqrisk.cli import options, reporting
 from seqrisk.cli.output import print_json
 

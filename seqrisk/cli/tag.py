@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import seqrisk
 from seqrisk._base.files import check_output
 from seqrisk.cli import options
 from seqrisk.cli.output import print_json
@@ -25,9 +26,6 @@ def command(
     model: str,
     files: list[Path],
     output: Path | None,
-    confidence: bool,
-    correct: bool,
-    documents: bool,
     as_json: bool,
     **rest: Any,
 ) -> None:
@@ -35,18 +33,9 @@ def command(
 
     The result goes to standard output unless -o names a file. With --json it is JSON Lines.
     """
-    from seqrisk.corpus.writing import output_format, write_tagged
-    from seqrisk.estimation.annotation import annotator
-    from seqrisk.estimation.options import Inputs
-
     if output:
-        output_format(output, documents=documents)
         check_output(output, options.input_paths(model, files, rest))
-    inputs = Inputs(model, rest, documents)  # type: ignore[arg-type]
-    evidence = inputs.evidence(files, forks=True, verbatim=True)
-    text, annotate = evidence.text, annotator(evidence, confidence, correct)
     format = "jsonl" if as_json and not output else None
-    tags = evidence.tagger.tags or ["_"]
-    write_tagged(text, annotate, tags, output, format, rest["column"], documents)
+    tokens = seqrisk.tag(model, files, output=output or "-", output_format=format, **rest)
     if as_json and output:
-        print_json({"output": str(output), "tokens": evidence.text.summary().tokens})
+        print_json({"output": str(output), "tokens": tokens})

@@ -39,7 +39,7 @@ def command(
     files: list[Path], output: Path, kind: Any, as_json: bool, threads: int, **rest: Any
 ) -> None:
     """Train a CRF or an HMM on labelled text."""
-    from seqrisk.corpus.sources import as_labelled
+    from seqrisk.io.sources import as_labelled
 
     settings = {name: value for name in _CRF_ONLY if (value := rest.pop(name)) is not None}
     if kind == "crf":

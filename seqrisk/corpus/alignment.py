@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqrisk._base.ragged import offsets_from, sequence_of
+from seqrisk._base.arrays import offsets_from, sequence_of
+from seqrisk._base.interning import intern
 from seqrisk._base.types import Bools, Ints
-from seqrisk.corpus.corpus import NO_TAG, Corpus, intern
+from seqrisk.corpus.corpus import NO_TAG, Corpus
 from seqrisk.corpus.document import Document, SentenceSpans, Span
 from seqrisk.corpus.schemes import entities, is_entity_tagset, join_tag
 

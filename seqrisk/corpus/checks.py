@@ -7,8 +7,12 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats, Ints
-from seqrisk.corpus.limits import MAX_SENTENCE_TOKENS, MAX_TAGS
 
+MAX_LINE_BYTES = 64 << 20  # Also for one sentence. Lines of plain text may have any length.
+MAX_SENTENCE_TOKENS = 1_000_000
+MAX_TAGS = 5_000
+MAX_JSON_DEPTH = 100
+MAX_UNSTREAMED_BYTES = 512 << 20  # A JSON array or a DocBin is held whole, decompressed.
 AMBIGUOUS_STRING = (
     "a string could be a file name or raw text. Pass pathlib.Path(name) for a file, "
     "Corpus.from_texts(texts) for raw text, or a list of word lists."

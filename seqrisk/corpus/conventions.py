@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, warn
-from seqrisk._base.naming import option
+from seqrisk._base.errors import InputError, option, warn
+from seqrisk._base.interning import intern
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus import schemes
 from seqrisk.corpus.alignment import spans_of
-from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
+from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.document import SentenceSpans
 from seqrisk.corpus.schemes import (
     OUTSIDE,

@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from seqrisk._base.arrays import offsets_from, runs_of, sequence_of, token_rows
 from seqrisk._base.collector import collector_paused
-from seqrisk._base.errors import InputError
-from seqrisk._base.extras import require
+from seqrisk._base.errors import InputError, require
 from seqrisk._base.interning import intern as intern
 from seqrisk._base.interning import intern_lines
-from seqrisk._base.ragged import offsets_from, runs_of, sequence_of, token_rows
 from seqrisk._base.types import Bools, Floats, Ints, Keys
 from seqrisk.corpus import checks
 from seqrisk.corpus.document import Document, Span

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.ragged import sequence_of
+from seqrisk._base.arrays import sequence_of
+from seqrisk._base.interning import intern
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.alignment import spans_of, stretches, with_documents
 from seqrisk.corpus.conventions import Conventions
-from seqrisk.corpus.corpus import UNLABELLED, Corpus, intern
+from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.document import SentenceSpans
 from seqrisk.corpus.schemes import Entities, entities, is_entity_tagset
 

@@ -13,11 +13,11 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
+from seqrisk._base.arrays import token_rows
 from seqrisk._base.errors import InputError
-from seqrisk._base.ragged import token_rows
 from seqrisk._base.types import Bools, Ints
+from seqrisk.corpus.checks import MAX_TAGS
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
-from seqrisk.corpus.limits import MAX_TAGS
 
 Scheme: TypeAlias = Literal["iob1", "bio", "bioes", "bilou"]
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)

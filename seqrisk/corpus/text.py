@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import chain, groupby
-from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError
+from seqrisk._base.parallel import Executor
 from seqrisk._base.types import Keys
-from seqrisk.corpus import forking, parallel
-from seqrisk.corpus.corpus import Corpus, mix
-from seqrisk.corpus.summary import Summary
+from seqrisk.corpus.corpus import NO_TAG, Corpus, hash_strings, mix
 
 BATCH_TOKENS = 50_000
 _BATCH_SCORES = 3_000_000  # Tokens times tags: with many tags, batches are smaller.
@@ -26,6 +25,42 @@ _LARGEST_MAPPED_SHARD = 256 << 20  # A worker holds a whole shard's results.
 R = TypeVar("R")
 Shard: TypeAlias = Callable[[], Iterator[Corpus]]
 _Result: TypeAlias = tuple[int, int, R]  # The shard's index, the tokens read, and the value.
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """The hash covers words, features and any tags, and not format, order or batching.
+
+    It tells texts apart, but is not cryptographic.
+    """
+
+    sentences: int = 0
+    tokens: int = 0
+    checksum: int = 0  # The sum of the sentences' hashes, modulo 2^64.
+
+    @classmethod
+    def of(cls, batch: Corpus) -> "Summary":
+        return cls(len(batch), batch.n_tokens, int(_sentence_hashes(batch).sum()))
+
+    def __add__(self, other: "Summary") -> "Summary":
+        checksum = (self.checksum + other.checksum) % 2**64
+        return Summary(self.sentences + other.sentences, self.tokens + other.tokens, checksum)
+
+    @property
+    def digest(self) -> str:
+        return f"{self.checksum:016x}"
+
+
+def _sentence_hashes(batch: Corpus) -> Keys:
+    hashes = mix(batch.keys)
+    if batch.dense is not None:
+        bits = np.ascontiguousarray(batch.dense, dtype=np.float64).view(np.uint64)
+        columns = np.arange(bits.shape[1], dtype=np.uint64)
+        hashes = mix(hashes + batch.hash_sentences(mix(bits + columns).sum(axis=1)))
+    if batch.tag_ids is not None:
+        tags = hash_strings([*batch.tagset, NO_TAG])[batch.tag_ids]
+        hashes = mix(hashes + batch.hash_sentences(tags))
+    return hashes
 
 
 @runtime_checkable
@@ -56,27 +91,30 @@ class Text:
     """Shards that yield the same batches on every pass, however the work is spread."""
 
     shards: Sequence[Shard]
-    threads: int = 1
-    scheduler: Any = None  # A Dask client, or a scheduler's address.
+    executor: Executor = field(default_factory=Executor)
     name: str = "the text"
     batch_tokens: int = BATCH_TOKENS  # If fewer, the shards' batches are cut further.
-    forks: bool = False  # Whether the threads may be processes.
     _memory: _Memory = field(default_factory=_Memory, init=False, repr=False, compare=False)
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.threads, int | np.integer) or self.threads < 1:
-            raise InputError(f"threads must be a whole number from 1 up, not {self.threads!r}.")
+    @property
+    def threads(self) -> int:
+        return self.executor.threads
+
+    @property
+    def n_tokens(self) -> int:
+        """Known from any pass that has been made."""
+        return self._memory.tokens or self.summary().tokens
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Text":
         return cls([partial(corpus.batches, BATCH_TOKENS)])
 
-    def for_tags(self, n_tags: int, *, forks: bool = False) -> "Text":
+    def for_tags(self, n_tags: int) -> "Text":
         """Return the text in batches whose scores, for so many tags, take bounded memory."""
         tokens = min(self.batch_tokens, tokens_for(n_tags))
-        if tokens == self.batch_tokens and not forks:
+        if tokens == self.batch_tokens:
             return self
-        cut = replace(self, batch_tokens=tokens, forks=forks)
+        cut = replace(self, batch_tokens=tokens)
         if kept := self._memory.batches:
             cut._memory.batches = [(i, part) for i, batch in kept for part in batch.batches(tokens)]
         return cut
@@ -143,18 +181,14 @@ class Text:
         self, function: Callable[[Corpus], R], description: str, *, add: bool, light: bool = False
     ) -> Iterator[_Result[R]]:
         """A `light` function is quicker than sending its batch to another process."""
-        forks = self.forks and self.threads > 1 and forking.is_possible()
-        work = partial(_apply_to_shard, function, add)
+        sizes = [shard.size if isinstance(shard, StoredShard) else np.inf for shard in self.shards]
         results: Iterator[_Result[R]]
-        if self.scheduler is not None:
-            lists = parallel.on_cluster(work, self._tasks(add=add), self.scheduler)
-            results = chain.from_iterable(lists)
-        elif forks and self._has_even_shards():
-            lists = forking.on_processes(work, self._tasks(add=add), self.threads)
-            results = chain.from_iterable(lists)
+        if self.executor.reads_shards(sizes):
+            work = partial(_apply_to_shard, function, add)
+            results = chain.from_iterable(self.executor.map(work, self._tasks(add=add)))
         else:
-            spread = forking.on_processes if forks and not light else parallel.on_threads
-            results = spread(partial(_apply, function), self._numbered_batches(), self.threads)
+            executor = Executor(self.threads) if light else self.executor
+            results = executor.map(partial(_apply, function), self._numbered_batches())
         tokens = 0
         with progress.task(description, self._memory.tokens) as advance:
             for result in results:
@@ -164,11 +198,6 @@ class Text:
         if not tokens:
             raise self._empty()
         self._memory.tokens = tokens
-
-    def _has_even_shards(self) -> bool:
-        """Tell whether the workers would all be busy if each read whole shards for itself."""
-        sizes = [shard.size if isinstance(shard, StoredShard) else np.inf for shard in self.shards]
-        return 2 * self.threads * max(sizes) <= sum(sizes) < np.inf
 
     def _tasks(self, *, add: bool) -> Iterator[tuple[int, Shard]]:
         """Yield the shards that workers can read, and the others' batches one by one."""

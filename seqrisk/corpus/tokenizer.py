@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from seqrisk._base.arrays import offsets_from, token_rows
 from seqrisk._base.interning import intern
-from seqrisk._base.ragged import offsets_from, token_rows
 from seqrisk._base.types import Bools, Ints
 
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]]

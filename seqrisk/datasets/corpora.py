@@ -14,9 +14,8 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from seqrisk._base import progress
-from seqrisk._base.errors import InputError, warn
+from seqrisk._base.errors import InputError, option, warn
 from seqrisk._base.files import replacing, write_text
-from seqrisk._base.naming import option
 from seqrisk._base.types import FilePath
 from seqrisk.datasets.recipes import (
     ENTITY_TYPES,

@@ -7,17 +7,18 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import accumulate, groupby
 from pathlib import PurePosixPath
+from random import Random
 from typing import Literal
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.schemes import split_tag
-from seqrisk.datasets.switching import stitched
 
 ENTITY_TYPES = ("PER", "LOC", "ORG")
 
 _NEWDOC = re.compile(r"^# newdoc id = (.*?)\s*$", re.MULTILINE)
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 _CONLLU_COLUMNS = 10
+_MOST_RUNS, _LONGEST_RUN = 3, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,3 +199,26 @@ def _sentences(path: str, text: str) -> Iterator[_Sentence]:
         document = comments.get("newdoc id", document)
         if rows:
             yield _Sentence(document, comments, rows)
+
+
+def stitched(
+    texts: Mapping[str, Sequence[Sequence[str]]], tokens: int, seed: int
+) -> list[list[tuple[str, str]]]:
+    """Return sentences of (word, language), each made of a few runs from monolingual sentences."""
+    random, languages = Random(seed).random, list(texts)
+
+    def below(limit: int) -> int:  # Only `random` gives the same numbers in every Python.
+        return int(random() * limit)
+
+    sentences = []
+    while tokens > 0:
+        sentence = []
+        for _ in range(1 + below(_MOST_RUNS)):
+            language = languages[below(len(languages))]
+            words = texts[language][below(len(texts[language]))]
+            start = below(len(words))
+            run = words[start : start + 1 + below(_LONGEST_RUN)]
+            sentence += [(word, language) for word in run]
+        sentences.append(sentence)
+        tokens -= len(sentence)
+    return sentences

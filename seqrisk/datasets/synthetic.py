@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from seqrisk._base.arrays import offsets_from
 from seqrisk._base.errors import InputError
-from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.datasets.mnist import Digits, dim

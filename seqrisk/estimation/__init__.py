@@ -1,1 +1,1 @@
-"""Say how good a tagger is on new text: one module per method, behind one signature."""
+"""What all label-free methods share: evidence in, statistics that add, and a result out."""

@@ -1,22 +1,26 @@
 """The usual label-free estimates: the score on dev, the tagger's confidence, and ATC."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 
-from seqrisk._base.errors import InputError
-from seqrisk._base.naming import option
-from seqrisk._base.ragged import sequence_of
+from seqrisk._base.archive import Archive
+from seqrisk._base.arrays import Groups, sequence_of
+from seqrisk._base.display import plain
+from seqrisk._base.errors import InputError, option
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
+from seqrisk.estimation.confidences import Confidences, Output
 from seqrisk.estimation.losses import expected_log_loss, fit_inverse_temperature, tempered
-from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.result import Caveat, Result
-from seqrisk.estimation.sampling import SentenceSums, metric_names
-from seqrisk.panel.confidences import Confidences, Output
+from seqrisk.estimation.sampling import SentenceSums, metric_names, sentence_rows
 from seqrisk.taggers.protocol import Tagging
 
 _ASSUMES = {
@@ -26,15 +30,41 @@ _ASSUMES = {
 }
 
 
+class _StoredDevScore(Struct):
+    names: tuple[str, ...]
+    sentences: int
+    tokens: int
+
+
+class _StoredConfidence(Struct):
+    sharpness: float  # The inverse temperature.
+    thresholds: tuple[float, float] | None
+    entity_scale: float
+    dev_variance: Mapping[str, float]
+
+
 @dataclass(frozen=True, slots=True)
-class DevScore:
+class DevScore(Estimator[int]):
     """Whatever the new text, report the score on dev."""
 
     names: tuple[str, ...]
     sums: SentenceSums
 
-    def measure(self, batch: Corpus, tagging: Tagging) -> int:
-        return batch.n_tokens
+    @classmethod
+    def from_archive(cls, archive: Archive, tags: Sequence[str], conventions: Conventions) -> Self:
+        stored, arrays = archive.header_as(_StoredDevScore), archive.arrays
+        total, square = arrays["total"].reshape(8), arrays["square"].reshape(8, 8)
+        return cls(stored.names, SentenceSums(stored.sentences, stored.tokens, total, square))
+
+    def to_archive(self) -> Archive:
+        stored = _StoredDevScore(self.names, self.sums.sentences, self.sums.tokens)
+        arrays = {"total": self.sums.total, "square": self.sums.square}
+        return Archive({"kind": "dev", **plain(stored)}, arrays)
+
+    def measure(
+        self, batch: Corpus, tagging: Tagging, groups: Groups | None = None
+    ) -> tuple[int, Iterable[int]]:
+        return batch.n_tokens, groups.sums() if groups else ()
 
     def conclude(self, total: int, level: float) -> Result:
         metrics = self.sums.metrics(self.names, level)
@@ -42,7 +72,7 @@ class DevScore:
 
 
 @dataclass(frozen=True, slots=True)
-class Confidence:
+class Confidence(Estimator[SentenceSums]):
     """Count a tag or entity as right by its probability or, as ATC, if that passes a threshold."""
 
     tags: tuple[str, ...]
@@ -52,13 +82,27 @@ class Confidence:
     entity_scale: float = 1.0  # True entities per expected one.
     dev_variance: Mapping[str, float] = field(default_factory=dict)
 
+    @classmethod
+    def from_archive(cls, archive: Archive, tags: Sequence[str], conventions: Conventions) -> Self:
+        return cls(
+            tuple(tags), conventions, *msgspec.structs.astuple(archive.header_as(_StoredConfidence))
+        )
+
+    def to_archive(self) -> Archive:
+        stored = _StoredConfidence(
+            self.inverse_temperature, self.thresholds, self.entity_scale, self.dev_variance
+        )
+        return Archive({"kind": "confidence", **plain(stored)}, {})
+
     def confidences(self, tagging: Tagging, offsets: Ints) -> Confidences:
         calibrated = tempered(tagging, self.inverse_temperature)
         return Confidences.own(
             calibrated, Output(self.tags, tagging.best, offsets, self.conventions)
         )
 
-    def measure(self, batch: Corpus, tagging: Tagging) -> SentenceSums:
+    def measure(
+        self, batch: Corpus, tagging: Tagging, groups: Groups | None = None
+    ) -> tuple[SentenceSums, Iterable[SentenceSums]]:
         claimed = self.confidences(tagging, batch.offsets)
         tokens, entities = claimed.tokens, claimed.entities
         if self.thresholds is not None:
@@ -76,7 +120,11 @@ class Confidence:
             found=right,
         )
         loss = expected_log_loss(tagging, self.inverse_temperature, batch.offsets)
-        return SentenceSums.of(counts, batch.lengths, loss)
+        rows = sentence_rows(counts, batch.lengths, loss)
+        parts = (
+            SentenceSums.of(rows[s], batch.lengths[s]) for s in (groups.members() if groups else ())
+        )
+        return SentenceSums.of(rows, batch.lengths), parts
 
     def conclude(self, total: SentenceSums, level: float) -> Result:
         if not total.counts.tokens:

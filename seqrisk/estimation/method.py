@@ -1,19 +1,26 @@
 """The one signature behind every method: fit once, measure each batch, conclude from the sum."""
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from typing import Any, Literal, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, Generic, Literal, TypeVar
 
-from seqrisk._base.groups import Groups
+from seqrisk._base.archive import Archive
+from seqrisk._base.arrays import Groups
+from seqrisk._base.version import __version__
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.text import Text, tokens_for
-from seqrisk.estimation.result import Result
+from seqrisk.estimation.posterior import Posterior
+from seqrisk.estimation.result import Caveat, Result
 from seqrisk.estimation.sampling import SentenceSums, measured, metric_names
+from seqrisk.taggers.mapped import unmapped
 from seqrisk.taggers.protocol import Tagger, Tagging
+
+S = TypeVar("S")  # An estimator's statistics. They add with `+`, and do not grow with the text.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,32 +60,54 @@ class Evidence:
         sums = self.dev_sums
         return {} if sums is None else sums.values(metric_names(self.tagger.tags))
 
+    def feature_caveats(self) -> list[Caveat]:
+        """Warn of a CRF that is given other features than it was trained on."""
+        model = unmapped(self.tagger)
+        found = model.feature_mismatch(next(self.text.batches()), self.train)
+        if not found and self.dev is not None:
+            found = model.feature_mismatch(self.dev)
+        return [Caveat("features-differ", found)] if found else []
 
-class Statistics(Protocol):
-    """What one batch contributes. Its size does not grow with the text."""
-
-    def __add__(self, other: Self) -> Self: ...
-
-
-S = TypeVar("S", bound=Statistics)
+    def provenance(self) -> dict[str, Any]:
+        """Return what a result needs to be traced and repeated."""
+        hashes = {"model": self.tagger.fingerprint, "input": self.text.summary().digest}
+        return {"version": __version__, **hashes, "seed": self.seed}
 
 
-class Estimator(Protocol[S]):
+class Estimator(ABC, Generic[S]):
     """A fitted method. It is immutable and picklable, and holds neither tagger nor text."""
 
-    def measure(self, batch: Corpus, tagging: Tagging) -> S: ...
+    @abstractmethod
+    def measure(
+        self, batch: Corpus, tagging: Tagging, groups: Groups | None = None
+    ) -> tuple[S, Iterable[S]]:
+        """Return the statistics of the batch, and those of each of its groups."""
 
-    def conclude(self, total: S, level: float) -> Result: ...
+    @abstractmethod
+    def conclude(self, total: S, level: float) -> Result:
+        """Turn the sum of all batches' statistics, or of one group's, into a result."""
+
+    @abstractmethod
+    def to_archive(self) -> Archive:
+        """Return what serves a later text. The header's `kind` is a key of `methods.STORED`."""
+
+    def posterior(self, batch: Corpus, tagging: Tagging) -> Posterior | None:
+        """Return its belief about each token, if that is better than the tagger's own."""
+        return None
+
+    def for_text(self, evidence: Evidence) -> "Estimator[S]":
+        """Return an estimator that came from an archive, ready for this text and these judges."""
+        return self
+
+    def conclude_slice(self, total: S, level: float) -> tuple[Result, Counts | None]:
+        """Return a group's result, with the expected counts behind it if they are known."""
+        return self.conclude(total, level), None
 
 
-@runtime_checkable
-class SlicingEstimator(Protocol):
-    """One that measures all of a batch's slices in one go. Others are given each by itself."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Fitted:
+    """An estimator, with what each of its results repeats."""
 
-    def measure_slices(
-        self, batch: Corpus, tagging: Tagging, groups: Groups
-    ) -> tuple[Any, Sequence[Any]]:
-        """Return what `measure` does, and each group's own, smaller statistics."""
-
-    def conclude_slice(self, total: Any, level: float) -> tuple[Result, Counts]:
-        """Return metrics and warnings without tables, and the expected counts behind them."""
+    estimator: Estimator[Any]
+    reason: str  # Why `auto` chose it.
+    dev: Mapping[str, float]  # The tagger's score there.

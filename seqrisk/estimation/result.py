@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias
 
-from seqrisk._base.errors import InputError
-from seqrisk._base.extras import require
-from seqrisk._base.notebook import html_table
-from seqrisk._base.plain import plain
+from seqrisk._base.display import html_table, plain
+from seqrisk._base.errors import InputError, require
 
 Trust: TypeAlias = Literal["ok", "caution", "unreliable"]
 TRUST_LEVELS: tuple[Trust, ...] = ("ok", "caution", "unreliable")
@@ -170,7 +168,7 @@ class Result:
         return "f1" if "f1" in self.metrics else "accuracy"
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `--json` prints. Tables that the method does not give are left out."""
+        """Return what `--json` prints. ErrorTables that the method does not give are left out."""
         given = {key: value for key, value in plain(self).items() if value or key in _ALWAYS}
         for table in given.keys() & {"likely_errors", "likely_missed", "slices"}:
             given[table] = [{k: v for k, v in r.items() if v is not None} for r in given[table]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare_spans
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.estimation.intervals import positive_interval, wilson_interval
 from seqrisk.estimation.losses import log_loss
 from seqrisk.estimation.result import Metric
 from seqrisk.taggers.protocol import Tagging
@@ -29,14 +29,8 @@ class SentenceSums:
     square: Floats  # (8, 8)
 
     @classmethod
-    def of(cls, counts: Counts, lengths: Ints, loss: Floats | None = None) -> "SentenceSums":
-        """Take one entry per sentence. A sentence whose loss is not finite adds none."""
-        loss = np.full(len(lengths), np.nan) if loss is None else loss
-        covered = np.isfinite(loss)
-        columns = np.broadcast_arrays(
-            *astuple(counts), np.where(covered, loss, 0), covered * lengths
-        )
-        rows = np.column_stack(columns).astype(np.float64)
+    def of(cls, rows: Floats, lengths: Ints) -> "SentenceSums":
+        """Take (S, 8) `sentence_rows`."""
         return cls(len(rows), int(lengths.sum()), rows.sum(axis=0), rows.T @ rows)
 
     def __add__(self, other: "SentenceSums") -> "SentenceSums":
@@ -79,16 +73,21 @@ class SentenceSums:
         return result
 
 
+def sentence_rows(counts: Counts, lengths: Ints, loss: Floats | None = None) -> Floats:
+    """Return (S, 8) each sentence's vector. A sentence whose loss is not finite adds none."""
+    loss = np.full(len(lengths), np.nan) if loss is None else loss
+    covered = np.isfinite(loss)
+    columns = np.broadcast_arrays(*astuple(counts), np.where(covered, loss, 0), covered * lengths)
+    return np.column_stack(columns).astype(np.float64)
+
+
 def measured(
     gold: Corpus, tags: Sequence[str], tagging: Tagging, conventions: Conventions
 ) -> SentenceSums:
     """Compare a tagger's output with the labels of the same sentences."""
-    counts = compare_spans(
-        gold, tags, tagging.best, tagging.document_spans, conventions
-    ).by_sentence()
-    return SentenceSums.of(
-        counts, gold.lengths, log_loss(tagging, gold.tags_in(tags), gold.offsets)
-    )
+    compared = compare_spans(gold, tags, tagging.best, tagging.document_spans, conventions)
+    loss = log_loss(tagging, gold.tags_in(tags), gold.offsets)
+    return SentenceSums.of(sentence_rows(compared.by_sentence(), gold.lengths, loss), gold.lengths)
 
 
 def metric_names(tags: Sequence[str]) -> tuple[str, ...]:
@@ -100,3 +99,22 @@ def _metric(name: str, total: Floats) -> float:
     if name == "log_loss":
         return float(total[6] / total[7])
     return min(1.0, float(getattr(Counts(*total[:6]), name)))
+
+
+def wilson_interval(value: float, trials: float, level: float) -> Metric:
+    """Return Wilson's interval. It stays within 0 to 1, and has a width even at either end."""
+    z = normal_quantile(level)
+    centre = (trials * value + z**2 / 2) / (trials + z**2)
+    margin = z * (trials * value * (1 - value) + z**2 / 4) ** 0.5 / (trials + z**2)
+    low, high = max(0.0, float(centre - margin)), min(1.0, float(centre + margin))
+    return Metric(value, min(low, value), max(high, value))
+
+
+def positive_interval(value: float, deviation: float, level: float) -> Metric:
+    """Return the normal interval, cut off at 0."""
+    margin = normal_quantile(level) * deviation
+    return Metric(value, max(0.0, value - margin), value + margin)
+
+
+def normal_quantile(level: float) -> float:
+    return NormalDist().inv_cdf((1 + level) / 2)

@@ -15,7 +15,7 @@ from seqrisk._base.errors import warn
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import Corpus, mix
 from seqrisk.corpus.text import Shard, Text
-from seqrisk.estimation.result import Caveat
+from seqrisk.estimation.result import Caveat, Result
 from seqrisk.taggers.protocol import Tagger
 
 _ONE_IN = 8  # Of the sentences is kept back.
@@ -78,6 +78,17 @@ def student_caveats(tagger: Tagger, method: str, is_corrected: bool = False) -> 
         "`seqrisk sample`, and estimate with those."
     )
     return [Caveat("own-teacher", message, "unreliable")]
+
+
+def with_student_caveats(result: Result, tagger: Tagger, text: Text | None = None) -> list[Caveat]:
+    """Return a result's warnings, with any that follow from how the tagger was adapted."""
+    if result.method != "judge":  # The judge records its own when it is fitted.
+        return [*result.warnings, *student_caveats(tagger, result.method)]
+    if text is None or not has_learned(tagger, text):
+        return list(result.warnings)
+    others = [warning for warning in result.warnings if warning.code != "student"]
+    is_said = any(warning.code == LEARNED_TEXT.code for warning in others)
+    return [*others, *[LEARNED_TEXT] * (not is_said)]
 
 
 def _hashes(text: Corpus) -> Ints:

@@ -15,7 +15,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath
 
 if TYPE_CHECKING:
-    from seqrisk.integrations.confidences import Rater
+    from seqrisk.integrations.components import Rater
     from seqrisk.taggers.protocol import Tagger
 
 _FILE, _MODEL_FILE = "estimator.seqrisk", "model.seqrisk"
@@ -38,7 +38,7 @@ class Model:
         self._tagger: Tagger | None = None
 
     def __call__(self, doc: Doc) -> Doc:
-        from seqrisk.integrations.tagging import annotate, open_model
+        from seqrisk.integrations.components import annotate, open_model
 
         self._tagger = self._tagger or open_model(self.to_bytes())
         annotate(self._tagger, doc)
@@ -78,12 +78,12 @@ class Confidence:
 
     def fit(self, dev: Any, **options: Any) -> Self:
         """Calibrate on labelled text. The options are `estimate`'s: `train`, `tag_map` and more."""
-        from seqrisk.integrations.confidences import fit_estimator
+        from seqrisk.integrations.components import fit_estimator
 
         return self.from_bytes(fit_estimator(self.nlp, self.component, dev, options))
 
     def __call__(self, doc: Doc) -> Doc:
-        from seqrisk.integrations.confidences import Rater
+        from seqrisk.integrations.components import Rater
 
         if not self._estimator:
             raise InputError("the seqrisk component is not fitted; call its fit(dev).")

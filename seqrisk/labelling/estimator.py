@@ -1,25 +1,24 @@
 """Let a labelled sample correct a label-free estimate, or the difference between two taggers."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import compare
-from seqrisk.estimation.fitted import Fitted
-from seqrisk.estimation.judge import JudgeEstimator
-from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.result import Caveat, Metric, Result
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.labelling import checks, design
+from seqrisk.labelling.checks import patterns
 from seqrisk.labelling.forecast import Forecaster, Survey
-from seqrisk.labelling.given import Labels, Learned, is_labelled
+from seqrisk.labelling.given import Labels, is_labelled
 from seqrisk.labelling.inference import Correction, Sample, correct, difference
-from seqrisk.labelling.patterns import patterns
 from seqrisk.labelling.rounds import Rounds
 
 
@@ -34,12 +33,12 @@ class Graded:
     unlearned: Correction  # Of the text without the items that a model has learned.
 
     @classmethod
-    def of(cls, evidence: Evidence, rounds: Rounds, fitted: Fitted | None = None) -> "Graded":
-        """The forecast is the method's if it is a judge, and otherwise the tagger's own."""
+    def of(
+        cls, evidence: Evidence, rounds: Rounds, method: Estimator[Any] | None = None
+    ) -> "Graded":
+        """The forecast is the method's if it has a posterior, and otherwise the tagger's own."""
         tagger, text = evidence.tagger, evidence.text
-        method = fitted.estimator if fitted else None
-        judge = method if isinstance(method, JudgeEstimator) else None
-        forecaster = Forecaster(tagger, judge, evidence.conventions)
+        forecaster = Forecaster(tagger, method, evidence.conventions)
         survey = text.total(partial(forecaster.survey, rounds.labels.corpus.keys), "Correcting")
 
         gold = Conventions().map_corpus(rounds.corpus, tagger.tags)
@@ -79,11 +78,15 @@ class Graded:
             checks.caveats(self.rounds.labels, self.whole.sample, self.survey, self.evidence)
         )
 
-    def result(self, fitted: Fitted, level: float, unlearned: bool = False) -> Result:
-        """Return the label-free method's result, corrected for the whole text or the unlearned."""
-        tagger, rounds = self.evidence.tagger, self.rounds
+    def result(self, free: Result, unlearned: bool = False, width: float | None = None) -> Result:
+        """Correct a label-free result. Its intervals then rest on the labels, and on no model.
+
+        Args:
+            unlearned: for the text without the items that a model has learned.
+            width: also say how many more labels would narrow the headline's interval to this.
+        """
+        rounds, level = self.rounds, free.level
         correction = self.unlearned if unlearned else self.whole
-        free = fitted.apply(tagger, self.evidence.text, level)
         metrics = {n: Metric(*map(float, correction.interval(n, level))) for n in self.metric_names}
         is_sampled = rounds.round > 0
         size = {"tokens": rounds.sampled_tokens, "items": int(is_sampled.sum())}
@@ -94,6 +97,11 @@ class Graded:
         if free.costly_words:
             reason += " The lists of errors come from it, and not from the labels."
         label_free = {"method": free.method, "metrics": free.metrics, "trust": free.trust}
+        advice = []
+        if width is not None:
+            own = metrics[self.metric_names[0]]
+            size["more_tokens"] = self.more_tokens(own.high - own.low, width)
+            advice.append(_advice(size["more_tokens"], width, rounds.labels))
         return replace(
             free,
             method="labels",
@@ -104,6 +112,7 @@ class Graded:
                 *_breakage(metrics, free),
                 *_contradiction(metrics, free, self._patterns()),
                 *self._learned(level, unlearned),
+                *advice,
             ],
             reason=reason,
             per_tag=(),  # These counts are not corrected, and would not add up to the headline.
@@ -126,33 +135,6 @@ class Graded:
         best, expected = self.survey.of(gold)
         counted = compare(gold, tags, best, self.evidence.conventions).counted
         return list(patterns(gold, counted & (expected[:, 0] > 0), tags, best, expected[:, 1]))
-
-
-def estimate(
-    evidence: Evidence,
-    labels: Labels,
-    fit: Callable[[], Fitted],
-    level: float = 0.9,
-    width: float | None = None,
-) -> Result:
-    """Return intervals that rest on the labels being a random sample, and on no model.
-
-    Args:
-        fit: gives the label-free method. It is called once the labels have been accepted.
-        width: also say how many more labels would narrow the headline's interval to this.
-    """
-    if width is not None and not 0 < width < 1:
-        raise InputError(f"the width must lie between 0 and 1, such as 0.02; it is {width}.")
-    rounds = Rounds.of(labels, [Learned.of(evidence.tagger.lineage)], evidence.text)
-    fitted = fit()
-    graded = Graded.of(evidence, rounds, fitted)
-    result = graded.result(fitted, level)
-    if width is None:
-        return result
-    headline = result.metrics[result.headline]
-    more = graded.more_tokens(headline.high - headline.low, width)
-    result.diagnostics["labels"]["more_tokens"] = more
-    return replace(result, warnings=[*result.warnings, _advice(more, width, labels)])
 
 
 def _breakage(metrics: Mapping[str, Metric], free: Result) -> list[Caveat]:

@@ -1,26 +1,24 @@
 """What the labels are expected to say, token by token. A poor forecast only costs precision."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from seqrisk._base.types import Floats, Ints, Keys
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.panel.confidences import Confidences, Output
+from seqrisk.estimation.confidences import Confidences, Output
+from seqrisk.estimation.method import Estimator
 from seqrisk.taggers.protocol import PlainTagging, Tagger, Tagging, is_bare
-
-if TYPE_CHECKING:
-    from seqrisk.estimation.judge import JudgeEstimator
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Forecaster:
-    """Asks the judge if there is one, else the tagger's confidence, else believes the tagger."""
+    """Asks the method's posterior, else the tagger's confidence, else believes the tagger."""
 
     tagger: Tagger
-    judge: "JudgeEstimator | None"
+    method: Estimator[Any] | None
     conventions: Conventions
 
     def __call__(self, batch: Corpus) -> tuple[Ints, Floats]:
@@ -48,8 +46,8 @@ class Forecaster:
         return Survey(expected.sum(axis=0), found)
 
     def _confidences(self, batch: Corpus, tagging: Tagging) -> Confidences:
-        if self.judge is not None:
-            return self.judge.posterior(batch, tagging).confidences
+        if posterior := self.method and self.method.posterior(batch, tagging):
+            return posterior.confidences
         tags = self.tagger.tags
         if is_bare(tagging):
             tagging = PlainTagging(tagging.best, np.eye(len(tags))[tagging.best])

@@ -1,14 +1,88 @@
-"""One item of a request, as the writers of request files need it."""
+"""One item of a request, and the code on each of its rows, which is all that reading relies on.
 
+Spreadsheets round numbers, turn words into dates and lose accents, but they leave a run of ASCII
+letters alone. Every row carries its own code, so rows may be sorted, split up or deleted.
+"""
+
+import base64
+import binascii
+import re
+import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from seqrisk._base.errors import InputError
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import entities, is_entity_tagset
-from seqrisk.labelling.codes import Code
 
+PATTERN = re.compile(r"\bsr(\d+)x([a-z2-7]{40,})", re.IGNORECASE | re.ASCII)
+# By version; a CRC-16 follows. A request has version 1 unless it needs what 2 adds: `follows`,
+# `known`, and the meaning of a sheet's column `done`.
+_LAYOUTS = {1: struct.Struct(">IIIIQI?f"), 2: struct.Struct(">IIIIQI?fII2x")}
 _CONTEXT = 25
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """An item is what was drawn: a whole sentence, or a single token."""
+
+    request: int  # Equal for requests that used the same random numbers.
+    text: int  # The `fingerprint` of the text that it was drawn from.
+    items: int  # How many the request has.
+    item: int  # Its place, from 0, in the request's random order.
+    sentence: int  # Its sentence's entry in `Corpus.keys`.
+    position: int  # The row's token, from 0, in that sentence.
+    single: bool  # Whether the item is this token alone.
+    probability: float  # That the request would include the item.
+    follows: int = 0  # As in `Part`, for a request that continues others.
+    known: int = 0
+    version: int = 1
+
+    def __str__(self) -> str:
+        packed = _LAYOUTS[self.version].pack(*astuple(self)[: 8 if self.version == 1 else 10])
+        return f"sr{self.version}x{base64.b32encode(packed + _checksum(packed)).decode().lower()}"
+
+    @classmethod
+    def parse(cls, cell: str, place: str) -> "Code":
+        match = PATTERN.search(cell)
+        layout = match and _LAYOUTS.get(version := int(match[1][:9]))
+        if match and layout and len(match[2]) * 5 == (layout.size + 2) * 8:
+            data = base64.b32decode(match[2], casefold=True)
+            if data[-2:] == _checksum(data[:-2]):
+                code = replace(cls(*layout.unpack(data[:-2])), version=version)
+                if code.item < code.items and 0 < code.probability <= 1:
+                    return code
+        elif match and version > 1:
+            raise InputError(
+                f"{place}: the code is cut short, or a later release wrote it. Copy it from the "
+                "file that `seqrisk sample` wrote, or upgrade seqrisk."
+            )
+        raise InputError(
+            f"{place}: the code {cell[:70]!r} is missing or damaged; copy it from the file that "
+            "`seqrisk sample` wrote, or run that command again to get the same file."
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What someone wrote for one token. The tag is empty if they wrote nothing."""
+
+    code: Code
+    tag: str
+    place: str  # File and line, for messages.
+    word: str = ""  # As the file now shows it, if it does.
+    done: bool = False  # Whether the row marks its sentence as done, so that blanks in it mean O.
+
+
+def fingerprint(batch: Corpus, before: int = 0) -> int:
+    """Add a batch to a 32-bit hash of a text that does not depend on the order of its sentences."""
+    return (before + int(batch.keys.sum(dtype=np.uint64))) % 2**32
+
+
+def _checksum(data: bytes) -> bytes:
+    return binascii.crc_hqx(data, 0xFFFF).to_bytes(2)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,11 +9,10 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from seqrisk._base.errors import InputError
-from seqrisk.corpus.formats import shapes, spans
-from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.schemes import is_entity_tagset, roles
-from seqrisk.labelling.codes import Answer, Code
-from seqrisk.labelling.items import Item
+from seqrisk.io import shapes, spans
+from seqrisk.io.decoding import File
+from seqrisk.labelling.items import Answer, Code, Item
 from seqrisk.taggers.protocol import Span
 
 _UNTYPED = "entity"  # The label for a tagger whose tags are plain B, I and O.

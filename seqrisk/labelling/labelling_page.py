@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from string import ascii_lowercase
 from typing import Any
 
-from seqrisk._base.printable import printable
-from seqrisk.corpus.formats.dialects import guarded
+from seqrisk._base.display import printable
 from seqrisk.corpus.schemes import is_entity_tagset, join_tag
+from seqrisk.io.dialects import guarded
 from seqrisk.labelling import sheets
 from seqrisk.labelling.items import Item
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from seqrisk._base.errors import InputError
-from seqrisk.corpus import files, sources
-from seqrisk.corpus.formats.decoding import File
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
-from seqrisk.labelling import answered, label_studio, labelling_page, plain_sample, sheets
-from seqrisk.labelling.codes import PATTERN, Answer
+from seqrisk.io import files, sources
+from seqrisk.io.decoding import File
+from seqrisk.labelling import answered, label_studio, labelling_page, lookup, sheets
 from seqrisk.labelling.given import Labels
+from seqrisk.labelling.items import PATTERN, Answer
 from seqrisk.labelling.lookup import look_up
 
 _OUR_HEADER = re.compile(r"^(?=.*\bitem\b)(?=.*\btag\b).*\b(?:suggested|probability)\b", re.I)
@@ -54,7 +54,7 @@ def read(
         for request in sorted(requests)
     ]
     if corpus is not None:
-        parts.append(plain_sample.part_of(rest_name, corpus, found, evidence))
+        parts.append(lookup.part_of(rest_name, corpus, found, evidence))
     return Labels(parts)
 
 

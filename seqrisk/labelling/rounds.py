@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
-from seqrisk._base.naming import option
+from seqrisk._base.errors import InputError, option
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.text import Text
@@ -33,7 +32,7 @@ class Rounds:
     def of(cls, labels: Labels, models: Sequence[Learned], text: Text) -> "Rounds":
         """Refuse labels that leave no sample to grade these models by."""
         learned, fresh = [], []
-        for number, part in enumerate(in_order(labels), 1):
+        for number, part in enumerate(by_round(labels), 1):
             is_fresh = _unlearned(part, models, text)
             if not is_fresh.all():
                 learned.append((0, part.select(~is_fresh)))
@@ -69,7 +68,7 @@ class Rounds:
         return int(self.tokens[self.round > 0].sum())
 
 
-def in_order(labels: Labels) -> list[Part]:
+def by_round(labels: Labels) -> list[Part]:
     """Put each request after those that it continues, and refuse it if they are missing."""
     parts = sorted(labels.parts, key=lambda part: (part.known, part.request))
     for i, part in enumerate(parts):
@@ -89,7 +88,7 @@ def hold_out(
 
     The latest are held out. Were it the earlier ones, a later draw would tell the model of them.
     """
-    parts = in_order(labels)
+    parts = by_round(labels)
     unlearned = [_unlearned(part, [model], text) for part in parts]
     wanted = share * sum(p.labelled[u].sum() for p, u in zip(parts, unlearned, strict=True))
     learned, held = [], []

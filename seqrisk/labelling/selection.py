@@ -1,79 +1,32 @@
-"""`sample`: draw a request from a text of any size."""
+"""Draw a request from a text of any size."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 from pathlib import PurePath
-from typing import Any, Literal, Unpack
+from typing import Any
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, warn
-from seqrisk._base.naming import option
-from seqrisk._base.ragged import sequence_of
+from seqrisk._base.arrays import sequence_of
+from seqrisk._base.errors import InputError, option, warn
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.corpus.sources import Source
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.options import Inputs, Options
 from seqrisk.labelling import design
+from seqrisk.labelling.answered import label_names
 from seqrisk.labelling.checks import FEW_ITEMS
-from seqrisk.labelling.codes import Code, fingerprint
 from seqrisk.labelling.forecast import Forecaster
-from seqrisk.labelling.given import Labels, is_labelled, token_keys
-from seqrisk.labelling.items import Item
+from seqrisk.labelling.given import Labels, token_keys
+from seqrisk.labelling.items import Code, Item, fingerprint
 from seqrisk.labelling.lookup import check_words
-from seqrisk.labelling.reading import read
 from seqrisk.labelling.request import Request
-from seqrisk.labelling.rounds import in_order
-from seqrisk.labelling.typed_tags import label_names
 
 _PILOT_TOKENS = 10_000
 _NEIGHBOURS = 3
-
-
-def sample(
-    model: Any,
-    text: Source,
-    *,
-    budget: int,
-    unit: Literal["sentence", "token"] = "sentence",
-    suggest: bool = True,
-    labels: Source | None = None,
-    **options: Unpack[Options],
-) -> Request:
-    """Choose what is most worth labelling. `.save("to_label.csv")` writes the file to fill in.
-
-    Args:
-        model: anything that `seqrisk.load` accepts.
-        text: a `Corpus`, one or more `Path`s, or an iterable of word lists.
-        budget: the most tokens to ask for.
-        unit: whole sentences, or single tokens in context, which need fewer labels but cannot
-            measure entities.
-        suggest: show the tagger's tags beside the empty answers.
-        labels: earlier answers to continue. Nothing that is labelled there is asked for again.
-        **options: `features`, `train`, `dev` and the others of `Options`.
-    """
-    if not isinstance(budget, int | np.integer) or budget < 1:
-        raise InputError(f"the budget is a whole number of tokens, such as 500; it is {budget!r}.")
-    if unit not in ("sentence", "token"):
-        raise InputError(f"the unit must be 'sentence' or 'token', not {unit!r}.")
-    evidence = Inputs(model, options).evidence(text)
-    if unit == "token" and is_entity_tagset(evidence.tagger.tags):
-        raise InputError("single tokens cannot tell whether an entity is right; sample sentences.")
-    earlier = Labels([])
-    if labels is not None:
-        given = read(labels, evidence, options.get("column"), options.get("encoding"))
-        earlier = Labels(in_order(given))
-        if unit == "sentence" and not is_labelled(earlier.corpus).all():
-            raise InputError("the earlier labels are of single tokens; continue with that unit.")
-    request = draw(evidence, _forecaster(evidence), int(budget), unit == "token", earlier)
-    if suggest:
-        return request
-    return replace(request, items=[replace(item, suggested=None) for item in request.items])
 
 
 def draw(
@@ -175,18 +128,6 @@ def _passages(text: Text, numbers: set[int]) -> dict[int, tuple[str, list[str], 
         return found[number][0] if number in bounds else PurePath(found[number][0]).name
 
     return {n: (name(n), side(n, -1)[::-1], side(n, 1), bounds.get(n, ())) for n in numbers}
-
-
-def _forecaster(evidence: Evidence) -> Forecaster:
-    if evidence.train is None and evidence.dev is None and not evidence.judges:
-        warn(
-            f"without {option('train')} or {option('dev')}, the choice rests on the tagger's own "
-            "confidence."
-        )
-        return Forecaster(evidence.tagger, None, evidence.conventions)
-    from seqrisk.estimation import judge
-
-    return Forecaster(evidence.tagger, judge.fit(evidence), evidence.conventions)
 
 
 def _doubted(forecaster: Forecaster, batch: Corpus) -> tuple[Corpus, Floats]:

@@ -5,13 +5,12 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from seqrisk._base.display import printable
 from seqrisk._base.errors import InputError
-from seqrisk._base.printable import printable
-from seqrisk.corpus.formats.decoding import File
-from seqrisk.corpus.formats.dialects import guarded, read_table
-from seqrisk.corpus.formats.names import plain
-from seqrisk.labelling.codes import PATTERN, Answer, Code
-from seqrisk.labelling.items import Item
+from seqrisk.io.decoding import File
+from seqrisk.io.dialects import guarded, read_table
+from seqrisk.io.names import plain
+from seqrisk.labelling.items import PATTERN, Answer, Code, Item
 
 HEADER = ("item", "position", "word", "tag", "suggested", "context", "probability", "code")
 _PLACE = ("document", "start", "end")

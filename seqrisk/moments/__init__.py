@@ -1,12 +1,11 @@
 """Arrays in, arrays out: risk and learning from three conditionally independent views."""
 
 from seqrisk.moments.calibration import calibrated_views
-from seqrisk.moments.classifiers import view_scores
-from seqrisk.moments.conditional import conditional_means
-from seqrisk.moments.decomposition import MomentFit, decompose
-from seqrisk.moments.gradients import Objective, learn_by_gradients
-from seqrisk.moments.hinge import hinge_risk
+from seqrisk.moments.columns import view_scores
+from seqrisk.moments.decomposition import MomentFit, conditional_means, decompose
+from seqrisk.moments.gradients import Objective, ViewNetworks, learn_by_gradients
 from seqrisk.moments.linear import LinearFit, LinearModel, learn_linear
+from seqrisk.moments.losses import ProductRisk, exponential_risk, hinge_risk, product_risk
 from seqrisk.moments.mediator import (
     MediatedRisk,
     RankChoice,
@@ -14,8 +13,6 @@ from seqrisk.moments.mediator import (
     extend_views,
     mediated_risk,
 )
-from seqrisk.moments.networks import ViewNetworks
-from seqrisk.moments.products import ProductRisk, exponential_risk, product_risk
 from seqrisk.moments.risk import RiskEstimate, three_view_risk
 from seqrisk.moments.statistics import Moments, accumulate
 from seqrisk.moments.targets import Targets, estimate_targets

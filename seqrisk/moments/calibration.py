@@ -13,8 +13,7 @@ from scipy.special import softmax
 
 from seqrisk._base.types import Floats, Ints
 from seqrisk.moments._softmax import Restrained, SoftmaxRisk
-from seqrisk.moments.conditional import stand_in
-from seqrisk.moments.decomposition import decompose
+from seqrisk.moments.decomposition import decompose, stand_in
 from seqrisk.moments.statistics import accumulate, check_size, merge_views, with_constant
 from seqrisk.moments.whitening import Whitener
 

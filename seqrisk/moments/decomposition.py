@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from typing import Any
 
 import numpy as np
+import scipy
+from scipy import sparse
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats, Ints
 from seqrisk.moments import least_squares
-from seqrisk.moments.mixture import Mixture
 from seqrisk.moments.power import power_method
-from seqrisk.moments.statistics import Moments, with_constant
-from seqrisk.moments.whitening import Whitener, transform
+from seqrisk.moments.statistics import Moments, as_views, with_constant
+from seqrisk.moments.whitening import Mixture, Whitener, transform
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -118,3 +120,100 @@ def _descend(tensor: Floats, start: Mixture) -> tuple[Mixture, bool]:
 
 def _least_singular_value(matrix: Floats) -> float:
     return float(np.linalg.svd(matrix, compute_uv=False)[-1])
+
+
+def stand_in(fit: MomentFit, views: Sequence[Floats], without: int) -> Floats:
+    """Return (N, K) rows s with E[s | y] = onehot(y), computed without view `without`.
+
+    s = pinv(khatri_rao(M_u, M_w)) (g_u (x) g_w) for the other views u and w, whitened. Entries
+    can be negative. For any function q of the view left out, E[q s_j] = prior[j] E[q | y = j],
+    so sums of `q.T @ s` over batches take the place of sums over labelled examples.
+    """
+    products, gram = np.ones((len(views[0]), len(fit.prior))), np.ones((len(fit.prior),) * 2)
+    for v, factor in enumerate(fit.mixture.factors):
+        if v != without:
+            factor = factor / np.linalg.norm(factor, axis=0)
+            products *= with_constant(views[v]) @ (fit.whiteners[v].forward.T @ factor)
+            gram *= factor.T @ fit.mixture.factors[v]
+    return products @ np.linalg.pinv(gram).T
+
+
+def conditional_means(fit: MomentFit, views: Sequence[Floats], view: int, values: Any) -> Floats:
+    """Return (Q, K) E[values | y = j], in O(N Q K).
+
+    Args:
+        fit: the decomposition of `views`.
+        views: the three arrays (N, D_v).
+        view: 0, 1 or 2, the view whose input alone determines `values`.
+        values: (N, Q), dense or sparse.
+    """
+    if view not in range(3):
+        raise InputError(f"view must be 0, 1 or 2, not {view!r}.")
+    views, widths = as_views(views), [len(means) for means in fit.means]
+    if [array.shape[1] for array in views] != widths:
+        raise InputError(
+            f"the fit is of views with {widths} columns; give those that it came from."
+        )
+    values = values if sparse.issparse(values) else np.asarray(values)
+    if values.ndim != 2 or values.shape[0] != len(views[0]):
+        raise InputError(
+            f"the values have shape {values.shape}; give a matrix with one row for each of the "
+            f"{len(views[0])} examples."
+        )
+    weights = stand_in(fit, views, without=view)
+    overall = np.asarray(values.mean(axis=0)).reshape(-1, 1)
+    # Centring makes the result move with the values, whatever the noise in the weights' totals.
+    centred = values.T @ weights - overall * weights.sum(axis=0)
+    return overall + centred / (len(weights) * np.maximum(fit.prior, 1 / len(weights)))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Matching:
+    """The best one-to-one assignment of columns to labels."""
+
+    columns: Ints  # (K,) label i is column `columns[i]`
+    value: float  # Its total weight.
+    gap: float  # By how much it beats the second best; near 0, the labels are a toss-up.
+
+
+def match(weights: Floats) -> Matching:
+    """Maximise sum_i weights[i, columns[i]] over permutations; negate weights to minimise.
+
+    The second-best assignment avoids at least one edge of the best, so each is banned in turn.
+    """
+    labels, columns = scipy.optimize.linear_sum_assignment(weights, maximize=True)
+    value = float(weights[labels, columns].sum())
+    runner_up = -np.inf
+    for label in labels if len(labels) > 1 else ():
+        banned = weights.astype(np.float64)
+        banned[label, columns[label]] = -np.inf
+        runner_up = max(
+            runner_up, weights[scipy.optimize.linear_sum_assignment(banned, maximize=True)].sum()
+        )
+    return Matching(columns, value, float(value - runner_up))
+
+
+def assign(weights: Floats) -> tuple[Ints, float]:
+    """Return each column's label, and the gap, where a label may have several but needs one.
+
+    Each label takes the column that it costs least to give it; the rest go where they weigh most.
+    """
+    regret = weights - weights.max(axis=0)
+    labels, needed = weights.argmax(axis=0), match(regret)
+    labels[needed.columns] = np.arange(len(weights))
+    if weights.shape[1] == len(weights):
+        return labels, needed.gap
+    shared = np.bincount(labels)[labels] > 1
+    return labels, float(-np.sort(regret[:, shared], axis=0)[-2].max())
+
+
+def summarise(headline: str, fit: MomentFit, gap: float) -> str:
+    """Return the headline, the diagnostics of its fit, and what it takes for granted."""
+    return (
+        f"{headline}\n"
+        f"separation {fit.separation:.2g}, rarest class {fit.pi_min:.2g}, "
+        f"misfit {fit.misfit:.2g}, matching gap {gap:.2g}"
+        f"{'' if fit.converged else ', not converged'}\n"
+        "This may be optimistic: the classes were named in the model's favour, so a model that "
+        "swaps classes or is worse than chance does worse than this."
+    )

@@ -5,7 +5,7 @@ import scipy
 from scipy.special import softmax
 
 from seqrisk._base.types import Floats
-from seqrisk.moments.mixture import Mixture
+from seqrisk.moments.whitening import Mixture
 
 _RIDGE = 1e-10
 _TOLERANCE = 1e-5

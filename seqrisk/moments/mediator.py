@@ -10,11 +10,9 @@ from numpy.typing import ArrayLike
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats, Ints
 from seqrisk.moments.columns import as_matrix
-from seqrisk.moments.conditional import conditional_means
-from seqrisk.moments.decomposition import MomentFit, decompose
+from seqrisk.moments.decomposition import MomentFit, conditional_means, decompose, summarise
 from seqrisk.moments.risk import mean_normaliser
 from seqrisk.moments.statistics import accumulate, as_views, merge_views
-from seqrisk.moments.summary import summarise
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from seqrisk._base.types import Floats
-from seqrisk.moments.mixture import Mixture
-from seqrisk.moments.whitening import transform
+from seqrisk.moments.whitening import Mixture, transform
 
 _RESTARTS = 16
 _ITERATIONS = 30

@@ -14,11 +14,8 @@ from scipy.special import logsumexp, softmax
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats
 from seqrisk.moments.calibration import calibrated_views, standardised_views
-from seqrisk.moments.conditional import conditional_means
-from seqrisk.moments.decomposition import MomentFit, decompose
-from seqrisk.moments.matching import match
+from seqrisk.moments.decomposition import MomentFit, conditional_means, decompose, match, summarise
 from seqrisk.moments.statistics import accumulate, as_views, check_size, merge_views
-from seqrisk.moments.summary import summarise
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from seqrisk._base.errors import warn
 from seqrisk._base.types import Floats
 from seqrisk.moments.calibration import balanced, calibrated_views
-from seqrisk.moments.conditional import stand_in
-from seqrisk.moments.decomposition import MomentFit
+from seqrisk.moments.decomposition import MomentFit, stand_in
 from seqrisk.moments.risk import RiskEstimate, three_view_risk
 from seqrisk.moments.statistics import view_groups, with_constant
 

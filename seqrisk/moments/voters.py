@@ -9,11 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats, Ints
-from seqrisk.moments.conditional import conditional_means
-from seqrisk.moments.decomposition import MomentFit
+from seqrisk.moments.decomposition import MomentFit, conditional_means, summarise
 from seqrisk.moments.risk import three_view_risk
 from seqrisk.moments.statistics import as_views, check_size, view_groups
-from seqrisk.moments.summary import summarise
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any
 
 from jinja2 import Environment
 
+from seqrisk._base.display import plain
 from seqrisk._base.pages import page_environment
-from seqrisk._base.plain import plain
-from seqrisk.estimation.history import Run
+from seqrisk.estimation.ranking import Ranking
 from seqrisk.estimation.result import Result
-from seqrisk.evaluation.ranking import Ranking
+from seqrisk.monitoring.history import Run
 from seqrisk.report import wording
 from seqrisk.report.advice import Invocation, next_steps
 from seqrisk.report.charts import Axis, HeatMap, Point, Series

@@ -8,9 +8,9 @@ from rich.styled import Styled
 from rich.table import Table
 from rich.text import Text
 
-from seqrisk._base.printable import printable
+from seqrisk._base.display import printable
+from seqrisk.estimation.ranking import Ranking
 from seqrisk.estimation.result import Caveat, ClassRow, Doubt, Metric, Result
-from seqrisk.evaluation.ranking import Ranking
 from seqrisk.report import wording
 from seqrisk.report.charts import Axis
 from seqrisk.report.wording import metric_name, number

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from seqrisk.estimation.ranking import Ranking
 from seqrisk.estimation.result import Caveat, ClassRow, Doubt, Metric, Result, Slice, Trust
-from seqrisk.evaluation.ranking import Ranking
 
 _METRICS = {"f1": "entity F1", "log_loss": "log loss"}
 _METHODS = {

@@ -22,13 +22,13 @@ from seqrisk._base.types import FilePath, Floats
 from seqrisk.chain import marginals
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import BATCH_TOKENS
-from seqrisk.loading import as_tagger
 from seqrisk.sklearn.sequences import Sequences, checked_labels
 from seqrisk.sklearn.training import Settings, train
-from seqrisk.taggers.adapters.sklearn_crfsuite import from_sklearn_crfsuite
+from seqrisk.taggers.adapters.sklearn import from_sklearn_crfsuite
 from seqrisk.taggers.linear import crf
 from seqrisk.taggers.linear.features import FeatureChoice, resolve_features
 from seqrisk.taggers.linear.templates import WordFeatures
+from seqrisk.taggers.loading import as_tagger
 
 Labels = Iterable[Sequence[str]]
 

@@ -6,21 +6,21 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, warn
+from seqrisk._base.errors import InputError
+from seqrisk.api.inputs import Options, open_inputs, open_models, warn_of_features
+from seqrisk.api.tag import annotator
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import compare
-from seqrisk.corpus.sources import Source, as_labelled
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.annotation import annotator
-from seqrisk.estimation.feature_check import feature_caveats
-from seqrisk.estimation.options import Inputs, Options
+from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.sampling import metric_names
-from seqrisk.loading import as_tagger
+from seqrisk.io.sources import Source, as_labelled
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.features import BUILT_IN, resolve_features
 from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.taggers.loading import as_tagger
 from seqrisk.taggers.mapped import mapped
 
 _SCORED_TOKENS = 100_000
@@ -43,8 +43,10 @@ def label_free_scorer(
     if (source := options.get("train")) is None:
         raise InputError("the judge learns from labelled sentences; give them as `train`.")
     train = as_labelled(source, column=options.get("column"), encoding=options.get("encoding"))
-    inputs = Inputs(_undecided(train.tagset), options | {"train": train, "features": None})
-    evidence = inputs.evidence(text, other_columns=True)
+    own = options | {"train": train, "features": None}
+    evidence = open_inputs(
+        open_models(_undecided(train.tagset), own), text, own, other_columns=True
+    )
     known = [name for name in metric_names(evidence.tagger.tags) if name != "log_loss"]
     if metric not in (None, *known):
         raise InputError(f"unknown metric {metric!r} for these tags; choose {', '.join(known)}.")
@@ -76,8 +78,7 @@ class _Scorer:
         tagger, words = mapped(as_tagger(estimator), self.conventions), self.text.without_tags()
         if not set(tagger.tags) & set(self.text.tagset):
             raise InputError("the model and `train` share no tag; give the text behind X and y.")
-        for caveat in feature_caveats(tagger, [words]):
-            warn(caveat.message)
+        warn_of_features(Evidence(tagger, Text.of(words)))
         compared = compare(self.text, tagger.tags, tagger.run(words).best, self.conventions)
         return float(np.nan_to_num(getattr(compared.total(), self.metric)))
 

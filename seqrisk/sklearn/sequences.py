@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from pycrfsuite import ItemSequence
 
+from seqrisk._base.arrays import offsets_from
 from seqrisk._base.errors import InputError
 from seqrisk._base.interning import intern
-from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Ints
 from seqrisk.corpus.checks import SentenceError, as_rows
 from seqrisk.corpus.corpus import Corpus

@@ -16,15 +16,13 @@ from seqrisk import chain
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.linear.attributes import Attributes
 from seqrisk.taggers.linear.chain_model import check_size
 from seqrisk.taggers.linear.crf import CRF
-from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.design import Attributes, Design
 from seqrisk.taggers.linear.features import Features
 from seqrisk.taggers.linear.lbfgs import Point
 from seqrisk.taggers.linear.parameters import Parameters
-from seqrisk.taggers.linear.supervised import observed_counts
-from seqrisk.taggers.linear.training import Problem, Sentences
+from seqrisk.taggers.linear.training import Problem, Sentences, observed_counts
 
 _LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
 _LEAST = {"min_freq": -math.inf, "num_memories": 1, "max_linesearch": 1}  # 0 for the others.

@@ -24,7 +24,7 @@ def unmapped(tagger: Tagger) -> Tagger:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class MappedTagger:
+class MappedTagger(Tagger):
     """Tags that merge add their probabilities, and then no longer form a chain."""
 
     inner: Tagger

@@ -1,19 +1,26 @@
 """What the layers above know about a tagger."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, runtime_checkable
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
 from seqrisk import chain
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.archive import Archive
+from seqrisk._base.types import AnyFloats, FilePath, Floats, Ints
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import SentenceSpans
+from seqrisk.corpus.schemes import roles, scheme_of
+from seqrisk.corpus.text import Text
+from seqrisk.corpus.tokenizer import Tokenizer
 
 Span = tuple[int, int, str]  # First token, one past the last (both in the batch), entity type.
+_INVALID = -100.0  # Finite, since a tag set may leave no valid path.
 
 
 class Tagging(Protocol):
@@ -40,22 +47,111 @@ class Tagging(Protocol):
         """The predicted entities in characters, from a tagger that read whole documents."""
 
 
-@runtime_checkable
-class Tagger(Protocol):
-    """Anything that tags a batch. `run` may be called from several threads at once."""
+class Tagger(ABC):
+    """Anything that tags a batch. `run` may be called from several threads at once.
 
-    @property
-    def tags(self) -> tuple[str, ...]: ...
+    The other members say what a tagger needs and can do, so that no caller asks for its class.
+    """
 
-    @property
-    def fingerprint(self) -> str:
-        """A hash that changes when the model does."""
+    if TYPE_CHECKING:  # A subclass has each as a field or as a property.
 
-    @property
-    def lineage(self) -> Mapping[str, Any]:
-        """JSON values that record how an adapted model was made; empty for any other."""
+        @property
+        def tags(self) -> tuple[str, ...]: ...
 
+        @property
+        def fingerprint(self) -> str:
+            """A hash that changes when the model does."""
+
+        @property
+        def lineage(self) -> Mapping[str, Any]:
+            """JSON values that record how an adapted model was made; empty for any other."""
+    else:
+        lineage = MappingProxyType({})
+
+    @abstractmethod
     def run(self, batch: Corpus) -> Tagging: ...
+
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        """What cuts raw text for it, if not the built-in rules."""
+        return None
+
+    @property
+    def needs_other_columns(self) -> bool:
+        """Whether it reads what stands between word and tag in a column file."""
+        return False
+
+    @property
+    def lacks_features(self) -> bool:
+        """Whether it waits for the user's feature function."""
+        return False
+
+    @property
+    def local(self) -> bool | None:
+        """Whether a token's scores depend on that token alone; None if that is not known."""
+        return None
+
+    @property
+    def runs_foreign_code(self) -> bool:
+        """Whether tagging calls the user's code or another library, which a fork may break."""
+        return True
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether a call may cost money, so that it is run on no more text than it must be."""
+        return False
+
+    @property
+    def advice(self) -> str:
+        """What to add to the error when the labels have other tags than it has."""
+        return ""
+
+    def cached(self, folder: FilePath | None) -> "Tagger":
+        """If it is slow, keep its output: in the folder, or else for as long as it lives."""
+        return self
+
+    def surveyed(self, texts: Iterable[Text]) -> "Tagger":
+        """If it does not name its tags, find them by running it on these texts."""
+        return self
+
+    def over_tags(self, tags: Sequence[str]) -> "Tagger":
+        """If it knows only the tags that it has given, let it have these instead."""
+        return self
+
+    def components(self) -> Mapping[str, "Tagger"]:
+        """If it is part of a pipeline, return by name all the taggers that this offers."""
+        return {}
+
+    def for_entities(self) -> "Tagger":
+        """If it is part of a pipeline that finds entities, return the tagger that gives them."""
+        return self
+
+    def feature_mismatch(self, text: Corpus, train: Corpus | None = None) -> str | None:
+        """Describe any signs that it is given other features than it was trained on."""
+        return None
+
+
+class Member(Tagger):
+    """A tagger that can sit on the judge's panel, and be stored with it."""
+
+    kind: ClassVar[str]  # What a file calls its class.
+
+    if TYPE_CHECKING:
+
+        @property
+        def name(self) -> str:
+            """What users call it."""
+
+    @classmethod
+    @abstractmethod
+    def from_archive(cls, archive: Archive) -> "Member": ...
+
+    @abstractmethod
+    def to_archive(self) -> Archive: ...
+
+    def with_target_counts(self, text: Corpus) -> "Member":
+        """If it learns from unlabelled text, let it read this one in place of any earlier one."""
+        return self
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -96,3 +192,35 @@ def confidence(tagging: Tagging) -> Floats | None:
 def is_bare(tagging: Tagging) -> bool:
     """Tell whether the tags come without any probabilities."""
     return tagging.probabilities is None and tagging.spans is None
+
+
+def well_formed(tags: Sequence[str], unary: Floats, offsets: Ints) -> Chain:
+    """Return the chain with these (T, K) scores, in which ill-formed entities cannot occur."""
+    scheme, role = scheme_of(tags), roles(tags)  # Its last entry acts as O, and so as the edge.
+    entity, same = role.type >= 0, role.type[:, None] == role.type
+    joined = same & ~role.closes[:, None] & ~role.opens
+    invalid = role.opens & ~same if scheme == "iob1" else entity & ~role.opens & ~joined
+    if scheme in ("bioes", "bilou"):
+        invalid |= (entity & ~role.closes)[:, None] & ~joined
+    scores = _INVALID * invalid.astype(np.float64)
+    return Chain(unary, scores[:-1, :-1], offsets, scores[-1, :-1], scores[:-1, -1])
+
+
+def distribution(tagging: Tagging, own: Sequence[str], tags: Sequence[str]) -> Floats:
+    """Return (T, len(tags)) a tagger's probabilities; one-hot rows if it gives none."""
+    given = tagging.probabilities
+    if given is None:
+        given = np.eye(len(own))[tagging.best]
+    return reorder_columns(given, own, tags)
+
+
+def reorder_columns(columns: AnyFloats, own: Sequence[str], tags: Sequence[str]) -> AnyFloats:
+    """Return (N, len(tags)) the columns of `own` rearranged, with zeros for other tags."""
+    if tuple(own) == tuple(tags):
+        return columns
+    column = {tag: k for k, tag in enumerate(own)}
+    if not own:
+        return np.zeros((len(columns), len(tags)), columns.dtype)
+    arranged = columns.take([column.get(tag, 0) for tag in tags], axis=1)
+    arranged *= [tag in column for tag in tags]
+    return arranged

@@ -4,8 +4,7 @@ The estimators follow scikit-learn's conventions: `fit(X, y)`, with -1 in y for 
 """
 
 from seqrisk.twoview.cotraining import CoTraining, SelfTraining
-from seqrisk.twoview.posteriors import combine_views, correct_prior
-from seqrisk.twoview.product import ViewProduct
+from seqrisk.twoview.product import ViewProduct, combine_views, correct_prior
 from seqrisk.twoview.surrogate import CoEM, SurrogateLearning
 
 __all__ = [

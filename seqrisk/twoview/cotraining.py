@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Columns, Floats, Ints, Matrix
-from seqrisk.twoview._classifier import (
+from seqrisk.twoview.product import (
     UNLABELLED,
     Posterior,
     ViewClassifier,

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 from seqrisk._base.types import Columns, Floats, Ints, Matrix
-from seqrisk.twoview._classifier import (
+from seqrisk.twoview.product import (
     Posterior,
     ViewClassifier,
     check_rounds,

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 
 import seqrisk
-from seqrisk import CRF, HMM, Corpus, InputError
+from seqrisk import CRF, HMM, Corpus, InputError, tensor
 from seqrisk.adaptation import by_moments
 from seqrisk.adaptation.by_moments import _Labeller, adapt_by_moments
 from seqrisk.corpus.text import Text
 from seqrisk.datasets.synthetic import hmm_domains
-from seqrisk.estimation import tensor
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.linear.parameters import expected_counts
 

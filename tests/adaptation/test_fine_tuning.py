@@ -16,7 +16,7 @@ import seqrisk
 from seqrisk import InputError
 from seqrisk.adaptation.trainers import transformers as tuning
 from seqrisk.cli.main import cli
-from seqrisk.taggers.adapters import lineage
+from seqrisk.taggers.adapters import foreign
 from seqrisk.taggers.adapters.transformers import TransformersTagger
 from tests import toy
 from tests.adaptation.languages import sample
@@ -193,6 +193,6 @@ def test_fine_tuning_repeats_and_leaves_the_global_generators_alone():
 def test_a_stored_lineage_of_version_1_is_read_and_a_later_one_refused():
     path = Path(__file__).parents[1] / "fixtures" / "models" / "foreign-lineage-v1.json"
     stored = json.loads(path.read_text())
-    assert lineage.from_entry(stored)["teachers"] == ["judge"]
+    assert foreign.lineage_from(stored)["teachers"] == ["judge"]
     with pytest.raises(InputError, match="upgrade"):
-        lineage.from_entry(stored | {"version": 2})
+        foreign.lineage_from(stored | {"version": 2})

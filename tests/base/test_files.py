@@ -5,8 +5,8 @@ import errno
 import pytest
 
 from seqrisk import InputError
+from seqrisk._base.display import printable
 from seqrisk._base.files import check_output, replacing, write_text
-from seqrisk._base.printable import printable
 
 
 @pytest.mark.parametrize(

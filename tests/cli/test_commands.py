@@ -102,13 +102,13 @@ def test_one_target_may_follow_an_option():
 
 
 def test_running_out_of_memory_is_no_bug(monkeypatch):
-    monkeypatch.setattr("seqrisk.estimation.scoring.score_text", lambda *_: bytearray(1 << 62))
+    monkeypatch.setattr("seqrisk.api.score._scored", lambda *_: bytearray(1 << 62))
     result = run("score model new.conll")
     assert (result.exit_code, result.stderr[:20]) == (2, "error: out of memory")
 
 
 def test_a_bug_exits_with_3(monkeypatch):
-    monkeypatch.setattr("seqrisk.estimation.scoring.score_text", lambda *args, **options: 1 / 0)
+    monkeypatch.setattr("seqrisk.api.score._scored", lambda *args, **options: 1 / 0)
     result = run("score model new.conll")
     assert result.exit_code == 3
     assert "ZeroDivisionError" in result.stderr
@@ -118,7 +118,7 @@ def test_an_interrupt_inside_a_kernel_is_no_bug(monkeypatch):
     def interrupted(*args, **options):
         raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
 
-    monkeypatch.setattr("seqrisk.estimation.scoring.score_text", interrupted)
+    monkeypatch.setattr("seqrisk.api.score._scored", interrupted)
     result = run("score model new.conll")
     assert (result.exit_code, result.stderr) == (130, "interrupted\n")
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seqrisk._base.errors import InputError, SeqriskWarning
-from seqrisk.corpus.formats import decoding
-from seqrisk.corpus.sources import open_text, read
+from seqrisk.io import decoding
+from seqrisk.io.sources import open_text, read
 from tests.corpus.helpers import conllu, shown
 from tests.corpus.test_formats import SAME_SENTENCES
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import seqrisk
 from seqrisk import Corpus, InputError, SeqriskWarning
 from seqrisk.corpus import text as streaming
+from seqrisk.io.sources import open_text
 from tests import raw, toy
 
 PIECES = ["Oslo", "cafe\u0301", "Yahoo!", "U.S.", "don't", "😀", "東京", "=1", '"', ",", ".", "-"]
@@ -173,7 +174,7 @@ def test_offsets_that_leave_out_returns_are_told_by_their_quotes():
 
 
 def test_new_text_carries_no_trace_of_its_spans():
-    seen = seqrisk.corpus.sources.open_text(ROWS).sample(100)
+    seen = open_text(ROWS).sample(100)
     assert seen.spans is None
     assert [document.fields for document in dict.fromkeys(seen.documents)] == [{"id": 2}, {"id": 4}]
 

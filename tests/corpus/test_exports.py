@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import seqrisk
 from seqrisk import InputError, SeqriskWarning, read
-from seqrisk.corpus.sources import as_labelled, open_text
+from seqrisk.io.sources import as_labelled, open_text
 from tests.corpus.helpers import shown
 
 EVE, CALM, NOISE = "Eve Roth saw Oslo", "All is calm", "Snow fell"

@@ -6,9 +6,9 @@ import pytest
 import seqrisk
 from seqrisk import load
 from seqrisk._base.errors import InputError, SeqriskWarning
-from seqrisk.corpus.formats import decoding, table_columns
-from seqrisk.corpus.formats.dialects import guarded, read_table
-from seqrisk.corpus.sources import as_labelled, open_text, read
+from seqrisk.io import decoding, table_columns
+from seqrisk.io.dialects import guarded, read_table
+from seqrisk.io.sources import as_labelled, open_text, read
 from tests.corpus.helpers import conllu, shown
 
 ADA = "Ada/B-PER ran/O | Yes/O"

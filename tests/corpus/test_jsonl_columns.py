@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seqrisk import InputError
-from seqrisk.corpus.formats import decoding, jsonl_columns
-from seqrisk.corpus.formats.readers import Options
-from seqrisk.corpus.sources import load
+from seqrisk.io import decoding, jsonl_columns
+from seqrisk.io.readers import Options
+from seqrisk.io.sources import load
 
 WORDS = st.text('a"\\],[ é😀\n', min_size=1, max_size=3)
 ODD = st.sampled_from([None, 1, 0.5, True, "", "a b", [], [1], ["a", ["b"], "c"], [""], {"a": "b"}])

@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from seqrisk.corpus.parallel import on_threads, shared_out
+from seqrisk._base.parallel import on_threads, shared_out
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])

@@ -10,7 +10,7 @@ import pytest
 
 from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import as_labelled, open_text, read
+from seqrisk.io.sources import as_labelled, open_text, read
 from tests.corpus.helpers import random_corpus, shown, tagged
 
 WORDS, TAGS = [["a", "b"], ["c", "d"]], [["X", "Y"], ["Y", "Y"]]

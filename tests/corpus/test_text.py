@@ -12,14 +12,14 @@ import pytest
 
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError
-from seqrisk.corpus import files
+from seqrisk._base.parallel import Executor
+from seqrisk.api.executor import Cluster
 from seqrisk.corpus import text as text_module
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.formats import decoding
-from seqrisk.corpus.sources import open_text, read
-from seqrisk.corpus.summary import Summary
-from seqrisk.corpus.text import Text
-from seqrisk.corpus.writing import write
+from seqrisk.corpus.text import Summary, Text
+from seqrisk.io import decoding, files
+from seqrisk.io.sources import open_text, read
+from seqrisk.io.writing import write
 from tests.corpus.helpers import random_corpus, shown
 
 CORPUS = random_corpus(600)
@@ -66,7 +66,7 @@ def test_a_fault_in_a_later_range_has_its_line_in_the_file(save, small_shards):
 
 
 def test_threads_change_nothing(small_pieces):
-    one, three = (open_text(CORPUS, threads=threads) for threads in (1, 3))
+    one, three = (open_text(CORPUS, executor=Executor(threads)) for threads in (1, 3))
     assert three.total(rounding_prone) == one.total(rounding_prone)
     assert list(three.map(list)) == list(one.map(list))
     with pytest.raises(ZeroDivisionError):
@@ -91,7 +91,7 @@ def test_memory_does_not_grow_with_the_file(save, monkeypatch):
     for sentences in (10, 10_000, 50_000):
         path = save("a.conll", ("a\tX\n" * 9 + "\n") * sentences)
         tracemalloc.start()
-        open_text(path, threads=2).sample(1_000)
+        open_text(path, executor=Executor(2)).sample(1_000)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]
@@ -158,12 +158,12 @@ def test_a_cluster_gives_the_same_bits(client, large_files):
     alone = open_text(large_files)
     assert len(alone.shards) > 4
     for scheduler in (client, client.scheduler.address):
-        spread = open_text(large_files, scheduler=scheduler)
+        spread = open_text(large_files, executor=Cluster(1, scheduler))
         assert spread.total(rounding_prone) == alone.total(rounding_prone)
     assert list(spread.map(rounding_prone)) == list(alone.map(rounding_prone))
     assert list(spread.sample(3_000)) == list(alone.sample(3_000))
     assert os.getpid() not in set(spread.map(lambda batch: os.getpid()))
-    generated = open_text(iter(read(large_files)), scheduler=client)
+    generated = open_text(iter(read(large_files)), executor=Cluster(1, client))
     assert generated.total(rounding_prone) == open_text(read(large_files)).total(rounding_prone)
 
 
@@ -179,27 +179,31 @@ def die_once(marker, fatal_key, batch):
 def test_a_worker_dying_midway_changes_nothing(client, large_files):
     alone, marker = open_text(large_files), large_files / ".died"
     fatal_key = list(alone.batches())[5].keys[0]
-    total = open_text(large_files, scheduler=client).total(partial(die_once, marker, fatal_key))
+    total = open_text(large_files, executor=Cluster(1, client)).total(
+        partial(die_once, marker, fatal_key)
+    )
     assert marker.exists()
     assert total == alone.total(rounding_prone)
 
 
 @pytest.mark.slow
 def test_a_workers_input_error_reaches_the_caller(client, save, monkeypatch):
-    monkeypatch.setattr("seqrisk.corpus.sources._SMALL_BYTES", 0)
+    monkeypatch.setattr("seqrisk.io.sources._SMALL_BYTES", 0)
     with pytest.raises(InputError, match="line 2: 'b' has no tag"):
-        open_text(save("a.conll", "a\tX\nb\n"), labelled=True, scheduler=client).summary()
+        open_text(
+            save("a.conll", "a\tX\nb\n"), labelled=True, executor=Cluster(1, client)
+        ).summary()
 
 
 @pytest.mark.slow
 def test_a_module_that_workers_lack_is_named(client, save, monkeypatch):
     monkeypatch.syspath_prepend(save("only_here.py", "def size(batch):\n    return 1\n").parent)
     with pytest.raises(InputError, match=r"workers cannot import.*only_here"):
-        open_text([["a"]], scheduler=client).total(import_module("only_here").size)
+        open_text([["a"]], executor=Cluster(1, client)).total(import_module("only_here").size)
 
 
 def test_an_address_that_dask_cannot_use_is_refused_without_connecting(monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr(distributed.Client, "__init__", lambda *_, **__: pytest.fail("connected"))
     with pytest.raises(InputError, match="cannot reach a Dask scheduler"):
-        open_text([["a"]], scheduler="s3://bucket").summary()
+        open_text([["a"]], executor=Cluster(1, "s3://bucket")).summary()

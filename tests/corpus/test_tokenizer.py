@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import open_text
 from seqrisk.corpus.tokenizer import LONGEST_SENTENCE, split_run
+from seqrisk.io.sources import open_text
 from tests.corpus.helpers import shown
 
 

@@ -11,10 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seqrisk._base.errors import InputError, SeqriskWarning
+from seqrisk._base.parallel import Executor
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import open_text, read
 from seqrisk.corpus.text import Text
-from seqrisk.corpus.writing import convert, write, write_tagged
+from seqrisk.io.sources import open_text, read
+from seqrisk.io.writing import convert, write, write_tagged
 from tests.corpus.helpers import conllu, shown
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "corpus"
@@ -199,6 +200,6 @@ def test_batches_drafted_apart_make_the_file_of_one_batch(tmp_path, source, suff
         rows = [{"text": f"One {n}\nTwo =x", "id": n} for n in range(7)]
     corpus, whole, apart = read(rows), tmp_path / f"a{suffix}", tmp_path / f"b{suffix}"
     write(tag(corpus), whole, documents=documents)
-    text = Text([partial(corpus.batches, 4)], threads=2)
+    text = Text([partial(corpus.batches, 4)], Executor(2))
     write_tagged(text, tag, ["O", "B-X"], apart, documents=documents)
     assert apart.read_bytes() == whole.read_bytes()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from seqrisk import InputError
-from seqrisk._base.ragged import pair_rows
+from seqrisk._base.arrays import pair_rows
 from seqrisk.datasets.mnist import Digits
 from seqrisk.datasets.synthetic import digit_strings, hmm_domains
 

@@ -11,10 +11,9 @@ import seqrisk
 from seqrisk import InputError, Result, chain
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts
+from seqrisk.estimation.confidences import Confidences, Coverage, Output
 from seqrisk.estimation.losses import fit_inverse_temperature, tempered
-from seqrisk.estimation.sampling import SentenceSums
-from seqrisk.panel.confidences import Confidences, Output
-from seqrisk.panel.spans import Coverage
+from seqrisk.estimation.sampling import SentenceSums, sentence_rows
 from seqrisk.taggers.protocol import PlainTagging
 from tests import toy
 
@@ -114,7 +113,9 @@ def test_intervals_cover_when_errors_cluster_in_sentences():
     for _ in range(400):
         lengths = rng.integers(1, 30, 150)
         correct = rng.binomial(lengths, rng.beta(4, 1, 150))
-        interval = SentenceSums.of(Counts(lengths, correct), lengths).metrics(["accuracy"], 0.9)
+        interval = SentenceSums.of(
+            sentence_rows(Counts(lengths, correct), lengths), lengths
+        ).metrics(["accuracy"], 0.9)
         covered += interval["accuracy"].low <= 0.8 <= interval["accuracy"].high
     assert 0.86 <= covered / 400 <= 0.94
 

@@ -3,15 +3,15 @@ import pytest
 from scipy.stats import binomtest
 
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.estimation import breakdown
-from seqrisk.estimation.breakdown import Doubts, WordCosts
-from seqrisk.estimation.intervals import wilson_interval
-from seqrisk.estimation.shift import Profile
+from seqrisk.estimation import tables
+from seqrisk.estimation.sampling import wilson_interval
+from seqrisk.estimation.tables import Doubts, WordCosts
+from seqrisk.judge.shift import Profile
 
 
 def test_one_factor_on_the_odds_reaches_the_total():
     parts, wholes = np.array([1.0, 5.0, 0.0]), np.array([10.0, 6.0, 0.0])
-    moved = breakdown.with_odds_times(parts, wholes, breakdown.odds_factor(parts, wholes, 12))
+    moved = tables.with_odds_times(parts, wholes, tables.odds_factor(parts, wholes, 12))
     assert moved.sum() == pytest.approx(12)
     odds = moved[:2] / (wholes - moved)[:2]
     assert odds[0] / odds[1] == pytest.approx((1 / 9) / (5 / 1))

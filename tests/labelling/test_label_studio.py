@@ -6,7 +6,7 @@ import pytest
 
 import seqrisk
 from seqrisk import Corpus, InputError, labelling
-from seqrisk.estimation.options import Inputs
+from seqrisk.api.inputs import open_inputs, open_models
 
 
 def tasks_of(job, **options):
@@ -54,7 +54,7 @@ def test_an_export_gives_what_the_sheet_gives(request, task, unit):
 def test_accepted_predictions_are_the_taggers_tags(ner):
     asked, tasks = tasks_of(ner)
     done = [{**task, "annotations": task["predictions"]} for task in tasks]
-    given = labelling.read(export(ner, done), Inputs(ner.model, {}).evidence(ner.gold))
+    given = labelling.read(export(ner, done), open_inputs(open_models(ner.model, {}), ner.gold, {}))
     assert given.corpus.tags() == [item.suggested for item in asked.items]
 
 
@@ -80,7 +80,7 @@ def test_spans_snap_to_words(ner, span):
     job = replace(ner, gold=Corpus.from_sentences([["🙂🙂", "a b", "San", "José", "!"]]))
     _, (task,) = tasks_of(job)
     path = export(job, [submitted(task, [{**span, "labels": ["LOC"]}])])
-    given = labelling.read(path, Inputs(job.model, {}).evidence(job.gold))
+    given = labelling.read(path, open_inputs(open_models(job.model, {}), job.gold, {}))
     assert given.corpus.tags() == [["O", "O", "B-LOC", "I-LOC", "O"]]
 
 

@@ -4,7 +4,7 @@ import functools
 import json
 import operator
 import os
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 import pytest
@@ -13,10 +13,10 @@ from click.testing import CliRunner
 import seqrisk
 from seqrisk import Corpus, InputError
 from seqrisk.adaptation.certifying import Supervision
+from seqrisk.api.inputs import open_inputs, open_models
 from seqrisk.cli.main import cli
-from seqrisk.estimation.options import Inputs
 from seqrisk.labelling import design
-from seqrisk.taggers.protocol import PlainTagging
+from seqrisk.taggers.protocol import PlainTagging, Tagger
 from tests import toy
 from tests.adaptation import languages
 
@@ -27,18 +27,18 @@ DRAWS = [(30, 0.75), pytest.param(1000, 0.87, marks=[pytest.mark.slow, LONG])]
 
 
 @dataclass
-class Memoriser:
+class Memoriser(Tagger):
     """It gives each word its last learned label, and is sure. Learned labels flatter it."""
 
     inner: object
     memory: dict
-    lineage: dict
+    lineage: dict = field()
     fingerprint = "memoriser"
     tags = property(lambda self: self.inner.tags)
 
     @classmethod
     def taught(cls, job, labels, share=None, seed=0):
-        evidence = Inputs(job.model, {"seed": seed}).evidence(job.gold)
+        evidence = open_inputs(open_models(job.model, {}), job.gold, {"seed": seed})
         given = Supervision.of(labels, share, evidence, {})
         corpus = given.learned.corpus
         memory = dict(

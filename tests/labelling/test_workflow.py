@@ -1,7 +1,7 @@
 """From `sample` to `estimate --labels`."""
 
 import json
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,9 +11,11 @@ from click.testing import CliRunner
 
 import seqrisk
 from seqrisk import Corpus, InputError, labelling
+from seqrisk._base.parallel import Executor
+from seqrisk.api.inputs import open_inputs, open_models
 from seqrisk.cli.main import cli
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.options import Inputs
+from seqrisk.taggers.protocol import Tagger
 from tests import toy
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "labels"
@@ -55,7 +57,7 @@ def test_requests_stopped_early_are_unbiased_and_cover(pos):
 @pytest.mark.parametrize("unit", ["sentence", "token"])
 def test_the_request_depends_on_the_seed_but_not_on_batches_or_labels(pos, unit):
     sample = partial(seqrisk.sample, pos.model, budget=150, unit=unit)
-    pieces = Text([partial(pos.gold.without_tags().batches, 100)], threads=2)
+    pieces = Text([partial(pos.gold.without_tags().batches, 100)], Executor(2))
     assert sample(pieces) == sample(pos.gold) != sample(pos.gold, seed=1)
 
 
@@ -136,11 +138,11 @@ def test_plain_samples_that_are_not_random_are_noticed(pos):
 
 
 @dataclass
-class Pupil:
+class Pupil(Tagger):
     """A tagger that says that it was adapted."""
 
     inner: object
-    lineage: dict
+    lineage: dict = field()
     fingerprint = "student"
 
     @property
@@ -154,7 +156,7 @@ class Pupil:
 @pytest.mark.parametrize("unit", ["sentence", "token"])
 def test_labels_that_the_model_learned_are_refused_and_fresh_ones_are_not(pos, unit):
     rows, plain = pos.rows(unit=unit), random_sentences(pos, 80)
-    evidence = Inputs(pos.model, {}).evidence(pos.gold)
+    evidence = open_inputs(open_models(pos.model, {}), pos.gold, {})
     parent = {"labels": labelling.read(pos.write(rows[:20]), evidence).record({})}
     lineage = json.loads(json.dumps({"labels": labelling.read(plain, evidence).record(parent)}))
     job = replace(pos, model=Pupil(pos.model, lineage))
@@ -200,7 +202,9 @@ def test_the_command_line(pos):
 @pytest.mark.parametrize("name", ["request-1.csv", "label-studio-1.json"])
 def test_stored_requests_still_open(ner, name):
     gold = seqrisk.read(FIXTURES / "text.conll")
-    (part,) = labelling.read(FIXTURES / name, Inputs(ner.model, {}).evidence(gold)).parts
+    (part,) = labelling.read(
+        FIXTURES / name, open_inputs(open_models(ner.model, {}), gold, {})
+    ).parts
     truth = dict(zip(map(tuple, gold), gold.tags(), strict=True))
     assert part.corpus.tags() == [truth[tuple(words)] for words in part.corpus]
     with (FIXTURES / "request-1.csv").open(encoding="utf-8") as stream:

@@ -11,10 +11,9 @@ from scipy.special import logsumexp
 
 from seqrisk import InputError
 from seqrisk.moments import Moments, accumulate, conditional_means, decompose, three_view_risk
-from seqrisk.moments.conditional import stand_in
+from seqrisk.moments.decomposition import match, stand_in
 from seqrisk.moments.least_squares import Misfit
-from seqrisk.moments.matching import match
-from seqrisk.moments.mixture import Mixture
+from seqrisk.moments.whitening import Mixture
 
 
 def planted(n, k, seed, n_views=3):

@@ -18,8 +18,8 @@ MEMBERS = {
 
 
 def surface():
+    from seqrisk.api.inputs import Options
     from seqrisk.cli.main import cli
-    from seqrisk.estimation.options import Options
 
     lines = {f"option {name}" for name in Options.__annotations__}
     for module in (import_module(f"seqrisk{name}") for name in MODULES):

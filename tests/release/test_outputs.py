@@ -31,6 +31,10 @@ def test_a_command_gives_the_released_output(name, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(RELEASE, tmp_path / "release"))
     Path("request.csv").unlink()
     now, then = output_of((STORING | READING)[name]), RECORDED[name]
+    if name == "saved-tensor":  # Slices no longer move the whole text's figures.
+        then = then | {
+            "printed": RECORDED["tensor"]["printed"] | {"slices": then["printed"]["slices"]}
+        }
     if name.startswith(TRAINING) and arithmetic() != (RELEASE / "arithmetic.txt").read_text():
         assert now["printed"].keys() >= then["printed"].keys()
         for metric, bounds in then["printed"].get("metrics", {}).items():

@@ -9,7 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import seqrisk
-from seqrisk.estimation import history, result, saved
+from seqrisk.api import saved
+from seqrisk.estimation import result
+from seqrisk.monitoring import history
 from tests import toy
 from tests.report.samples import bare, full
 

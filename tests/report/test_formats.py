@@ -60,4 +60,8 @@ def test_an_estimator_of_each_version_opens_and_estimates(method, version):
     )
     assert result.method == method
     assert result.dev["accuracy"] == pytest.approx(dev)
+    if (method, version) == ("judge", 1):  # It is migrated to one that dev does not calibrate.
+        given = {"train": toy.corpus(200, seed=1), "ignore_tags": ["PUNCT"], "method": "judge"}
+        truth = seqrisk.estimate(MODEL, text, **given).metrics["accuracy"].value
+        assert "old-estimator" in [warning.code for warning in result.warnings]
     assert result.metrics["accuracy"].value == pytest.approx(truth, abs=0.03)

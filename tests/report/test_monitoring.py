@@ -10,8 +10,8 @@ import pytest
 
 import seqrisk
 from seqrisk import Corpus, Gate, InputError, read_history
-from seqrisk.estimation.history import Run
 from seqrisk.estimation.result import Check
+from seqrisk.monitoring.history import Run
 from tests import toy
 from tests.report.samples import bare
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import seqrisk
 from seqrisk.cli.reporting import model_name
-from seqrisk.estimation.history import Run
 from seqrisk.estimation.result import Confusion, Doubt, Metric, Slice
+from seqrisk.monitoring.history import Run
 from seqrisk.report.charts import Axis, HeatMap
 from tests import toy
 from tests.report.samples import bare, full

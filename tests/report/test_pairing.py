@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm
 
 import seqrisk
-from seqrisk.evaluation import pairing
+from seqrisk.estimation import ranking as pairing
 from tests import toy
 
 

@@ -5,7 +5,7 @@ import pytest
 import seqrisk
 from seqrisk import InputError
 from seqrisk._base.archive import Archive, write_archive
-from seqrisk.estimation import saved
+from seqrisk.api import saved
 from tests import toy
 
 

@@ -10,9 +10,9 @@ import pytest
 import seqrisk
 from seqrisk import InputError
 from seqrisk.corpus.text import Text
-from seqrisk.estimation import slices
-from seqrisk.estimation.fitted import Fitted, fit
-from seqrisk.estimation.method import Evidence
+from seqrisk.estimation import running, slices
+from seqrisk.estimation.method import Estimator, Evidence, Fitted
+from seqrisk.methods import fit
 from tests import toy
 from tests.report.samples import bare
 
@@ -55,9 +55,12 @@ def test_the_judge_measures_slices_together_as_it_would_each_alone(entities):
     new = new.select(np.append(np.arange(90), [3] * 40)).without_tags()
     new = replace(new, fields={"desk": [str(n % 7) for n in range(len(new))]})
     tagger, slicing = seqrisk.CRF.fit(old), slices.Slicing.by_field(in_small_batches(new), "desk")
-    fitted = fit(Evidence(tagger, slicing.text, old, dev), "judge")
-    together, alone = (slicing.estimate(fitted, tagger, 0.9, runs)[0] for runs in (False, True))
-    assert together.metrics == fitted.apply(tagger, slicing.text, 0.9).metrics
+    fitted = fit(evidence := Evidence(tagger, slicing.text, old, dev), "judge")
+    together, alone = (
+        running.run_sliced(fitted, evidence, replace(slicing, are_runs=runs), 0.9)[0]
+        for runs in (False, True)
+    )
+    assert together.metrics == running.run(fitted, evidence, 0.9).metrics
     for one, other in zip(together.slices, alone.slices, strict=True):
         assert (one.name, one.tokens, one.warnings) == (other.name, other.tokens, other.warnings)
         assert one.expected_errors == pytest.approx(other.expected_errors, rel=1e-4)
@@ -78,7 +81,7 @@ def test_chunks_run_across_batches_and_keep_sentences_whole(model):
 def test_finished_slices_release_their_statistics(model):
     alive, most = weakref.WeakSet(), []
 
-    class Counted:
+    class Counted(Estimator):
         def __init__(self):
             alive.add(self)
             most.append(len(alive))
@@ -86,14 +89,20 @@ def test_finished_slices_release_their_statistics(model):
         def __add__(self, other):
             return Counted()
 
-        def measure(self, batch, tagging):
-            return Counted()
+        def measure(self, batch, tagging, groups):
+            return Counted(), (Counted() for _ in range(groups.count))
+
+        def to_archive(self):
+            raise NotImplementedError
 
         def conclude(self, total, level):
             return bare()
 
     slicing = slices.Slicing.by_chunk(in_small_batches(toy.corpus(500).without_tags()), 10)
-    assert len(slicing.estimate(Fitted(Counted(), "", {}, 0), model, 0.9)[0].slices) > 150
+    result, _ = running.run_sliced(
+        Fitted(Counted(), "", {}), Evidence(model, slicing.text), slicing, 0.9
+    )
+    assert len(result.slices) > 150
     assert max(most) < 15
 
 

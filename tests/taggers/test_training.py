@@ -11,10 +11,10 @@ from scipy.optimize import approx_fprime
 
 from seqrisk import CRF, Corpus, InputError, chain
 from seqrisk.taggers.linear import training
-from seqrisk.taggers.linear.attributes import Attributes
 from seqrisk.taggers.linear.chain_model import training_corpus
+from seqrisk.taggers.linear.design import Attributes
 from seqrisk.taggers.linear.features import BUILT_IN
-from seqrisk.taggers.linear.supervised import Settings, labelled_problem
+from seqrisk.taggers.linear.training import Settings, labelled_problem
 from tests import toy
 
 TRAIN = toy.corpus(150)

@@ -14,13 +14,13 @@ from seqrisk.chain import _scaled
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.losses import log_loss
 from seqrisk.taggers.protocol import Tagger
-from seqrisk.taggers.window import WindowTagger, _kernels, _warm_up, inputs, storage, training
+from seqrisk.taggers.window import WindowTagger, _kernels, _warm_up, inputs, training
 from seqrisk.taggers.window.augmentation import AugmentedText, Batch, tag_counts
 from seqrisk.taggers.window.contexts import ContextClasses, ContextCounts
 from seqrisk.taggers.window.lexicon import Lexicon
 from seqrisk.taggers.window.network import Network, mean_tagging
 from seqrisk.taggers.window.spelling import Feature, Spelling, caseless
-from tests.estimation.judge import domains
+from tests.judge import domains
 
 WORDS = st.text("abAB1-İ\ud800", max_size=7)
 
@@ -170,7 +170,7 @@ def test_it_is_a_tagger_that_reads_capitals_and_survives_storage():
     assert (best == gold).mean() > 0.95
     shouted = Corpus.from_sentences([[word.upper() for word in words] for words in new])
     assert (tagger.run(shouted).best == gold).mean() > 0.9
-    opened = storage.from_archive(storage.to_archive(tagger))
+    opened = WindowTagger.from_archive(tagger.to_archive())
     assert (opened.fingerprint, opened.run(new).best.tolist()) == (
         tagger.fingerprint,
         best.tolist(),

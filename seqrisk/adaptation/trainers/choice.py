@@ -1,13 +1,12 @@
 """Find the trainer for a model and the kind of student that is wanted."""
 
-from seqrisk._base.errors import InputError
-from seqrisk._base.naming import option
+from seqrisk._base.errors import InputError, option
 from seqrisk.adaptation.trainers.linear import LinearTrainer, NewCRFTrainer
 from seqrisk.adaptation.trainers.panel import PanelTrainer
 from seqrisk.adaptation.trainers.protocol import Trainable
 from seqrisk.adaptation.trainers.spacy import SpacyTrainer
 from seqrisk.adaptation.trainers.transformers import TransformersTrainer
-from seqrisk.panel.model import PanelModel
+from seqrisk.judge.model import PanelModel
 from seqrisk.taggers.adapters.spacy import Recogniser, Softmax, SpacyTagger
 from seqrisk.taggers.adapters.transformers import TransformersTagger
 from seqrisk.taggers.linear.crf import CRF

@@ -11,10 +11,10 @@ from seqrisk.adaptation.report import Report
 from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.trainers.protocol import MOST_TOKENS, Candidate, Reported, recast
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.estimation.judge import members
-from seqrisk.estimation.judge.labelled import MOST_TRAIN_TOKENS, Labelled
 from seqrisk.estimation.method import Evidence
-from seqrisk.panel.model import PanelModel
+from seqrisk.judge import members
+from seqrisk.judge.members import MOST_TRAIN_TOKENS, Labelled
+from seqrisk.judge.model import PanelModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +42,7 @@ class PanelTrainer:
         learned = Corpus.join([labels.corpus(tags) for labels in texts])
         dev = Labelled.of(learned, evidence.dev).dev
         trained = members.on_train(alone, learned, dev, tags)
-        yield Candidate(PanelModel(tags, members.convene(alone, trained, dev)[0]))
+        yield Candidate(PanelModel(tags, members.build_panel(alone, trained, dev)[0]))
 
     def finished(
         self, student: PanelModel, lineage: Mapping[str, Any], report: Report

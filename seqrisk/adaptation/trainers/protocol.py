@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
         return cls(tagger, "" if done == passes else f"{done / passes:.0%} of the training")
 
 
-class Adapted(Tagger, Protocol):
+class Adapted(Protocol):
     """What `adapt` returns. Saving leaves the report out."""
 
     @property

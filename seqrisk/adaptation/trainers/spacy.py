@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from seqrisk._base.arrays import offsets_from, runs_of
 from seqrisk._base.files import check_folder, new_folder
 from seqrisk._base.progress import task
-from seqrisk._base.ragged import offsets_from, runs_of
 from seqrisk._base.types import FilePath
 from seqrisk.adaptation.report import Report
 from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.trainers.protocol import MOST_TOKENS, Candidate, Reported
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.adapters import lineage as stored
-from seqrisk.taggers.adapters.foreign import calling, seeded
+from seqrisk.taggers.adapters.foreign import LINEAGE_KEY, calling, lineage_entry, seeded
 from seqrisk.taggers.adapters.spacy import Recogniser, Softmax, gives_confidences
 
 PASSES = 3
@@ -82,7 +81,7 @@ class SpacyTrainer:
     ) -> AdaptedSoftmax | AdaptedRecogniser:
         nlp, name = student.nlp, student.component
         if student is not self.original:
-            nlp.meta[stored.KEY] = {**nlp.meta.get(stored.KEY, {}), name: stored.entry(lineage)}
+            nlp.meta[LINEAGE_KEY] = {**nlp.meta.get(LINEAGE_KEY, {}), name: lineage_entry(lineage)}
             nlp.meta.pop("performance", None)  # Those scores were the original's.
         if isinstance(student, Softmax):
             return AdaptedSoftmax(nlp, name, report=report)

@@ -16,8 +16,7 @@ from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.trainers.protocol import MOST_TOKENS, Candidate, Reported
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.adapters import lineage as stored
-from seqrisk.taggers.adapters.foreign import calling, seeded
+from seqrisk.taggers.adapters.foreign import LINEAGE_KEY, calling, lineage_entry, seeded
 from seqrisk.taggers.adapters.transformers import TransformersTagger
 from seqrisk.taggers.encoder import pretrained
 from seqrisk.taggers.encoder.pieces import Input, inputs
@@ -78,7 +77,7 @@ class TransformersTrainer:
         self, student: TransformersTagger, lineage: Mapping[str, Any], report: Report
     ) -> AdaptedTransformer:
         if student is not self.original:
-            setattr(student.model.config, stored.KEY, stored.entry(lineage))
+            setattr(student.model.config, LINEAGE_KEY, lineage_entry(lineage))
         return AdaptedTransformer(student.model, student.subwords, report=report)
 
     @property

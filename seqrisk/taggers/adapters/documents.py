@@ -7,16 +7,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from seqrisk._base.ragged import token_rows
+from seqrisk._base.arrays import token_rows
 from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.corpus.alignment import by_sentence, spans_of, stretches, tags_for
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Span
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.taggers.adapters.answers import Answers
-from seqrisk.taggers.adapters.foreign import Adapter
 from seqrisk.taggers.adapters.outputs import token_scores
-from seqrisk.taggers.protocol import PlainTagging
+from seqrisk.taggers.protocol import PlainTagging, Tagger
 
 
 class Reading(NamedTuple):
@@ -30,7 +29,7 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class DocumentModel(Adapter, ABC):
+class DocumentModel(Tagger, ABC):
     """A word gets the output for the first of the model's tokens that it overlaps."""
 
     answers: Answers | None = field(default=None, kw_only=True)
@@ -55,7 +54,8 @@ class DocumentModel(Adapter, ABC):
         return True
 
     def cached(self, folder: FilePath | None) -> Self:
-        """Keep its output: in the folder, or else for as long as it lives."""
+        if self.answers and not folder:
+            return self
         return replace(self, answers=Answers(self.fingerprint, folder))
 
     def run(self, batch: Corpus) -> PlainTagging:

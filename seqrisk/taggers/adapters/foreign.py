@@ -1,4 +1,4 @@
-"""What all adapters share: calling code that is not ours, and hashing what it computes with."""
+"""What adapters share: calling code that is not ours, hashing its weights, and storing lineage."""
 
 import hashlib
 import random
@@ -15,14 +15,7 @@ from seqrisk._base.errors import InputError
 # Tokenizers and users' functions keep state, so only one thread at a time runs foreign code.
 # Being global, the lock does not stand in the way of pickling an adapter.
 _LOCK = threading.RLock()
-
-
-class Adapter:
-    """A tagger that seqrisk did not make. Only some kinds can record that they were adapted."""
-
-    @property
-    def lineage(self) -> Mapping[str, Any]:
-        return {}
+LINEAGE_KEY, _LINEAGE_VERSION = "seqrisk_lineage", 1
 
 
 @contextmanager
@@ -90,3 +83,18 @@ def evaluating(*modules: Any) -> Iterator[None]:
     finally:
         for inner, mode in modes:
             inner.training = mode
+
+
+def lineage_entry(lineage: Mapping[str, Any]) -> dict[str, Any]:
+    return {"version": _LINEAGE_VERSION, **lineage}
+
+
+def lineage_from(stored: Any) -> dict[str, Any]:
+    """Take what `lineage_entry` returned, or None for a model that was never adapted."""
+    if stored is None:
+        return {}
+    if not isinstance(stored, Mapping) or stored.get("version") != _LINEAGE_VERSION:
+        raise InputError(
+            f"the model's {LINEAGE_KEY} is damaged or from a later release; upgrade seqrisk."
+        )
+    return {key: value for key, value in stored.items() if key != "version"}

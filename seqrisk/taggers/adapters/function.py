@@ -16,21 +16,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, warn
-from seqrisk._base.extras import is_of
+from seqrisk._base.errors import InputError, is_of, warn
+from seqrisk._base.interning import intern
 from seqrisk._base.types import FilePath
 from seqrisk.corpus import document
 from seqrisk.corpus.alignment import Stretch, by_sentence, tags_for, with_documents
 from seqrisk.corpus.checks import excerpt
-from seqrisk.corpus.corpus import Corpus, intern
-from seqrisk.corpus.formats import spans
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
+from seqrisk.io import spans
 from seqrisk.taggers.adapters.answers import Answers
-from seqrisk.taggers.adapters.foreign import Adapter, calling
+from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.adapters.outputs import Survey, as_tagging, from_spans, has_scores
 from seqrisk.taggers.adapters.state import state_digest
 from seqrisk.taggers.linear.chain_model import check_tags
-from seqrisk.taggers.protocol import PlainTagging
+from seqrisk.taggers.protocol import PlainTagging, Tagger
 
 _CONTRACT = (
     "it must take one sentence's words, and return for each word a tag, a (word, tag) pair or a "
@@ -62,7 +62,7 @@ def span_tagger(function: Callable[[str], Any]) -> "SpanFunction":
 
 
 @dataclass(frozen=True, eq=False)
-class FunctionTagger(Adapter, ABC):
+class FunctionTagger(Tagger, ABC):
     function: Callable[[Any], Any]
     name: str
     tags: tuple[str, ...]  # Empty until they are known.
@@ -82,8 +82,12 @@ class FunctionTagger(Adapter, ABC):
         with self._asking():
             return self._tagging(batch)
 
-    def cached(self, folder: FilePath) -> Self:
-        return replace(self, answers=Answers(self.fingerprint, folder))
+    @property
+    def is_costly(self) -> bool:
+        return True
+
+    def cached(self, folder: FilePath | None) -> Self:
+        return replace(self, answers=Answers(self.fingerprint, folder)) if folder else self
 
     def over_tags(self, tags: Sequence[str]) -> Self:
         return replace(self, tags=tuple(tags))
@@ -124,6 +128,9 @@ class FunctionTagger(Adapter, ABC):
 
 
 class WordFunction(FunctionTagger):
+    def surveyed(self, texts: Iterable[Text]) -> Self:
+        return self if self.tags else super().surveyed(texts)
+
     def _tagging(self, batch: Corpus) -> PlainTagging:
         return as_tagging(self._output(batch, Counter()), self.tags, self.name)
 

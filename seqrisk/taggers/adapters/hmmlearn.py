@@ -9,9 +9,9 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk.chain import Chain
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.adapters.foreign import Adapter, calling, digest
+from seqrisk.taggers.adapters.foreign import calling, digest
 from seqrisk.taggers.linear.hmm import HMM
-from seqrisk.taggers.protocol import ChainTagging
+from seqrisk.taggers.protocol import ChainTagging, Tagger
 
 
 def from_hmmlearn(
@@ -45,7 +45,7 @@ def from_hmmlearn(
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class DenseHMM(Adapter):
+class DenseHMM(Tagger):
     """A Gaussian, mixture, Poisson or multinomial model of the rows of `Corpus.dense`."""
 
     tags: tuple[str, ...]

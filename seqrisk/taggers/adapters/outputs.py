@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, warn
-from seqrisk._base.naming import option
+from seqrisk._base.errors import InputError, option, warn
 from seqrisk._base.types import Floats
 from seqrisk.corpus import document
 from seqrisk.corpus.alignment import placed, tags_for

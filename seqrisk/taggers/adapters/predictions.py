@@ -9,17 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, warn
-from seqrisk._base.naming import option
+from seqrisk._base.errors import InputError, option, warn
 from seqrisk._base.types import Ints, Keys
 from seqrisk.corpus.alignment import Stretch, by_sentence, spans_of, stretches
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.document import Span
-from seqrisk.corpus.files import expand
-from seqrisk.corpus.formats.readers import Options
-from seqrisk.corpus.sources import load
-from seqrisk.taggers.adapters.foreign import Adapter
+from seqrisk.io.files import expand
+from seqrisk.io.readers import Options
+from seqrisk.io.sources import load
 from seqrisk.taggers.adapters.outputs import (
     Survey,
     as_tagging,
@@ -27,7 +25,7 @@ from seqrisk.taggers.adapters.outputs import (
     has_scores,
     token_scores,
 )
-from seqrisk.taggers.protocol import PlainTagging
+from seqrisk.taggers.protocol import PlainTagging, Tagger
 
 _NAME_FIELD = "tagger"
 
@@ -86,7 +84,7 @@ def from_corpus(
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions(Adapter):
+class Predictions(Tagger):
     """Each night's file is new while its tagger is the same, so the fingerprint is not of content.
 
     It holds the kind of output, and whatever the records say under the key `tagger`.

@@ -11,9 +11,9 @@ from seqrisk._base.types import Floats
 from seqrisk.chain import Chain
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.adapters.foreign import Adapter, calling, digest, evaluating
+from seqrisk.taggers.adapters.foreign import calling, digest, evaluating
 from seqrisk.taggers.adapters.state import state_digest
-from seqrisk.taggers.protocol import ChainTagging
+from seqrisk.taggers.protocol import ChainTagging, Tagger
 
 _CONTRACT = "features= must take one sentence's words and return its (words, tags) emissions"
 
@@ -33,7 +33,7 @@ def from_pytorch_crf(
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class PytorchCRF(Adapter):
+class PytorchCRF(Tagger):
     tags: tuple[str, ...]
     emissions: Callable[[list[str]], Any]
     transition: Floats

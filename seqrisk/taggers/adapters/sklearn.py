@@ -1,6 +1,7 @@
-"""`seqrisk.sklearn.CRF`, and a `Pipeline` whose first steps make the features of a CRF."""
+"""scikit-learn's CRFs: sklearn-crfsuite's, ours, and a `Pipeline` that ends in either."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from seqrisk._base.errors import InputError
@@ -35,3 +36,16 @@ class _Steps:
     def __call__(self, sentence: list[Any]) -> Any:
         (transformed,) = self.transformer.transform([sentence])
         return self.then(transformed) if self.then else transformed
+
+
+def from_sklearn_crfsuite(model: Any) -> CRF:
+    """Read the CRFsuite file in which the estimator keeps its model."""
+    if (path := model.modelfile.name) is None:
+        raise InputError("this sklearn_crfsuite.CRF has not been fitted.")
+    try:
+        return CRF.from_crfsuite(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"this sklearn_crfsuite.CRF holds only the path of its model, {path}, which cannot be "
+            f"read ({error.strerror}); find that file and use it as the model."
+        ) from error

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, warn
-from seqrisk._base.extras import require
-from seqrisk._base.naming import option
-from seqrisk._base.ragged import offsets_from, runs_of
+from seqrisk._base.arrays import offsets_from, runs_of
+from seqrisk._base.errors import InputError, option, require, warn
+from seqrisk._base.interning import intern
 from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.corpus import document
-from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import bio_tags
-from seqrisk.taggers.adapters import lineage
+from seqrisk.corpus.tokenizer import Tokenizer
+from seqrisk.taggers.adapters import foreign
 from seqrisk.taggers.adapters.answers import Answers
 from seqrisk.taggers.adapters.documents import DocumentModel, Reading
 from seqrisk.taggers.adapters.foreign import calling, digest
@@ -54,22 +54,6 @@ def from_spacy(nlp: Any, component: str | None = None) -> "SpacyTagger":
             f"from {', '.join(choices)}."
         )
     return choices[component](nlp, component)
-
-
-def finding_entities(tagger: "SpacyTagger") -> "SpacyTagger":
-    """Return the pipeline as a tagger that gives `nlp(text).ents`, if it finds entities."""
-    choices, types = _choices(tagger.nlp), _entity_types(tagger.nlp)
-    if not types:
-        return tagger
-    last, pipe = _all_pipes(tagger.nlp)[-1]
-    is_final = choices.get(last) is Recogniser and sorted(pipe.labels) == types
-    component = last if is_final else "ents"
-    return choices[component](tagger.nlp, component)
-
-
-def components(tagger: "SpacyTagger") -> list["SpacyTagger"]:
-    """Return every tagger that its pipeline offers."""
-    return [kind(tagger.nlp, name) for name, kind in _choices(tagger.nlp).items()]
 
 
 def _choices(nlp: Any) -> dict[str, type["SpacyTagger"]]:
@@ -116,7 +100,24 @@ class SpacyTagger(DocumentModel, ABC):
     def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
         """Run the pipes, of which the component is the last."""
 
-    def tokenizer(self, run: str) -> list[str]:
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._cut
+
+    def components(self) -> dict[str, "SpacyTagger"]:
+        return {name: kind(self.nlp, name) for name, kind in _choices(self.nlp).items()}
+
+    def for_entities(self) -> "SpacyTagger":
+        """Return the pipeline as a tagger that gives `nlp(text).ents`, if it finds entities."""
+        choices, types = _choices(self.nlp), _entity_types(self.nlp)
+        if not types:
+            return self
+        last, pipe = _all_pipes(self.nlp)[-1]
+        is_final = choices.get(last) is Recogniser and sorted(pipe.labels) == types
+        component = last if is_final else "ents"
+        return choices[component](self.nlp, component)
+
+    def _cut(self, run: str) -> list[str]:
         """Cut raw text as the pipeline does."""
         with calling("spaCy's tokenizer failed"):
             return [token.text for token in self.nlp.tokenizer(run)]
@@ -136,8 +137,10 @@ class SpacyTagger(DocumentModel, ABC):
     @property
     def lineage(self) -> Mapping[str, Any]:
         """A whole pipeline's last word rests on whichever of its components was adapted."""
-        entries = self.nlp.meta.get(lineage.KEY, {})
-        return lineage.from_entry(next((entries[n] for n in self._deciding if n in entries), None))
+        entries = self.nlp.meta.get(foreign.LINEAGE_KEY, {})
+        return foreign.lineage_from(
+            next((entries[n] for n in self._deciding if n in entries), None)
+        )
 
     def cached(self, folder: FilePath | None) -> Self:
         """On a text, the output depends on all components."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from seqrisk.taggers.adapters.foreign import calling, digest, torch_parts
-from seqrisk.taggers.adapters.sklearn_crfsuite import from_sklearn_crfsuite
+from seqrisk.taggers.adapters.sklearn import from_sklearn_crfsuite
 
 _DEPTH = 6  # Steps from the function. Further off lies more of libraries than of the model.
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from seqrisk._base.arrays import offsets_from
 from seqrisk._base.errors import InputError
-from seqrisk._base.ragged import offsets_from
 from seqrisk._base.types import Floats
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Span
 from seqrisk.corpus.schemes import entities, is_entity_tagset
-from seqrisk.taggers.adapters import lineage
+from seqrisk.taggers.adapters import foreign
 from seqrisk.taggers.adapters.documents import DocumentModel, Reading
 from seqrisk.taggers.adapters.foreign import calling, digest, evaluating, torch_parts
 from seqrisk.taggers.encoder import pretrained
@@ -77,7 +77,7 @@ class TransformersTagger(DocumentModel):
 
     @property
     def lineage(self) -> Mapping[str, Any]:
-        return lineage.from_entry(getattr(self.model.config, lineage.KEY, None))
+        return foreign.lineage_from(getattr(self.model.config, foreign.LINEAGE_KEY, None))
 
     @property
     def _reads_texts(self) -> bool:

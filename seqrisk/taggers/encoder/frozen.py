@@ -10,17 +10,16 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
-from seqrisk._base.extras import require
+from seqrisk._base.arrays import runs_of
+from seqrisk._base.errors import InputError, require
+from seqrisk._base.parallel import Executor
 from seqrisk._base.progress import Advance, task
-from seqrisk._base.ragged import runs_of
 from seqrisk._base.types import Floats32
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.parallel import on_cluster
 from seqrisk.taggers.encoder.middle_layers import DEPTHS, MiddleLayers
 from seqrisk.taggers.encoder.onnx import LastLayer
 from seqrisk.taggers.encoder.pieces import Frame, Input, Pieces, inputs
@@ -42,7 +41,7 @@ _VOCABULARIES = (
     "spm.model",
 )
 _LOADING = threading.Lock()
-_scheduler: ContextVar[Any] = ContextVar("scheduler", default=None)
+_cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
 
 
 class Network(Protocol):
@@ -84,11 +83,11 @@ class Encoder:
         return np.concatenate([vectors[key] for key in keys]).reshape(text.n_tokens, -1)
 
     def _each(self, parts: Sequence[Corpus], advance: Advance) -> Iterator[Halves]:
-        if (scheduler := _scheduler.get()) is None:
+        if (cluster := _cluster.get()) is None:
             yield from (self._run(part, advance) for part in parts)
             return
         there = partial(_on_worker, self.name, self.runtime, self.fingerprint)
-        for vectors in on_cluster(there, parts, scheduler):
+        for vectors in cluster.map(there, parts):
             advance(len(vectors))
             yield vectors
 
@@ -113,13 +112,13 @@ class Encoder:
 
 
 @contextmanager
-def encoding_on(scheduler: Any) -> Iterator[None]:
-    """Within the block, have this thread's text encoded by a Dask cluster, if there is one."""
-    before = _scheduler.set(scheduler)
+def encoding_on(executor: Executor) -> Iterator[None]:
+    """Within the block, have this thread's text encoded by the executor, if that is a cluster."""
+    before = _cluster.set(executor if executor.is_remote else None)
     try:
         yield
     finally:
-        _scheduler.reset(before)
+        _cluster.reset(before)
 
 
 def _on_worker(name: str, runtime: Runtime, fingerprint: str, text: Corpus) -> Halves:
@@ -145,9 +144,9 @@ def open_encoder(name: str, runtime: Runtime | None = None) -> Encoder:
 
 
 def reopen_encoder(name: str, runtime: Runtime, fingerprint: str) -> Encoder:
-    """Open the encoder that something was trained with. Early fingerprints lack the last part."""
+    """Open the encoder that something was trained with."""
     encoder = open_encoder(name, runtime)
-    if not encoder.fingerprint.startswith(fingerprint):
+    if encoder.fingerprint != fingerprint:
         raise InputError(f"the encoder {name} has changed since this was fitted; fit it again.")
     return encoder
 
@@ -164,7 +163,7 @@ def _with_onnx(name: str) -> Encoder:
     if not (graph := _file(name, *_GRAPHS)):
         raise InputError(f"the encoder {name} has no {' or '.join((*_WEIGHTS, *_GRAPHS))}.")
     vocabulary = _needed(name, "tokenizer.json")
-    fingerprint = _digest([126, 16, 8], [graph, vocabulary])  # As in estimators of version 1.
+    fingerprint = _digest([126, 16, 8], [graph, vocabulary])
     within = next(file for file in _GRAPHS if graph.as_posix().endswith(file))
     if data := _file(name, f"{within}_data", f"{within}.data"):
         fingerprint += _digest([], [data])

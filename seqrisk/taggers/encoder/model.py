@@ -1,15 +1,14 @@
 """The encoder tagger: a small head on a frozen encoder's vectors."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import ClassVar, get_args
 
 import numpy as np
 from scipy.special import softmax
 
 from seqrisk._base.archive import Archive
+from seqrisk._base.arrays import runs_of
 from seqrisk._base.progress import task
-from seqrisk._base.ragged import runs_of
 from seqrisk._base.types import Floats32
 from seqrisk._base.version import __version__
 from seqrisk.corpus.corpus import Corpus
@@ -17,9 +16,8 @@ from seqrisk.corpus.schemes import scheme_of
 from seqrisk.taggers.encoder.frozen import Runtime, full_name, open_encoder, reopen_encoder
 from seqrisk.taggers.encoder.head import BATCH, Head
 from seqrisk.taggers.encoder.vector_cache import VectorCache
-from seqrisk.taggers.protocol import ChainTagging, PlainTagging, Tagging
-from seqrisk.taggers.well_formed import well_formed
-from seqrisk.taggers.window.spelling import without_shouting
+from seqrisk.taggers.protocol import ChainTagging, Member, PlainTagging, Tagging, well_formed
+from seqrisk.taggers.window.spelling import lowercase_all_caps
 
 TRAINING_TOKENS = 100_000  # The most that it learns from, since each has to be encoded.
 _LEAST_STEPS = 100
@@ -28,7 +26,7 @@ _ARRAYS = ("hidden", "hidden_bias", "output", "output_bias")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class EncoderTagger:
+class EncoderTagger(Member):
     """It holds the head, and what it takes to find the same encoder again."""
 
     tags: tuple[str, ...]
@@ -36,6 +34,7 @@ class EncoderTagger:
     name: str  # The encoder's, as `open_encoder` takes it.
     runtime: Runtime
     encoder_fingerprint: str
+    kind: ClassVar[str] = "encoder"
 
     @classmethod
     def train(cls, text: Corpus, encoder: str, seed: int = 0, epochs: int = 6) -> "EncoderTagger":
@@ -46,7 +45,7 @@ class EncoderTagger:
         steps = max(_LEAST_STEPS, epochs * text.n_tokens // BATCH)
 
         def trained() -> Floats32:
-            vectors = frozen.encode(without_shouting(text))
+            vectors = frozen.encode(lowercase_all_caps(text))
             with task("Training the encoder's head", steps) as advance:
                 head = Head.train(vectors, labels, len(tags), steps, rng, advance)
             return np.concatenate(head.arrays, axis=None, dtype=np.float32)
@@ -79,13 +78,9 @@ class EncoderTagger:
         header = {"tags": self.tags, "encoder": self.encoder_fingerprint}
         return Archive(header, {"output": self.head.output}).digest()
 
-    @property
-    def lineage(self) -> Mapping[str, Any]:
-        return {}
-
     def run(self, batch: Corpus) -> Tagging:
         frozen = reopen_encoder(self.name, self.runtime, self.encoder_fingerprint)
-        batch = without_shouting(batch)
+        batch = lowercase_all_caps(batch)
         parts = (batch.select(run) for run in runs_of(batch.offsets, _RUN_AT_ONCE))
         scores = np.concatenate([self.head.scores(frozen.encode(p)) for p in parts], dtype=float)
         if scheme_of(self.tags):

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
-from seqrisk._base.extras import require
+from seqrisk._base.errors import InputError, require
 from seqrisk._base.types import Floats32
 from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.encoder.pieces import Frame, Input

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqrisk._base.ragged import offsets_from, token_rows
+from seqrisk._base.arrays import offsets_from, token_rows
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import Corpus
 

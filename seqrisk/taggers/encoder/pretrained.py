@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.extras import require
+from seqrisk._base.errors import require
 from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.encoder.pieces import Frame, Input
 

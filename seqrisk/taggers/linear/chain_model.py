@@ -1,8 +1,7 @@
 """What our CRF and HMM have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -11,19 +10,20 @@ import numpy as np
 from seqrisk._base.archive import MAX_BYTES, Archive, write_archive
 from seqrisk._base.collector import collector_paused
 from seqrisk._base.errors import InputError
+from seqrisk._base.parallel import Executor
 from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.chain import Chain, marginals
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
-from seqrisk.taggers.protocol import ChainTagging, Tagging
+from seqrisk.io.sources import Source, as_labelled, open_text
+from seqrisk.taggers.protocol import ChainTagging, Tagger, Tagging
 
 MODEL_FORMAT = "seqrisk model"
-MODEL_VERSION = 2  # It adds panels and sparse weights. Other models are still written in version 1.
+MODEL_VERSION = 2
 MAX_TAGS = 2_000
 
 
-class ChainModel(ABC):
+class ChainModel(Tagger):
     """A tagger that turns a batch into the scores of a linear chain."""
 
     tags: tuple[str, ...]
@@ -49,12 +49,8 @@ class ChainModel(ABC):
         """Write the model to one pickle-free file, which `seqrisk.load` opens."""
         write_archive(path, self.to_archive())
 
-    @cached_property
-    def fingerprint(self) -> str:
-        return self.to_archive().digest()
-
     def _open(self, text: Source, threads: int) -> Text:
-        return open_text(text, threads=threads)
+        return open_text(text, executor=Executor(threads))
 
     def _by_sentence(
         self, column: Callable[[Corpus], tuple[Any, Ints]], text: Source, threads: int

@@ -11,23 +11,24 @@ import numpy as np
 from seqrisk._base.archive import Archive, digest
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import replacing
+from seqrisk._base.parallel import Executor
 from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.chain import Chain, marginals
 from seqrisk.chain.inference import viterbi_of_sums
 from seqrisk.chain.scores import as_scores
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import Source, as_labelled, open_text
 from seqrisk.corpus.text import Text
+from seqrisk.io.sources import Source, as_labelled, open_text
 from seqrisk.taggers.linear import crfsuite_file
-from seqrisk.taggers.linear.attributes import Attributes
 from seqrisk.taggers.linear.chain_model import (
     MODEL_FORMAT,
+    MODEL_VERSION,
     ChainModel,
     check_size,
     check_tags,
     training_corpus,
 )
-from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.design import Attributes, Design
 from seqrisk.taggers.linear.features import (
     BUILT_IN,
     FeatureChoice,
@@ -44,9 +45,9 @@ from seqrisk.taggers.linear.parameters import (
     linked,
     to_arrays,
 )
-from seqrisk.taggers.linear.supervised import TRAINERS, Settings
 from seqrisk.taggers.linear.templates import WordFeatures
-from seqrisk.taggers.protocol import ChainTagging, Tagger, Tagging
+from seqrisk.taggers.linear.training import TRAINERS, Settings
+from seqrisk.taggers.protocol import ChainTagging, Tagging
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,6 +138,23 @@ class CRF(ChainModel):
     def local(self) -> bool | None:
         return self.features.local
 
+    @property
+    def needs_other_columns(self) -> bool:
+        return reads_rows(self.features)
+
+    @property
+    def lacks_features(self) -> bool:
+        return isinstance(self.features, ItemFeatures) and self.features.function is None
+
+    @property
+    def runs_foreign_code(self) -> bool:
+        return self.features not in BUILT_IN.values()
+
+    def feature_mismatch(self, text: Corpus, train: Corpus | None = None) -> str | None:
+        from seqrisk.taggers.linear.mismatch import mismatch
+
+        return mismatch(self, text, train)
+
     def with_features(self, features: Features) -> "CRF":
         """Return the model reading these features, unless they are plainly not its own."""
         if isinstance(features, WordFeatures):  # A user's function is checked on each batch.
@@ -176,7 +194,7 @@ class CRF(ChainModel):
         arrays = to_arrays(self.stored)
         header = {
             "format": MODEL_FORMAT,
-            "version": 1 if "parameters" in arrays else 2,
+            "version": MODEL_VERSION,
             "kind": "crf",
             "tags": list(self.tags),
             "attributes": list(self.attributes),
@@ -205,15 +223,11 @@ class CRF(ChainModel):
                 raise InputError(
                     f"this CRF makes its own {self.features.name} features; give it words."
                 )
-        return open_text(text, threads=threads, other_columns=reads_rows(self.features))
+        return open_text(text, executor=Executor(threads), other_columns=reads_rows(self.features))
 
     @cached_property
     def _index(self) -> Attributes:
         return Attributes(self.attributes)
-
-
-def needs_other_columns(tagger: Tagger) -> bool:
-    return isinstance(tagger, CRF) and reads_rows(tagger.features)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,9 @@
 """A batch's features as a linear map from weights to unary scores."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -8,9 +11,35 @@ from scipy.sparse import csr_array
 
 from seqrisk._base.kernel import kernel
 from seqrisk._base.simd import WIDTH, filled, load_over, store_over
+from seqrisk._base.strings import HashIndex, Strings
 from seqrisk._base.types import Floats, Ints, Matrix
 
 _ROWS_AT_ONCE = 16  # Long rows are read from end to end, since memory is slow in strides.
+
+
+class Attributes:
+    """Numbers attribute names. A growing instance adds new names; any other gives them -1."""
+
+    def __init__(self, names: Iterable[str] = (), *, growing: bool = False) -> None:
+        self._rows = {name: row for row, name in enumerate(names)}
+        self.growing = growing
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def names(self) -> list[str]:
+        return list(self._rows)
+
+    def rows(self, names: Sequence[str]) -> Ints:
+        if self.growing:
+            for name in dict.fromkeys(names):
+                self._rows.setdefault(name, len(self._rows))
+        return np.fromiter(map(self._rows.get, names, repeat(-1)), np.int32, len(names))
+
+    @cached_property
+    def by_hash(self) -> HashIndex:
+        """Finds rows without building the names. Not for an instance that is still growing."""
+        return HashIndex(Strings.of(self.names()).hashes())
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -12,8 +12,7 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.linear.attributes import Attributes
-from seqrisk.taggers.linear.design import Design
+from seqrisk.taggers.linear.design import Attributes, Design
 from seqrisk.taggers.linear.items import ItemFeatures
 from seqrisk.taggers.linear.templates import WordFeatures
 

@@ -11,24 +11,73 @@ from numpy.typing import ArrayLike
 
 from seqrisk._base.archive import Archive
 from seqrisk._base.errors import InputError
+from seqrisk._base.interning import intern
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import Chain, expectations
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.sources import Source, open_text
 from seqrisk.corpus.text import Text
-from seqrisk.taggers.linear.attributes import Attributes
+from seqrisk.io.sources import Source, open_text
 from seqrisk.taggers.linear.chain_model import (
     MODEL_FORMAT,
+    MODEL_VERSION,
     ChainModel,
     check_size,
     check_tags,
     training_corpus,
 )
-from seqrisk.taggers.linear.design import Design, sparse_rows
+from seqrisk.taggers.linear.design import Attributes, Design, sparse_rows
 from seqrisk.taggers.linear.parameters import Parameters, expected_counts
-from seqrisk.taggers.linear.unknown_words import UnknownWords
+from seqrisk.taggers.linear.templates import shape
 
+_RARE = 5  # Words seen at most this often resemble the words never seen.
+_LONGEST_SUFFIX = 4
+_LEVELS = _LONGEST_SUFFIX + 2
+_BACK_OFF = 3.0  # Each level starts from the one before, as if from this many words.
 _MAX_NEW_WORDS = 200_000
+_FINGERPRINT_SALT = {"version": 1}  # Saved estimators hold fingerprints, so this never changes.
+
+
+@dataclass(frozen=True, eq=False)
+class UnknownWords:
+    """How many rare words had each tag, for ever narrower features: shape, then suffixes."""
+
+    features: Sequence[str]
+    counts: Floats  # (features, K)
+
+    @classmethod
+    def fit(cls, words: Sequence[str], counts: Floats) -> "UnknownWords":
+        """Learn from (V, K) counts of each word with each tag."""
+        totals = counts.sum(axis=1)
+        rare = np.flatnonzero(totals <= max(_RARE, totals.min()))
+        features, rows = intern(name for i in rare.tolist() for name in _features(words[i]))
+        by_feature = np.zeros((len(features), counts.shape[1]))
+        np.add.at(by_feature, rows, np.repeat(counts[rare] / totals[rare, None], _LEVELS, axis=0))
+        return cls(features, by_feature)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """(K,) P(tag) among rare words."""
+        totals = self.counts.sum(axis=0) / _LEVELS + 0.1
+        return totals / totals.sum()
+
+    def posterior(self, words: Sequence[str]) -> Floats:
+        """Return (N, K) P(tag | spelling)."""
+        rows = self._index.rows([name for word in words for name in _features(word)])
+        guess = np.tile(self.prior, (len(words), 1))
+        for level in rows.reshape(-1, _LEVELS).T:
+            guess = _BACK_OFF * guess + self.counts[level] * (level >= 0)[:, None]
+            guess /= guess.sum(axis=1, keepdims=True)
+        return guess
+
+    @cached_property
+    def _index(self) -> Attributes:
+        return Attributes(self.features)
+
+
+def _features(word: str) -> list[str]:
+    form, low = shape(word), word.lower()
+    suffixes = [f"{n} {form[:1]} {low[-n:]}" for n in range(1, _LONGEST_SUFFIX + 1)]
+    return [f"first {form[:1]}", f"shape {form}", *suffixes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,6 +153,15 @@ class HMM(ChainModel):
     def __repr__(self) -> str:
         return f"<HMM of {len(self.tags)} tags and {len(self.vocabulary):,} words>"
 
+    @property
+    def runs_foreign_code(self) -> bool:
+        return False
+
+    @cached_property
+    def fingerprint(self) -> str:
+        archive = self.to_archive()
+        return Archive({**archive.header, **_FINGERPRINT_SALT}, archive.arrays).digest()
+
     def scores(self, batch: Corpus) -> Chain:
         logs, rows = self._logs, self._index.rows(batch.vocabulary)
         by_word = logs.weights[rows]  # An unknown word's -1 picks the last row.
@@ -169,7 +227,7 @@ class HMM(ChainModel):
     def to_archive(self) -> Archive:
         header = {
             "format": MODEL_FORMAT,
-            "version": 1,
+            "version": MODEL_VERSION,
             "kind": "hmm",
             "tags": list(self.tags),
             "vocabulary": list(self.vocabulary),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from seqrisk._base.ragged import pair_rows, sequence_of
+from seqrisk._base.arrays import pair_rows, sequence_of
 from seqrisk._base.types import Floats, Ints
 from seqrisk.chain import Chain
 from seqrisk.chain.inference import MANY_TAGS

@@ -12,8 +12,7 @@ from seqrisk._base.kernel import kernel
 from seqrisk._base.strings import NO_CHARACTERS, CharacterClasses, Codes, Strings, prepended
 from seqrisk._base.types import Ints, Keys
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.linear.attributes import Attributes
-from seqrisk.taggers.linear.design import Design, ones_at, sparse_rows
+from seqrisk.taggers.linear.design import Attributes, Design, ones_at, sparse_rows
 
 _SHAPE_LENGTH = 6
 _OWN = 7  # How many of a word's attributes describe its own token; the rest, its neighbours.

@@ -7,17 +7,22 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
+from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from seqrisk._base import progress
+from seqrisk._base.arrays import offsets_from, pair_rows, token_rows
+from seqrisk._base.errors import InputError
 from seqrisk._base.kernel import kernel
-from seqrisk._base.ragged import offsets_from, token_rows
+from seqrisk._base.parallel import shared_out
 from seqrisk._base.types import Floats, Ints
-from seqrisk.chain.inference import Expecter
-from seqrisk.corpus.parallel import shared_out
+from seqrisk.chain.inference import MANY_TAGS, Expecter
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.design import Design
 from seqrisk.taggers.linear.lbfgs import Point, descend
 from seqrisk.taggers.linear.parameters import Parameters, expected_counts
@@ -166,3 +171,79 @@ def _put(source: Floats, sources: Ints, target: Floats, targets: Ints) -> None:
 def _add(source: Floats, factor: float, target: Floats, targets: Ints) -> None:
     for i in range(len(source)):
         target[np.uint64(targets[i])] += factor * source[i]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    l1: float
+    l2: float
+    iterations: int
+    threads: int
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.l1 < np.inf and 0 <= self.l2 < np.inf):
+            raise InputError("l1 and l2 must be finite and not negative.")
+        if min(self.iterations, self.threads) < 1:
+            raise InputError("iterations and threads must be at least 1.")
+
+
+def observed_counts(design: Design, corpus: Corpus) -> Parameters:
+    """Return phi_bar, the total of each feature under the corpus's labels."""
+    tags, n_tags = corpus.tags_in(corpus.tagset), len(corpus.tagset)
+    one_hot = csr_array((np.ones(len(tags)), tags, np.arange(len(tags) + 1)), (len(tags), n_tags))
+    rows, first, last = pair_rows(corpus.offsets), corpus.offsets[:-1], corpus.offsets[1:] - 1
+    return Parameters.of(
+        csr_array(design.totals(one_hot)).toarray(),
+        (one_hot[rows - 1].T @ one_hot[rows]).toarray(),
+        np.bincount(tags[first], minlength=n_tags),
+        np.bincount(tags[last], minlength=n_tags),
+    )
+
+
+def labelled_problem(design: Design, corpus: Corpus, settings: Settings, edges: bool) -> Problem:
+    """As in CRFsuite, an attribute has weights only for the tags that it was seen with.
+
+    All transitions have weights, or among many tags only those that were seen, which is CRFsuite's
+    default. Start and end scores are learned only with `edges`.
+    """
+    phi_bar = observed_counts(design, corpus)
+    free = Parameters(phi_bar.array != 0)
+    free.transition[:] += len(corpus.tagset) <= MANY_TAGS
+    free.start[:] = free.end[:] = edges
+    if isinstance(design.table, np.ndarray):
+        free.weights[:] = True
+    zero = Parameters(np.zeros_like(phi_bar.array))
+    parts = [Sentences(design, corpus.offsets)]
+    return Problem(parts, phi_bar, zero, free, l1=settings.l1, l2=settings.l2)
+
+
+def _with_seqrisk(design: Design, corpus: Corpus, settings: Settings, edges: bool) -> Parameters:
+    problem = labelled_problem(design, corpus, settings, edges)
+    return problem.solve(settings.iterations, threads=settings.threads)
+
+
+def _with_crfsuite(design: Design, corpus: Corpus, settings: Settings, edges: bool) -> Parameters:
+    """Attributes and tags travel as their numbers. CRFsuite has no start or end scores to learn."""
+    import sklearn_crfsuite
+
+    matrix = csr_array(design.matrix())
+    matrix.sum_duplicates()
+    names, values = matrix.indices.astype(str).tolist(), matrix.data.tolist()
+    items = [dict(zip(names[a:b], values[a:b], strict=True)) for a, b in pairwise(matrix.indptr)]
+    peer = sklearn_crfsuite.CRF(
+        c1=settings.l1,
+        c2=settings.l2,
+        max_iterations=settings.iterations,
+        all_possible_transitions=len(corpus.tagset) <= MANY_TAGS,
+        min_freq=-1e300,  # The default drops a feature whose values add up to less than 0.
+    )
+    peer.fit(corpus.split(items), corpus.split(corpus.tags_in(corpus.tagset).astype(str).tolist()))
+    tags, attributes, trained, _ = crfsuite_file.parse(Path(peer.modelfile.name).read_bytes())
+    columns, n_tags = np.array(tags, dtype=int), len(corpus.tagset)
+    result = Parameters(np.zeros((matrix.shape[1] + n_tags + 2, n_tags)))
+    result.weights[np.ix_(np.array(attributes, dtype=int), columns)] = trained.weights
+    result.transition[np.ix_(columns, columns)] = trained.transition
+    return result
+
+
+TRAINERS = {"seqrisk": _with_seqrisk, "crfsuite": _with_crfsuite}

@@ -40,7 +40,7 @@ def zeros(rows: int) -> Floats32:
     return array
 
 
-def in_order(count: int) -> Ints:
+def identity_rows(count: int) -> Ints:
     """Return the (count, 1) rows of a table that is read from top to bottom."""
     return np.arange(count).reshape(count, 1)
 

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.ragged import offsets_from, sequence_of, token_rows
+from seqrisk._base.arrays import offsets_from, sequence_of, token_rows
+from seqrisk._base.interning import intern
 from seqrisk._base.types import Floats32, Ints, Keys
-from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.window import inputs
 from seqrisk.taggers.window._kernels import Words
 from seqrisk.taggers.window._products import Sparse
 from seqrisk.taggers.window.inputs import BLANK, EDGE, RESERVED
-from seqrisk.taggers.window.lexicon import Lexicon
+from seqrisk.taggers.window.lexicon import Lexicon, pairs
 from seqrisk.taggers.window.spelling import Spelling
-from seqrisk.taggers.window.tally import pairs
 
 FOLDS = 5
 CASINGS = (0.8, 0.12, 0.08)  # Shares of sentences as written, in lower case, and erratic.

@@ -7,9 +7,8 @@ import numpy as np
 
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.window.lexicon import Lexicon
+from seqrisk.taggers.window.lexicon import Lexicon, Tally, pairs, positions
 from seqrisk.taggers.window.spelling import Feature, Spelling
-from seqrisk.taggers.window.tally import Tally, pairs, positions
 
 FREQUENT_WORDS = 300
 FREQUENT_SHAPES = 15

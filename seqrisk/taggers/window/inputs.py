@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqrisk._base.ragged import offsets_from, sequence_of
+from seqrisk._base.arrays import offsets_from, sequence_of
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.window._kernels import BUCKETS, Words
 from seqrisk.taggers.window._products import Sparse, without_faint
 from seqrisk.taggers.window.contexts import neighbours
-from seqrisk.taggers.window.lexicon import BACK_OFF, Lexicon
+from seqrisk.taggers.window.lexicon import BACK_OFF, Lexicon, positions
 from seqrisk.taggers.window.spelling import Feature, Spelling
-from seqrisk.taggers.window.tally import positions
 
 STEPS = (0, -1, 1, -2, 2)  # The window. Further from its centre, less of each word is read.
 NO_FEATURE = -1

@@ -1,20 +1,21 @@
 """The window tagger: networks over five words, each described by labels and by how it is used."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from seqrisk._base.archive import Archive
+from seqrisk._base.parallel import shared_out
 from seqrisk._base.progress import task
 from seqrisk._base.types import Floats32, Keys
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.parallel import shared_out
-from seqrisk.taggers.encoder.encoding import Encoding
-from seqrisk.taggers.protocol import Tagging
+from seqrisk.taggers.protocol import Member, Tagging
 from seqrisk.taggers.window import inputs, training
 from seqrisk.taggers.window._kernels import Words
 from seqrisk.taggers.window.augmentation import AugmentedText, tag_counts
@@ -25,14 +26,14 @@ from seqrisk.taggers.window.contexts import (
     context_vectors,
     principal_directions,
 )
-from seqrisk.taggers.window.lexicon import Lexicon, shares
+from seqrisk.taggers.window.lexicon import Lexicon, Tally, shares
 from seqrisk.taggers.window.network import Network, mean_tagging
-from seqrisk.taggers.window.spelling import Feature, Spelling, caseless, without_shouting
-from seqrisk.taggers.window.tally import Tally
+from seqrisk.taggers.window.spelling import Feature, Spelling, lowercase_all_caps
 
 AUGMENTED_TOKENS = 100_000  # The most that the networks learn from; the lexicon reads the rest too.
 TRAINING_TOKENS = 250_000  # The most that a network is shown, counting repeats.
 _LEAST_TRAINING_TOKENS = 10_000
+_LAYERS = ("embeddings", "hidden", "output", "bias", "transition")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,7 +46,7 @@ class Reading:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class WindowTagger:
+class WindowTagger(Member):
     """Only `reading` depends on the new text, so one training serves any number of texts."""
 
     tags: tuple[str, ...]
@@ -53,11 +54,14 @@ class WindowTagger:
     classes: ContextClasses
     directions: Floats32
     contexts: ContextCounts  # In the labelled text.
-    encoding: Encoding | None = None  # Only in estimators of format version 1.
     networks: Sequence[Network] = ()
     word_dropout: bool = False  # Whether it treats every word as one that it has no labels for.
-    fold: Callable[[str], str] = caseless  # How words lost their case before they were counted.
     reading: Reading | None = None
+    kind: ClassVar[str] = "window"
+
+    @property
+    def name(self) -> str:
+        return "lexical"
 
     @classmethod
     def train(
@@ -69,7 +73,7 @@ class WindowTagger:
         epochs: int = 12,
     ) -> "WindowTagger":
         """Learn `text.tagset` from a text in which every token has a tag."""
-        text, rng = without_shouting(text), np.random.default_rng(seed)
+        text, rng = lowercase_all_caps(text), np.random.default_rng(seed)
         stride = -(-text.n_tokens // AUGMENTED_TOKENS)
         keys = Spelling.of(text.vocabulary).keys
         lexicon = Lexicon.of(keys, tag_counts(text))
@@ -86,26 +90,67 @@ class WindowTagger:
             train = partial(training.train, data, tokens, advance=advance)
             return replace(tagger, networks=shared_out(train, rng.spawn(networks), threads))
 
+    @classmethod
+    def from_archive(cls, archive: Archive) -> "WindowTagger":
+        header, arrays = archive.header, archive.arrays
+        classes = ContextClasses(arrays["classes.words"], arrays["classes.shapes"])
+        keys = arrays["contexts.keys"]
+        contexts = _sparse(arrays, (len(keys) + 1, 2 * len(classes)))
+        lexicon = Tally(arrays["lexicon.keys"], sparse.csr_array(arrays["lexicon.counts"]))
+        return cls(
+            tuple(map(str, header["tags"])),
+            Lexicon(lexicon, most_tags=arrays["contexts.totals"].shape[1] // 2),
+            classes,
+            arrays["directions"],
+            ContextCounts(Tally(keys, contexts), Tally(keys, arrays["contexts.totals"])),
+            [
+                Network(*(arrays[f"network{n}.{name}"] for name in _LAYERS))
+                for n in range(header["networks"])
+            ],
+            bool(header["word_dropout"]),
+        )
+
+    def to_archive(self) -> Archive:
+        """Return all but what it has read of new text."""
+        contexts, totals = self.contexts.contexts, self.contexts.totals
+        header: dict[str, Any] = {
+            "tags": self.tags,
+            "networks": len(self.networks),
+            "word_dropout": self.word_dropout,
+        }
+        arrays = {
+            "lexicon.keys": self.lexicon.tally.keys,
+            "lexicon.counts": self.lexicon.tally.rows.toarray(),
+            "classes.words": self.classes.words,
+            "classes.shapes": self.classes.shapes,
+            "directions": self.directions,
+            "contexts.keys": contexts.keys,
+            "contexts.data": contexts.rows.data,
+            "contexts.indices": contexts.rows.indices,
+            "contexts.indptr": contexts.rows.indptr,
+            "contexts.totals": totals.rows,
+        }
+        for n, network in enumerate(self.networks):
+            layers = zip(_LAYERS, (*network.layers, network.transition), strict=True)
+            arrays |= {f"network{n}.{name}": layer for name, layer in layers}
+        return Archive(header, arrays)
+
     @property
     def fingerprint(self) -> str:
         outputs = {str(n): network.output for n, network in enumerate(self.networks)}
         return Archive({"tags": self.tags, "word_dropout": self.word_dropout}, outputs).digest()
 
-    @property
-    def lineage(self) -> Mapping[str, Any]:
-        return {}
-
     def spelling(self, text: Corpus) -> Spelling:
-        return Spelling.of(text.vocabulary, self.fold)
+        return Spelling.of(text.vocabulary)
 
-    def having_read(self, text: Corpus) -> "WindowTagger":
+    def with_target_counts(self, text: Corpus) -> "WindowTagger":
         """Return the tagger that knows how this text, and no earlier one, uses its words."""
-        text = without_shouting(text)
+        text = lowercase_all_caps(text)
         return replace(self, reading=self._read(text, self.spelling(text)))
 
     def run(self, batch: Corpus) -> Tagging:
         """Sentences that it has not read are read first."""
-        batch = without_shouting(batch)
+        batch = lowercase_all_caps(batch)
         spelling = self.spelling(batch)
         readings = self._readings(batch, spelling)
         contexts = self._contexts(
@@ -114,8 +159,6 @@ class WindowTagger:
         runs = inputs.runs(len(contexts), self.lexicon)
         table = inputs.table([self._described(spelling.keys[r], contexts[r]) for r in runs])
         style = inputs.sentence_style(batch, spelling)
-        if self.encoding is not None:
-            style = np.hstack([style, self.encoding.vectors(batch)], dtype=np.float32)
         own = inputs.token_table(style)
         return mean_tagging(self.networks, table, inputs.windows(batch), own, batch.offsets)
 
@@ -142,3 +185,10 @@ class WindowTagger:
         capitals = np.sum([tally[keys[:, Feature.WORD]] for tally in casings], axis=0)
         vectors = context_vectors(keys, [self.contexts, *read], self.directions)
         return np.hstack([vectors, shares(capitals, 1.0)])
+
+
+def _sparse(arrays: Mapping[str, NDArray[Any]], shape: tuple[int, int]) -> Any:
+    parts = tuple(arrays[f"contexts.{name}"] for name in ("data", "indices", "indptr"))
+    matrix = sparse.csr_array(parts, shape)
+    matrix.check_format(full_check=True)
+    return matrix

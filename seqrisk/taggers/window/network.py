@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seqrisk._base.arrays import softmax
 from seqrisk._base.errors import InputError
-from seqrisk._base.softmax import softmax
 from seqrisk._base.types import Floats32, Ints
 from seqrisk.chain import Chain
 from seqrisk.chain.inference import MANY_TAGS
@@ -21,7 +21,7 @@ from seqrisk.taggers.window._kernels import (
     Words,
     add_inputs,
     add_scores,
-    in_order,
+    identity_rows,
     zeros,
 )
 from seqrisk.taggers.window._products import UNITS, Sparse
@@ -71,7 +71,7 @@ def mean_tagging(
     """Score a batch with the mean of the networks' scores."""
     n_inputs, n_tags = words.widths.sum() + extra.width, len(networks[0].bias)
     unary, share = np.zeros((len(windows), n_tags)), 1 / len(networks)
-    every, tokens = in_order(len(words.features)), in_order(len(windows))
+    every, tokens = identity_rows(len(words.features)), identity_rows(len(windows))
     for network in networks:
         if (len(network.hidden), len(network.bias)) != (n_inputs, n_tags):
             raise InputError("the stored networks do not fit their inputs; fit them again.")

@@ -1,16 +1,17 @@
 """What can be read off a word's letters, as 64-bit keys computed once per word type."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 
+from seqrisk._base.arrays import token_rows
+from seqrisk._base.interning import intern
 from seqrisk._base.kernel import inlined, kernel
-from seqrisk._base.ragged import token_rows
 from seqrisk._base.strings import CharacterClasses, Codes, Strings
 from seqrisk._base.types import Bools, Keys
-from seqrisk.corpus.corpus import Corpus, intern
+from seqrisk.corpus.corpus import Corpus
 
 _SHAPE_RUNS = 5
 _LONGEST = 12  # Longer words all have this length.
@@ -53,7 +54,7 @@ class Spelling:
     shouted: Bools  # (V,) several characters, and no small letter
 
     @classmethod
-    def of(cls, words: Sequence[str], fold: Callable[[str], str] = caseless) -> "Spelling":
+    def of(cls, words: Sequence[str]) -> "Spelling":
         written = Strings.of(words)
         kinds = _KINDS.of(written)
         first, is_long = kinds[written.bounds[:-1]], np.diff(written.bounds) > 2
@@ -62,7 +63,7 @@ class Spelling:
             np.empty((len(words), len(Feature)), np.uint64),
             np.empty(_SHAPE_RUNS, np.uint32),
         )
-        _hash_features(written, kinds, Strings.of(words, fold), shouted, runs, keys)
+        _hash_features(written, kinds, Strings.of(words, caseless), shouted, runs, keys)
         return cls(keys, first == ord("X"), first == ord("x"), shouted)
 
     def sentence_keys(self, text: Corpus) -> Keys:
@@ -108,7 +109,7 @@ def _mixed(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(29))
 
 
-def without_shouting(text: Corpus) -> Corpus:
+def lowercase_all_caps(text: Corpus) -> Corpus:
     """Put sentences that are all capitals into lower case, where a capital misleads nobody."""
     size, starts = len(text.vocabulary), text.offsets[:-1]
     is_upper = np.fromiter(map(str.isupper, text.vocabulary), bool, size)

@@ -4,13 +4,13 @@ import numpy as np
 
 from seqrisk import chain
 from seqrisk._base import simd
+from seqrisk._base.arrays import softmax
 from seqrisk._base.kernel import kernel
 from seqrisk._base.progress import Advance
-from seqrisk._base.softmax import softmax
 from seqrisk._base.types import Floats32, Ints
 from seqrisk.chain.scores import unchecked
 from seqrisk.taggers.window import _kernels
-from seqrisk.taggers.window._kernels import Words, in_order, zeros
+from seqrisk.taggers.window._kernels import Words, identity_rows, zeros
 from seqrisk.taggers.window._products import UNITS, without_faint
 from seqrisk.taggers.window.augmentation import AugmentedText, Batch
 from seqrisk.taggers.window.network import Network
@@ -60,7 +60,7 @@ def gradients(
     Those tokens' windows come second. The others are so nearly right that the first layer ignores
     them. The slopes by `hidden` are added to `by_hidden`.
     """
-    windows, extra, tokens = batch.windows.copy(), batch.extra, in_order(len(batch.tags))
+    windows, extra, tokens = batch.windows.copy(), batch.extra, identity_rows(len(batch.tags))
     activities = zeros(len(tokens))
     _kernels.add_inputs(activities, words, windows, 0, network.embeddings, network.hidden)
     _kernels.activate(activities, extra, tokens, network.hidden[-extra.width :], kept)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import seqrisk
 from seqrisk import Corpus, InputError
-from seqrisk._base.ragged import offsets_from
+from seqrisk._base.arrays import offsets_from
 from seqrisk.taggers.adapters.transformers import TransformersTagger
 from seqrisk.taggers.encoder.pieces import windows
 from tests import raw, toy

@@ -5,8 +5,8 @@ from scipy.special import log_softmax, softmax
 from seqrisk.corpus.schemes import entities
 from seqrisk.taggers.encoder.head import Head
 from seqrisk.taggers.encoder.model import EncoderTagger
-from tests.estimation.judge import domains
 from tests.foreign import assert_keeps_the_protocol
+from tests.judge import domains
 from tests.taggers.encoder.fakes import tiny_encoder
 
 

@@ -1,1 +1,0 @@
-"""`estimate` and `compare`: a label-free method, corrected by labels if there are any."""

@@ -1,0 +1,220 @@
+"""Write a record for each document: its fields, its text unchanged, and its character spans."""
+
+import csv
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from seqrisk._base.errors import require, warn
+from seqrisk._base.types import Bools
+from seqrisk.corpus.alignment import Stretch, placed, spans_of, stretches, with_documents
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.document import Document, Span
+from seqrisk.io import cells, docbin, frames, jsonl
+from seqrisk.io.dialects import guarded
+from seqrisk.io.mappings import Scalar
+
+_OWN_KEYS = ("text", "spans", "expected_errors")
+_DECIMALS = 4
+
+
+class Records(list[dict[str, Any]]):
+    """One dict for each document, as `tag --documents` writes them."""
+
+    labels: Any = None  # The index of the frame or series that they came from.
+
+    def to_pandas(self) -> Any:
+        """Return a row for each document, with the index of the frame that was tagged."""
+        is_aligned = self.labels is not None and len(self.labels) == len(self)
+        return require("pandas", "pandas").DataFrame(self, self.labels if is_aligned else None)
+
+
+def in_documents(batches: Iterable[Corpus]) -> Iterator[Corpus]:
+    """Give tokenized text its documents: those that its file marks, or else each sentence."""
+    held: list[Corpus] = []
+    for batch in batches:
+        if batch.documents is not None:
+            yield from map(_with_marked_documents, held)
+            yield batch
+            held = []
+            continue
+        batch = Corpus.join([*held, batch])
+        last = int(np.flatnonzero(~_goes_on(batch))[-1])  # It may go on in the next batch.
+        if last:
+            yield _with_marked_documents(batch.select(slice(last)))
+        held = [batch.select(slice(last, None))]
+    yield from map(_with_marked_documents, held)
+
+
+def _goes_on(batch: Corpus) -> Bools:
+    none = [""] * len(batch)
+    places = list(
+        zip(batch.fields.get("file", none), batch.fields.get("document", none), strict=True)
+    )
+    return np.array([a == b and b[1] not in ("", b[0]) for a, b in pairwise([("", ""), *places])])
+
+
+def _with_marked_documents(batch: Corpus) -> Corpus:
+    return with_documents(batch, _goes_on(batch))
+
+
+def records(batch: Corpus) -> Iterator[dict[str, Any]]:
+    return (record for record, _ in _with_tokens(batch))
+
+
+def _with_tokens(batch: Corpus) -> Iterator[tuple[dict[str, Any], Stretch | None]]:
+    batch = with_documents(batch)
+    spans, blanks = spans_of(batch), defaultdict(list)
+    if batch.errors is not None and batch.confidences is not None:
+        # A span has the least confidence of its words. One of mere white space cannot be right.
+        shares = batch.confidences.tolist()
+        scores = iter([min(shares[t.start : t.stop], default=0.0) for _, t in placed(batch, spans)])
+        spans = [[span._replace(score=next(scores)) for span in row] for row in spans]
+    for sentence, blank in batch.blanks:
+        blanks[sentence].append((_record(blank, (), None if batch.errors is None else 0.0), None))
+    for stretch in stretches(batch):
+        yield from blanks[stretch.sentences.start]
+        tokens = slice(stretch.first, stretch.first + len(stretch.starts))
+        errors = None if batch.errors is None else max(0.0, float(batch.errors[tokens].sum()))
+        found = [span for s in stretch.sentences for span in spans[s]]
+        yield _record(stretch.document, found, errors), stretch
+    yield from blanks[len(batch)]
+
+
+def _record(document: Document, spans: Sequence[Span], errors: float | None) -> dict[str, Any]:
+    record = {
+        key: json.loads(value) if isinstance(value, Scalar) else value
+        for key, value in document.fields.items()
+        if key not in ("text", "spans") and (errors is None or key != "expected_errors")
+    }
+    record["text"] = document.text
+    record["spans"] = [
+        {"start": start, "end": end, "label": label, "text": document.text[start:end]}
+        | ({} if score is None else {"confidence": round(score, _DECIMALS)})
+        for start, end, label, score in spans
+    ]
+    return record if errors is None else record | {"expected_errors": round(errors, _DECIMALS)}
+
+
+def _as_text(value: Any) -> str:
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, default=_as_text).encode
+
+
+class _Lines(jsonl.Writer):
+    def objects(self, batch: Corpus) -> Iterator[str]:
+        return map(_encode, records(batch))
+
+
+class _Array(_Lines, jsonl.ArrayWriter):
+    pass
+
+
+class _Table(cells.Writer):
+    """The columns are those of the first batch, and the spans are JSON."""
+
+    names: Sequence[str] = ()
+    n_guarded = 0
+
+    def draft(self, batch: Corpus) -> tuple[list[dict[str, Any]], int]:
+        """Return each document's cells, and how many texts got an apostrophe."""
+        found = list(records(batch))
+        rows = [{name: _cell(value) for name, value in record.items()} for record in found]
+        return rows, sum(guarded(record["text"]) != record["text"] for record in found)
+
+    def place(self, draft: tuple[list[dict[str, Any]], int]) -> bytes:
+        (rows, n_guarded), text = draft, io.StringIO()
+        keys = dict.fromkeys(chain.from_iterable(rows))
+        if not self.names:
+            self.names = sorted(keys, key=lambda key: key in _OWN_KEYS)
+            csv.writer(text).writerow(map(guarded, self.names))
+        if late := [key for key in keys if key not in self.names]:
+            warn(f"the field {late[0]!r} first occurs after the header; JSON lines would keep it.")
+        csv.writer(text).writerows(map(row.get, self.names) for row in rows)
+        self.n_guarded += n_guarded
+        return cells.utf_8(text.getvalue())
+
+    def close(self) -> bytes:
+        if self.n_guarded:
+            warn(
+                f"texts that a spreadsheet would run as formulas ({self.n_guarded:,} in all) got "
+                "an apostrophe in front, which the offsets do not count; other formats have none."
+            )
+        return b""
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return _encode(value)
+    is_number = isinstance(value, str) and re.fullmatch(r"-\d+(\.\d+)?", value)
+    return guarded(value) if isinstance(value, str) and not is_number else value
+
+
+class _Parquet(frames.ParquetWriter):
+    def rows(self, batch: Corpus) -> list[dict[str, Any]]:
+        return list(records(batch))
+
+
+class _DocBin(cells.Writer):
+    """The fields go to `user_data`. A word is cut where a span starts or ends inside it."""
+
+    def __init__(self, column: str | None = None) -> None:
+        super().__init__(column)
+        self.spacy = require("spacy", "spacy")
+        self.docs = self.spacy.tokens.DocBin(store_user_data=True)
+        self.vocab = self.spacy.vocab.Vocab()
+
+    def place(self, batch: Corpus) -> bytes:
+        for record, stretch in _with_tokens(batch):
+            text, spans = record.pop("text"), record.pop("spans")
+            cuts = [*stretch.starts, *stretch.ends] if stretch else []
+            doc = self.spacy.tokens.Doc(self.vocab, *_words(text, cuts, spans))
+            doc.ents = [doc.char_span(span["start"], span["end"], span["label"]) for span in spans]
+            if stretch:
+                firsts = batch.offsets[stretch.sentences] - stretch.first
+                openers = {stretch.starts[first] for first in firsts[1:].tolist()}
+                for token in doc[1:]:
+                    token.is_sent_start = token.idx in openers
+            doc.user_data = json.loads(_encode(record)) | {
+                (*docbin.CONFIDENCE, span["start"], span["end"]): span["confidence"]
+                for span in spans
+                if "confidence" in span
+            }
+            self.docs.add(doc)
+        return b""
+
+    def close(self) -> bytes:
+        return self.docs.to_bytes()
+
+
+def _words(text: str, cuts: Iterable[int], spans: Sequence[Any]) -> tuple[list[str], list[bool]]:
+    """Cut the text as spaCy does: one space belongs to the word before it, and more are a word."""
+    starts, ends = ({span[edge] for span in spans} for edge in ("start", "end"))
+    words: list[str] = []
+    spaces: list[bool] = []
+    for start, end in pairwise(sorted({0, *cuts, *starts, *ends, len(text)})):
+        is_edge = start in starts or start + 1 in ends  # Of a span, which needs a word there.
+        if words and not spaces[-1] and text[start] == " " and not is_edge:
+            spaces[-1], start = True, start + 1
+        if start < end:
+            words.append(text[start:end])
+            spaces.append(False)
+    return words, spaces
+
+
+WRITERS: dict[str, type[cells.Writer]] = {
+    "jsonl": _Lines,
+    "json": _Array,
+    "csv": _Table,
+    "parquet": _Parquet,
+    "spacy": _DocBin,
+}

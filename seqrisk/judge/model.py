@@ -1,0 +1,49 @@
+"""A panel as a model of its own, which is saved, loaded and run as a CRF is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from seqrisk._base.archive import Archive
+from seqrisk.chain import Chain
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.schemes import is_entity_tagset
+from seqrisk.estimation.posterior import OUTSIDE_FACTOR, pooled_by_word
+from seqrisk.judge.panel import Panel
+from seqrisk.judge.pooling import logs
+from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, ChainModel
+from seqrisk.taggers.protocol import well_formed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PanelModel(ChainModel):
+    """It reads each batch as a whole, so a word's other sentences there bear on its tag."""
+
+    tags: tuple[str, ...]
+    panel: Panel
+    lineage: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> "PanelModel":
+        panel = Panel.from_archive(Archive(archive.header["panel"], archive.arrays))
+        return cls(panel.tags, panel, dict(archive.header["lineage"]))
+
+    def __repr__(self) -> str:
+        return f"<Panel of {len(self.tags)} tags: {', '.join(self.panel.names)}>"
+
+    @property
+    def fingerprint(self) -> str:
+        return self.panel.fingerprint
+
+    def scores(self, batch: Corpus) -> Chain:
+        pooled = self.panel.predict_proba(batch)
+        if is_entity_tagset(self.tags):
+            pooled = pooled_by_word(self.tags, pooled, batch.word_ids, OUTSIDE_FACTOR)
+        return well_formed(self.tags, logs(pooled), batch.offsets)
+
+    def to_archive(self) -> Archive:
+        panel = self.panel.to_archive()
+        header = {"format": MODEL_FORMAT, "version": MODEL_VERSION, "kind": "panel"}
+        return Archive(
+            header | {"panel": panel.header, "lineage": dict(self.lineage)}, panel.arrays
+        )

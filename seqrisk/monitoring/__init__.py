@@ -1,0 +1,1 @@
+"""Runs over time: gates, the history, and what changed."""
