@@ -1,5 +1,6 @@
 """The options that gate, log and render a result, and what they do once it exists."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -20,13 +21,14 @@ _GATE_FAILED = 1
 
 def _limits(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, float]:
     limits: dict[str, float] = {}
-    for pair in (pair for value in given for pair in value.split(",")):
-        name, _, value = pair.partition("=")
-        name = name.strip().lower()
+    for pair in (pair for value in given for pair in re.split(r"(?<=\d)\s*,", value)):
+        name, _, value = pair.rpartition("=")  # A tag may hold a comma, a colon or an equals sign.
+        type, colon, metric = name.strip().rpartition(":")
+        name = type + colon + metric.lower()
         if name in limits:
             raise click.BadParameter(f"{name} is given twice.")
         try:
-            limits[name] = float(value)
+            limits[name] = float(value if name else "")
         except ValueError:
             example = "0.9" if param.name == "fail_under" else "0.05"
             raise click.BadParameter(
@@ -35,15 +37,20 @@ def _limits(ctx: click.Context, param: click.Parameter, given: Sequence[str]) ->
     return limits
 
 
-def _limit_option(flag: str, help: str) -> Any:
-    return click.option(flag, multiple=True, callback=_limits, metavar="METRIC=VALUE", help=help)
+def _limit_option(flag: str, help: str, metavar: str = "METRIC=VALUE") -> Any:
+    return click.option(flag, multiple=True, callback=_limits, metavar=metavar, help=help)
 
 
 html = click.option("--html", type=options.PATH, help="Also write a self-contained page.")
 history = click.option(
     "--history", type=options.PATH, help="Append the figures to this log, which the page plots."
 )
-fail_under = _limit_option("--fail-under", "Exit 1 if a metric is lower, as in accuracy=0.9.")
+fail_under = _limit_option(
+    "--fail-under",
+    "Exit 1 if a metric is lower, as in accuracy=0.9. PER:recall.low=0.9 is for one type or tag, "
+    "and its interval's lower end.",
+    "[TYPE:]METRIC[.low]=VALUE",
+)
 fail_drop = _limit_option("--fail-drop", "Exit 1 if a metric is further below dev, as in f1=0.05.")
 fail_change = _limit_option(
     "--fail-change", "Exit 1 if a metric is further below the history's recent passing runs."

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -22,6 +22,11 @@ from seqrisk.corpus.schemes import (
     split_tags,
 )
 
+# exact: the same bounds and type. overlap: the same type, and anything in common. cover: a true
+# entity lies wholly in predicted spans, and a predicted one overlaps a true one, of any type.
+Match: TypeAlias = Literal["exact", "overlap", "cover"]
+MATCHES: tuple[Match, ...] = get_args(Match)
+
 _LISTED_TAGS = 20
 _OTHER_TYPES = "*"
 _TELLING_ENTITY_TOKENS = 50  # In fewer, a type may be absent by chance.
@@ -33,11 +38,11 @@ class Conventions:
 
     tag_map: Mapping[str, str] = field(default_factory=dict)  # Tags or entity types; also to O.
     ignore: frozenset[str] = frozenset()  # Tokens with these tags do not count.
-    match: Literal["exact", "overlap"] = "exact"  # When a predicted entity is right.
+    match: Match = "exact"  # When a predicted entity is right, and a true one found.
 
     def __post_init__(self) -> None:
-        if self.match not in ("exact", "overlap"):
-            raise InputError(f"match must be 'exact' or 'overlap', not {self.match!r}.")
+        if self.match not in MATCHES:
+            raise InputError(f"match must be 'exact', 'overlap' or 'cover', not {self.match!r}.")
         if not all(isinstance(tag, str) and tag for pair in self.tag_map.items() for tag in pair):
             raise InputError("a tag map goes from tag to tag, as in {'MISC': 'O', 'GPE': 'LOC'}.")
 

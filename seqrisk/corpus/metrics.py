@@ -1,5 +1,7 @@
 """Accuracy and entity precision, recall and F1, as counts that add across batches."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -10,7 +12,7 @@ from seqrisk._base.arrays import sequence_of
 from seqrisk._base.interning import intern
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.alignment import spans_of, stretches, with_documents
-from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.conventions import Conventions, Match
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.document import SentenceSpans
 from seqrisk.corpus.schemes import Entities, entities, is_entity_tagset
@@ -128,8 +130,7 @@ def compare(
     else:
         nothing = np.zeros(0, dtype=np.int64)
         claimed = actual = Entities(nothing, nothing, nothing, ())
-    exact = conventions.match == "exact"
-    right, found = _matched(claimed, actual, exact), _matched(actual, claimed, exact)
+    right, found = matched(claimed, actual, conventions.match)
     return Comparison(gold.offsets, counted, correct, claimed, right, actual, found)
 
 
@@ -152,39 +153,71 @@ def compare_spans(
     named = gold.tagset if is_entity_tagset(gold.tagset) else (*gold.tagset, *tagset)
     given = spans_of(replace(gold, tagset=tuple(named), probabilities=None))
     actual, actual_tokens = _located(gold, given, conventions)
-    exact = conventions.match == "exact"
-    right, found = _matched(claimed, actual, exact), _matched(actual, claimed, exact)
+    right, found = matched(claimed, actual, conventions.match)
     return replace(compared, predicted=claimed_tokens, right=right, gold=actual_tokens, found=found)
 
 
 def _located(
     corpus: Corpus, spans: SentenceSpans, conventions: Conventions
 ) -> tuple[Entities, Entities]:
-    """Return the spans in characters, counted on through all documents, and in tokens."""
+    """Return the spans in characters, counted on through all documents, and in tokens.
+
+    White space need not be covered, so for that way of matching it takes up no room.
+    """
     rows, labels, before = [], [], 0
     for stretch in stretches(corpus):
+        text = stretch.document.text
+        gaps = [m.start() for m in re.finditer(r"\s", text)] if conventions.match == "cover" else []
         for start, end, label, _ in (span for s in stretch.sentences for span in spans[s]):
             if label not in conventions.ignore:
                 tokens = stretch.nearest(start, end)
+                start, end = start - bisect_left(gaps, start), end - bisect_left(gaps, end)
                 rows.append((before + start, before + end, tokens.start, tokens.stop))
                 labels.append(label)
-        before += len(stretch.document.text)
+        before += len(text)
     starts, ends, firsts, stops = np.array(rows, dtype=np.int64).reshape(-1, 4).T
     types, ids = intern(labels)
     return Entities(starts, ends, ids, tuple(types)), Entities(firsts, stops, ids, tuple(types))
 
 
-def _matched(these: Entities, those: Entities, exact: bool) -> Bools:
-    """Tell for each of `these` whether one of `those`, of its type, equals or else overlaps it."""
-    hit = np.zeros(len(these), dtype=bool)
-    for type in set(these.types) & set(those.types):
-        rows = _of_type(these, type)
-        mine, theirs = these.select(rows), those.select(_of_type(those, type))
-        nearest = np.searchsorted(theirs.end, mine.start, side="right")  # First to end past start.
-        start = np.append(theirs.start, np.iinfo(np.int64).max)[nearest]
-        end = np.append(theirs.end, -1)[nearest]
-        hit[rows] = (start == mine.start) & (end == mine.end) if exact else start < mine.end
-    return hit
+def matched(predicted: Entities, gold: Entities, match: Match) -> tuple[Bools, Bools]:
+    """Return which predicted entities are right, and which gold ones are found.
+
+    On either side they may come in any order, nest and overlap.
+    """
+    if match == "cover":
+        return _overlaps(predicted, gold), _is_covered(gold, predicted)
+    meets = _equals if match == "exact" else _overlaps
+    right, found = np.zeros(len(predicted), bool), np.zeros(len(gold), bool)
+    for type in set(predicted.types) & set(gold.types):
+        rows, gold_rows = _of_type(predicted, type), _of_type(gold, type)
+        claimed, actual = predicted.select(rows), gold.select(gold_rows)
+        right[rows], found[gold_rows] = meets(claimed, actual), meets(actual, claimed)
+    return right, found
+
+
+def _equals(these: Entities, those: Entities) -> Bools:
+    size = 1 + int(max(these.end.max(initial=0), those.end.max(initial=0)))
+    mine, theirs = (side.start.astype(np.int64) * size + side.end for side in (these, those))
+    return np.isin(mine, theirs)
+
+
+def _overlaps(these: Entities, those: Entities) -> Bools:
+    starts, reach = _reach(those)
+    return reach[np.searchsorted(starts, these.end)] > these.start
+
+
+def _is_covered(these: Entities, those: Entities) -> Bools:
+    starts, reach = _reach(those)
+    firsts = np.flatnonzero(starts > reach[:-1])  # Each opens a run of spans without a gap.
+    run_ends = reach[np.append(firsts, len(starts))]  # Of the run before each, and of the last.
+    return run_ends[np.searchsorted(starts[firsts], these.start, side="right")] >= these.end
+
+
+def _reach(spans: Entities) -> tuple[Ints, Ints]:
+    """Return (E,) the sorted starts, and (E + 1,) the furthest end among the first e spans."""
+    order = np.argsort(spans.start, kind="stable")
+    return spans.start[order], np.maximum.accumulate(np.append(-1, spans.end[order]))
 
 
 def _of_type(found: Entities, type: str) -> Bools:

@@ -10,6 +10,7 @@ from seqrisk._base.errors import InputError, require
 Trust: TypeAlias = Literal["ok", "caution", "unreliable"]
 TRUST_LEVELS: tuple[Trust, ...] = ("ok", "caution", "unreliable")
 SCHEMA = 1
+CLASS_METRICS = ("precision", "recall", "f1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,11 @@ class Caveat:
 
 @dataclass(frozen=True, slots=True)
 class ClassRow:
-    """One tag or entity type. Without labels, `actual` and `correct` are expected counts."""
+    """One tag or entity type. In an estimate, `actual` and `correct` are expected counts.
+
+    `intervals` has those of precision, recall and F1 that the evidence supports. No gate passes on
+    the others.
+    """
 
     name: str
     predicted: float
@@ -41,6 +46,12 @@ class ClassRow:
     precision: float
     recall: float
     f1: float
+    intervals: Mapping[str, Metric] = field(default_factory=dict, kw_only=True)
+
+    def measures(self, metric: str) -> bool:
+        """Tell whether the metric is a share of anything: expected counts must round to 1."""
+        sizes = {"precision": self.predicted, "recall": self.actual}
+        return sizes.get(metric, self.predicted + self.actual) >= 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,16 +179,29 @@ class Result:
         return "f1" if "f1" in self.metrics else "accuracy"
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `--json` prints. ErrorTables that the method does not give are left out."""
+        """Return what `--json` prints. Tables that the method does not give are left out."""
         given = {key: value for key, value in plain(self).items() if value or key in _ALWAYS}
         for table in given.keys() & {"likely_errors", "likely_missed", "slices"}:
             given[table] = [{k: v for k, v in r.items() if v is not None} for r in given[table]]
+        for table in given.keys() & {"per_tag", "per_type"}:
+            given[table] = [{k: v for k, v in r.items() if v != {}} for r in given[table]]
         verdict = {"passed": self.passed} if self.checks else {}
         return {"schema": SCHEMA, **given, "trust": self.trust, **verdict}
 
+    def to_flat(self) -> dict[str, float]:
+        """Return the figures for an experiment tracker: `f1`, `f1.low`, `PER:recall` and so on.
+
+        The names are those that gates take. An entity tagger has types, and any other has tags.
+        """
+        flat = _flat(self.metrics, ".")
+        for row in self.per_type if self.headline == "f1" else self.per_tag:
+            values = {name: getattr(row, name) for name in CLASS_METRICS if row.measures(name)}
+            flat |= {f"{row.name}:{k}": v for k, v in (values | _flat(row.intervals, ".")).items()}
+        return {name: float(value) for name, value in flat.items()}
+
     def to_pandas(self, table: str = "metrics") -> Any:
         """Return a table as a data frame: "metrics", "per_tag", "confusion" or another field."""
-        pandas, kinds = require("pandas", "pandas"), {**_TABLES, "slices": Slice}
+        pandas = require("pandas", "pandas")
         if table == "metrics":
             frame = pandas.DataFrame.from_dict(plain(self.metrics), orient="index")
             return frame.assign(dev=pandas.Series(self.dev, dtype=float)).rename_axis("metric")
@@ -185,13 +209,13 @@ class Result:
             tags, counts = plain(self.confusion).values() if self.confusion else ([], None)
             frame = pandas.DataFrame(counts, tags, tags)
             return frame.rename_axis(index="true", columns="predicted")
-        if table not in kinds:
-            names = ", ".join(["metrics", "confusion", *kinds])
+        if table not in _TABLES:
+            names = ", ".join(["metrics", "confusion", *_TABLES])
             raise InputError(f"a result has no table {table!r}; choose from {names}.")
         if rows := getattr(self, table):
             return pandas.DataFrame([_cells(row) for row in rows])
-        columns = [f.name for f in fields(kinds[table])]
-        return pandas.DataFrame(columns=["text", *columns] if kinds[table] is Doubt else columns)
+        columns = [f.name for f in fields(_TABLES[table]) if f.name != "intervals"]
+        return pandas.DataFrame(columns=["text", *columns] if _TABLES[table] is Doubt else columns)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":
@@ -200,12 +224,9 @@ class Result:
             if stored["schema"] > SCHEMA:
                 raise InputError(f"the result has schema {stored['schema']}; upgrade seqrisk.")
             values = {f.name: stored[f.name] for f in fields(cls) if f.name in stored}
-            values["metrics"] = _metrics(stored)
-            values["slices"] = [
-                Slice(**{**cells, "metrics": _metrics(cells)}) for cells in stored.get("slices", ())
-            ]
+            values["metrics"] = _metrics(stored["metrics"])
             for key in _TABLES.keys() & stored.keys():
-                values[key] = [_TABLES[key](**cells) for cells in stored[key]]
+                values[key] = [_row(_TABLES[key], cells) for cells in stored[key]]
             if "confusion" in stored:
                 values["confusion"] = Confusion(**stored["confusion"])
             if "composition" in stored:
@@ -242,6 +263,7 @@ class Result:
 
 
 _ALWAYS = ("method", "tokens", "metrics", "warnings", "diagnostics")
+_NESTED = {"metrics", "intervals"}  # The fields of a row that map names to a `Metric`.
 _TABLES: dict[str, type] = {
     "warnings": Caveat,
     "per_tag": ClassRow,
@@ -252,20 +274,31 @@ _TABLES: dict[str, type] = {
     "checks": Check,
     "changes": Change,
     "disagreements": Disagreement,
+    "slices": Slice,
 }
 
 
 def _metrics(stored: Mapping[str, Any]) -> dict[str, Metric]:
-    return {name: Metric(**bounds) for name, bounds in stored["metrics"].items()}
+    return {name: Metric(**bounds) for name, bounds in stored.items()}
+
+
+def _row(kind: type, cells: Mapping[str, Any]) -> Any:
+    return kind(**{k: _metrics(v) if k in _NESTED else v for k, v in cells.items()})
+
+
+def _flat(metrics: Mapping[str, Metric], mark: str) -> dict[str, float]:
+    flat: dict[str, float] = {}
+    for name, m in metrics.items():
+        flat |= {name: m.value, f"{name}{mark}low": m.low, f"{name}{mark}high": m.high}
+    return flat
 
 
 def _cells(row: Any) -> dict[str, Any]:
     cells = {f.name: getattr(row, f.name) for f in fields(row)}
     if isinstance(row, Doubt):
         return {"text": " ".join(row.words[row.start : row.end]), **cells}
-    if isinstance(row, Slice):
-        for name, metric in cells.pop("metrics").items():
-            cells |= {name: metric.value, f"{name}_low": metric.low, f"{name}_high": metric.high}
+    for name in _NESTED & cells.keys():
+        cells |= _flat(cells.pop(name), "_")
     return cells
 
 

@@ -4,24 +4,42 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from statistics import median
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from seqrisk._base.errors import InputError, option
-from seqrisk.estimation.result import TRUST_LEVELS, Check, Result
+from seqrisk.estimation.result import CLASS_METRICS, TRUST_LEVELS, Check, Metric, Result
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.monitoring.history import Run, recent_runs
 
 _SHARES = ("accuracy", "f1", "precision", "recall")
 # Warnings of a text's form. It may always have been so, but it should not become so overnight.
 _FORM = {"casing-differs", "tokenization-differs", "segmentation-differs"}
+_LISTED = 30  # Types or tags.
 _ROUNDING = 1e-12  # So that 0.93 - 0.9 is not a drop of more than 0.03.
+
+
+class _Figure(NamedTuple):
+    """What a name such as `PER:recall.low` stands for."""
+
+    type: str  # An entity type or a tag; empty for the whole.
+    metric: str
+    is_low: bool
+
+    @classmethod
+    def parse(cls, name: str) -> "_Figure":
+        type, _, metric = name.rpartition(":")
+        return cls(type, metric.removesuffix(".low"), metric.endswith(".low"))
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.metric}".strip()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Gate:
     """What a result must meet. An `unreliable` result passes no gate, whatever its numbers.
 
-    Values are shares from 0 to 1, and are compared with the point estimate.
+    Values are shares from 0 to 1, and are compared with the point estimate. The names in
+    `fail_under` are `[TYPE:]METRIC[.low]`: `PER:recall.low` is one type's lower bound.
     """
 
     fail_under: Mapping[str, float] = field(default_factory=dict)  # The least of each metric.
@@ -42,7 +60,8 @@ class Gate:
         self, metrics: Collection[str], has_dev: bool, has_history: bool = False
     ) -> None:
         """Refuse rules that a result with these metrics could not answer."""
-        if absent := {*self.fail_under, *self.fail_drop, *self.fail_change} - set(metrics):
+        whole = {f.metric for f in map(_Figure.parse, self.fail_under) if not f.type}
+        if absent := {*whole, *self.fail_drop, *self.fail_change} - set(metrics):
             usable = ", ".join(name for name in _SHARES if name in metrics)
             raise InputError(
                 f"cannot gate on {min(absent)}: this tagger and method give only {usable}."
@@ -84,11 +103,11 @@ class Gate:
             yield Check("tagger-broken", False, message)
 
     def _checks(self, result: Result, recent: Sequence[Run]) -> Iterator[Check]:
-        if absent := {*self.fail_under, *self.fail_change} - set(result.metrics):
+        if absent := set(self.fail_change) - set(result.metrics):
             yield Check(min(absent), False, f"{min(absent)} has no entities to measure.")
             return
         for name, least in self.fail_under.items():
-            yield _floor(name, result.metrics[name].value, least)
+            yield _floor(name, result, least)
         for name, most in self.fail_drop.items():
             yield _drop(name, result.metrics[name].value, result.dev[name], most)
         for name, most in self.fail_change.items():
@@ -104,8 +123,10 @@ class Gate:
 
 
 def _check_rule(rule: str, name: str, value: float, allowed: bool) -> None:
-    if name not in _SHARES:
-        raise InputError(f"{option(rule)} cannot take {name!r}; choose from {', '.join(_SHARES)}.")
+    figure = _Figure.parse(name) if rule == "fail_under" else _Figure("", name, False)
+    choices = CLASS_METRICS if figure.type else _SHARES
+    if figure.metric not in choices:
+        raise InputError(f"{option(rule)} cannot take {name!r}; choose from {', '.join(choices)}.")
     if not allowed:
         example = value / 100 if 1 <= value < 100 else 0.9 if rule == "fail_under" else 0.05
         raise InputError(
@@ -114,11 +135,39 @@ def _check_rule(rule: str, name: str, value: float, allowed: bool) -> None:
         )
 
 
-def _floor(name: str, value: float, least: float) -> Check:
+def _floor(name: str, result: Result, least: float) -> Check:
+    rule, figure = f"fail-under {name}={least:g}", _Figure.parse(name)
+    if (metric := _supported(figure, result)) is None:
+        return Check(rule, False, _unsupported(figure, result))
+    value = metric.low if figure.is_low else metric.value
     passed = value >= least - _ROUNDING
-    relation = "at least" if passed else "under"
-    message = f"{name} is {value:.2%}, which is {relation} {100 * least:g}%."
-    return Check(f"fail-under {name}={least:g}", passed, message)
+    subject = f"the lower end of {figure}" if figure.is_low else figure
+    message = (
+        f"{subject} is {value:.2%}, which is {'at least' if passed else 'under'} {100 * least:g}%."
+    )
+    if passed and metric.low < least - _ROUNDING:
+        message += f" Its interval reaches down to {metric.low:.2%}; {name}.low gates on that."
+    return Check(rule, passed, message)
+
+
+def _supported(figure: _Figure, result: Result) -> Metric | None:
+    if not figure.type:
+        return result.metrics.get(figure.metric)
+    for row in (*result.per_type, *result.per_tag):
+        if row.name == figure.type:
+            return row.intervals.get(figure.metric) if row.measures(figure.metric) else None
+    return None
+
+
+def _unsupported(figure: _Figure, result: Result) -> str:
+    names = [row.name for row in result.per_type or result.per_tag]
+    if not figure.type:
+        return f"{figure} has no entities to measure."
+    if not names:
+        return f"{figure} is not known: this result has no figures by type or tag."
+    if figure.type in names:
+        return f"{figure} is not known: too little in this text or its labels bears on it."
+    return f"{figure} is not known: there are figures only for {' '.join(names[:_LISTED])}."
 
 
 def _drop(name: str, value: float, dev: float, most: float) -> Check:

@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 
 import seqrisk
 from seqrisk import Gate, InputError
-from seqrisk.estimation.result import Caveat, Slice
+from seqrisk.estimation.result import Caveat, ClassRow, Metric, Slice
 from tests import toy
 from tests.report.samples import bare
 
@@ -150,3 +151,45 @@ def test_messages_name_flags_in_a_shell_and_keywords_in_python(run, model, dev):
     assert "needs --dev" in run("estimate model calm.conll --fail-drop accuracy=0.1").err
     with pytest.raises(InputError, match=r"^`fail_drop` .* needs `dev`"):
         seqrisk.estimate(model, dev, gate=Gate(fail_drop={"accuracy": 0.1}))
+
+
+RECALL = {"recall": Metric(0.9, 0.8, 0.95)}
+TYPES = [
+    ClassRow("PER", 10, 10, 9, 0.9, 0.9, 0.9, intervals=RECALL),
+    ClassRow("LOC", 0.2, 0.2, 0.2, 1, 1, 1, intervals={"recall": Metric(1, 1, 1)}),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "least", "passed", "message"),
+    [
+        ("PER:recall", 0.75, True, r"PER recall is 90.00%, which is at least 75%\.$"),
+        ("PER:recall", 0.85, True, "interval reaches down to 80.00%; PER:recall.low gates"),
+        ("PER:recall.low", 0.8, True, r"at least 80%\.$"),
+        ("PER:recall.low", 0.85, False, "the lower end of PER recall is 80.00%"),
+        ("accuracy.low", 0.85, False, "84.00%"),
+        ("PER:precision", 0, False, "too little"),
+        ("LOC:recall", 0, False, "too little"),
+        ("per:recall", 0, False, "only for PER LOC"),
+    ],
+)
+def test_a_gate_on_one_type_or_a_lower_end(name, least, passed, message):
+    [check] = Gate(fail_under={name: least}).apply(bare(per_type=TYPES)).checks
+    assert check.passed is passed
+    assert re.search(message, check.message)
+
+
+def test_a_tag_in_a_gate_may_be_punctuation(run):
+    rules = ",:F1=0.5,::recall.LOW=0.25,Case=Nom:f1=1"
+    checks = run(f"score model calm.conll --json --fail-under {rules}").json["checks"]
+    names = [check["rule"].removeprefix("fail-under ") for check in checks]
+    assert names == [",:f1=0.5", "::recall.low=0.25", "Case=Nom:f1=1"]
+
+
+def test_the_flat_figures_have_the_names_that_gates_take():
+    result = bare(per_tag=TYPES)
+    flat = result.to_flat()
+    assert (flat["accuracy.high"], flat["PER:recall.low"], flat["PER:f1"]) == (0.88, 0.8, 0.9)
+    assert "LOC:precision" not in flat
+    assert seqrisk.Result.from_dict(result.to_dict()).to_flat() == flat
+    assert result.to_pandas("per_tag")["recall_low"].tolist() == [0.8, 1]
