@@ -14,7 +14,7 @@ import pytest
 import seqrisk
 from seqrisk import Corpus
 from seqrisk.io import files
-from seqrisk.taggers.encoder.frozen import Encoder
+from seqrisk.taggers.encoder.frozen import FrozenEncoder
 from seqrisk.taggers.protocol import Tagger
 from tests import toy
 from tests.taggers.encoder.fakes import tiny_encoder
@@ -75,7 +75,7 @@ def test_the_workers_encode_even_the_labelled_text(model, client, tmp_path, monk
     job = partial(seqrisk.estimate, model, toy.corpus(200, 2), encoder=encoder, **OLD)
     with monkeypatch.context() as patch:
         patch.setenv("SEQRISK_CACHE", str(tmp_path / "empty"))
-        patch.setattr(Encoder, "_run", None)  # This process cannot encode.
+        patch.setattr(FrozenEncoder, "_run", None)  # This process cannot encode.
         spread = job(scheduler=client).metrics["accuracy"]
     assert spread.value == pytest.approx(job().metrics["accuracy"].value, abs=1e-4)
 

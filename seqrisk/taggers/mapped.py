@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import SentenceSpans
 from seqrisk.taggers.protocol import Span, Tagger, Tagging
+
+if TYPE_CHECKING:
+    from seqrisk.taggers.encoder.frozen import Encoder
 
 
 def mapped(tagger: Tagger, conventions: Conventions) -> Tagger:
@@ -39,6 +42,9 @@ class MappedTagger(Tagger):
     @property
     def lineage(self) -> Mapping[str, Any]:
         return self.inner.lineage
+
+    def own_encoder(self) -> "Encoder | None":
+        return self.inner.own_encoder()
 
     def run(self, batch: Corpus) -> Tagging:
         tagging = self.inner.run(batch)

@@ -19,6 +19,9 @@ from seqrisk.corpus.schemes import roles, scheme_of
 from seqrisk.corpus.text import Text
 from seqrisk.corpus.tokenizer import Tokenizer
 
+if TYPE_CHECKING:
+    from seqrisk.taggers.encoder.frozen import Encoder
+
 Span = tuple[int, int, str]  # First token, one past the last (both in the batch), entity type.
 _INVALID = -100.0  # Finite, since a tag set may leave no valid path.
 
@@ -105,6 +108,10 @@ class Tagger(ABC):
     def advice(self) -> str:
         """What to add to the error when the labels have other tags than it has."""
         return ""
+
+    def own_encoder(self) -> "Encoder | None":
+        """If it is a transformer, return its middle layers. They share its forward passes."""
+        return None
 
     def cached(self, folder: FilePath | None) -> "Tagger":
         """If it is slow, keep its output: in the folder, or else for as long as it lives."""

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from seqrisk._base.arrays import token_rows
-from seqrisk._base.types import FilePath, Floats, Ints
-from seqrisk.corpus.alignment import by_sentence, spans_of, stretches, tags_for
+from seqrisk._base.types import Bools, FilePath, Floats, Ints
+from seqrisk.corpus.alignment import Stretch, by_sentence, spans_of, stretches, tags_for
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Span
 from seqrisk.corpus.schemes import is_entity_tagset
@@ -26,6 +26,11 @@ class Reading(NamedTuple):
     probabilities: Floats | None  # (N, K)
     entities: Sequence[Span] | None = None
     candidates: Sequence[Span] | None = None  # With scores; they may overlap.
+
+
+def first_overlaps(bounds: Ints, stretch: Stretch) -> Ints:
+    """Return for each word of the stretch the first of these (N, 2) tokens that it overlaps."""
+    return bounds[:, 1].searchsorted(stretch.starts, "right").clip(max=len(bounds) - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +66,20 @@ class DocumentModel(Tagger, ABC):
     def run(self, batch: Corpus) -> PlainTagging:
         return self.answers.tagging(batch, self._run) if self.answers else self._run(batch)
 
-    def _run(self, batch: Corpus) -> PlainTagging:
-        """Words that came with a text are kept for tags. Entities are always found in the text."""
+    def _is_read(self, batch: Corpus) -> Bools:
+        """Return (S,) which sentences are read as part of their document's text.
+
+        Words that came with a text are kept for tags. Entities are always found in the text.
+        """
         if batch.documents is None or not self._reads_texts:
-            return self._tag_sentences(batch)
+            return np.zeros(len(batch), bool)
         finds_entities = is_entity_tagset(self.tags)
-        is_read = np.array([bool(d and (d.is_raw or finds_entities)) for d in batch.documents])
+        return np.array([bool(d and (d.is_raw or finds_entities)) for d in batch.documents])
+
+    def _run(self, batch: Corpus) -> PlainTagging:
+        is_read = self._is_read(batch)
         if is_read.all() or not is_read.any():
-            return self._tag_documents(batch) if is_read[0] else self._tag_sentences(batch)
+            return self._tag_documents(batch) if is_read.any() else self._tag_sentences(batch)
         read, rest = np.flatnonzero(is_read), np.flatnonzero(~is_read)
         parts = self._tag_documents(batch.select(read)), self._tag_sentences(batch.select(rest))
         return self._woven(batch, read, rest, *parts)
@@ -80,11 +91,7 @@ class DocumentModel(Tagger, ABC):
         best, shares = [], []
         for part in parts:
             reading = readings[part.document.text]
-            rows = (
-                reading.bounds[:, 1]
-                .searchsorted(part.starts, "right")
-                .clip(max=len(reading.best) - 1)
-            )
+            rows = first_overlaps(reading.bounds, part)
             best.append(reading.best[rows])
             if reading.probabilities is not None:
                 shares.append(reading.probabilities[rows])

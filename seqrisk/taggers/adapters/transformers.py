@@ -9,19 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.arrays import offsets_from
+from seqrisk._base.arrays import offsets_from, softmax, token_rows
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats
+from seqrisk._base.progress import task
+from seqrisk._base.types import Ints
+from seqrisk.corpus.alignment import stretches
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Span
 from seqrisk.corpus.schemes import entities, is_entity_tagset
 from seqrisk.taggers.adapters import foreign
-from seqrisk.taggers.adapters.documents import DocumentModel, Reading
-from seqrisk.taggers.adapters.foreign import calling, digest, evaluating, torch_parts
+from seqrisk.taggers.adapters.documents import DocumentModel, Reading, first_overlaps
+from seqrisk.taggers.adapters.foreign import calling, digest, torch_parts
 from seqrisk.taggers.encoder import pretrained
-from seqrisk.taggers.encoder.pieces import Frame, Pieces, inputs
+from seqrisk.taggers.encoder.frozen import Encoder
+from seqrisk.taggers.encoder.middle_layers import DEPTHS
+from seqrisk.taggers.encoder.own_layers import Output, OwnLayers
+from seqrisk.taggers.encoder.pieces import Frame, Pieces
+from seqrisk.taggers.encoder.vector_cache import Halves, RecentVectors, VectorCache
 from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging
+
+_ENCODED_AT_ONCE = 8000  # Tokens.
 
 
 def open_transformers(name: str) -> "TransformersTagger":
@@ -92,11 +100,52 @@ class TransformersTagger(DocumentModel):
             words = pretrained.word_pieces(self.subwords, batch.vocabulary)
             return Pieces.of_text(batch, [ids[: self.frame.room // 4] for ids in words])
 
+    def own_encoder(self) -> Encoder | None:
+        return self._encoder
+
+    @cached_property
+    def _encoder(self) -> Encoder | None:
+        if not self._layers.has_vectors:
+            return None
+        self._layers.is_encoder = True
+        fingerprint = digest([self.fingerprint, repr(DEPTHS)])[:32]
+        return OwnEncoder("the tagger's own layers", "own", fingerprint, self)
+
+    @cached_property
+    def _layers(self) -> OwnLayers:
+        folder = self.answers and self.answers.folder
+        cache = VectorCache(self.fingerprint[:32], folder) if folder else RecentVectors()
+        return OwnLayers(self.model, self.frame, cache)
+
     def _tag_sentences(self, batch: Corpus) -> PlainTagging:
-        probabilities = self._probabilities(self.pieces(batch))
-        return PlainTagging(probabilities.argmax(axis=1), probabilities)
+        logits = np.concatenate(list(self._layers.read(self.pieces(batch), "logits")), dtype=float)
+        return PlainTagging(logits.argmax(axis=1), softmax(logits))
 
     def _read(self, texts: Sequence[str]) -> Iterator[Reading]:
+        for bounds, logits in self._read_texts(texts, "logits"):
+            best, spans = logits.argmax(axis=1), None
+            if is_entity_tagset(self.tags):
+                marked = entities(self.tags, best, np.array([0, len(best)])).tolist()
+                starts, ends = bounds.T.tolist()
+                spans = [Span(starts[a], ends[b - 1], type) for a, b, type in marked]
+            yield Reading(bounds, best, softmax(logits.astype(float)), spans)
+
+    def vectors(self, batch: Corpus) -> Halves:
+        """Return (T, D) each word's vector, from the same input as its tag."""
+        is_read = self._is_read(batch)
+        read, rest = np.flatnonzero(is_read), np.flatnonzero(~is_read)
+        rows: list[Halves] = []
+        if len(read):
+            parts = list(stretches(batch.select(read)))
+            found = self._read_texts([part.document.text for part in parts], "vectors")
+            rows += (v[first_overlaps(b, part)] for part, (b, v) in zip(parts, found, strict=True))
+        if len(rest):
+            rows += self._layers.read(self.pieces(batch.select(rest)), "vectors")
+        order = token_rows(batch.offsets, np.concatenate([read, rest]))
+        return np.concatenate(rows)[np.argsort(order)]
+
+    def _read_texts(self, texts: Sequence[str], output: Output) -> Iterator[tuple[Ints, Any]]:
+        """Yield for each text (N, 2) where the tokenizer's words are, and their output."""
         with calling("the model's tokenizer failed"):
             encoded = self.subwords(
                 list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False
@@ -106,27 +155,22 @@ class TransformersTagger(DocumentModel):
             _words(text, encoded[i]) or [(0, len(text), unknown)] for i, text in enumerate(texts)
         ]
         words = [ids[: self.frame.room // 4] for found in cut for _, _, ids in found]
-        offsets = offsets_from(list(map(len, cut)))
-        shares = self._probabilities(Pieces.of(words, offsets))
-        for found, rows in zip(cut, np.split(shares, offsets[1:-1]), strict=True):
-            best, spans = rows.argmax(axis=1), None
-            if is_entity_tagset(self.tags):
-                marked = entities(self.tags, best, np.array([0, len(best)])).tolist()
-                spans = [Span(found[a][0], found[b - 1][1], type) for a, b, type in marked]
-            yield Reading(np.array([word[:2] for word in found]), best, rows, spans)
+        pieces = Pieces.of(words, offsets_from(list(map(len, cut))))
+        for found, rows in zip(cut, self._layers.read(pieces, output), strict=True):
+            yield np.array([word[:2] for word in found]), rows
 
-    def _probabilities(self, pieces: Pieces) -> Floats:
-        """Return (words, K)."""
-        from scipy.special import softmax
 
-        logits = np.empty((len(pieces.bounds) - 1, len(self.tags)))
-        with calling("the transformers model failed"), evaluating(self.model):
-            for given in inputs(pieces, self.frame, pretrained.pieces_at_once(self.model)):
-                scores = pretrained.forward(self.model, given).logits.flatten(0, 1)
-                logits[given.words] = scores.cpu().double().numpy()[given.starts]
-        if not np.isfinite(logits).all():
-            raise InputError("the transformers model gives NaN or infinity; check its weights.")
-        return softmax(logits, axis=1)
+@dataclass(frozen=True, slots=True, eq=False)
+class OwnEncoder(Encoder):
+    tagger: TransformersTagger
+
+    def encode(self, text: Corpus) -> Halves:
+        vectors = []
+        with task("Encoding", text.n_tokens) as advance:
+            for batch in text.batches(_ENCODED_AT_ONCE):
+                vectors.append(self.tagger.vectors(batch))
+                advance(batch.n_tokens)
+        return np.concatenate(vectors)
 
 
 def _words(text: str, encoding: Any) -> list[tuple[int, int, list[int]]]:

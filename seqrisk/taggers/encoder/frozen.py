@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,14 +23,13 @@ from seqrisk._base.types import Floats32
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.encoder.middle_layers import DEPTHS, MiddleLayers
 from seqrisk.taggers.encoder.onnx import LastLayer
-from seqrisk.taggers.encoder.pieces import Frame, Input, Pieces, inputs
+from seqrisk.taggers.encoder.pieces import WORD_PIECES, Frame, Input, Pieces, inputs
 from seqrisk.taggers.encoder.vector_cache import Halves, VectorCache
 
-Runtime: TypeAlias = Literal["torch", "onnx"]
+Runtime: TypeAlias = Literal["torch", "onnx", "own"]  # "own" is a tagger's own layers.
 
 RECOMMENDED = "FacebookAI/xlm-roberta-base"
 _LONGEST_INPUT = 128  # Pieces.
-_WORD_PIECES = 8  # A longer word, such as a URL, is read up to here.
 _STORED_AT_ONCE = 8000  # Tokens. An interrupted run loses no more.
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
@@ -59,12 +59,22 @@ class Network(Protocol):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Encoder:
-    """A token's vector is the mean of its pieces'. Cached text needs no network to be loaded."""
+class Encoder(ABC):
+    """Gives each token a vector in its context: the mean of its pieces'."""
 
     name: str
     runtime: Runtime
-    fingerprint: str
+    fingerprint: str  # It changes when the vectors do.
+
+    @abstractmethod
+    def encode(self, text: Corpus) -> Halves:
+        """Return (T, D) vectors."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FrozenEncoder(Encoder):
+    """A pretrained network, which is not even loaded for a text whose vectors are cached."""
+
     load: Callable[[], Network]
 
     def encode(self, text: Corpus) -> Halves:
@@ -95,16 +105,12 @@ class Encoder:
         with _LOADING:
             network = self.load()
         readable = [word[:100].encode("utf-8", "replace").decode() for word in text.vocabulary]
-        most = min(_WORD_PIECES, network.frame.room // 4)
+        most = min(WORD_PIECES, network.frame.room // 4)
         pieces = Pieces.of_text(text, [ids[:most] for ids in network.pieces(readable)])
         words, vectors = [], []
         for given in inputs(pieces, network.frame, network.at_once):
-            states = network.states(given).reshape(given.ids.size, -1)
-            sums = states[given.starts]
-            for n in range(1, given.sizes.max()):
-                sums[given.sizes > n] += states[given.starts[given.sizes > n] + n]
             words.append(given.words)
-            vectors.append((sums / given.sizes[:, None].astype(np.float32)).astype(np.float16))
+            vectors.append(given.word_means(network.states(given)).astype(np.float16))
             if not np.isfinite(vectors[-1]).all():
                 raise InputError("the encoder gives NaN or huge numbers; name another, or auto.")
             advance(len(given.words))
@@ -156,7 +162,7 @@ def _with_torch(name: str) -> Encoder:
         require("torch", "transformers")
     files = [_needed(name, *each) for each in (_WEIGHTS, ["config.json"], _VOCABULARIES)]
     load = partial(MiddleLayers.open, name, _LONGEST_INPUT)
-    return Encoder(name, "torch", _digest([_LONGEST_INPUT, DEPTHS], files), cache(load))
+    return FrozenEncoder(name, "torch", _digest([_LONGEST_INPUT, DEPTHS], files), cache(load))
 
 
 def _with_onnx(name: str) -> Encoder:
@@ -168,7 +174,7 @@ def _with_onnx(name: str) -> Encoder:
     if data := _file(name, f"{within}_data", f"{within}.data"):
         fingerprint += _digest([], [data])
     load = partial(LastLayer.open, name, graph, vocabulary, _LONGEST_INPUT)
-    return Encoder(name, "onnx", fingerprint, cache(load))
+    return FrozenEncoder(name, "onnx", fingerprint, cache(load))
 
 
 def _needed(name: str, *candidates: str) -> Path:

@@ -30,7 +30,7 @@ class MiddleLayers:
             config = library.AutoConfig.from_pretrained(name, trust_remote_code=False)
             if config.is_encoder_decoder:
                 raise InputError(f"{name} is not a BERT-like encoder; name one that is, or auto.")
-            layers = [max(1, round(depth * config.num_hidden_layers)) for depth in DEPTHS]
+            layers = layers_of(config.num_hidden_layers)
             config.num_hidden_layers = layers[-1]
             model, report = library.AutoModel.from_pretrained(
                 name, config=config, trust_remote_code=False, output_loading_info=True
@@ -52,6 +52,11 @@ class MiddleLayers:
         with calling("the encoder failed"), evaluating(self.model):
             hidden = pretrained.forward(self.model, given, output_hidden_states=True).hidden_states
             return torch.cat([hidden[layer] for layer in self.layers], dim=2).cpu().float().numpy()
+
+
+def layers_of(n_layers: int) -> list[int]:
+    """Return the layers that are read, counted from 1."""
+    return [max(1, round(depth * n_layers)) for depth in DEPTHS]
 
 
 def _number_type(device: Any) -> Any:

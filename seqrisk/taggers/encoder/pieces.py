@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from seqrisk._base.arrays import offsets_from, token_rows
-from seqrisk._base.types import Ints
+from seqrisk._base.types import Floats32, Ints
 from seqrisk.corpus.corpus import Corpus
+
+WORD_PIECES = 8  # The vector of a longer word, such as a URL, is made of its first so many.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,6 +33,14 @@ class Pieces:
         each = cls.of(vocabulary, text.offsets)
         ids = each.ids[token_rows(each.bounds, text.word_ids)]
         return cls(ids, offsets_from(np.diff(each.bounds)[text.word_ids]), text.offsets)
+
+    def select(self, sentences: Ints) -> "Pieces":
+        words = token_rows(self.offsets, sentences)
+        return Pieces(
+            self.ids[token_rows(self.bounds, words)],
+            offsets_from(self.bounds[words + 1] - self.bounds[words]),
+            offsets_from(self.offsets[sentences + 1] - self.offsets[sentences]),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +71,15 @@ class Input:
     words: Ints  # (N,)
     starts: Ints  # (N,) where each word's first piece is among all B L
     sizes: Ints  # (N,) how many pieces it has
+
+    def word_means(self, states: Floats32) -> Floats32:
+        """Return (N, D) the mean over each word's pieces of (B, L, D) states."""
+        states, sizes = states.reshape(self.ids.size, -1), self.sizes.clip(max=WORD_PIECES)
+        sums = states[self.starts]
+        for n in range(1, sizes.max()):
+            sums[sizes > n] += states[self.starts[sizes > n] + n]
+        sums /= sizes[:, None].astype(np.float32)
+        return sums
 
 
 def windows(bounds: Ints, start: int, stop: int, room: int) -> Iterator[Window]:

@@ -1,3 +1,5 @@
+import copy
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -8,13 +10,16 @@ from hypothesis import strategies as st
 import seqrisk
 from seqrisk import Corpus, InputError
 from seqrisk._base.arrays import offsets_from
+from seqrisk.corpus.conventions import Conventions
 from seqrisk.taggers.adapters.transformers import TransformersTagger
+from seqrisk.taggers.encoder import vector_cache
 from seqrisk.taggers.encoder.pieces import windows
+from seqrisk.taggers.mapped import mapped
 from tests import raw, toy
 from tests.foreign import assert_keeps_the_protocol, names
 
 LABELS = dict(enumerate(["O", "B-LOC", "I-LOC"]))
-SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+SIZES = {"hidden_size": 16, "num_attention_heads": 2}
 
 
 @given(
@@ -37,7 +42,7 @@ def library():
     return pytest.importorskip("transformers")
 
 
-def tiny(library, family, **tokenizer_options):
+def tiny(library, family, layers=1, **tokenizer_options):
     """Return a random model, for inputs of 32 pieces, with a tokenizer that splits toy words."""
     lines = [" ".join(words) for words in toy.corpus(50)]
     blank = getattr(library, f"{family}Tokenizer")(**tokenizer_options)
@@ -49,6 +54,7 @@ def tiny(library, family, **tokenizer_options):
         intermediate_size=16,
         initializer_range=0.5,
         id2label=LABELS,
+        num_hidden_layers=layers,
         **SIZES,
     )
     return library.AutoModelForTokenClassification.from_config(config).eval(), subwords
@@ -163,3 +169,58 @@ def test_a_long_untidy_document_is_read_whole(library, family):
     ]
     assert max(span["end"] for span in spans) > 0.8 * len(rows[0]["text"])
     assert all(span["text"] == span["text"].strip() for span in spans)
+
+
+def pieces_read(model):
+    """Return a list that gets the number of pieces in each forward pass."""
+    counts = []
+    model.register_forward_pre_hook(
+        lambda _, args, given: counts.append(int(given["attention_mask"].sum())), with_kwargs=True
+    )
+    return counts
+
+
+@pytest.mark.slow
+def test_own_vectors_are_the_middle_layers_averaged_over_pieces(library):
+    model, subwords = tiny(library, "Bert", layers=4)
+    text, wanted = Corpus.from_sentences(words[:3] for words in toy.corpus(30)), []
+    oracle = copy.deepcopy(model)
+    for words in text:
+        encoded = subwords(words, is_split_into_words=True, return_tensors="pt")
+        layers = oracle(**encoded, output_hidden_states=True).hidden_states
+        states = np.hstack([layer[0].detach().numpy() for layer in layers[1:4]])
+        owner = np.array(encoded.word_ids(0))
+        wanted += [states[owner == word][:8].mean(axis=0) for word in range(len(words))]
+    renamed = mapped(TransformersTagger(model, subwords), Conventions({"LOC": "PLACE"}))
+    for encoder in renamed.own_encoder(), pickle.loads(pickle.dumps(renamed.own_encoder())):
+        assert encoder.runtime == "own"
+        np.testing.assert_allclose(encoder.encode(text), wanted, atol=0.01)
+    assert seqrisk.load(lambda words: words).own_encoder() is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tags_first", [True, False])
+def test_tags_and_own_vectors_share_a_forward_pass(library, tags_first):
+    model, subwords = tiny(library, "Bert", layers=4)
+    documents = seqrisk.read(raw.documents(toy.corpus(20, entities=True))).without_tags()
+    text = Corpus.join([toy.corpus(9).without_tags(), documents, toy.corpus(3).without_tags()])
+    alone, tagger = (TransformersTagger(model, subwords) for _ in range(2))
+    expected, encoder = alone.run(text).probabilities, tagger.own_encoder()
+    counts = pieces_read(model)
+    (tagger.run if tags_first else encoder.encode)(text)
+    assert sum(counts) > text.n_tokens
+    counts.clear()
+    vectors = encoder.encode(text)
+    np.testing.assert_allclose(tagger.run(text).probabilities, expected, atol=1e-5)
+    assert not counts
+    assert (vectors[text.offsets[9] : text.offsets[-4]] == encoder.encode(documents)).all()
+
+
+def test_only_recent_vectors_are_kept(monkeypatch):
+    monkeypatch.setattr(vector_cache, "_TEMPORARY_BYTES", 100_000)
+    cache = vector_cache.RecentVectors()
+    for key in range(30):
+        cache.put({key: np.full(10_000, key, np.float16)})
+    kept = cache.get(range(30))
+    assert set(range(25, 30)) <= set(kept) <= set(range(18, 30))
+    assert kept[29][0] == 29

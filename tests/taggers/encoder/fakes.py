@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from seqrisk.taggers.encoder.frozen import Encoder
+from seqrisk.taggers.encoder.frozen import FrozenEncoder
 from seqrisk.taggers.encoder.onnx import LastLayer
 from seqrisk.taggers.encoder.pieces import Frame
 
@@ -29,7 +29,7 @@ class Letters:
 
 def letters(both=None):
     both = both or Letters()
-    return Encoder(
+    return FrozenEncoder(
         "letters", "onnx", "letters", lambda: LastLayer(both, both, Frame([1], [2], 0, 126), 1)
     )
 
