@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from seqrisk._base.errors import InputError, option, warn
 from seqrisk.api.executor import executor_for
-from seqrisk.corpus.conventions import Conventions
+from seqrisk.corpus.conventions import Conventions, Match
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset, roles
 from seqrisk.corpus.text import Text
@@ -34,7 +34,7 @@ class Options(Loading, total=False):
     seed: int
     tag_map: Mapping[str, str] | None  # Renames tags or entity types, of tagger and labels alike.
     ignore_tags: Iterable[str]
-    match: Literal["exact", "overlap"]
+    match: Match
     format: str | None  # Of the text's files, where it cannot be told from name and content.
     threads: int
     scheduler: Any  # A Dask client, or its scheduler's address.

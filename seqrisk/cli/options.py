@@ -146,9 +146,10 @@ model_options = _bundle(
     ),
     click.option(
         "--match",
-        type=click.Choice(["exact", "overlap"]),
+        type=click.Choice(["exact", "overlap", "cover"]),
         default="exact",
-        help="When a predicted entity is right; default exact.",
+        help="When entities match; default exact. With cover, a true one is found if it lies "
+        "wholly in predicted spans of any type.",
     ),
     reading,
     threads,
