@@ -56,6 +56,8 @@ class Tagger(ABC):
     The other members say what a tagger needs and can do, so that no caller asks for its class.
     """
 
+    kind: ClassVar[str] = ""  # Its sort of model, by which files and `adapt`'s trainers know it.
+
     if TYPE_CHECKING:  # A subclass has each as a field or as a property.
 
         @property
@@ -140,8 +142,6 @@ class Tagger(ABC):
 
 class Member(Tagger):
     """A tagger that can sit on the judge's panel, and be stored with it."""
-
-    kind: ClassVar[str]  # What a file calls its class.
 
     if TYPE_CHECKING:
 

@@ -87,6 +87,7 @@ class SpacyTagger(DocumentModel, ABC):
 
     nlp: Any
     component: str
+    kind = "spacy pipeline"
 
     @property
     @abstractmethod
@@ -240,6 +241,8 @@ class SpacyTagger(DocumentModel, ABC):
 class Softmax(SpacyTagger):
     """A tagger, or a morphologizer, whose labels are summed into their parts of speech."""
 
+    kind = "spacy tagger"
+
     @property
     def tags(self) -> tuple[str, ...]:
         return tuple(self._merged[0])
@@ -300,6 +303,7 @@ class Recogniser(_Entities):
     """An entity recogniser. It has no distribution over a token's tags, but scores spans."""
 
     _warned_of: set[str] = field(default_factory=set, kw_only=True)
+    kind = "spacy ner"
 
     @cached_property
     def tags(self) -> tuple[str, ...]:

@@ -67,6 +67,7 @@ class TransformersTagger(DocumentModel):
 
     model: Any
     subwords: Any  # The model's tokenizer.
+    kind = "transformer"
 
     def __post_init__(self) -> None:
         check_tags(self.tags)

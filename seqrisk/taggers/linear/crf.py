@@ -59,6 +59,7 @@ class CRF(ChainModel):
     stored: Parameters | SparseParameters
     features: Features
     lineage: Mapping[str, Any] = field(default_factory=dict)
+    kind = "crf"
 
     def __post_init__(self) -> None:
         check_tags(self.tags)

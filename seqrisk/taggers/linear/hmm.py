@@ -93,6 +93,7 @@ class HMM(ChainModel):
     probabilities: Parameters
     spelling: UnknownWords | None = None
     lineage: Mapping[str, Any] = field(default_factory=dict)
+    kind = "hmm"
 
     def __post_init__(self) -> None:
         check_tags(self.tags)
