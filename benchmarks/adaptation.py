@@ -23,8 +23,8 @@ from benchmarks import cases, pretrained, shifts
 from benchmarks.estimation_tables import print_table
 from benchmarks.shifts import KINDS
 from seqrisk._base.files import replacing
-from seqrisk.adaptation.pseudo_labels import gold_labels, with_old_text
-from seqrisk.adaptation.trainers.choice import trainer_for
+from seqrisk.adaptation.targets import gold_labels, old_text
+from seqrisk.adaptation.trainers import trainer_for
 from seqrisk.api.inputs import open_inputs, open_models
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
@@ -187,8 +187,9 @@ def _on_true_labels(model: Tagger, options: dict, into: str, gold: Corpus) -> Ta
         trainer_for(model, into),
         open_inputs(open_models(model, options), gold, options),
     )
-    texts = with_old_text(trainer, evidence, [gold_labels(trainer, evidence, gold)])
-    return next(model for model, extent in trainer.candidates(texts, evidence) if not extent)
+    texts = [gold_labels(trainer, evidence, gold), *old_text(trainer, evidence, gold.n_tokens)]
+    train_epoch = trainer.start(texts, evidence)
+    return [train_epoch() for _ in range(trainer.epochs)][-1]
 
 
 def _gain(before: Tagger, after: Tagger, held: Corpus, task: str) -> tuple[float, float]:

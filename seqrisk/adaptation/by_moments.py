@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -16,14 +17,14 @@ from seqrisk import tensor
 from seqrisk._base.arrays import pair_rows
 from seqrisk._base.errors import InputError, option, warn
 from seqrisk._base.types import Floats, Ints
-from seqrisk.adaptation.retraining import (
+from seqrisk.adaptation.soft_labels import SoftLabels
+from seqrisk.adaptation.trainers.retraining import (
     Model,
     between,
     retrained,
     with_attributes_of,
     with_edges_of,
 )
-from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.chain import log_partition
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
@@ -31,7 +32,6 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Result
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.design import Design
-from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.parameters import Parameters
 from seqrisk.taggers.linear.training import Problem, Sentences
 from seqrisk.tensor.analysis import context_map
@@ -51,22 +51,20 @@ def adapt_by_moments(evidence: Evidence) -> Model:
     Raises:
         InputError: with the reasons, if the tensor method's verdict is `unreliable`.
     """
-    seed = evidence.tagger
-    if not isinstance(seed, CRF | HMM):
-        raise InputError("adaptation by moments retrains a CRF or an HMM; use another method.")
+    seed = cast(Model, evidence.tagger)
     text = evidence.text.sample(_MOST_TOKENS, evidence.seed)
     evidence, tagging = replace(evidence, text=Text.of(text)), seed.run(text)
     # Estimated counts can be negative, and an HMM's cannot.
-    estimator = tensor.fit(evidence) if isinstance(seed, CRF) else tensor.fit_posterior(evidence)
+    estimator = tensor.fit(evidence) if seed.kind == "crf" else tensor.fit_posterior(evidence)
+    trial = tensor.Trial.of(estimator, text, tagging)
     learn: Callable[[], Model]
-    if isinstance(estimator, tensor.PosteriorEstimator):
-        trial = tensor.Trial.of(estimator, text, tagging)
-        target = SoftLabels(text, estimator.member.run(text).probabilities)
+    if trial.result.diagnostics["route"] == "posterior":
+        member = cast(tensor.PosteriorEstimator, estimator).member
+        target = SoftLabels(text, member.run(text).probabilities)
         learn = partial(retrained, seed, [target], _POSTERIOR_PULL, evidence.text.threads)
     else:
-        assert isinstance(seed, CRF) and isinstance(estimator, tensor.TensorEstimator)
-        labeller, trial = _Labeller.of(estimator, evidence.text, seed)
-        learn = partial(_minimised, labeller, seed, text)
+        crf, moments = cast(CRF, seed), cast(tensor.TensorEstimator, estimator)
+        learn = partial(_minimised, _Labeller.of(moments, evidence.text, crf), crf, text)
     _check_verdict(trial.result)
     if not (step := trusted_step(trial)):
         warn("the gain that the text promises is within the method's own error, so none is taken.")
@@ -123,16 +121,10 @@ class _Labeller:
     to_tags: Floats  # (S, K) and this adds up each tag's.
 
     @classmethod
-    def of(
-        cls, estimator: tensor.TensorEstimator, text: Text, seed: CRF
-    ) -> tuple["_Labeller", tensor.Trial]:
+    def of(cls, estimator: tensor.TensorEstimator, text: Text, seed: CRF) -> "_Labeller":
         total = text.total(lambda batch: estimator.sums(batch, seed.run(batch)))
-        analysis = estimator.analyse(total)
-        solution, trial = (
-            analysis.solution,
-            tensor.Trial(estimator, estimator.result(analysis, 0.9)),
-        )
-        return cls(estimator, solution.from_local, np.eye(len(seed.tags))[solution.labels]), trial
+        solution = estimator.analyse(total).solution
+        return cls(estimator, solution.from_local, np.eye(len(seed.tags))[solution.labels])
 
     def objective(self, seed: CRF, text: Corpus) -> _Objective:
         """Features are counted under their context's stand-in, transitions under the tokens'."""

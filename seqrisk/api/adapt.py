@@ -1,23 +1,16 @@
-"""`adapt`: choose a method, learn from it, check for harm, and report what changed."""
+"""`adapt`: open the model, the text and any labels, and run the adaptation on them."""
 
-from collections import Counter
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import FilePath
-from seqrisk.adaptation import harm, methods
+from seqrisk.adaptation import loop, teachers
 from seqrisk.adaptation.certifying import Supervision
-from seqrisk.adaptation.lineage import lineage_of
-from seqrisk.adaptation.report import Changes, Report
-from seqrisk.adaptation.trainers.choice import trainer_for, untrainable
+from seqrisk.adaptation.selection import MAX_DEV_LOSS
+from seqrisk.adaptation.trainers import trainer_for, untrainable
 from seqrisk.api.inputs import Options, open_inputs, open_models, warn_of_features
-from seqrisk.estimation.method import Evidence
 from seqrisk.io.sources import Source
-from seqrisk.taggers.mapped import mapped
-from seqrisk.taggers.protocol import Tagger
 
 
 def adapt(
@@ -28,7 +21,7 @@ def adapt(
     into: str = "same",
     labels: Source | None = None,
     hold_out: float | None = None,
-    max_dev_loss: float = harm.MAX_DEV_LOSS,
+    max_dev_loss: float = MAX_DEV_LOSS,
     layers: int | None = None,
     output: FilePath | None = None,
     **options: Unpack[Options],
@@ -56,7 +49,7 @@ def adapt(
     trainer = trainer_for(models.tagger, into, layers)
     if output is not None:
         trainer.check_output(Path(output))
-    methods.check(method, trainer)
+    teachers.check(method, trainer)
     if not 0 <= max_dev_loss <= 1:
         raise InputError(f"max_dev_loss is a share from 0 to 1, such as 0.003, not {max_dev_loss}.")
     if hold_out is not None and (labels is None or not 0 < hold_out < 1):
@@ -64,55 +57,7 @@ def adapt(
     evidence = open_inputs(models, text, options)
     warn_of_features(evidence)
     given = None if labels is None else Supervision.of(labels, hold_out, evidence, options)
-    reason, verdict, is_auto = "", None, method == "auto"
-    if is_auto:
-        method, reason = methods.choose(trainer, evidence)
-        if method == "judge" and given is None and trainer.original is not None:
-            verdict = harm.foreseen(trainer.original, evidence)
-    learning = methods.Learning(iter(()))
-    if verdict is None:
-        gold = given.learned.corpus if given else None
-        learning = methods.learn(method, trainer, evidence, gold, is_auto)
-        checks = learning.kept_back, evidence, max_dev_loss
-        verdict = harm.examine(trainer, learning.candidates, *checks)
-    report = _report(trainer.original, verdict, evidence, method, reason)
-    if learning.kept_back:
-        report = replace(report, teacher_lead=learning.kept_back.lead)
-    if given and verdict.model is not None:
-        new = mapped(verdict.model, evidence.conventions) if trainer.original else verdict.model
-        gain = given.gain(new, evidence)
-        report = replace(report, labels=given.learned.tokens, gain=gain)
-    student, lineage = trainer.original, evidence.tagger.lineage
-    if report.adapted:
-        student = verdict.model
-        lineage = lineage_of(evidence, method, learning.text, given.record if given else None)
-    adapted = trainer.finished(student, lineage, report)
+    adapted = loop.adapt(evidence, trainer, method, given, max_dev_loss)
     if output is not None:
         adapted.save(output)
     return adapted
-
-
-def _report(
-    original: Tagger | None, verdict: harm.Verdict, evidence: Evidence, method: str, why: str
-) -> Report:
-    changes, old = Changes(Counter(), Counter()), original or evidence.tagger
-    if verdict.model is not None:
-        changes = evidence.text.total(partial(Changes.of, old, verdict.model), "Comparing")
-    reasons = [why, verdict.reason]
-    if is_idle := verdict.passed and original is not None and not changes.tokens:
-        reasons.append("No tag of the text would change.")
-    elif verdict.passed and original is not None and evidence.dev is None:
-        reasons.append("Without a dev text, nothing checks the old domain.")
-    return Report(
-        method,
-        adapted=verdict.passed and not is_idle,
-        reason=" ".join(filter(None, reasons)),
-        tokens=evidence.text.summary().tokens,
-        changed=changes.tokens,
-        dev_before=evidence.dev_score,
-        dev_after=verdict.dev,
-        tags=changes.tags(),
-        words=changes.words(),
-        provenance=replace(evidence, tagger=old).provenance(),
-        expected_gain=verdict.progress.gain if verdict.progress else None,
-    )

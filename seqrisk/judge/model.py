@@ -22,6 +22,7 @@ class PanelModel(ChainModel):
     tags: tuple[str, ...]
     panel: Panel
     lineage: Mapping[str, Any] = field(default_factory=dict)
+    kind = "panel"
 
     @classmethod
     def from_archive(cls, archive: Archive) -> "PanelModel":
@@ -43,7 +44,7 @@ class PanelModel(ChainModel):
 
     def to_archive(self) -> Archive:
         panel = self.panel.to_archive()
-        header = {"format": MODEL_FORMAT, "version": MODEL_VERSION, "kind": "panel"}
+        header = {"format": MODEL_FORMAT, "version": MODEL_VERSION, "kind": self.kind}
         return Archive(
             header | {"panel": panel.header, "lineage": dict(self.lineage)}, panel.arrays
         )

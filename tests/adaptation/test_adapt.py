@@ -9,7 +9,7 @@ import sklearn_crfsuite
 
 import seqrisk
 from seqrisk import CRF, HMM, Corpus, InputError
-from seqrisk.adaptation import pseudo_labels
+from seqrisk.adaptation import targets
 from seqrisk.corpus import text as streaming
 from seqrisk.datasets.synthetic import hmm_domains
 from seqrisk.estimation.students import is_kept_back
@@ -191,7 +191,7 @@ def test_a_few_labels_change_a_word_everywhere():
 def test_single_token_labels_in_one_sentence_are_learned_together():
     sentences = [["a", "b", "c"], ["d"], ["a", "b", "c"]]
     labels = Corpus.from_sentences(sentences, [["X", None, None], ["Y"], [None, None, "Y"]])
-    assert pseudo_labels._each_sentence_once(labels).tags() == [["X", "_", "Y"], ["Y"]]
+    assert targets._each_sentence_once(labels).tags() == [["X", "_", "Y"], ["Y"]]
 
 
 def test_labels_that_were_learned_cannot_grade_the_model_or_its_descendants():
@@ -224,7 +224,7 @@ def test_labels_in_the_text_are_never_read():
 
 
 def test_a_long_text_is_sampled_but_reported_in_full(monkeypatch):
-    monkeypatch.setattr(pseudo_labels, "_MOST_CELLS", 300 * len(crf().tags))
+    monkeypatch.setattr(targets, "_MOST_CELLS", 300 * len(crf().tags))
     monkeypatch.setattr(streaming, "BATCH_TOKENS", 200)
     one, two = (seqrisk.adapt(crf(), NEW, method="co-training", threads=n) for n in (1, 2))
     assert one.report.tokens == NEW.n_tokens

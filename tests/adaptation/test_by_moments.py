@@ -43,7 +43,7 @@ def embedded(text, offset, seed):
 
 def test_estimated_feature_counts_agree_with_labelled_ones(texts):
     seed, new = CRF.fit(embedded(texts[0], 0, 0)), embedded(texts[1], [1, 0, -1], 1)
-    labeller, _ = _Labeller.of(tensor.fit(given := evidence(seed, new)), given.text, seed)
+    labeller = _Labeller.of(tensor.fit(given := evidence(seed, new)), given.text, seed)
     counted = expected_counts(seed.design(new), new.offsets, np.eye(3)[new.tags_in(seed.tags)])
     estimated = labeller.objective(seed, new.without_tags()).phi_bar
     assert estimated.array / new.n_tokens == pytest.approx(counted.array / new.n_tokens, abs=0.025)

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 
 from seqrisk import CRF, HMM, Corpus
-from seqrisk.adaptation import harm, report, retraining, teachers
-from seqrisk.adaptation.correction import corrected
-from seqrisk.adaptation.pseudo_labels import decided
+from seqrisk.adaptation import loop, report, selection, teachers
 from seqrisk.adaptation.soft_labels import SoftLabels
+from seqrisk.adaptation.targets import corrected, decided
+from seqrisk.adaptation.trainers import retraining
 from seqrisk.adaptation.trainers.linear import LinearTrainer
-from seqrisk.adaptation.trainers.protocol import Candidate
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
@@ -62,43 +61,54 @@ def verdict_for(student_score, allowed=0.003):
 
 def examined(original, student, evidence, allowed):
     trainer = LinearTrainer(original)
-    return harm.examine(trainer, trainer.back_from(student), None, evidence, allowed)
+    models = [(student, ""), *trainer.smaller_steps(student)]
+    ranked = [selection.Checkpoint.of(trainer, evidence, None, *model) for model in models]
+    return selection.select(ranked, trainer, evidence, allowed)
 
 
-def checked(rights, teacher="A"):
-    """The teacher gives one tag to four words. Each pass gives A to so many; the original to 1."""
-    words, trained = list("wxyz"), []
-    text = Corpus.from_sentences([words])
+@pytest.fixture
+def scripted(monkeypatch):
+    """The teacher gives A to four words. Each epoch gives A to so many, and the original to one."""
+    words = list("wxyz")
+    text = Corpus.from_sentences([[*words, str(n)] for n in range(80)])
 
     def model(right):
         return lookup_crf({word: [1.0, 2.0 * (i >= right)] for i, word in enumerate(words)})
 
-    def passes():
-        for done, right in enumerate(rights, 1):
-            trained.append(right)
-            yield Candidate.after(model(right), done, len(rights))
+    def run(rights, original=1):
+        trained = []
 
-    evidence, tags = Evidence(model(1), Text.of(text)), np.full(4, "AB".index(teacher))
-    posterior = SoftLabels(text, np.tile([0.9, 0.1], (4, 1)))
-    whole = harm.Reference(posterior, tags, model(1).run(text).best, evidence)
-    kept_back = harm.KeptBack.of(whole, np.array([True]))
-    return harm.examine(LinearTrainer(model(1)), passes(), kept_back, evidence, 0), trained
+        class Scripted(LinearTrainer):
+            epochs = len(rights)
 
+            def start(self, texts, evidence):
+                return lambda: trained.append(rights[len(trained)]) or model(trained[-1])
 
-def test_training_stops_once_the_student_comes_no_closer_to_its_teacher():
-    verdict, trained = checked([2, 3, 2, 4])
-    assert (verdict.passed, trained) == (True, [2, 3, 2])
-    assert verdict.progress == pytest.approx((2 / 4, 2 * (0.9 - 0.1) / 4))
+            def smaller_steps(self, student):
+                return []
 
+        teacher = teachers.Teacher(lambda text: np.tile([0.9, 0.1], (text.n_tokens, 1)), True)
+        monkeypatch.setattr(teachers, "fit", lambda *_: teacher)
+        evidence = Evidence(model(original), Text.of(text))
+        return loop.adapt(evidence, Scripted(evidence.tagger), "judge").report, trained
 
-def test_a_student_that_comes_no_closer_is_turned_down():
-    verdict, _ = checked([1, 0])
-    assert (verdict.passed, "no closer" in verdict.reason) == (False, True)
+    return run
 
 
-def test_nothing_is_trained_if_the_teacher_is_not_expected_to_be_better():
-    verdict, trained = checked([4], teacher="B")
-    assert (verdict.passed, verdict.model, trained) == (False, None, [])
+def test_training_stops_once_the_student_comes_no_closer_to_its_teacher(scripted):
+    found, trained = scripted([2, 3, 2, 4])
+    assert (found.adapted, trained) == (True, [2, 3, 2])
+    assert found.expected_gain == pytest.approx(2 * (0.9 - 0.1) / 5)
+
+
+def test_a_student_that_comes_no_closer_is_turned_down(scripted):
+    found, _ = scripted([1, 0])
+    assert (found.adapted, "no closer" in found.reason) == (False, True)
+
+
+def test_nothing_is_trained_if_the_teacher_is_not_expected_to_be_better(scripted):
+    found, trained = scripted([4], original=4)
+    assert (found.adapted, trained) == (False, [])
 
 
 def test_a_harmful_student_is_held_back_no_more_than_needed():
@@ -142,7 +152,7 @@ def test_merged_tags_share_their_mass_as_the_model_does():
 
 def test_paths_drawn_from_a_model_follow_its_marginals():
     model, text = lookup_crf({"x": np.log([1.0, 3])}), Corpus.from_sentences([["x"]] * 4000)
-    drawn = teachers.drawn(Evidence(model, Text.of(text)), model, text)
+    drawn = teachers.sampled_paths(Evidence(model, Text.of(text)), model, text)
     np.testing.assert_allclose(drawn.mean(axis=0), [0.25, 0.75], atol=0.02)
 
 

@@ -1,7 +1,8 @@
 """Retrain a CRF or an HMM, or distil any tagger into a new CRF."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,21 @@ import numpy as np
 from seqrisk._base.errors import InputError
 from seqrisk._base.files import check_output
 from seqrisk.adaptation.report import Report
-from seqrisk.adaptation.retraining import Model, between, crf_problem, new_attributes, retrained
 from seqrisk.adaptation.soft_labels import SoftLabels
-from seqrisk.adaptation.trainers.protocol import MOST_TOKENS, Candidate, Reported, recast
+from seqrisk.adaptation.trainers.protocol import Reported, TrainEpoch, Trainer, recast
+from seqrisk.adaptation.trainers.retraining import (
+    Model,
+    between,
+    crf_problem,
+    new_attributes,
+    retrained,
+)
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.features import BUILT_IN
 from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.taggers.protocol import Tagger
 
 _OLD_TOKENS = 50_000  # Of `train`, or as many as there are of the new text.
 _PULL = 0.2  # Towards the old weights,
@@ -37,9 +45,8 @@ class AdaptedHMM(Reported, HMM):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class LinearTrainer:
-    original: Model
-    most_tokens: int = MOST_TOKENS
+class LinearTrainer(Trainer):
+    original: Model = field()
 
     def old_tokens(self, new_tokens: int) -> int:
         """An HMM holds the old text's counts already."""
@@ -50,17 +57,14 @@ class LinearTrainer:
             raise InputError(f"a .crfsuite file cannot hold {what}; choose another extension.")
         check_output(path)
 
-    def candidates(self, texts: Sequence[SoftLabels], evidence: Evidence) -> Iterator[Candidate]:
+    def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
         pull = _PULL_ALONE if evidence.train is None else _PULL
-        yield from self.back_from(retrained(self.original, texts, pull, evidence.text.threads))
+        return partial(retrained, self.original, texts, pull, evidence.text.threads)
 
-    def back_from(self, student: Model) -> Iterator[Candidate]:
-        """Yield the student, and then models that are ever nearer to the original."""
-        yield Candidate(student)
-        for step in _STEPS:
-            yield Candidate(between(self.original, student, step), f"{step:.0%} of the change")
+    def smaller_steps(self, student: Model) -> list[tuple[Tagger, str]]:
+        return [(between(self.original, student, s), f"{s:.0%} of the change") for s in _STEPS]
 
-    def finished(
+    def finish(
         self, student: Model, lineage: Mapping[str, Any], report: Report
     ) -> AdaptedCRF | AdaptedHMM:
         report = replace(report, new_attributes=new_attributes(self.original, student))
@@ -69,12 +73,8 @@ class LinearTrainer:
         return recast(student, AdaptedCRF, lineage=lineage, report=report)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class NewCRFTrainer:
+class NewCRFTrainer(Trainer):
     """Its student has the features `window`, and fits into a CRFsuite file."""
-
-    original: None = None
-    most_tokens: int = MOST_TOKENS
 
     def old_tokens(self, new_tokens: int) -> int:
         return max(_OLD_TOKENS, new_tokens)
@@ -82,14 +82,14 @@ class NewCRFTrainer:
     def check_output(self, path: Path) -> None:
         check_output(path)
 
-    def candidates(self, texts: Sequence[SoftLabels], evidence: Evidence) -> Iterator[Candidate]:
+    def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
         tags = evidence.tagger.tags
         blank = CRF(tags, [], Parameters(np.zeros((len(tags) + 2, len(tags)))), BUILT_IN["window"])
         seed, problem = crf_problem(blank, texts, _L2)
-        solved = problem.solve(_ITERATIONS, threads=evidence.text.threads)
-        yield Candidate(replace(seed, stored=solved))
+        threads = evidence.text.threads
+        return lambda: replace(seed, stored=problem.solve(_ITERATIONS, threads=threads))
 
-    def finished(self, student: CRF, lineage: Mapping[str, Any], report: Report) -> AdaptedCRF:
+    def finish(self, student: CRF, lineage: Mapping[str, Any], report: Report) -> AdaptedCRF:
         report = replace(report, new_attributes=len(student.attributes))
         return recast(student, AdaptedCRF, lineage=lineage, report=report)
 

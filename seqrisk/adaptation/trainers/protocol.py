@@ -1,10 +1,13 @@
 """What adaptation knows about a student."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
+from seqrisk._base.errors import InputError
+from seqrisk._base.files import check_output
 from seqrisk._base.types import FilePath
 from seqrisk.adaptation.report import Report
 from seqrisk.adaptation.soft_labels import SoftLabels
@@ -13,16 +16,7 @@ from seqrisk.taggers.protocol import Tagger
 
 MOST_TOKENS = 300_000  # A longer text is sampled.
 
-
-class Candidate(NamedTuple):
-    """A student at one point of its training. Going on does not change it."""
-
-    tagger: Tagger
-    extent: str = ""  # How much of the full training it has had, if not all.
-
-    @classmethod
-    def after(cls, tagger: Tagger, done: int, passes: int) -> "Candidate":
-        return cls(tagger, "" if done == passes else f"{done / passes:.0%} of the training")
+TrainEpoch: TypeAlias = Callable[[], Tagger]  # Trains further, and returns a copy of the student.
 
 
 class Adapted(Protocol):
@@ -34,28 +28,47 @@ class Adapted(Protocol):
     def save(self, path: FilePath) -> None: ...
 
 
-class Trainable(Protocol):
-    """A model that learns from soft labels. The original is never changed."""
+class Trainer(ABC):
+    """Trains one kind of student on soft labels. The original is never changed."""
+
+    original: Tagger | None = None  # What the student starts from; None for a new model.
+    epochs = 1  # The most checkpoints that a training gives.
 
     @property
-    def original(self) -> Tagger | None:
-        """What the student starts from and would replace; None if it is a new model."""
+    def retrains(self) -> str:
+        """The original's `kind`, or nothing for a new model."""
+        return self.original.kind if self.original else ""
 
     @property
     def most_tokens(self) -> int:
-        """Of the new text."""
+        """How much of the new text it learns."""
+        return MOST_TOKENS
 
+    @abstractmethod
     def old_tokens(self, new_tokens: int) -> int:
         """Return how much of the old domain's labelled text it goes over beside the new text."""
 
     def check_output(self, path: Path) -> None:
         """Refuse, before any long work, a place that cannot take the student."""
+        if path.suffix == ".crfsuite":
+            raise InputError("a .crfsuite file holds only a CRF; choose another extension.")
+        check_output(path)
 
-    def candidates(self, texts: Sequence[SoftLabels], evidence: Evidence) -> Iterator[Candidate]:
-        """Learn texts in the student's own tags, no further than the caller iterates."""
+    @abstractmethod
+    def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
+        """Prepare to learn these texts, which are in the student's own tags."""
 
-    def finished(self, student: Any, lineage: Mapping[str, Any], report: Report) -> Adapted:
-        """Take a candidate's tagger, or the original."""
+    def extent(self, epoch: int) -> str:
+        """Say how much of the training a student has had, if not all."""
+        return "" if epoch == self.epochs else f"{epoch / self.epochs:.0%} of the training"
+
+    def smaller_steps(self, student: Any) -> list[tuple[Tagger, str]]:
+        """Return any models between the student and the original, each with its extent."""
+        return []
+
+    @abstractmethod
+    def finish(self, student: Any, lineage: Mapping[str, Any], report: Report) -> Adapted:
+        """Return a checkpoint, or the original, with its lineage and its report."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,7 +1,7 @@
 """Fine-tune one component of a spaCy pipeline, and leave the others as they are."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,11 @@ from seqrisk._base.progress import task
 from seqrisk._base.types import FilePath
 from seqrisk.adaptation.report import Report
 from seqrisk.adaptation.soft_labels import SoftLabels
-from seqrisk.adaptation.trainers.protocol import MOST_TOKENS, Candidate, Reported
+from seqrisk.adaptation.trainers.protocol import Reported, TrainEpoch, Trainer
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters.foreign import LINEAGE_KEY, calling, lineage_entry, seeded
 from seqrisk.taggers.adapters.spacy import Recogniser, Softmax, gives_confidences
 
-PASSES = 3
 _BATCH = 400  # Tokens.
 _RATE, _DROPOUT = 1e-3, 0.2
 
@@ -43,9 +42,9 @@ class AdaptedRecogniser(_Pipeline, Recogniser):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class SpacyTrainer:
-    original: Softmax | Recogniser
-    most_tokens: int = MOST_TOKENS
+class SpacyTrainer(Trainer):
+    original: Softmax | Recogniser = field()
+    epochs = 3
 
     def old_tokens(self, new_tokens: int) -> int:
         return new_tokens // 3
@@ -53,7 +52,7 @@ class SpacyTrainer:
     def check_output(self, path: Path) -> None:
         check_folder(path)
 
-    def candidates(self, texts: Sequence[SoftLabels], evidence: Evidence) -> Iterator[Candidate]:
+    def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
         from thinc.api import Adam
 
         original, name = self.original, self.original.component
@@ -65,18 +64,20 @@ class SpacyTrainer:
         nlp, rng = _copy(original.nlp), np.random.default_rng(evidence.seed)
         _detach(nlp, name)
         pipe, optimizer = nlp.get_pipe(name), Adam(_RATE, use_averages=True)
-        with task("Fine-tuning", PASSES * len(examples)) as advance:
-            for done in range(1, PASSES + 1):
-                shuffled = [examples[i] for i in rng.permutation(len(examples))]
-                with calling(f"spaCy cannot train its {name}"), seeded(rng):
-                    for run in runs_of(offsets_from(list(map(len, shuffled))), _BATCH):
-                        pipe.update(shuffled[run], drop=_DROPOUT, sgd=optimizer)
-                        advance(len(shuffled[run]))
-                with pipe.model.use_params(optimizer.averages):
-                    student = type(original)(_copy(nlp), name)
-                yield Candidate.after(student, done, PASSES)
 
-    def finished(
+        def train_epoch() -> Softmax | Recogniser:
+            shuffled = [examples[i] for i in rng.permutation(len(examples))]
+            failure = f"spaCy cannot train its {name}"
+            with task("Fine-tuning", len(examples)) as advance, calling(failure), seeded(rng):
+                for run in runs_of(offsets_from(list(map(len, shuffled))), _BATCH):
+                    pipe.update(shuffled[run], drop=_DROPOUT, sgd=optimizer)
+                    advance(len(shuffled[run]))
+            with pipe.model.use_params(optimizer.averages):
+                return type(original)(_copy(nlp), name)
+
+        return train_epoch
+
+    def finish(
         self, student: Softmax | Recogniser, lineage: Mapping[str, Any], report: Report
     ) -> AdaptedSoftmax | AdaptedRecogniser:
         nlp, name = student.nlp, student.component

@@ -1,8 +1,8 @@
 """Fine-tune a transformer's top layers, or all of them, on soft tags."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from seqrisk._base.progress import task
 from seqrisk._base.types import FilePath
 from seqrisk.adaptation.report import Report
 from seqrisk.adaptation.soft_labels import SoftLabels
-from seqrisk.adaptation.trainers.protocol import MOST_TOKENS, Candidate, Reported
+from seqrisk.adaptation.trainers.protocol import MOST_TOKENS, Reported, TrainEpoch, Trainer
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters.foreign import LINEAGE_KEY, calling, lineage_entry, seeded
@@ -21,7 +21,6 @@ from seqrisk.taggers.adapters.transformers import TransformersTagger
 from seqrisk.taggers.encoder import pretrained
 from seqrisk.taggers.encoder.pieces import Input, inputs
 
-PASSES = 2
 _CPU_LAYERS, _CPU_TOKENS = 2, 50_000
 _BATCH = 256  # Pieces.
 _RATE = 5e-5
@@ -37,9 +36,10 @@ class AdaptedTransformer(Reported, TransformersTagger):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class TransformersTrainer:
-    original: TransformersTagger
+class TransformersTrainer(Trainer):
+    original: TransformersTagger = field()
     layers: int | None = None  # How many of the top ones learn; by default as the device allows.
+    epochs = 2
 
     @property
     def most_tokens(self) -> int:
@@ -51,7 +51,7 @@ class TransformersTrainer:
     def check_output(self, path: Path) -> None:
         check_folder(path)
 
-    def candidates(self, texts: Sequence[SoftLabels], evidence: Evidence) -> Iterator[Candidate]:
+    def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
         import torch
 
         original, rng = self.original, np.random.default_rng(evidence.seed)
@@ -61,19 +61,21 @@ class TransformersTrainer:
         model = copy.deepcopy(original.model).float().train()
         learning = _unfreeze(model, self.layers or (_CPU_LAYERS if self._is_on_cpu else None))
         optimizer = torch.optim.AdamW(learning, _RATE)
-        with task("Fine-tuning", PASSES * len(batches)) as advance:
-            for done in range(1, PASSES + 1):
-                with calling("the transformers model cannot be trained"), seeded(rng):
-                    for b in rng.permutation(len(batches)):
-                        _loss(model, batches[b], targets).backward()
-                        torch.nn.utils.clip_grad_norm_(learning, 1.0)
-                        optimizer.step()
-                        optimizer.zero_grad()
-                        advance(1)
-                student = TransformersTagger(_snapshot(model), original.subwords)
-                yield Candidate.after(student, done, PASSES)
 
-    def finished(
+        def train_epoch() -> TransformersTagger:
+            failure = "the transformers model cannot be trained"
+            with task("Fine-tuning", len(batches)) as advance, calling(failure), seeded(rng):
+                for b in rng.permutation(len(batches)):
+                    _loss(model, batches[b], targets).backward()
+                    torch.nn.utils.clip_grad_norm_(learning, 1.0)
+                    optimizer.step()
+                    optimizer.zero_grad()
+                    advance(1)
+            return TransformersTagger(_snapshot(model), original.subwords)
+
+        return train_epoch
+
+    def finish(
         self, student: TransformersTagger, lineage: Mapping[str, Any], report: Report
     ) -> AdaptedTransformer:
         if student is not self.original:
