@@ -20,7 +20,8 @@ from scipy.special import stdtrit
 from benchmarks import shifts
 from seqrisk import judge
 from seqrisk._base.types import Floats, Ints
-from seqrisk.adaptation import methods
+from seqrisk.adaptation.targets import make_targets
+from seqrisk.adaptation.teachers import judge_as_teacher
 from seqrisk.adaptation.trainers.linear import LinearTrainer
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import Counts, compare
@@ -120,7 +121,9 @@ def _forecasts(
     for i, gold in enumerate(golds):
         evidence, own = evidences[2 * i], judges[2 * i]
         some = Text.of(gold).sample(POS_TOKENS if source.task == "pos" else 1500)
-        adapted = next(methods.judged(LinearTrainer(tagger), evidence, own, some).candidates).tagger
+        trainer = LinearTrainer(tagger)
+        targets = make_targets(judge_as_teacher(evidence, own), trainer, evidence, some)
+        adapted = trainer.start(targets.texts, evidence)()
         pairs = (tagger, own), (rival, judges[2 * i + 1]), (tagger, None), (adapted, None)
         arrays = {}
         for role, (model, fitted) in zip(ROLES, pairs, strict=True):

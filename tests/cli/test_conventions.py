@@ -63,6 +63,7 @@ def values(done, *names):
         (f"{RENAMED},*=O", 1, 1),
         ("--tag-map *=NAME", 2 / 4, 2 / 3),
         (f"{RENAMED} --match overlap", 3 / 4, 1),
+        ("--match cover", 3 / 4, 1),
     ],
 )
 def test_entities(options, precision, recall):
