@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -98,15 +98,31 @@ class Comparison:
 
     def by_type(self) -> dict[str, Counts]:
         """Return the entity counts of each type that is predicted or gold."""
-        table = {}
+        return {
+            type: Counts(*(int(np.sum(getattr(counts, f.name))) for f in fields(Counts)))
+            for type, counts in self.by_type_and_sentence()
+        }
+
+    def by_type_and_sentence(self) -> Iterator[tuple[str, Counts]]:
+        """Yield each of those types, with entity counts that are (S,) arrays."""
+        predicted, gold = self.predicted.sentences(self.offsets), self.gold.sentences(self.offsets)
         for type in sorted({*self.predicted.types, *self.gold.types}):
-            right = self.right[_of_type(self.predicted, type)]
-            found = self.found[_of_type(self.gold, type)]
-            if len(right) or len(found):
-                table[type] = Counts(
-                    0, 0, len(right), int(right.sum()), len(found), int(found.sum())
+            claimed, actual = _of_type(self.predicted, type), _of_type(self.gold, type)
+            if claimed.any() or actual.any():
+                events = (
+                    *(predicted[claimed], predicted[claimed & self.right]),
+                    *(gold[actual], gold[actual & self.found]),
                 )
-        return table
+                size = len(self.offsets) - 1
+                yield type, Counts(0, 0, *(np.bincount(rows, minlength=size) for rows in events))
+
+    def of_tags(self, gold: Corpus, tagset: Sequence[str], predicted: Ints) -> "Comparison":
+        """Take each counted token for an entity whose type is its tag, to count tags by type."""
+        rows = np.flatnonzero(self.counted)
+        claimed = Entities(rows, rows + 1, predicted[rows], tuple(tagset))
+        actual = Entities(rows, rows + 1, gold.tags_in(gold.tagset)[rows], gold.tagset)
+        right = self.correct[rows]
+        return replace(self, predicted=claimed, right=right, gold=actual, found=right)
 
 
 def compare(
