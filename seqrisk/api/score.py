@@ -12,13 +12,21 @@ from seqrisk._base.types import FilePath
 from seqrisk.api.inputs import Options, fitting_labels, open_inputs, open_models
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.metrics import Counts, compare_spans
+from seqrisk.corpus.metrics import Comparison, compare_spans
 from seqrisk.corpus.schemes import Observed, scheme_of, scheme_votes
 from seqrisk.estimation.losses import log_loss
 from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.result import Caveat, Confusion, Result, WordCost, check_level
+from seqrisk.estimation.result import (
+    CLASS_METRICS,
+    Caveat,
+    ClassRow,
+    Confusion,
+    Result,
+    WordCost,
+    check_level,
+)
 from seqrisk.estimation.sampling import SentenceSums, metric_names, sentence_rows
-from seqrisk.estimation.tables import LISTED_WORDS, class_row, tag_rows
+from seqrisk.estimation.tables import LISTED_WORDS, class_row
 from seqrisk.io.sources import Source
 from seqrisk.monitoring.gates import Gate
 from seqrisk.monitoring.monitor import Monitor
@@ -68,8 +76,8 @@ def _scored(evidence: Evidence, level: float) -> Result:
             list(filter(total.sums.counts.measures, metric_names(tagger.tags))), level
         ),
         [*replace(evidence, train=None, dev=None).feature_caveats(), *_caveats(total.sums)],
-        per_tag=tag_rows(confusion.tags, np.array(confusion.counts)),
-        per_type=[class_row(name, counts) for name, counts in sorted(total.types.items())],
+        per_tag=[_row(t, total.tags[t], level) for t in confusion.tags if t in total.tags],
+        per_type=[_row(name, total.types[name], level) for name in sorted(total.types)],
         confusion=confusion,
         costly_words=_costly_words(total),
         provenance={key: value for key, value in evidence.provenance().items() if key != "seed"},
@@ -79,20 +87,25 @@ def _scored(evidence: Evidence, level: float) -> Result:
 @dataclass(frozen=True, slots=True, eq=False)
 class _Tally:
     sums: SentenceSums
-    types: dict[str, Counts]
+    types: dict[str, SentenceSums]
+    tags: dict[str, SentenceSums]
     pairs: Counter[tuple[str, str]]  # gold, predicted
     mistakes: Counter[tuple[str, str, str]]  # word, gold, predicted
     words: Counter[str]
 
     def __add__(self, other: "_Tally") -> "_Tally":
-        names = self.types | other.types
         return _Tally(
             self.sums + other.sums,
-            {n: self.types.get(n, Counts()) + other.types.get(n, Counts()) for n in names},
+            _added(self.types, other.types),
+            _added(self.tags, other.tags),
             self.pairs + other.pairs,
             _bounded(self.mistakes + other.mistakes),
             _bounded(self.words + other.words),
         )
+
+
+def _added(one: dict[str, SentenceSums], other: dict[str, SentenceSums]) -> dict[str, SentenceSums]:
+    return one | {name: one[name] + sums if name in one else sums for name, sums in other.items()}
 
 
 def _bounded(counter: Counter[Any]) -> Counter[Any]:
@@ -116,11 +129,24 @@ def _measure(
     wrong = rows[compared.counted & ~compared.correct].tolist()
     return _Tally(
         SentenceSums.of(sentence_rows(compared.by_sentence(), gold.lengths, loss), gold.lengths),
-        compared.by_type(),
+        _by_type(compared, gold),
+        _by_type(compared.of_tags(gold, tags, tagging.best), gold),
         Counter({(gold.tagset[g], tags[p]): n for (g, p), n in pairs.items()}),
         Counter((gold.vocabulary[w], gold.tagset[g], tags[p]) for w, g, p in wrong),
         Counter(dict(zip(gold.vocabulary, np.bincount(gold.word_ids).tolist(), strict=True))),
     )
+
+
+def _by_type(compared: Comparison, gold: Corpus) -> dict[str, SentenceSums]:
+    return {
+        name: SentenceSums.of(sentence_rows(counts, gold.lengths), gold.lengths)
+        for name, counts in compared.by_type_and_sentence()
+    }
+
+
+def _row(name: str, sums: SentenceSums, level: float) -> ClassRow:
+    intervals = sums.metrics(list(filter(sums.counts.measures, CLASS_METRICS)), level)
+    return replace(class_row(name, sums.counts), intervals=intervals)
 
 
 def _confusion(tags: tuple[str, ...], pairs: Counter[tuple[str, str]]) -> Confusion:

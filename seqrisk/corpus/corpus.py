@@ -26,7 +26,7 @@ NO_TAG = "_"
 _STOCK_PHRASE = 5  # Tokens.
 _BLAKE = hashlib.blake2b(digest_size=8)
 
-_ABOUT_TAGS = ("confidences", "errors", "probabilities")
+_ABOUT_TAGS = ("confidences", "errors", "missed", "probabilities")
 _PER_TOKEN = ("tag_ids", "spaces", "bounds", "dense", "other_columns", *_ABOUT_TAGS)
 _PER_SENTENCE = ("items", "conllu", "documents", "spans")
 
@@ -52,6 +52,7 @@ class Corpus:
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)  # (S,) file, document, ...
     confidences: Floats | None = None  # (T,) the probability that each tag is right; NaN: unknown
     errors: Floats | None = None  # (T,) expected wrong tags, or wrong and missed entities
+    missed: Floats | None = None  # (T, entity types, sorted) expected entities left uncovered
     probabilities: Floats | None = None  # (T, len(tagset)) a tagger's stored distribution
     conllu: Sequence[bytes] | None = None  # (S,) the lines read, to be written back
     other_columns: Any = None  # (T,) an object array of tuples: what stood between word and tag
@@ -147,7 +148,15 @@ class Corpus:
         for name in ("documents", "spans"):
             if any(getattr(p, name) for p in parts):
                 columns[name] = [row for p in parts for row in getattr(p, name) or [None] * len(p)]
-        for name in ("dense", "other_columns", "confidences", "errors", "items", "conllu"):
+        for name in (
+            "dense",
+            "other_columns",
+            "confidences",
+            "errors",
+            "missed",
+            "items",
+            "conllu",
+        ):
             values = [getattr(p, name) for p in parts]
             if all(value is not None for value in values):
                 is_list = name in _PER_SENTENCE

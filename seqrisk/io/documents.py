@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Any
 
@@ -17,11 +18,12 @@ from seqrisk._base.types import Bools
 from seqrisk.corpus.alignment import Stretch, placed, spans_of, stretches, with_documents
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Document, Span
+from seqrisk.corpus.schemes import roles
 from seqrisk.io import cells, docbin, frames, jsonl
 from seqrisk.io.dialects import guarded
 from seqrisk.io.mappings import Scalar
 
-_OWN_KEYS = ("text", "spans", "expected_errors")
+_OWN_KEYS = ("text", "spans", "expected_errors", "expected_missed")
 _DECIMALS = 4
 
 
@@ -78,21 +80,36 @@ def _with_tokens(batch: Corpus) -> Iterator[tuple[dict[str, Any], Stretch | None
         scores = iter([min(shares[t.start : t.stop], default=0.0) for _, t in placed(batch, spans)])
         spans = [[span._replace(score=next(scores)) for span in row] for row in spans]
     for sentence, blank in batch.blanks:
-        blanks[sentence].append((_record(blank, (), None if batch.errors is None else 0.0), None))
+        blanks[sentence].append((_record(blank, (), _expected(batch, slice(0))), None))
     for stretch in stretches(batch):
         yield from blanks[stretch.sentences.start]
         tokens = slice(stretch.first, stretch.first + len(stretch.starts))
-        errors = None if batch.errors is None else max(0.0, float(batch.errors[tokens].sum()))
         found = [span for s in stretch.sentences for span in spans[s]]
-        yield _record(stretch.document, found, errors), stretch
+        yield _record(stretch.document, found, _expected(batch, tokens)), stretch
     yield from blanks[len(batch)]
 
 
-def _record(document: Document, spans: Sequence[Span], errors: float | None) -> dict[str, Any]:
+def _expected(batch: Corpus, tokens: slice) -> dict[str, Any]:
+    """Return the errors and, by type, the uncovered entities that are expected on these tokens."""
+    found: dict[str, Any] = {}
+    if batch.errors is not None:
+        found["expected_errors"] = round(max(0.0, float(batch.errors[tokens].sum())), _DECIMALS)
+    if batch.missed is not None:
+        counts = batch.missed[tokens].sum(axis=0).round(_DECIMALS).tolist()
+        found["expected_missed"] = dict(zip(_types(batch.tagset), counts, strict=True))
+    return found
+
+
+@lru_cache(maxsize=8)
+def _types(tagset: tuple[str, ...]) -> tuple[str, ...]:
+    return roles(tagset).types
+
+
+def _record(document: Document, spans: Sequence[Span], expected: dict[str, Any]) -> dict[str, Any]:
     record = {
         key: json.loads(value) if isinstance(value, Scalar) else value
         for key, value in document.fields.items()
-        if key not in ("text", "spans") and (errors is None or key != "expected_errors")
+        if key not in ("text", "spans", *expected)
     }
     record["text"] = document.text
     record["spans"] = [
@@ -100,7 +117,7 @@ def _record(document: Document, spans: Sequence[Span], errors: float | None) -> 
         | ({} if score is None else {"confidence": round(score, _DECIMALS)})
         for start, end, label, score in spans
     ]
-    return record if errors is None else record | {"expected_errors": round(errors, _DECIMALS)}
+    return record | expected
 
 
 def _as_text(value: Any) -> str:
