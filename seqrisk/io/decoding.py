@@ -7,9 +7,10 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
-from math import inf, nan
+from math import inf
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -35,10 +36,7 @@ _FOREIGN = {
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; decompress it, or use gzip, bzip2 or xz",
     b"version https://git-lfs": "a Git LFS pointer; run git lfs pull",
 }
-# In order of preference, each with the most chaos that charset-normalizer may find in its text. Its
-# own first choice is at times not UTF-8 for valid UTF-8.
-_WITHOUT_NULS = {"utf_8": inf, "utf_16": inf, "cp1252": 0.2}
-_WITH_NULS = {"utf_32": inf, "utf_16": inf, "utf_8": 0.9, "utf_16_le": 0.5, "utf_16_be": 0.5}
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _INSIDE_CHARACTER = re.compile(rb"[\x80-\xbf]|.?[\xdc-\xdf]", re.DOTALL)  # Of UTF-8 or UTF-16.
 _INNER_MARK = re.compile(rb"\n\xef\xbb\xbf(?=[#{\w])")  # Left where files were concatenated.
 _BLANK_LINE = re.compile(rb"\n[ \t]*\n")
@@ -240,10 +238,11 @@ def _encoding_of(sample: bytes) -> str:
     if len(sample) > HEAD_BYTES:  # It may end in half a character.
         ends = range(len(sample) // 4 * 4 - 4, 0, -4)
         sample = sample[: next((i for i in ends if not _INSIDE_CHARACTER.match(sample, i)), 0)]
-    limits = _WITH_NULS if b"\0" in sample else _WITHOUT_NULS
-    matches = from_bytes(sample, cp_isolation=[*limits], threshold=inf, preemptive_behaviour=False)
-    chaos = {name: match.chaos for match in matches for name in match.could_be_from_charset}
-    return next((name for name in limits if chaos.get(name, nan) <= limits[name]), "utf_8")
+    with suppress(UnicodeDecodeError):  # A detector takes some valid UTF-8 for Windows-1252.
+        sample.decode()
+        return "utf_8"
+    best = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return best.encoding if best else "utf_8"
 
 
 def _without_returns(data: bytes) -> bytes:

@@ -13,7 +13,7 @@ from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk.io import decoding
 from seqrisk.io.sources import open_text, read
 from tests.corpus.helpers import conllu, shown
-from tests.corpus.test_formats import SAME_SENTENCES
+from tests.io.test_formats import SAME_SENTENCES
 
 TEXT = "Zoë\tX\n“\tY\n\n€\tX\n"
 EXPECTED = "Zoë/X “/Y | €/X"
@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_encodings_and_line_ends(save, monkeypatch, encoding, newline):
     monkeypatch.setattr(decoding, "CHUNK_BYTES", 13)
     assert shown(read(save("a.conll", TEXT.replace("\n", newline).encode(encoding)))) == EXPECTED
@@ -56,8 +56,8 @@ def test_accents_are_composed_and_inner_byte_order_marks_dropped(save):
     assert len(read(save("a.conllu", 2 * ("\ufeff" + conllu("# a", "1 a X", ""))))) == 2
 
 
-@pytest.mark.parametrize("encoding", ["cp1251", "shift_jis"])
-def test_another_alphabet_is_not_guessed(save, encoding):
+@pytest.mark.parametrize("encoding", ["cp1251", "shift_jis", "utf-16-le", "utf-16-be"])
+def test_another_encoding_is_not_guessed(save, encoding):
     path = save("a.conll", "Москва\tX\n".encode(encoding))
     with pytest.raises(InputError, match="`encoding`"):
         read(path)

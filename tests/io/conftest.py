@@ -1,0 +1,3 @@
+from tests.corpus.conftest import save
+
+__all__ = ["save"]
