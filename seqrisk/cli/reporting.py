@@ -1,22 +1,27 @@
 """The options that gate, log and render a result, and what they do once it exists."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 import seqrisk
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, SeqriskWarning
 from seqrisk._base.files import check_output, write_text
 from seqrisk.cli import options
 from seqrisk.cli.output import note, print_json, silence_stdout
 from seqrisk.estimation.result import Result
 
+if TYPE_CHECKING:
+    from seqrisk.report.advice import Invocation
+
 _GATE_FAILED = 1
+_WARNINGS = "seqrisk.warnings"  # The key of click's `Context.meta` that keeps them.
 
 
 def _limits(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> dict[str, float]:
@@ -41,7 +46,29 @@ def _limit_option(flag: str, help: str, metavar: str = "METRIC=VALUE") -> Any:
     return click.option(flag, multiple=True, callback=_limits, metavar=metavar, help=help)
 
 
-html = click.option("--html", type=options.PATH, help="Also write a self-contained page.")
+def _keep_warnings(ctx: click.Context, param: click.Parameter, page: Path | None) -> Path | None:
+    """Keep what goes to standard error, since the reader of a page will not have seen it."""
+    kept, show = ctx.meta.setdefault(_WARNINGS, []), warnings.showwarning
+
+    def keep(message: Any, category: type[Warning], *rest: Any) -> None:
+        if issubclass(category, SeqriskWarning):
+            kept.append(str(message))
+        show(message, category, *rest)
+
+    if page:
+        ctx.with_resource(warnings.catch_warnings())
+        warnings.showwarning = cast(Any, keep)
+    return page
+
+
+def warnings_so_far() -> list[str]:
+    """Return the distinct warnings of a command that writes a page."""
+    return list(dict.fromkeys(click.get_current_context().meta[_WARNINGS]))
+
+
+html = click.option(
+    "--html", type=options.PATH, callback=_keep_warnings, help="Also write a self-contained page."
+)
 history = click.option(
     "--history", type=options.PATH, help="Append the figures to this log, which the page plots."
 )
@@ -92,7 +119,7 @@ class Outputs:
         """Write every output, and only then exit if the gate failed."""
         if self.html:
             write_text(self.html, self._page(result))
-        for check in result.checks:
+        for check in result.shown_checks():
             if not check.passed:
                 note(f"gate failed: {check.message}")
         try:
@@ -106,12 +133,16 @@ class Outputs:
 
     def _page(self, result: Result) -> str:
         from seqrisk.monitoring.monitor import text_name
-        from seqrisk.report.advice import Invocation
         from seqrisk.report.page import result_page
 
         runs = seqrisk.read_history(self.history) if self.history else []
-        typed = Invocation(self.model, list(map(str, self.files)), options.as_typed())
-        return result_page(result, model_name(self.model), text_name(self.files), runs, typed)
+        names = model_name(self.model), text_name(self.files)
+        return result_page(result, *names, runs, self._typed(), warnings_so_far())
+
+    def _typed(self) -> "Invocation":
+        from seqrisk.report.advice import Invocation
+
+        return Invocation(self.model, list(map(str, self.files)), options.as_typed())
 
     def _print(self, result: Result) -> None:
         if self.as_json:
@@ -119,7 +150,7 @@ class Outputs:
             return
         from seqrisk.report import terminal
 
-        terminal.show(*terminal.result_parts(result, self.details))
+        terminal.show(*terminal.result_parts(result, self.details, self._typed()))
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:

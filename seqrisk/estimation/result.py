@@ -1,7 +1,7 @@
 """What `estimate` and `score` return. Field names are the JSON keys."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypeAlias
 
 from seqrisk._base.display import html_table, plain
@@ -11,6 +11,7 @@ Trust: TypeAlias = Literal["ok", "caution", "unreliable"]
 TRUST_LEVELS: tuple[Trust, ...] = ("ok", "caution", "unreliable")
 SCHEMA = 1
 CLASS_METRICS = ("precision", "recall", "f1")
+_NAMED_SLICES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +112,16 @@ class Slice:
 
 
 @dataclass(frozen=True, slots=True)
+class Review:
+    """What is left after reading the documents in the order of their expected missed entities."""
+
+    read: float  # The share of the documents.
+    remaining: float  # The share of the missed entities that is in the others, by the labels,
+    low: float  # and its interval.
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
 class Check:
     """How one rule of a gate came out."""
 
@@ -161,6 +172,7 @@ class Result:
     composition: Composition | None = None
     changes: Sequence[Change] = ()
     disagreements: Sequence[Disagreement] = ()
+    review: Sequence[Review] = ()
 
     @property
     def trust(self) -> Trust:
@@ -177,6 +189,27 @@ class Result:
     def headline(self) -> str:
         """The name of the metric that matters most: F1 for entities, otherwise accuracy."""
         return "f1" if "f1" in self.metrics else "accuracy"
+
+    def shown(self, details: bool = False) -> dict[str, Metric]:
+        """Return the metrics to show a person. An `unreliable` result has none.
+
+        Token accuracy and log loss say little about entities, and count as details.
+        """
+        is_brief = self.headline == "f1" and not details
+        metrics = {} if self.trust == "unreliable" else self.metrics
+        return {name: m for name, m in metrics.items() if name in CLASS_METRICS or not is_brief}
+
+    def shown_checks(self) -> list[Check]:
+        """Return the checks to show a person. They name broken slices, which no history may do."""
+        vetoes = [c for c in self.checks if not (c.passed or c.rule.startswith("fail-"))]
+        if vetoes and self.trust == "unreliable":
+            return vetoes  # The others quote its figures.
+        broken = [row.name for row in self.slices if "tagger-broken" in row.warnings]
+        names = ", ".join(broken[:_NAMED_SLICES]) + ", ..." * (len(broken) > _NAMED_SLICES)
+        return [
+            replace(c, message=f"{c.message[:-1]}: {names}") if c.rule == "tagger-broken" else c
+            for c in self.checks
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints. Tables that the method does not give are left out."""
@@ -236,18 +269,19 @@ class Result:
             raise InputError(f"this is not a seqrisk result ({error!r}).") from error
 
     def __str__(self) -> str:
-        lines = [f"{self.method} on {self.tokens:,} tokens, trust: {self.trust}"]
-        for name, metric in self.metrics.items():
+        graded = f" for {name}" if (name := self.provenance.get("component")) else ""
+        lines = [f"{self.method}{graded} on {self.tokens:,} tokens, trust: {self.trust}"]
+        for name, metric in self.shown().items():
             bounds = f"{self.level:.0%} interval {metric.low:.3f} to {metric.high:.3f}"
             dev = f"; dev {self.dev[name]:.3f}" if name in self.dev else ""
             lines.append(f"  {name:<10}{metric.value:.3f}  ({bounds}{dev})")
         lines += [f"{warning.code}: {warning.message}" for warning in self.warnings]
-        lines += [f"gate failed: {check.message}" for check in self.checks if not check.passed]
+        lines += [f"gate failed: {c.message}" for c in self.shown_checks() if not c.passed]
         lines += [f"changed: {change.message}" for change in self.changes]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
-        figures = "".join(f", {name}={metric.value:.3f}" for name, metric in self.metrics.items())
+        figures = "".join(f", {name}={metric.value:.3f}" for name, metric in self.shown().items())
         return f"<Result of {self.method} on {self.tokens:,} tokens{figures}, trust {self.trust}>"
 
     def _repr_html_(self) -> str:
@@ -256,10 +290,10 @@ class Result:
         rows = (
             [name, f"{m.value:.3f}", f"{m.low:.3f} to {m.high:.3f}"]
             + [f"{self.dev[name]:.3f}" if name in self.dev else ""] * bool(self.dev)
-            for name, m in self.metrics.items()
+            for name, m in self.shown().items()
         )
         title, *lines = str(self).split("\n")
-        return html_table(title, header, rows, lines[len(self.metrics) :])
+        return html_table(title, header if self.shown() else (), rows, lines[len(self.shown()) :])
 
 
 _ALWAYS = ("method", "tokens", "metrics", "warnings", "diagnostics")
@@ -275,6 +309,7 @@ _TABLES: dict[str, type] = {
     "changes": Change,
     "disagreements": Disagreement,
     "slices": Slice,
+    "review": Review,
 }
 
 

@@ -98,7 +98,7 @@ class Gate:
         broken = sum("tagger-broken" in row.warnings for row in result.slices)
         if result.trust == "unreliable":
             yield _trust(result, self.require_trust or "caution")
-        elif broken:  # They go unnamed, since a name may quote the text and a history keeps this.
+        elif broken:  # A history keeps this message, so `Result.shown_checks` adds the names.
             message = f"the tagger looks broken on {broken:,} of {len(result.slices):,} slices."
             yield Check("tagger-broken", False, message)
 

@@ -1,5 +1,6 @@
 """What to do next about a result, with commands that repeat the user's own."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -96,6 +97,9 @@ class Invocation:
         blanks = [word for flag in lacking for word in (flag, flag[2:].upper())]
         return self.command(name, _EVIDENCE, *blanks, *more)
 
+    def without(self, flag: str) -> "Invocation":
+        return replace(self, options={k: v for k, v in self.options.items() if k != flag})
+
     def again(self) -> Command:
         """Return the same estimate, without its outputs and gates."""
         kept = (*_EVIDENCE, "--estimator", "--method", "--level", "--labels")
@@ -120,6 +124,8 @@ def next_steps(result: Result, typed: Invocation, watched: bool = False) -> list
         return [*steps, repair] if is_broken or not steps else steps
     if "tagger" in codes:
         return [_inspect(typed, "Check the new tagger", "It replaced one that passed this gate.")]
+    if unknown := [w.message for w in result.warnings if w.code == "cannot-know"]:
+        return [*_remedies(_FAULTS_OF_FORM, codes, typed), _settle(unknown[0], result, typed)]
     if result.method in _BASELINES or (result.method, result.trust) == ("tensor", "unreliable"):
         return [_give_evidence(typed), _label(result, typed)]
     steps = _remedies(_FAULTS, codes, typed)
@@ -155,6 +161,20 @@ def _inspect(typed: Invocation, title: str, why: str) -> Step:
     return Step(title, f"{why} {look}", [typed.command("tag", (), "-o", output)])
 
 
+def _settle(message: str, result: Result, typed: Invocation) -> Step:
+    """Return the step that a `cannot-know` warning names first, as one that the user can run."""
+    for word in re.findall(r"--dev|\bdev\b|encoder|--labels|sample", message):
+        if word.endswith("dev") and not result.dev:
+            why = "A few thousand labelled tokens that it was not trained on give an answer."
+            command = typed.without("--dev").command("estimate", _EVIDENCE, "--dev", "DEV")
+            return Step("Give seqrisk labelled text from the tagger's old domain", why, [command])
+        if word == "encoder" and "--encoder" not in typed.options:
+            return _strengthen(typed)
+        if word in ("--labels", "sample"):
+            break
+    return _label(result, typed)
+
+
 def _give_evidence(typed: Invocation) -> Step:
     return Step(
         "Give seqrisk the tagger's labelled text",
@@ -174,7 +194,7 @@ def _strengthen(typed: Invocation) -> Step:
 def _label(result: Result, typed: Invocation) -> Step:
     sample, answers = _sample(result, typed, _EVIDENCE)
     return Step(
-        "Confirm it with a few labels",
+        f"{'Settle' if result.trust == 'unreliable' else 'Confirm'} it with a few labels",
         "Label a small sample in your browser and download the answers. The interval then holds "
         "whatever has changed in the text.",
         [sample, typed.command("estimate", (*_EVIDENCE, "--estimator"), "--labels", answers)],

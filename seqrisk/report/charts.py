@@ -1,13 +1,14 @@
 """The geometry of the page's charts, in per cent of their width and height."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seqrisk.estimation.result import Confusion, Metric
 
 _DOTTED_POINTS = 120  # More are drawn as a line and a band alone.
-_X_LABELS = 5
+_X_LABELS, _LABEL_CHARACTERS = 5, 16
 _HEAT_TAGS = 25
 _SHADES = 6
 
@@ -77,10 +78,12 @@ class Series:
         return " ".join([*self._corners("high"), *reversed(self._corners("low"))])
 
     @property
-    def labelled(self) -> list[int]:
-        """The indices of a few evenly spaced points."""
+    def labelled(self) -> list[tuple[int, str]]:
+        """A few evenly spaced points: each one's index, and a label that is short enough."""
         last = len(self.points) - 1
-        return sorted({round(i * last / (_X_LABELS - 1)) for i in range(_X_LABELS)})
+        indices = sorted({round(i * last / (_X_LABELS - 1)) for i in range(_X_LABELS)})
+        labels = shortened([point.label for point in self.points], _LABEL_CHARACTERS)
+        return [(index, labels[index]) for index in indices]
 
     def _corners(self, end: str) -> list[str]:
         heights = (self.y(getattr(point.metric, end)) for point in self.points)
@@ -106,6 +109,19 @@ class HeatMap:
         most = max([1, *(counts[i][j] for i in shown for j in shown if i != j)])
         cells = [[_cell(counts[i][j], most) for j in shown] for i in shown]
         return cls([confusion.tags[i] for i in shown], cells, len(used) - len(shown))
+
+
+def shortened(names: Sequence[str], most: int) -> list[str]:
+    """Cut names to `most` characters, keeping the place where each differs from those like it."""
+    order, cut = sorted(set(names)), {}
+    for i, name in enumerate(order):
+        neighbours = order[max(i - 1, 0) : i] + order[i + 1 : i + 2]
+        shared = (os.path.commonprefix([name, other]) for other in neighbours)  # noqa: RUF071
+        stop = min(len(name), max(most, max(map(len, shared), default=0) + most // 2))
+        shown = name[max(0, stop - most) : stop]
+        shown = "…" + shown[1:] if stop > most else shown
+        cut[name] = shown[:-1] + "…" if stop < len(name) else shown
+    return [cut[name] for name in names]
 
 
 def _cell(count: float, most: float) -> tuple[int, int]:

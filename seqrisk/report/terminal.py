@@ -1,22 +1,23 @@
 """Results as text for a terminal. Everything that came from a user's files is printed literally."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
-from rich.styled import Styled
+from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
 from seqrisk._base.display import printable
 from seqrisk.estimation.ranking import Ranking
-from seqrisk.estimation.result import Caveat, ClassRow, Doubt, Metric, Result
+from seqrisk.estimation.result import CLASS_METRICS, Caveat, ClassRow, Doubt, Result, Slice
 from seqrisk.report import wording
+from seqrisk.report.advice import Invocation, next_steps
 from seqrisk.report.charts import Axis
 from seqrisk.report.wording import metric_name, number
 
 _ROWS = 5
-_SLICES = 40
+_SLICES, _DOCUMENTS = 40, 15
 _BAR = 14
 _CONTEXT = 5
 _TRUST_COLOURS = {"ok": "green", "caution": "yellow", "unreliable": "red"}
@@ -29,52 +30,58 @@ def show(*parts: RenderableType) -> None:
         console.width = 100
     with console.capture() as captured:
         for part in parts:
-            console.print(part, end="\n")
+            console.print(part, end="\n", crop=False)
             console.print()
     print("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")), flush=True)
 
 
-def result_parts(result: Result, details: bool = False) -> Iterator[RenderableType]:
+def result_parts(
+    result: Result, details: bool = False, typed: Invocation | None = None
+) -> Iterator[RenderableType]:
     """The headline, the verdict and the first rows of the main tables; all, with `details`.
 
-    An unreliable result leads with its verdict, and has no tables of errors without `details`.
+    An unreliable result has no figures, but its ranked errors and the step that gives an answer.
     """
-    measured, unreliable = result.method == "score", result.trust == "unreliable"
+    measured, is_known = result.method == "score", result.trust != "unreliable"
     source = "Measured" if measured else f"Estimated by {result.method}"
-    yield Text(f"{source} on {result.tokens:,} tokens", style="bold")
-    if unreliable:
+    title = f"{source} on {result.tokens:,} tokens. {wording.graded(result)}".removesuffix(". ")
+    yield Text(printable(title), style="bold")
+    if is_known:
+        yield _metrics(result, details)
+    if not measured or result.warnings:
         yield _verdict(result, details)
-        yield Group(Text("Do not rely on these figures:"), Styled(_metrics(result), "dim"))
-    else:
-        yield _metrics(result)
-        if not measured or result.warnings:
-            yield _verdict(result, details)
     if result.slices:
-        yield from _slices(result, len(result.slices) if details else _SLICES)
-    if details or not (result.slices or unreliable):
-        yield from _breakdown(result, details)
+        yield from _slices(result, details)
+    if details or not result.slices:
+        yield from _breakdown(result, details) if is_known else ()
+        yield from _ranked_errors(result, details)
     if result.checks:
         outcome = ("passed", "bold green") if result.passed else ("failed", "bold red")
-        lines = (Text(f"{'pass' if c.passed else 'FAIL'}: {c.message}") for c in result.checks)
-        yield _listing(Text.assemble("Gate: ", outcome), lines)
+        said = (f"{'pass' if c.passed else 'FAIL'}: {c.message}" for c in result.shown_checks())
+        yield _listing(Text.assemble("Gate: ", outcome), map(Text, map(printable, said)))
     if result.changes:
         lines = (Text(printable(change.message)) for change in result.changes)
         yield _listing(Text("What changed against the recent runs", style="bold"), lines)
+    if not is_known:
+        step = next_steps(result, typed or Invocation())[0]
+        commands = (printable("  " + " ".join(command)) for command in step.commands)
+        yield Text(f"Next step: {step.title}", style="bold")
+        yield Segments([Segment(f"{line}\n") for line in commands])  # Unwrapped, to be copied.
 
 
 def ranking_parts(ranking: Ranking) -> Iterator[RenderableType]:
     """A row for each tagger, how clear the lead is, and the warnings."""
-    name, best = ranking.metric, ranking.results[ranking.best]
+    name, first = ranking.metric, next(iter(ranking.results.values()))
     methods = " and ".join(dict.fromkeys(result.method for result in ranking.results.values()))
     yield Text(
-        f"Estimated {metric_name(name)} on {best.tokens:,} tokens, by {methods}", style="bold"
+        f"Estimated {metric_name(name)} on {first.tokens:,} tokens, by {methods}", style="bold"
     )
     yield table(
-        ["tagger", "estimate>", _interval(best), "points behind>", "best>", "on dev>", "trust"],
+        ["tagger", "estimate>", _interval(first), "points behind>", "best>", "on dev>", "trust"],
         (
             [
                 model,
-                *_figures(name, r.metrics),
+                *wording.headline(r, name),
                 wording.behind(ranking, model),
                 wording.chance(ranking, model),
                 _on_dev(name, r),
@@ -87,7 +94,8 @@ def ranking_parts(ranking: Ranking) -> Iterator[RenderableType]:
         _warning(warning, f"{models}: " * bool(models))
         for warning, models in wording.shared_warnings(ranking)
     )
-    yield _listing(Text(printable(f"Best: {ranking.best}. {wording.lead(ranking)}")), notes)
+    best = "" if ranking.best is None else f"Best: {ranking.best}. "
+    yield _listing(Text(printable(best + wording.lead(ranking))), notes)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> RenderableType:
@@ -101,24 +109,18 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> RenderableTy
     return grid
 
 
-def _metrics(result: Result) -> RenderableType:
+def _metrics(result: Result, details: bool) -> RenderableType:
     headers = ["", "value>" if result.method == "score" else "estimate>", _interval(result)]
     rows = [
-        [metric_name(name), *_figures(name, result.metrics)]
+        [metric_name(name), *wording.headline(result, name)]
         + [_on_dev(name, result)] * bool(result.dev)
-        for name in result.metrics
+        for name in result.shown(details)
     ]
     return table(headers + ["on dev>"] * bool(result.dev), rows)
 
 
 def _interval(result: Result) -> str:
     return f"{100 * result.level:g}% interval>"
-
-
-def _figures(name: str, metrics: Mapping[str, Metric]) -> list[str]:
-    if name not in metrics:
-        return ["", ""]
-    return [number(name, metrics[name].value), wording.bounds(name, metrics[name])]
 
 
 def _on_dev(name: str, result: Result) -> str:
@@ -145,47 +147,72 @@ def _listing(title: Text, items: Iterable[Text]) -> RenderableType:
     return Group(title, Padding(bullets, (0, 0, 0, 2))) if bullets.row_count else title
 
 
-def _slices(result: Result, most: int) -> Iterator[RenderableType]:
-    name, listed = result.headline, wording.listed_slices(result, most)
-    values = [s.metrics[name].value for s in result.slices if name in s.metrics]
-    axis = Axis.around([*values, result.metrics[name].value])
-
-    def plot(metrics: Mapping[str, Metric]) -> str:
-        filled = round(_BAR * axis.at(metrics[name].value) / 100) if name in metrics else 0
-        return "#" * filled + "." * (_BAR - filled)
-
-    scale = f"{axis.ticks[0][1]} to {axis.ticks[-1][1]}"
-    by = printable(result.sliced_by)
-    yield table(
-        [by, "tokens>", "errors>", f"{metric_name(name)}>", _interval(result), scale, "trust"],
-        (
-            [
-                s.name,
-                f"{s.tokens:,}",
-                wording.errors(s),
-                *_figures(name, s.metrics),
-                plot(s.metrics),
-                s.trust,
-            ]
-            for s in listed
-        ),
-    )
-    if len(listed) < len(result.slices):
+def _slices(result: Result, details: bool) -> Iterator[RenderableType]:
+    is_ranked = wording.ranks_documents(result) or result.trust == "unreliable"
+    most = len(result.slices) if details else _DOCUMENTS if is_ranked else _SLICES
+    yield _ranked_slices(result, most) if is_ranked else _estimated_slices(result, most)
+    if most < len(result.slices):
         yield (
-            f"These {len(listed)} of {len(result.slices):,} have the most expected errors; "
+            f"These {most} of {len(result.slices):,} have the most expected errors; "
             "--details lists all."
         )
 
 
+def _ranked_slices(result: Result, most: int) -> RenderableType:
+    return table(
+        ["rank>", printable(result.sliced_by), "tokens>", "expected errors>", "share so far>", ""],
+        (
+            [str(n), s.name, f"{s.tokens:,}", wording.errors(s), f"{share:.0%}", wording.faults(s)]
+            for n, (s, share) in enumerate(wording.ranked_slices(result, most), 1)
+        ),
+    )
+
+
+def _estimated_slices(result: Result, most: int) -> RenderableType:
+    name = result.headline
+    values = [s.metrics[name].value for s in result.slices if wording.headline(s, name)[0]]
+    axis = Axis.around([*values, result.metrics[name].value])
+
+    def cells(row: Slice) -> list[str]:
+        value, bounds = wording.headline(row, name)
+        filled = round(_BAR * axis.at(row.metrics[name].value) / 100) if value else 0
+        bar = "#" * filled + "." * (_BAR - filled)
+        return [row.name, f"{row.tokens:,}", wording.errors(row), value, bounds, bar, row.trust]
+
+    by, scale = printable(result.sliced_by), f"{axis.ticks[0][1]} to {axis.ticks[-1][1]}"
+    return table(
+        [by, "tokens>", "errors>", f"{metric_name(name)}>", _interval(result), scale, "trust"],
+        map(cells, wording.listed_slices(result, most)),
+    )
+
+
 def _breakdown(result: Result, details: bool) -> Iterator[RenderableType]:
-    measured, most = result.method == "score", None if details else _ROWS
-    truth = "labelled" if measured else "likely"
     if result.per_type:
-        yield _classes("type", result.per_type)
+        yield _classes("type", result.per_type, result)
     if details and result.per_tag:
-        yield _classes("tag", result.per_tag)
-    if (measured or details) and (pairs := _confusions(result)[:most]):
-        yield table([truth, "tagged", "tokens>"], ([a, b, f"{n:,.0f}"] for n, a, b in pairs))
+        yield _classes("tag", result.per_tag, result)
+    if result.review:
+        yield table(
+            ["documents read>", "missed entities left>", _interval(result)],
+            (
+                [f"{r.read:.0%}", f"{r.remaining:.0%}", f"{r.low:.0%} to {r.high:.0%}"]
+                for r in result.review
+            ),
+        )
+    is_wanted = result.method == "score" or details
+    if is_wanted and (pairs := _confusions(result)[: None if details else _ROWS]):
+        rows = ([a, b, f"{n:,.0f}"] for n, a, b in pairs)
+        yield table([_truth(result), "tagged", "tokens>"], rows)
+
+
+def _truth(result: Result) -> str:
+    return "labelled" if result.method == "score" else "likely"
+
+
+def _ranked_errors(result: Result, details: bool) -> Iterator[RenderableType]:
+    most, truth = None if details else _ROWS, _truth(result)
+    if result.costly_words and (warning := wording.unconfirmed(result)):
+        yield Text(warning, style="dim")
     if words := result.costly_words[:most]:
         yield table(
             ["costliest words", "seen>", "errors>", "tagged", truth],
@@ -202,15 +229,15 @@ def _breakdown(result: Result, details: bool) -> Iterator[RenderableType]:
         yield _doubts("likely missed", result.likely_missed)
 
 
-def _classes(kind: str, rows: Sequence[ClassRow]) -> RenderableType:
-    return table(
-        [kind, "predicted>", "true>", "precision>", "recall>", "F1>"],
-        (
-            [row.name, f"{row.predicted:,.0f}", f"{row.actual:,.0f}"]
-            + [f"{share:.1%}" for share in (row.precision, row.recall, row.f1)]
-            for row in rows
-        ),
-    )
+def _classes(kind: str, rows: Sequence[ClassRow], result: Result) -> RenderableType:
+    def cells(row: ClassRow) -> list[str]:
+        shares = [
+            cell for name in CLASS_METRICS for cell in wording.class_figure(row, name, result)
+        ]
+        return [row.name, f"{row.predicted:,.0f}", f"{row.actual:,.0f}", *shares]
+
+    headers = ["precision>", "", "recall>", "", "F1>", ""]
+    return table([kind, "predicted>", f"{wording.actual(result)}>", *headers], map(cells, rows))
 
 
 def _doubts(title: str, doubts: Sequence[Doubt]) -> RenderableType:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from seqrisk.estimation.ranking import Ranking
 from seqrisk.estimation.result import Caveat, ClassRow, Doubt, Metric, Result, Slice, Trust
@@ -23,10 +24,11 @@ _INTERVALS = {
     "prediction-powered": "The interval rests on the labels, and holds however the text changed.",
 }
 _BASELINES = ("atc", "confidence", "dev")
+_FAULTS_OF_A_SLICE = ("tagger-broken", "no-estimate", "language-differs", "casing-differs")
 _VERDICTS: dict[Trust, tuple[str, str]] = {
     "ok": ("This figure looks sound", "No check on this text speaks against it."),
     "caution": ("Take this figure with care", "The truth may lie outside the interval."),
-    "unreliable": ("Do not rely on this figure", "The method's conditions do not hold here."),
+    "unreliable": ("No figure can be given", "The evidence does not support one."),
 }
 
 
@@ -42,12 +44,25 @@ def bounds(metric: str, interval: Metric) -> str:
     return f"{number(metric, interval.low)} to {number(metric, interval.high)}"
 
 
+def graded(result: Result) -> str:
+    """Say which part of a pipeline was graded, if the tagger is one."""
+    component = result.provenance.get("component")
+    return f"The component graded is {component}." if component else ""
+
+
 def basis(result: Result) -> str:
     """Say in a sentence where the figure comes from."""
-    if result.method == "score":
-        return f"Measured against the labels of {result.tokens:,} tokens."
     source = _METHODS.get(result.method, f"the method {result.method}")
-    return f"Estimated for {result.tokens:,} tokens, from {source}."
+    said = f"Estimated for {result.tokens:,} tokens, from {source}."
+    if result.method == "score":
+        said = f"Measured against the labels of {result.tokens:,} tokens."
+    return f"{said} {graded(result)}".strip()
+
+
+def unconfirmed(result: Result) -> str:
+    """Warn that the lists of errors beside a labelled figure do not come from the labels."""
+    is_labelled = result.method == "labels"
+    return "These are the judge's guesses, which the labels have not checked." * is_labelled
 
 
 def interval_basis(result: Result) -> str:
@@ -58,6 +73,9 @@ def verdict(result: Result) -> tuple[str, str]:
     """Return the level of trust in plain words, and what it means."""
     if result.method == "score" and result.trust == "ok":
         return "This figure is measured", "It is as good as the labels that it was checked against."
+    if result.method == "labels" and result.trust != "unreliable":
+        name = result.headline
+        return f"The labels put it at {bounds(name, result.metrics[name])}", result.reason
     return _VERDICTS[result.trust]
 
 
@@ -93,6 +111,44 @@ def by_errors(rows: Sequence[ClassRow]) -> list[ClassRow]:
     return sorted(rows, key=lambda row: 2 * row.correct - row.predicted - row.actual)
 
 
+def class_figure(row: ClassRow, name: str, result: Result) -> tuple[str, str]:
+    """Return one of a type's or tag's metrics and its interval, or blanks where it is unknown."""
+    if interval := row.intervals.get(name):
+        ends = f"({100 * interval.low:.0f} to {100 * interval.high:.0f})"
+        return number(name, interval.value), ends
+    is_known = row.measures(name) and result.method != "labels"
+    return number(name, getattr(row, name)) * is_known, ""
+
+
+def actual(result: Result) -> str:
+    """Head the column of true entities or tags, which only `score` has counted."""
+    return "labelled" if result.method == "score" else "expected"
+
+
+def headline(result: Result | Slice, name: str) -> tuple[str, str]:
+    """Return a metric and its interval, or blanks if there is none that can be relied on."""
+    if name not in result.metrics or result.trust == "unreliable":
+        return "", ""
+    return number(name, result.metrics[name].value), bounds(name, result.metrics[name])
+
+
+def ranks_documents(result: Result) -> bool:
+    """Tell whether slices are shown as a ranked count: most documents are too short for more."""
+    return result.sliced_by == "document"
+
+
+def ranked_slices(result: Result, most: int) -> list[tuple[Slice, float]]:
+    """Return those with the most expected errors, each with the share of all errors so far."""
+    slices = sorted(named_slices(result), key=lambda s: -(s.expected_errors or 0))
+    totals = list(accumulate(s.expected_errors or 0 for s in slices))
+    return [(s, n / (totals[-1] or 1)) for s, n in zip(slices[:most], totals, strict=False)]
+
+
+def faults(row: Slice) -> str:
+    """List the warnings that set a slice apart, and do not come from its being short."""
+    return ", ".join(code for code in row.warnings if code in _FAULTS_OF_A_SLICE)
+
+
 def named_slices(result: Result) -> Sequence[Slice]:
     """Return the slices, without the folder that all files have in common."""
     if result.sliced_by not in ("file", "document"):
@@ -104,10 +160,9 @@ def named_slices(result: Result) -> Sequence[Slice]:
 
 def listed_slices(result: Result, most: int) -> Sequence[Slice]:
     """Return all the slices in order or, if there are more than `most`, the worst."""
-    slices = named_slices(result)
-    if len(slices) <= most:
-        return slices
-    return sorted(slices, key=lambda s: -(s.expected_errors or 0))[:most]
+    if len(result.slices) <= most:
+        return named_slices(result)
+    return [row for row, _ in ranked_slices(result, most)]
 
 
 def errors(row: Slice) -> str:
@@ -120,10 +175,10 @@ def place(doubt: Doubt) -> str:
 
 def lead(ranking: Ranking) -> str:
     """Say how far the best tagger is ahead of the next."""
+    if ranking.best is None or not ranking.results[ranking.best].shown():
+        return "The evidence does not show which is best, so do not rely on the order."
     first, second = [result.metrics[ranking.metric] for result in ranking.results.values()][:2]
     gap = f"It leads by {100 * (first.value - second.value):.1f} points"
-    if ranking.results[ranking.best].trust == "unreliable":
-        return f"{gap}, but its estimate is unreliable, so do not rely on the order."
     if (paired := next(iter(ranking.behind.values()), None)) is None:
         is_clear = first.low > second.high
         return f"{gap}, {'so its lead is clear' if is_clear else 'but the intervals overlap'}."
@@ -150,12 +205,12 @@ def points(difference: Metric) -> str:
 
 def behind(ranking: Ranking, model: str) -> str:
     gap = ranking.behind.get(model)
-    return f"{100 * gap.value:.1f} ({points(gap)})" if gap else ""
+    return f"{100 * gap.value:.1f} ({points(gap)})" if gap and ranking.best is not None else ""
 
 
 def chance(ranking: Ranking, model: str) -> str:
     """Return the probability that this tagger is the best, which is never said to be certain."""
-    if (share := ranking.probability_best.get(model)) is None:
+    if (share := ranking.probability_best.get(model)) is None or ranking.best is None:
         return ""
     return ">99%" if share > 0.99 else "<1%" if share < 0.01 else f"{share:.0%}"
 

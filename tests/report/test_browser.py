@@ -51,11 +51,32 @@ def test_the_policy_blocks_any_script_but_the_page_s_own(visit):
 
 def test_the_filter_keeps_sentences_with_every_term(visit):
     page = visit(seqrisk.to_html(full()))
-    expected = {"": ["walks", "San Remo", "Light"], "RAIN": ["Light"], "walks loc": ["San Remo"]}
+    expected = {"": ["walks", "San Remo", "Light"], "RAIN": ["Light"], "reached loc": ["San Remo"]}
     for query, marked in (expected | {"(": []}).items():
         page.get_by_label("Filter by word or tag").fill(query)
         assert page.locator("mark:visible").all_inner_texts() == marked
         assert page.locator("output").inner_text() == f"{len(marked)} of 3"
+
+
+def test_the_filter_takes_tags_whole_and_a_pair_in_order(visit):
+    pairs = {
+        "Oslo": ("O", "LOC"),
+        "Exxon": ("ORG", "O"),
+        "Per": ("PER", "ORG"),
+        "so": ("ORG", "PER"),
+    }
+    doubts = [Doubt([word, "left"], 0, 1, *tags, 0.9) for word, tags in pairs.items()]
+    page = visit(seqrisk.to_html(bare(likely_errors=doubts)))
+    expected = {"O": "Oslo Exxon", "X": "", "B-PER": "Per so", "ORG PER": "so", "PER → ORG": "Per"}
+    for query, marked in (expected | {"per": "Per", "so": "so"}).items():
+        page.get_by_label("Filter by word or tag").fill(query)
+        assert page.locator("mark:visible").all_inner_texts() == marked.split()
+
+
+def test_on_a_phone_the_tables_of_figures_need_no_scrolling(visit):
+    for html in pages("weblog-blogspot.com_2004-ENG"):
+        boxes = visit(html, 360).locator(":is(#ranking, #slices, #types, #history) .scroll")
+        assert set(boxes.evaluate_all("all => all.map(b => b.scrollWidth - b.clientWidth)")) == {0}
 
 
 def test_without_scripts_only_the_filter_is_lost(visit):

@@ -69,7 +69,7 @@ def test_a_sheet_says_where_each_word_is_and_is_read_back(tmp_path):
 def test_a_result_is_short_in_a_notebook(result):
     assert len(repr(result)) < 200
     shown = result._repr_html_()
-    assert shown.count("<tr>") == 1 + len(result.metrics)
+    assert shown.count("<tr>") == 1 + len(result.shown())
     assert f"<td>{result.metrics['f1'].value:.3f}</td>" in shown
     ranking = seqrisk.compare({"<b>": MODEL, "same": MODEL}, NEW, method="confidence")
     assert "&lt;b&gt;" in ranking._repr_html_()

@@ -11,7 +11,7 @@ import seqrisk
 from seqrisk.cli.reporting import model_name
 from seqrisk.estimation.result import Confusion, Doubt, Metric, Slice
 from seqrisk.monitoring.history import Run
-from seqrisk.report.charts import Axis, HeatMap
+from seqrisk.report.charts import Axis, HeatMap, shortened
 from tests import toy
 from tests.report.samples import bare, full
 
@@ -107,6 +107,25 @@ def test_an_axis_holds_its_values_between_a_few_ticks(values):
     assert 0 <= axis.low < axis.high <= 1 + 1e-9
 
 
+@pytest.mark.parametrize("form", ["{}", "mail/2026/inbox-{}", "weblog-2004-{}-ENG_20040423_000200"])
+def test_shortened_names_keep_the_part_that_differs(form):
+    names = shortened([form.format(n) for n in range(100, 300)], 16)
+    assert len(set(names)) == 200
+    assert max(map(len, names)) <= 16
+
+
+def test_only_chunks_are_joined_by_a_line():
+    slices = [Slice(str(n), 100, bare().metrics, "ok", []) for n in range(150)]
+    for field in "chunk", "author":
+        page = seqrisk.to_html(bare(sliced_by=field, slices=slices))
+        assert ("<polyline" in page) is (field == "chunk")
+
+
+def test_the_page_has_the_warnings_that_went_to_standard_error(run):
+    ran = run("score model dev.conll --ignore-tag nothing --html page.html")
+    assert ran.err.removeprefix("warning: ").strip() in Parsed(Path("page.html").read_text()).text
+
+
 def test_the_heat_map_is_shaded_by_errors_alone():
     heat = HeatMap.of(Confusion(["B", "A", "unused"], [[9000, 36, 0], [1, 50, 0], [0, 0, 0]]))
     assert heat.tags == ["A", "B"]
@@ -124,5 +143,5 @@ def test_the_page_names_no_folder_of_the_model(run):
 
 def test_an_unreliable_tensor_result_says_so_in_its_title_and_points_to_the_judge():
     page = seqrisk.to_html(replace(bare(trust="unreliable"), method="tensor"))
-    assert "<title>Accuracy 86.0% (unreliable)" in page
+    assert "<title>Accuracy is not known" in page
     assert "--method</span> <span>judge" in page

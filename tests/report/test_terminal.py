@@ -1,20 +1,25 @@
 """What a person sees at a terminal, and what a pipe does not."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from click.shell_completion import BashComplete
 
+from seqrisk import Gate, Ranking, to_html
 from seqrisk.cli.main import cli
-from seqrisk.estimation.result import Caveat
+from seqrisk.estimation.result import Caveat, Metric, Slice
+from seqrisk.monitoring.history import Run
 from seqrisk.report import terminal
-from tests.report.samples import full
+from tests.report.samples import bare, full
+from tests.report.test_page import Parsed
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2]), "TERM": "xterm"}
 ESTIMATE = [sys.executable, "-m", "seqrisk", "estimate", "model", "noisy.conll", "--method", "dev"]
@@ -83,15 +88,74 @@ def test_completion_does_not_stop_at_a_misplaced_file():
     assert [item.value for item in found] == ["--fail-under"]
 
 
-def test_an_unreliable_result_leads_with_its_verdict(capsys):
-    warning = Caveat("weak-context", "Context says too little.", "unreliable")
-    result = replace(full(), warnings=[warning], slices=(), checks=())
-    terminal.show(*terminal.result_parts(result))
-    printed = capsys.readouterr().out
-    assert printed.index("Trust: unreliable") < printed.index("Do not rely") < printed.index("86.0")
-    assert "costliest words" not in printed
-    terminal.show(*terminal.result_parts(result, details=True))
-    assert "costliest words" in capsys.readouterr().out
+def printed(capsys, result, details=False):
+    terminal.show(*terminal.result_parts(result, details))
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("message", "step"),
+    [
+        ("Give --dev, or label a sample.", "--dev DEV"),
+        ("Name an encoder.", "--encoder auto"),
+        ("Label a sample; an encoder will not do.", "--budget 500"),
+    ],
+)
+@pytest.mark.parametrize("slices", [(), full().slices])
+def test_an_unreliable_result_shows_no_figure_but_its_errors_and_a_step(
+    capsys, message, step, slices
+):
+    warnings = [Caveat("cannot-know", message, "unreliable"), Caveat("from-the-future", "New.")]
+    result = replace(full(), warnings=warnings, slices=slices, dev={})
+    result = Gate(fail_under={"accuracy": 0.9}).apply(result)
+    shown = printed(capsys, result, details=True)
+    page = Parsed(to_html(result, history=[Run(datetime.now(UTC), "", result)])).text
+    for view in shown, page, str(result), repr(result), result._repr_html_():
+        assert "unreliable" in view
+        assert not re.search(r"86\.0|0\.86|88\.7", view)
+    assert "costliest words" in shown
+    assert "Doubtful sentences" in page
+    assert step in shown
+    assert step in page
+    assert result.to_dict()["metrics"]["accuracy"]["value"] == 0.86
+
+
+def test_token_accuracy_is_a_detail_for_entities_and_the_component_is_named(capsys):
+    metrics = {"f1": Metric(0.5, 0.4, 0.6), **full().metrics}
+    result = replace(full(), metrics=metrics, slices=(), checks=(), provenance={"component": "ner"})
+    brief = printed(capsys, result)
+    assert "The component graded is ner." in brief
+    assert "predicted  expected" in brief
+    assert "log loss" not in brief + str(result)
+    assert "log loss" in printed(capsys, result, details=True)
+
+
+def test_documents_are_ranked_by_a_count_and_a_broken_one_is_named(capsys):
+    metrics = {"accuracy": Metric(0.123, 0, 1)}
+    slices = [
+        Slice("calm", 20, metrics, "unreliable", ["small-sample"], 1.0),
+        Slice("odd", 30, metrics, "unreliable", ["tagger-broken"], 3.0),
+    ]
+    result = replace(full(), sliced_by="document", slices=slices)
+    result = Gate(require_trust="caution").apply(result)
+    rows = [line.split() for line in printed(capsys, result).splitlines()]
+    assert ["1", "odd", "30", "3.0", "75%", "tagger-broken"] in rows
+    assert ["2", "calm", "20", "1.0", "100%"] in rows
+    for view in printed(capsys, result), to_html(result), str(result):
+        assert "broken on 1 of 2 slices: odd" in view
+        assert "12.3" not in view
+
+
+def test_a_ranking_without_a_best_names_none(capsys, monkeypatch):
+    monkeypatch.setattr(Ranking, "best", None)
+    monkeypatch.setattr(Ranking, "is_labelled", False)
+    results = {"a": bare(0.777, "unreliable"), "b": bare(0.5)}
+    ranking = Ranking("accuracy", results, {"b": Metric(0.277, 0, 1)})
+    terminal.show(*terminal.ranking_parts(ranking))
+    for view in capsys.readouterr().out, Parsed(to_html(ranking)).text:
+        assert "does not show which is best" in view
+        assert "50.0%" in view
+        assert not re.search(r"[27]7\.7|Best:", view)
 
 
 @pytest.mark.parametrize(
