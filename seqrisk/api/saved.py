@@ -51,6 +51,10 @@ class Header(Struct, kw_only=True):
 
 
 def save(path: FilePath, fitted: Fitted, evidence: Evidence) -> None:
+    write_archive(path, to_archive(fitted, evidence))
+
+
+def to_archive(fitted: Fitted, evidence: Evidence) -> Archive:
     archive, tagger = fitted.estimator.to_archive(), unmapped(evidence.tagger)
     state, conventions = dict(archive.header), evidence.conventions
     header = Header(
@@ -66,7 +70,7 @@ def save(path: FilePath, fitted: Fitted, evidence: Evidence) -> None:
         dev=fitted.dev,
         state=state,
     )
-    write_archive(path, Archive(plain(header), {**archive.arrays, "probe": _probe(tagger)}))
+    return Archive(plain(header), {**archive.arrays, "probe": _probe(tagger)})
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -81,15 +85,20 @@ class Saved:
     @classmethod
     def open(cls, path: FilePath) -> "Saved":
         with reading_archive(path, FORMAT, VERSION) as stored:
-            archive = upgrade(stored)
-            header, estimator = archive.header_as(Header), None
-            if header.kind not in STORED:
-                raise InputError(f"it holds the unknown method {header.kind!r}; upgrade seqrisk.")
-            if kind := STORED[header.kind]:
-                tags, _ = header.conventions.map_tagset(header.tags)
-                state = Archive(header.state, archive.arrays)
-                estimator = resolve_name(kind).from_archive(state, tags, header.conventions)
-            return cls(path, header, archive.arrays["probe"], estimator)
+            return cls.from_archive(stored, path)
+
+    @classmethod
+    def from_archive(cls, stored: Archive, path: FilePath) -> "Saved":
+        """Open an estimator of any version, which may be part of the file at `path`."""
+        archive = upgrade(stored)
+        header, estimator = archive.header_as(Header), None
+        if header.kind not in STORED:
+            raise InputError(f"it holds the unknown method {header.kind!r}; upgrade seqrisk.")
+        if kind := STORED[header.kind]:
+            tags, _ = header.conventions.map_tagset(header.tags)
+            state = Archive(header.state, archive.arrays)
+            estimator = resolve_name(kind).from_archive(state, tags, header.conventions)
+        return cls(path, header, archive.arrays["probe"], estimator)
 
     def options(self, options: Options) -> Options:
         """Return the caller's options with the saved conventions, refusing any that conflict."""

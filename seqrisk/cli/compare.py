@@ -51,7 +51,8 @@ def command(
         chances = {short[model]: share for model, share in ranking.probability_best.items()}
         shown = replace(ranking, results=results, behind=behind, probability_best=chances)
     if html:
-        write_text(html, seqrisk.to_html(shown, text=text_name(text)))
+        notes = reporting.warnings_so_far()
+        write_text(html, seqrisk.to_html(shown, text=text_name(text), notes=notes))
     if as_json:
         print_json(ranking.to_dict())
     else:

@@ -35,6 +35,10 @@ def test_a_command_gives_the_released_output(name, tmp_path, monkeypatch):
         then = then | {
             "printed": RECORDED["tensor"]["printed"] | {"slices": then["printed"]["slices"]}
         }
+    if name.startswith("adapt"):  # Students learn in another way now, so only the outcome is kept.
+        assert now["printed"].keys() >= then["printed"].keys()
+        outcome = {key: then["printed"][key] for key in ("schema", "method", "tokens", "labels")}
+        then = {"exit": then["exit"], "printed": outcome}
     if name.startswith(TRAINING) and arithmetic() != (RELEASE / "arithmetic.txt").read_text():
         assert now["printed"].keys() >= then["printed"].keys()
         for metric, bounds in then["printed"].get("metrics", {}).items():
