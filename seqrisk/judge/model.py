@@ -1,7 +1,8 @@
 """A panel as a model of its own, which is saved, loaded and run as a CRF is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from seqrisk._base.archive import Archive
@@ -13,11 +14,12 @@ from seqrisk.judge.panel import Panel
 from seqrisk.judge.pooling import logs
 from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, ChainModel
 from seqrisk.taggers.protocol import well_formed
+from seqrisk.taggers.window.contexts import split_by_document
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PanelModel(ChainModel):
-    """It reads each batch as a whole, so a word's other sentences there bear on its tag."""
+    """A word's other sentences bear on its tag only if they are in the same document."""
 
     tags: tuple[str, ...]
     panel: Panel
@@ -37,9 +39,10 @@ class PanelModel(ChainModel):
         return self.panel.fingerprint
 
     def scores(self, batch: Corpus) -> Chain:
-        pooled = self.panel.predict_proba(batch)
+        pooled = self._by_document.predict_proba(batch)
         if is_entity_tagset(self.tags):
-            pooled = pooled_by_word(self.tags, pooled, batch.word_ids, OUTSIDE_FACTOR)
+            words = split_by_document(batch)[0].word_ids
+            pooled = pooled_by_word(self.tags, pooled, words, OUTSIDE_FACTOR)
         return well_formed(self.tags, logs(pooled), batch.offsets)
 
     def to_archive(self) -> Archive:
@@ -48,3 +51,9 @@ class PanelModel(ChainModel):
         return Archive(
             header | {"panel": panel.header, "lineage": dict(self.lineage)}, panel.arrays
         )
+
+    @cached_property
+    def _by_document(self) -> Panel:
+        lexical, members = self.panel.lexical, self.panel.members
+        members = [replace(lexical, by_document=True) if m is lexical else m for m in members]
+        return replace(self.panel, members=members)

@@ -43,6 +43,16 @@ def test_the_panel_is_a_better_model_that_is_saved_and_loaded(tmp_path):
     assert panel().report.expected_gain == pytest.approx(f1(loaded) - f1(crf()), abs=0.1)
 
 
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_panel_tags_a_sentence_or_a_document_alone_as_in_a_batch(stored):
+    model = seqrisk.load(FIXTURES / "panel-v2.seqrisk") if stored else panel()
+    sentences = list(sample(1, 30, seed=2))
+    documents = [" ".join(map(" ".join, sentences[i : i + 5])) for i in range(0, 30, 5)]
+    for items, read in (sentences, Corpus.from_sentences), (documents, Corpus.from_texts):
+        alone = np.vstack([rows for item in items for rows in model.marginals(read([item]))])
+        np.testing.assert_allclose(np.vstack(model.marginals(read(items))), alone, atol=1e-12)
+
+
 def test_a_stored_panel_of_format_2_tags_as_it_did():
     expected = json.loads((FIXTURES / "panel-v2.json").read_text())
     model = seqrisk.load(FIXTURES / "panel-v2.seqrisk")

@@ -56,7 +56,8 @@ def test_context_counts_add_across_texts():
     known = ContextClasses.of(keys, np.bincount(old.word_ids)), Lexicon.of(keys, tag_counts(old))
 
     def counted(text):
-        return ContextCounts.of(text, Spelling.of(text.vocabulary).keys, *known)
+        spelling = Spelling.of(text.vocabulary)
+        return ContextCounts.of(text, spelling.keys, *known, spelling.words)
 
     both = Corpus.join([old, new])
     words, whole = Spelling.of(both.vocabulary).keys[:, Feature.WORD], counted(both)

@@ -1,6 +1,7 @@
 """How words are used, in labelled and unlabelled text alike: counts that add across texts."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,10 @@ class ContextCounts:
 
     @classmethod
     def of(
-        cls, text: Corpus, keys: Keys, classes: ContextClasses, lexicon: Lexicon
+        cls, text: Corpus, keys: Keys, classes: ContextClasses, lexicon: Lexicon, counted_as: Keys
     ) -> "ContextCounts":
-        words, group = np.unique(keys[:, Feature.WORD], return_inverse=True)
+        """Count each word of the vocabulary under its key in (V,) `counted_as`."""
+        words, group = np.unique(counted_as, return_inverse=True)
         rows, class_of = group[text.word_ids], classes.of_words(keys)
         left, right = neighbours(text, -1), neighbours(text, 1)
         columns = np.append(class_of[left], len(classes) + class_of[right])
@@ -68,21 +70,34 @@ def principal_directions(counts: ContextCounts) -> Floats32:
     return np.array(directions, dtype=np.float32)
 
 
-def context_vectors(keys: Keys, texts: list[ContextCounts], directions: Floats32) -> Floats32:
-    """Describe each word by its contexts in all these texts together."""
-    words = keys[:, Feature.WORD]
-    sides = _sides(sum(counts.contexts[words] for counts in texts))
-    totals: Any = sum(counts.totals[words] for counts in texts)
+def context_vectors(texts: list[tuple[ContextCounts, Keys]], directions: Floats32) -> Floats32:
+    """Describe each word by its contexts in all these texts, each given with the words' keys."""
+    sides = _sides(sum(counts.contexts[words] for counts, words in texts))
+    totals: Any = sum(counts.totals[words] for counts, words in texts)
     count = np.maximum(totals[:, -1:], 1)
     projected = [2 * (side @ basis) for side, basis in zip(sides, directions, strict=True)]
     return np.hstack([*projected, np.sqrt(totals[:, :-1] / count), np.log(count) / 3, 1 / count])
 
 
-def casing(text: Corpus, spelling: Spelling) -> Tally:
+def casing(text: Corpus, spelling: Spelling, counted_as: Keys) -> Tally:
     """Count how often each word is capitalised, and how often not, inside a sentence."""
     inside = np.bincount(np.delete(text.word_ids, text.offsets[:-1]), minlength=len(spelling.keys))
     columns = inside * spelling.capitalised, inside * ~spelling.capitalised
-    return Tally.of(spelling.keys[:, Feature.WORD], np.column_stack(columns).astype(np.float32))
+    return Tally.of(counted_as, np.column_stack(columns).astype(np.float32))
+
+
+def split_by_document(text: Corpus) -> tuple[Corpus, Ints, Ints]:
+    """Give each document a vocabulary of its own. A sentence that is in none counts as one.
+
+    Also return, for each entry of the new vocabulary, its index in the old and its document.
+    """
+    pairs = pairwise([None, *(text.documents or [None] * len(text))])
+    document = np.cumsum([after is None or after is not before for before, after in pairs])
+    cells = np.repeat(document, text.lengths) * len(text.vocabulary) + text.word_ids
+    cells, word_ids = np.unique(cells, return_inverse=True)
+    documents, words = np.divmod(cells, len(text.vocabulary))
+    vocabulary = [text.vocabulary[word] for word in words.tolist()]
+    return Corpus(vocabulary, word_ids.astype(np.int32), text.offsets), words, documents
 
 
 def neighbours(text: Corpus, step: int) -> Ints:

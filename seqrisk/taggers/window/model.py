@@ -14,7 +14,7 @@ from seqrisk._base.archive import Archive
 from seqrisk._base.parallel import shared_out
 from seqrisk._base.progress import task
 from seqrisk._base.types import Floats32, Keys
-from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.corpus import Corpus, mix
 from seqrisk.taggers.protocol import Member, Tagging
 from seqrisk.taggers.window import inputs, training
 from seqrisk.taggers.window._kernels import Words
@@ -25,6 +25,7 @@ from seqrisk.taggers.window.contexts import (
     casing,
     context_vectors,
     principal_directions,
+    split_by_document,
 )
 from seqrisk.taggers.window.lexicon import Lexicon, Tally, shares
 from seqrisk.taggers.window.network import Network, mean_tagging
@@ -57,6 +58,7 @@ class WindowTagger(Member):
     networks: Sequence[Network] = ()
     word_dropout: bool = False  # Whether it treats every word as one that it has no labels for.
     reading: Reading | None = None
+    by_document: bool = False  # Whether it counts within each document, and not over the batch.
     kind: ClassVar[str] = "window"
 
     @property
@@ -78,11 +80,12 @@ class WindowTagger(Member):
         keys = Spelling.of(text.vocabulary).keys
         lexicon = Lexicon.of(keys, tag_counts(text))
         classes = ContextClasses.of(keys, np.bincount(text.word_ids, minlength=len(keys)))
-        counts = ContextCounts.of(text, keys, classes, lexicon)
+        counts = ContextCounts.of(text, keys, classes, lexicon, keys[:, Feature.WORD])
         tagger = cls(text.tagset, lexicon, classes, principal_directions(counts), counts)
 
         def contexts_of(cased: Corpus, spelling: Spelling) -> Floats32:
-            return tagger._contexts(spelling.keys, [], [casing(cased, spelling)])
+            words = spelling.words
+            return tagger._contexts(words, words, [], [casing(cased, spelling, words)])
 
         data = AugmentedText.of(text, stride, classes.shapes, contexts_of, rng)
         tokens = min(TRAINING_TOKENS, max(epochs * text.n_tokens, _LEAST_TRAINING_TOKENS))
@@ -146,15 +149,22 @@ class WindowTagger(Member):
     def with_target_counts(self, text: Corpus) -> "WindowTagger":
         """Return the tagger that knows how this text, and no earlier one, uses its words."""
         text = lowercase_all_caps(text)
-        return replace(self, reading=self._read(text, self.spelling(text)))
+        spelling = self.spelling(text)
+        return replace(self, reading=self._read(text, spelling, spelling.words))
 
     def run(self, batch: Corpus) -> Tagging:
         """Sentences that it has not read are read first."""
         batch = lowercase_all_caps(batch)
         spelling = self.spelling(batch)
-        readings = self._readings(batch, spelling)
+        if self.by_document:
+            batch, words, documents = split_by_document(batch)
+            spelling = spelling.select(words)
+            counted_as = spelling.words + mix(documents.astype(np.uint64))
+            readings = [self._read(batch, spelling, counted_as)]
+        else:
+            counted_as, readings = spelling.words, self._readings(batch, spelling)
         contexts = self._contexts(
-            spelling.keys, [r.contexts for r in readings], [r.casing for r in readings]
+            spelling.words, counted_as, [r.contexts for r in readings], [r.casing for r in readings]
         )
         runs = inputs.runs(len(contexts), self.lexicon)
         table = inputs.table([self._described(spelling.keys[r], contexts[r]) for r in runs])
@@ -168,22 +178,26 @@ class WindowTagger(Member):
 
     def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
         if self.reading is None:
-            return [self._read(batch, spelling)]
+            return [self._read(batch, spelling, spelling.words)]
         unread = ~np.isin(spelling.sentence_keys(batch), self.reading.sentences)
         if not unread.any():
             return [self.reading]
         # With the batch's own vocabulary, so that its spelling serves.
         words = batch.word_ids[np.repeat(unread, batch.lengths)]
         rest = Corpus(batch.vocabulary, words, np.append(0, np.cumsum(batch.lengths[unread])))
-        return [self.reading, self._read(rest, spelling)]
+        return [self.reading, self._read(rest, spelling, spelling.words)]
 
-    def _read(self, text: Corpus, spelling: Spelling) -> Reading:
-        counts = ContextCounts.of(text, spelling.keys, self.classes, self.lexicon)
-        return Reading(spelling.sentence_keys(text), counts, casing(text, spelling))
+    def _read(self, text: Corpus, spelling: Spelling, counted_as: Keys) -> Reading:
+        counts = ContextCounts.of(text, spelling.keys, self.classes, self.lexicon, counted_as)
+        return Reading(spelling.sentence_keys(text), counts, casing(text, spelling, counted_as))
 
-    def _contexts(self, keys: Keys, read: list[ContextCounts], casings: list[Tally]) -> Floats32:
-        capitals = np.sum([tally[keys[:, Feature.WORD]] for tally in casings], axis=0)
-        vectors = context_vectors(keys, [self.contexts, *read], self.directions)
+    def _contexts(
+        self, words: Keys, counted_as: Keys, read: list[ContextCounts], casings: list[Tally]
+    ) -> Floats32:
+        """Describe the words by the labelled text, and by what was read under `counted_as`."""
+        capitals = np.sum([tally[counted_as] for tally in casings], axis=0)
+        texts = [(self.contexts, words), *((counts, counted_as) for counts in read)]
+        vectors = context_vectors(texts, self.directions)
         return np.hstack([vectors, shares(capitals, 1.0)])
 
 

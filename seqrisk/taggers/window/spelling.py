@@ -10,7 +10,7 @@ from seqrisk._base.arrays import token_rows
 from seqrisk._base.interning import intern
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.strings import CharacterClasses, Codes, Strings
-from seqrisk._base.types import Bools, Keys
+from seqrisk._base.types import Bools, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 
 _SHAPE_RUNS = 5
@@ -65,6 +65,16 @@ class Spelling:
         )
         _hash_features(written, kinds, Strings.of(words, caseless), shouted, runs, keys)
         return cls(keys, first == ord("X"), first == ord("x"), shouted)
+
+    @property
+    def words(self) -> Keys:
+        """(V,) each word's key, whatever its case."""
+        return self.keys[:, Feature.WORD]
+
+    def select(self, rows: Ints) -> "Spelling":
+        return Spelling(
+            self.keys[rows], self.capitalised[rows], self.lower[rows], self.shouted[rows]
+        )
 
     def sentence_keys(self, text: Corpus) -> Keys:
         """Return (S,) hashes like `text.keys`, at no further cost per word."""
