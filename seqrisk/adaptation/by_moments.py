@@ -89,7 +89,7 @@ def _minimised(labeller: "_Labeller", seed: CRF, text: Corpus) -> CRF:
     Without the pull there would be no minimum, because no labelling need produce noisy counts.
     It is the one with the least estimated risk on held-out sentences.
     """
-    seed, _ = with_attributes_of(seed, [text])
+    seed, _ = with_attributes_of(seed, [text], [True])
     pull = _choose_pull(labeller, seed, text)
     return replace(seed, stored=labeller.objective(seed, text).minimise(seed.parameters, pull))
 

@@ -25,10 +25,11 @@ class SoftLabels:
     text: Corpus
     tags: Floats  # (T, K)
     weight: float = 1.0
+    is_new: bool = True  # Otherwise they are of the old domain's labelled text.
 
     def select(self, sentences: Bools) -> "SoftLabels":
         rows = np.repeat(sentences, self.text.lengths)
-        return SoftLabels(self.text.select(sentences), self.tags[rows], self.weight)
+        return replace(self, text=self.text.select(sentences), tags=self.tags[rows])
 
     def corpus(self, tags: Sequence[str]) -> Corpus:
         """Return the text with its likeliest well-formed tags, given the columns' names."""

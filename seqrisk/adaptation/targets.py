@@ -144,7 +144,8 @@ def old_text(trainer: Trainer, evidence: Evidence, new_tokens: int) -> list[Soft
     if evidence.train is None or not (tokens := trainer.old_tokens(new_tokens)):
         return []
     old = Text.of(evidence.train).sample(tokens, evidence.seed)
-    return [gold_labels(trainer, evidence, old)] if trainer.original else _unaided(old, evidence)
+    parts = [gold_labels(trainer, evidence, old)] if trainer.original else _unaided(old, evidence)
+    return [replace(part, is_new=False) for part in parts]
 
 
 def gold_labels(trainer: Trainer, evidence: Evidence, gold: Corpus) -> SoftLabels:

@@ -13,7 +13,8 @@ from seqrisk._base.types import Floats
 from seqrisk.adaptation.by_moments import adapt_by_moments
 from seqrisk.adaptation.soft_labels import one_hot
 from seqrisk.adaptation.trainers import Trainer
-from seqrisk.adaptation.trainers.retraining import Model
+from seqrisk.adaptation.trainers.protocol import MOST_TOKENS
+from seqrisk.adaptation.trainers.retraining import Model, without_rare_words
 from seqrisk.corpus.corpus import Corpus, has_words
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import Text
@@ -115,10 +116,12 @@ def _co_trained(evidence: Evidence, text: Corpus) -> Floats:
 
 def _baum_welch(model: HMM, evidence: Evidence, is_checked: bool) -> HMM:
     """Each round helps on text from an HMM. On other text it drifts from the tags' meaning."""
-    if is_checked or ((trial := _tensor_trial(model, evidence)) and trial.is_exact):
-        return model.baum_welch(evidence.text, 10)
-    warn("Baum-Welch tends to do harm on text like this, which is not seen to follow an HMM.")
-    return model.baum_welch(evidence.text, 3)
+    rounds = 10
+    if not (is_checked or ((trial := _tensor_trial(model, evidence)) and trial.is_exact)):
+        warn("Baum-Welch tends to do harm on text like this, which is not seen to follow an HMM.")
+        rounds = 3
+    student = model.baum_welch(evidence.text, rounds)
+    return without_rare_words(student, model, evidence.text.sample(MOST_TOKENS, evidence.seed))
 
 
 def _tensor_trial(model: Tagger, evidence: Evidence) -> tensor.Trial | None:

@@ -10,6 +10,7 @@ import sklearn_crfsuite
 import seqrisk
 from seqrisk import CRF, HMM, Corpus, InputError
 from seqrisk.adaptation import targets
+from seqrisk.adaptation.trainers import retraining
 from seqrisk.corpus import text as streaming
 from seqrisk.datasets.synthetic import hmm_domains
 from seqrisk.estimation.students import is_kept_back
@@ -75,7 +76,8 @@ def test_a_student_is_judged_on_fresh_text_or_on_what_was_kept_back_from_it():
     assert (sliced.tokens, sliced.trust) == (NEW.n_tokens, "unreliable")
 
 
-def test_the_words_of_sentences_that_are_kept_back_are_not_learned():
+def test_the_words_of_sentences_that_are_kept_back_are_not_learned(monkeypatch):
+    monkeypatch.setattr(retraining, "LEAST_SENTENCES", 1)
     text = Corpus.from_sentences([*NEW, *(["the", f"rare{i}", "will", "."] for i in range(80))])
     better = seqrisk.adapt(crf(), text, train=TRAIN, dev=DEV)
     learned = [f"w=rare{i}" in better.attributes for i in range(80)]

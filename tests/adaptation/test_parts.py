@@ -29,8 +29,8 @@ def lookup_crf(scores, tags=("A", "B")):
 
 def test_the_objective_is_the_expected_log_loss_plus_the_pull():
     rng = np.random.default_rng(0)
-    text = Corpus.from_sentences([["x", "new", "y"], ["new"]])
-    soft = 0.2 + 0.6 * rng.dirichlet([1, 1], 4)
+    text = Corpus.from_sentences([["x", "new", "y"], ["new"], ["y", "new"]])
+    soft = 0.2 + 0.6 * rng.dirichlet([1, 1], 6)
     model = lookup_crf({"x": [1.0, -1.0], "y": [0.5, 2.0]})
     seed, problem = retraining.crf_problem(model, [SoftLabels(text, soft, weight=2)], pull=0.7)
     x = rng.normal(size=10)

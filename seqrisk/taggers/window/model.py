@@ -59,6 +59,7 @@ class WindowTagger(Member):
     word_dropout: bool = False  # Whether it treats every word as one that it has no labels for.
     reading: Reading | None = None
     by_document: bool = False  # Whether it counts within each document, and not over the batch.
+    is_frozen: bool = False  # Whether it counts nothing in new text.
     kind: ClassVar[str] = "window"
 
     @property
@@ -152,6 +153,10 @@ class WindowTagger(Member):
         spelling = self.spelling(text)
         return replace(self, reading=self._read(text, spelling, spelling.words))
 
+    def frozen(self) -> "WindowTagger":
+        """Return the tagger whose output for a sentence depends on that sentence alone."""
+        return replace(self, reading=None, is_frozen=True)
+
     def run(self, batch: Corpus) -> Tagging:
         """Sentences that it has not read are read first."""
         batch = lowercase_all_caps(batch)
@@ -177,6 +182,8 @@ class WindowTagger(Member):
         return (inputs.drop_out(words, keys, self.lexicon) if self.word_dropout else words).sparse()
 
     def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
+        if self.is_frozen:
+            return []
         if self.reading is None:
             return [self._read(batch, spelling, spelling.words)]
         unread = ~np.isin(spelling.sentence_keys(batch), self.reading.sentences)
@@ -195,7 +202,9 @@ class WindowTagger(Member):
         self, words: Keys, counted_as: Keys, read: list[ContextCounts], casings: list[Tally]
     ) -> Floats32:
         """Describe the words by the labelled text, and by what was read under `counted_as`."""
-        capitals = np.sum([tally[counted_as] for tally in casings], axis=0)
+        capitals = sum(
+            (tally[counted_as] for tally in casings), np.zeros((len(words), 2), np.float32)
+        )
         texts = [(self.contexts, words), *((counts, counted_as) for counts in read)]
         vectors = context_vectors(texts, self.directions)
         return np.hstack([vectors, shares(capitals, 1.0)])
