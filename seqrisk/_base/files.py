@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, is_own_program
 
 if TYPE_CHECKING:  # That module loads numpy, which `seqrisk --help` must not wait for.
     from seqrisk._base.types import FilePath
@@ -35,36 +37,67 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 
 @contextmanager
 def new_folder(path: FilePath) -> Iterator[Path]:
-    """Yield a folder that becomes `path` only if the block finishes."""
-    check_folder(path)
-    draft = _draft_name(target := Path(path).resolve())
+    """Yield a folder whose files become those of `path` only if the block finishes."""
+    if not is_own_program.is_set():  # A command checked at its start, and would lose its work.
+        check_folder(path)
+    target = Path(path).resolve()
     try:
-        draft.mkdir()
-        yield draft
-        draft.replace(target)
+        # A folder that exists may be a mount point, which cannot be replaced.
+        with _draft(target, target if target.is_dir() else target.parent) as draft:
+            draft.mkdir()
+            yield draft
     except OSError as error:
         raise InputError(f"{path}: cannot write: {error.strerror or error}.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _draft_name(target: Path) -> Path:
-    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
 
 
 @contextmanager
 def _draft_of(target: Path) -> Iterator[BinaryIO]:
-    draft = _draft_name(target)
-    try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+    with _draft(target, target.parent) as draft, draft.open("xb") as stream:
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+@contextmanager
+def _draft(target: Path, folder: Path) -> Iterator[Path]:
+    """Yield a new name in the folder. What is written there is removed only if it is unfinished."""
+    draft = folder / f".{target.name[:100]}.{secrets.token_hex(4)}.part"
+    discard = atexit.register(partial(_remove, draft))
+    try:
+        yield draft
+    except BaseException:
+        discard()
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        atexit.unregister(discard)
+    try:
+        _move(draft, target)
+    except OSError as error:
+        raise InputError(
+            f"{target}: cannot write: {error.strerror or error}. The finished work is kept as "
+            f"{draft}; move it by hand."
+        ) from error
+
+
+def _move(draft: Path, target: Path) -> None:
+    if draft.parent != target:
+        draft.replace(target)
+        return
+    if list(target.iterdir()) != [draft]:
+        raise FileExistsError("the folder is no longer empty")
+    for entry in list(draft.iterdir()):
+        entry.replace(target / entry.name)
+    draft.rmdir()
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            path.unlink()
 
 
 def write_text(path: FilePath, text: str) -> None:

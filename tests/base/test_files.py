@@ -6,7 +6,7 @@ import pytest
 
 from seqrisk import InputError
 from seqrisk._base.display import printable
-from seqrisk._base.files import check_output, replacing, write_text
+from seqrisk._base.files import check_output, new_folder, replacing, write_text
 
 
 @pytest.mark.parametrize(
@@ -37,3 +37,22 @@ def test_an_output_cannot_be_an_input(tmp_path):
 
 def test_control_characters_are_spelled_out():
     assert printable("a\x1b[2J\u202eé\n") == "a\\x1b[2J\\u202eé\n"
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(tmp_path):
+    """A mount point cannot be renamed over, nor on Windows any folder."""
+    before = tmp_path.stat().st_ino
+    with new_folder(tmp_path) as draft:
+        (draft / "model").write_text("trained")
+    assert (tmp_path.stat().st_ino, [p.name for p in tmp_path.iterdir()]) == (before, ["model"])
+
+
+def test_finished_work_is_kept_if_it_cannot_be_moved(tmp_path):
+    with (
+        pytest.raises(InputError, match="kept as") as caught,
+        new_folder(tmp_path / "out") as draft,
+    ):
+        (draft / "model").write_text("trained")
+        (tmp_path / "out").write_text("in the way")
+    assert str(draft) in str(caught.value)
+    assert (draft / "model").read_text() == "trained"
