@@ -3,13 +3,16 @@
 import json
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from seqrisk._base.errors import InputError, warn
+from seqrisk._base.files import check_output, replacing
 from seqrisk._base.types import FilePath
 from seqrisk.estimation.result import Result
 
@@ -66,29 +69,81 @@ def append_history(
         name: what the text is called on the page, such as its file's name.
         time: when the text was seen; by default, now.
     """
-    check_history(path)
-    line = json.dumps(_record(Run.of(result, name, time or datetime.now(UTC))), allow_nan=False)
-    try:
-        _append(Path(path), line.encode() + b"\n")
-    except OSError as error:
-        raise InputError(f"{path}: cannot write: {error.strerror or error}.") from error
+    with editing(path) as history:
+        history.add(Run.of(result, name, time or datetime.now(UTC)))
 
 
 def read_history(path: FilePath) -> list[Run]:
     """Return the runs in the order of their lines. A damaged line is skipped, with a warning."""
+    runs, damaged = _read(path)
+    if damaged:
+        more = f", like {len(damaged) - 1:,} more," if damaged[1:] else ""
+        warn(f"{path}: line {damaged[0]} is damaged and{more} was skipped.")
+    return list(runs.values())
+
+
+class Edit:
+    """Changes to a history, which are written together."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path  # Without one, there are only the runs that are added.
+        self._added: list[Run] = []
+        self._dropped: set[int] = set()  # Line numbers.
+
+    @cached_property
+    def _stored(self) -> dict[int, Run]:
+        return _read(self._path)[0] if self._path and self._path.exists() else {}
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for n, run in self._stored.items() if n not in self._dropped] + self._added
+
+    def add(self, run: Run, in_place_of: Sequence[Run] = ()) -> None:
+        if in_place_of:
+            self._dropped |= {
+                n for n, old in self._stored.items() if any(old is r for r in in_place_of)
+            }
+        self._added.append(run)
+
+    def write(self, path: Path) -> None:
+        records = (json.dumps(_record(run), allow_nan=False) for run in self._added)
+        lines = "".join(f"{record}\n" for record in records).encode()
+        if self._dropped:
+            with replacing(path) as stream:
+                kept = b"".join(line for n, line in _lines(path) if n not in self._dropped)
+                stream.write(kept + b"\n" * (kept[-1:] not in b"\n") + lines)
+        elif lines:
+            _append(path, lines)
+
+
+@contextmanager
+def editing(path: FilePath) -> Iterator[Edit]:
+    """Let one job at a time read and change a history."""
+    from filelock import FileLock
+
     check_history(path)
-    runs, damaged = [], []
+    check_output(path)
+    target = Path(path).resolve()
+    try:
+        with FileLock(target.with_name(f".{target.name}.lock"), mode=0o666):
+            yield (edit := Edit(target))
+            edit.write(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror or error}.") from error
+
+
+def _read(path: FilePath) -> tuple[dict[int, Run], list[int]]:
+    """Return the runs by their line's number, and the numbers of the damaged lines."""
+    check_history(path)
+    runs, damaged = {}, []
     for number, line in _lines(path):
         try:
-            runs.append(_run(json.loads(line)))
+            runs[number] = _run(json.loads(line))
         except _Newer:
             raise InputError(f"{path}:{number}: a newer seqrisk wrote this; upgrade.") from None
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             damaged.append(number)
-    if damaged:
-        more = f", like {len(damaged) - 1:,} more," if damaged[1:] else ""
-        warn(f"{path}: line {damaged[0]} is damaged and{more} was skipped.")
-    return runs
+    return runs, damaged
 
 
 def check_history(path: FilePath) -> None:
@@ -151,7 +206,6 @@ def _lines(path: FilePath) -> Iterator[tuple[int, bytes]]:
 
 
 def _append(path: Path, line: bytes) -> None:
-    """One write in append mode, so that jobs which share the file lose no lines."""
     with path.open("a+b", buffering=0) as stream:
         if stream.seek(0, os.SEEK_END):
             stream.seek(-1, os.SEEK_END)

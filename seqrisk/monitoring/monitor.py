@@ -1,6 +1,7 @@
 """A run among earlier ones: date it, gate it against them, say what changed, and log it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from os import PathLike
@@ -14,7 +15,7 @@ from seqrisk._base.types import FilePath
 from seqrisk.estimation.result import Change, Composition, Result
 from seqrisk.io.sources import Source
 from seqrisk.monitoring.gates import Gate
-from seqrisk.monitoring.history import Run, append_history, read_history, recent_runs, word_hash
+from seqrisk.monitoring.history import Edit, Run, editing, read_history, recent_runs, word_hash
 
 _STANDARD_ERRORS = 3  # A smaller change in a count is put down to chance.
 _LISTED = 5
@@ -26,7 +27,6 @@ class Monitor:
 
     gate: Gate
     history: FilePath | None
-    runs: Sequence[Run]  # Those in it so far.
     name: str  # Of the text.
 
     @classmethod
@@ -34,33 +34,35 @@ class Monitor:
         """Refuse, before any work, a history that cannot be read or added to."""
         if history is not None:
             check_output(history)
-        runs = read_history(history) if history is not None and Path(history).exists() else []
-        return cls(gate or Gate(), history, runs, text_name(text))
+            if Path(history).exists():
+                read_history(history)
+        return cls(gate or Gate(), history, text_name(text))
 
     def record(self, result: Result, time: datetime | None = None) -> Result:
         """Return the result with its `checks` and `changes`, having logged it."""
-        time = time or datetime.now(UTC)
-        result = self._checked(result, self.runs, time)
-        if self.history is not None:
-            append_history(self.history, result, name=self.name, time=time)
+        with self._editing() as history:
+            time = time or datetime.now(UTC)
+            result = self._checked(result, history.runs, time)
+            history.add(Run.of(result, self.name, time))
         return result
 
     def record_slices(self, whole: Result, slices: Mapping[str, Result]) -> Result:
         """Take each slice for a run on the date that names it. One failure fails the whole.
 
-        A slice that is in the history already, as when a growing file is read again, is not added.
+        A growing file may be read again and again. A date is never compared with an earlier
+        reading of itself, and the history keeps only its fullest.
         """
         if lacking := [row.name for row in whole.slices if row.name not in slices]:
             raise InputError(f"the method gives no estimate for {lacking[0]}; run it on its own.")
-        runs = {_identity(run.result, run.time): run for run in self.runs}
         dated: dict[str, Result] = {}
-        for name in sorted(slices, key=parse_time):
-            time = parse_time(name)
-            logged = runs.pop(key := _identity(slices[name], time), None)
-            dated[name] = self._checked(slices[name], list(runs.values()), time)
-            runs[key] = Run.of(dated[name], self.name, time)
-            if self.history is not None and not logged:
-                append_history(self.history, dated[name], name=self.name, time=time)
+        with self._editing() as history:
+            for name in sorted(slices, key=parse_time):
+                time, result = parse_time(name), slices[name]
+                earlier = [run for run in history.runs if _is_reading_of(run, result, time)]
+                others = [run for run in history.runs if not _is_reading_of(run, result, time)]
+                dated[name] = self._checked(result, others, time)
+                if all(_outdates(result, run.result) for run in earlier):
+                    history.add(Run.of(dated[name], self.name, time), in_place_of=earlier)
         shown = [pair for pair in dated.items() if not pair[1].passed] or [*dated.items()][-1:]
         checks = [replace(c, message=f"{n}: {c.message}") for n, r in shown for c in r.checks]
         if all(check.passed for check in checks):  # Short slices may hide what the whole shows.
@@ -72,6 +74,9 @@ class Monitor:
                 replace(c, message=f"{n}: {c.message}") for n, r in shown[:1] for c in r.changes
             ],
         )
+
+    def _editing(self) -> AbstractContextManager[Edit]:
+        return nullcontext(Edit(None)) if self.history is None else editing(self.history)
 
     def _checked(self, result: Result, runs: Sequence[Run], time: datetime) -> Result:
         if self.gate != Gate():
@@ -117,8 +122,22 @@ def text_name(text: Source) -> str:
     return "standard input" if str(files[0]) == "-" else Path(files[0]).resolve().name
 
 
-def _identity(result: Result, time: datetime) -> tuple[object, ...]:
-    return time.replace(microsecond=0), result.method, result.tokens, repr(result.composition)
+def _is_reading_of(run: Run, result: Result, time: datetime) -> bool:
+    """Another tagger's run on that date is a run of its own, unless it tagged just the same."""
+    logged = run.result
+    if (run.time, logged.method) != (time.replace(microsecond=0), result.method):
+        return False
+    is_same_tagger = logged.provenance.get("model") == result.provenance.get("model")
+    return is_same_tagger or _content(logged) == _content(result)
+
+
+def _outdates(result: Result, logged: Result) -> bool:
+    """A file that holds only the last days may have lost the start of its first one."""
+    return result.tokens >= logged.tokens and _content(result) != _content(logged)
+
+
+def _content(result: Result) -> tuple[object, ...]:
+    return result.tokens, result.composition
 
 
 def changes(result: Result, recent: Sequence[Run]) -> Iterator[Change]:

@@ -1,6 +1,7 @@
 """Gates against the recent runs, dated runs, and what changed."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
@@ -178,3 +179,25 @@ def test_a_failure_names_a_new_tagger_and_nothing_that_stayed(model, dev, tmp_pa
     assert (
         seqrisk.Result.from_dict(json.loads(json.dumps(result.to_dict()))).changes == result.changes
     )
+
+
+def days_of(sizes):
+    days = {f"2026-03-0{n}": list(toy.corpus(120, n))[:size] for n, size in enumerate(sizes, 1)}
+    return [{"tokens": words, "day": day} for day, text in days.items() for words in text]
+
+
+def test_a_growing_day_is_logged_once_and_not_gated_against_itself(model, dev, tmp_path):
+    gate, path = seqrisk.Gate(fail_change={"accuracy": 0.5}), tmp_path / "history"
+    options = {"dev": dev, "method": "atc", "by": "day", "time": "day", "history": path}
+    for size in 30, 60, 120, 90:
+        result = seqrisk.estimate(model, days_of([size]), gate=gate, **options)
+        assert "median" not in result.checks[0].message
+    assert len(path.read_text().splitlines()) == 1
+    assert read_history(path)[0].result.tokens == toy.corpus(120, 1).n_tokens
+
+
+def test_runs_at_once_log_each_day_once(model, dev, tmp_path):
+    options = {"dev": dev, "method": "atc", "by": "day", "time": "day", "history": tmp_path / "h"}
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: seqrisk.estimate(model, days_of([40] * 3), **options), range(3)))
+    assert [run.time.day for run in read_history(tmp_path / "h")] == [1, 2, 3]
