@@ -6,12 +6,15 @@ import io
 import json
 import lzma
 import tarfile
+import time
+import urllib.error
 import urllib.request
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files as package_files
 from pathlib import Path
+from typing import Any
 
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError, option, warn
@@ -30,6 +33,8 @@ GITHUB = "https://github.com"
 SHIFT_LISTS = ("shifts.json", "wide_shifts.json", "switching_shifts.json")
 MAX_DOWNLOAD_BYTES = 1 << 30
 _TIMEOUT_SECONDS = 60
+_BUSY = {429, 502, 503, 504}
+_PAUSES, _LONGEST_PAUSE = (1, 2, 4, 8, 16), 120  # Seconds.
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +190,7 @@ def _download(url: str) -> bytes:
     if not url.startswith(("https://", "http://")):
         raise InputError(f"a mirror's address must start with https:// or http://, not {url!r}.")
     try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+        with _opened(url) as response:
             data = bytearray()
             while chunk := response.read(1 << 20):
                 data += chunk
@@ -196,3 +201,16 @@ def _download(url: str) -> bytes:
             f"cannot download {url} ({error}); check the connection, or give {option('mirror')}."
         ) from error
     return bytes(data)
+
+
+def _opened(url: str) -> Any:
+    """Ask again while the server is busy, after as long as it says or else ever longer."""
+    for pause in _PAUSES:
+        try:
+            return urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS)
+        except urllib.error.HTTPError as error:
+            if error.code not in _BUSY:
+                raise
+            asked = error.headers.get("Retry-After", "")
+            time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
+    return urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS)

@@ -278,3 +278,20 @@ def test_the_commands_show_licences(tmp_path, mirror, monkeypatch):
     assert "CC0" in CliRunner().invoke(command, arguments).output
     (record,) = json.loads(CliRunner().invoke(command, [*arguments, "--json"]).output)["corpora"]
     assert (record["name"], record["downloaded"]) == ("ner/toy", False)
+
+
+def test_a_busy_server_is_asked_again(mirror, tmp_path, monkeypatch):
+    refusals, pauses, serve = [{"Retry-After": "7"}, {}], [], Quiet.do_GET
+
+    def busy(handler):
+        if not refusals:
+            return serve(handler)
+        handler.send_response(429)
+        for header in refusals.pop(0).items():
+            handler.send_header(*header)
+        return handler.end_headers()
+
+    monkeypatch.setattr(Quiet, "do_GET", busy)
+    monkeypatch.setattr(corpora.time, "sleep", pauses.append)
+    assert fetch(NER, tmp_path / "out", mirror)
+    assert pauses == [7, 2]
