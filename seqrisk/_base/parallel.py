@@ -1,20 +1,27 @@
 """Run calls on threads, a bounded number at a time, with results in order."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice, pairwise, takewhile
-from threading import Event
+from queue import SimpleQueue
+from threading import Event, Thread
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.interrupts import stop_signs
 
 A = TypeVar("A")
 R = TypeVar("R")
+
+# How long calls that are under way get to finish. Their answers may have been paid for.
+_SECONDS_AFTER_ERROR, _SECONDS_AFTER_INTERRUPT = 30.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -57,17 +64,14 @@ def on_threads(function: Callable[[A], R], arguments: Iterable[A], threads: int)
 
     (first := Event()).set()
     turns = pairwise(chain([first], iter(Event, None)))
-    with (
-        ThreadPoolExecutor(threads, "seqrisk") as pool,
-        closing(
-            results_in_order((pool.submit(work, *pair) for pair in turns), 2 * threads)
-        ) as results,
-    ):
-        yield from chain.from_iterable(takewhile(bool, results))
+    with _thread_pool(threads) as submit:
+        futures = (submit(partial(work, *pair)) for pair in turns)
+        with closing(results_in_order(futures, 2 * threads)) as results:
+            yield from chain.from_iterable(takewhile(bool, results))
 
 
 def shared_out(function: Callable[[A], R], arguments: Sequence[A], threads: int) -> list[R]:
-    """Map over a few arguments that are at hand. This thread is one of those that work."""
+    """Map over arguments that are at hand. This thread is one of those that work."""
     _keep_freed_memory()
     waiting, results = iter(range(len(arguments))), {}
 
@@ -78,12 +82,53 @@ def shared_out(function: Callable[[A], R], arguments: Sequence[A], threads: int)
         finally:  # After an error or an interrupt, the others start nothing more.
             deque(waiting, maxlen=0)
 
-    with ThreadPoolExecutor(threads, "seqrisk") as pool:
-        helpers = [pool.submit(work) for _ in range(threads - 1)]
+    n_helpers = max(min(threads, len(arguments)) - 1, 0)
+    with _thread_pool(n_helpers) as submit:
+        helpers = [submit(work) for _ in range(n_helpers)]
         work()
-    for helper in helpers:
-        helper.result()
+        for helper in helpers:
+            helper.result()
     return [results[index] for index in range(len(arguments))]
+
+
+@contextmanager
+def _thread_pool(size: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+    """Yield a function that submits a call. When the block ends, the calls are asked to stop.
+
+    `ThreadPoolExecutor` would wait for a call that hangs, here and again when the program ends.
+    """
+    calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+    signs = (*stop_signs.get(), stop := Event())
+
+    def serve() -> None:
+        stop_signs.set(signs)
+        for future, call in iter(calls.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(call())
+                except BaseException as error:
+                    future.set_exception(error)
+
+    def submit(call: Callable[[], Any]) -> Future[Any]:
+        calls.put((future := Future[Any](), call))
+        return future
+
+    threads = [Thread(target=serve, name="seqrisk", daemon=True) for _ in range(size)]
+    for thread in threads:
+        thread.start()
+    patience = _SECONDS_AFTER_ERROR
+    try:
+        yield submit
+    except KeyboardInterrupt:
+        patience = _SECONDS_AFTER_INTERRUPT
+        raise
+    finally:
+        stop.set()
+        for _ in threads:
+            calls.put(None)
+        deadline = time.monotonic() + patience
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
 
 
 def _keep_freed_memory() -> None:

@@ -5,16 +5,29 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeAlias
 
+from seqrisk._base.interrupts import stop_if_asked
+
 Advance: TypeAlias = Callable[[int], None]
 Display: TypeAlias = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
-def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
-    """Open a task of `total` steps; call the function that it yields with the steps done."""
+@contextmanager
+def task(description: str, total: int | None = None) -> Iterator[Advance]:
+    """Open a task of `total` steps; call the function that it yields with the steps done.
+
+    That is also where a thread stops, if its work is no longer wanted.
+    """
     display = _display.get()
-    return display(description, total) if display else nullcontext(lambda steps: None)
+    with display(description, total) if display else nullcontext(None) as show:
+
+        def advance(steps: int) -> None:
+            stop_if_asked()
+            if show:
+                show(steps)
+
+        yield advance
 
 
 @contextmanager

@@ -3,15 +3,17 @@
 import math
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import Context
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 from threading import Thread
 from typing import Any, ClassVar, TypeVar
 
@@ -21,7 +23,6 @@ from seqrisk._base.parallel import Executor, on_threads, results_in_order
 A = TypeVar("A")
 R = TypeVar("R")
 
-_INTERRUPTS = {signal.SIGINT, signal.SIGTERM}
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 300
 _LEAST_CALLS = 4  # Fewer are over too soon to be worth it.
 _OWN_THREADS = {"torch", "onnxruntime"}  # These can hang in a copy.
@@ -66,51 +67,82 @@ class Cluster(Executor):
 
 
 def on_processes(function: Callable[[A], R], arguments: Iterable[A], count: int) -> Iterator[R]:
-    """Do what `on_threads` does. Whatever `function` changes along the way may be lost."""
+    """Do what `on_threads` does. Whatever `function` changes along the way may be lost.
+
+    Each result comes back in a file in memory, since the pool would wait for ever for the rest of
+    a long message from a worker that was killed while it sent it.
+    """
     remaining = iter(arguments)
     if len(first := list(islice(remaining, _LEAST_CALLS))) < _LEAST_CALLS:
         yield from on_threads(function, first, count)
         return
-    with ProcessPoolExecutor(
-        count, multiprocessing.get_context("fork"), _start, (function,)
-    ) as pool:
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
+    with ExitStack() as stack:
+        files = [os.memfd_create("result") for _ in range(2 * count)]
+        for file in files:
+            stack.callback(os.close, file)
+        pool = stack.enter_context(_forked(function, count))
+        calls = (pool.submit(_call, *each) for each in zip(chain(first, remaining), cycle(files)))
         try:
-            pool.submit(int)  # This forks, during which Python would swallow an interrupt.
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
-        calls = (pool.submit(_call, argument) for argument in chain(first, remaining))
-        try:
-            with closing(results_in_order(calls, 2 * count)) as results:
-                for result, raised in results:
-                    for warning in raised:
-                        warnings.warn(warning, stacklevel=1)
-                    yield result
+            for file in results_in_order(calls, len(files)):
+                result, error, raised = pickle.loads(os.pread(file, os.fstat(file).st_size, 0))
+                for warning in raised:
+                    warnings.warn(warning, stacklevel=1)
+                if error:
+                    raise error
+                yield result
         except BrokenExecutor as error:
             raise InputError(
                 "a worker process died, most likely for lack of memory; use fewer threads."
             ) from error
 
 
-def _start(function: Callable[[Any], Any]) -> None:
+@contextmanager
+def _forked(function: Callable[[Any], Any], count: int) -> Iterator[ProcessPoolExecutor]:
+    """Yield a pool whose workers end as soon as the block does, or this process."""
+    lifeline, held = multiprocessing.Pipe(duplex=False)
+    fork = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(count, fork, _start, (function, lifeline, held))
+    with pool, lifeline, held:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, _interrupts())
+        try:
+            pool.submit(int)  # This forks, during which Python would swallow an interrupt.
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        yield pool
+
+
+def _interrupts() -> set[int]:
+    return {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+def _start(function: Callable[[Any], Any], lifeline: Any, held: Any) -> None:
+    """Interrupts stay blocked, but for the pool's own. The parent hears them, and tidies up."""
     global _function
     _function = function
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The original hears it too, and tidies up.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
-    Thread(target=_end_with_parent, daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+    held.close()
 
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
+    def end_with_parent() -> None:
+        lifeline.poll(None)
         os._exit(1)
 
+    Thread(target=end_with_parent, daemon=True).start()
 
-def _call(argument: Any) -> tuple[Any, list[Any]]:
+
+def _call(argument: Any, file: int) -> int:
+    result = failure = None
     with warnings.catch_warnings(record=True) as raised:
-        result = Context().run(_function, argument)  # Without the original's progress bars.
-    return result, [warning.message for warning in raised]
+        try:
+            result = Context().run(_function, argument)  # Without the parent's progress bars.
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            failure = error
+    with open(file, "wb", closefd=False) as stream:
+        stream.seek(0)
+        pickle.dump((result, failure, [warning.message for warning in raised]), stream, protocol=5)
+        stream.truncate()
+    return file
 
 
 def on_cluster(function: Callable[[A], R], arguments: Iterable[A], scheduler: Any) -> Iterator[R]:

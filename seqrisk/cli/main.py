@@ -1,18 +1,22 @@
 """The `seqrisk` command: its subcommands, and how errors become exit codes."""
 
+import atexit
 import gc
 import logging
 import os
 import signal
 import sys
+import threading
 import traceback
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from seqrisk._base import progress
 from seqrisk._base.errors import InputError, SeqriskWarning, is_own_program, options_as_flags
+from seqrisk._base.interrupts import interrupted
 from seqrisk._base.version import __version__
 from seqrisk.cli import (
     adapt,
@@ -30,6 +34,7 @@ from seqrisk.cli import (
 from seqrisk.cli.output import note, progress_bar, silence_stdout
 
 BAD_INPUT, BUG, INTERRUPTED = 2, 3, 130
+_SECONDS_TO_TIDY = 1.5  # After an interrupt.
 
 
 class _Commands(click.Group):
@@ -47,7 +52,11 @@ class _Commands(click.Group):
         except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
             silence_stdout()
             ctx.exit(0)
+        except SystemExit as error:
+            note(f"error: the tagger's code called sys.exit({error.code!r}).")
+            ctx.exit(BAD_INPUT)
         except (InputError, OSError) as error:
+            _end_if_interrupted(ctx, error)
             note(f"error: {error}")
             ctx.exit(BAD_INPUT)
         except MemoryError as error:
@@ -57,11 +66,16 @@ class _Commands(click.Group):
             )
             ctx.exit(BAD_INPUT)
         except (KeyboardInterrupt, Exception) as error:
-            if _is_interrupt(error):
-                note("interrupted")
-                ctx.exit(INTERRUPTED)
+            _end_if_interrupted(ctx, error)
             note(f"{traceback.format_exc()}\nPlease report this bug in seqrisk {__version__}.")
             ctx.exit(BUG)
+
+
+def _end_if_interrupted(ctx: click.Context, error: BaseException) -> None:
+    if interrupted.is_set() or _is_interrupt(error):
+        with suppress(OSError):  # After a hangup there is no terminal.
+            note("interrupted")
+        ctx.exit(INTERRUPTED)
 
 
 def _is_interrupt(error: BaseException | None) -> bool:
@@ -93,8 +107,32 @@ def main() -> None:
     log = logging.getLogger("seqrisk")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts are removed.
+    _handle_interrupts()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     is_own_program.set()
     cli(prog_name="seqrisk")
+
+
+def _handle_interrupts() -> None:
+    """End soon after Ctrl-C, `kill` or a hangup, with drafts and temporary files removed."""
+
+    def on_signal(number: int, frame: Any) -> None:
+        if interrupted.is_set():
+            return  # Do not cut the tidying short.
+        interrupted.set()
+        # In case the user's code catches the exception, or has threads that never end.
+        timer = threading.Timer(_SECONDS_TO_TIDY, atexit._run_exitfuncs)
+        timer.daemon = True
+        timer.start()
+        raise KeyboardInterrupt
+
+    @atexit.register  # The first to be registered is the last to run.
+    def leave() -> None:
+        if interrupted.is_set():  # A thread in compiled code can crash an orderly exit.
+            os._exit(INTERRUPTED)
+
+    for name in "SIGINT", "SIGTERM", "SIGHUP":
+        number = getattr(signal, name, None)  # Windows has no SIGHUP.
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, on_signal)

@@ -27,6 +27,7 @@ from seqrisk.taggers.adapters import (
     transformers,
 )
 from seqrisk.taggers.adapters.foreign import calling
+from seqrisk.taggers.encoder import devices
 from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, check_tags
 from seqrisk.taggers.linear.crf import CRF
@@ -50,6 +51,7 @@ _KINDS = {  # Of our own model files. Each class has `from_archive`.
     "hmm": "seqrisk.taggers.linear.hmm:HMM",
     "panel": "seqrisk.judge.model:PanelModel",
 }
+_MOST_CALLS = 1000  # Each takes a thread.
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 
 
@@ -62,6 +64,8 @@ class Loading(FileOptions, total=False):
     prediction_column: str | None  # Where the files of `predictions:` hold their tags.
     allow_pickle: bool  # Opening a pickle runs whatever code it holds.
     cache: FilePath | None  # A folder that keeps the output of a function, spaCy or transformers.
+    calls: int | None  # How many inputs a function is given at once. It may be `async`.
+    device: str | None  # Where torch runs `hf:` and encoders: "auto", "cpu", "cuda:1" or "mps".
 
 
 def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Loading]) -> Tagger:
@@ -84,11 +88,17 @@ def as_tagger(model: Any, features: FeatureChoice = None, **loading: Unpack[Load
             tags = [tag.strip() for tag in tags.split(None if is_spaced else ",")]
         loading["tags"] = tags = list(tags)
         check_tags(tags)
+    if device := loading.get("device"):
+        devices.choose(device)
     if isinstance(model, str | os.PathLike):
         model = _open(model, loading)
     tagger = _wrap(model, features, loading)
     if cache := loading.get("cache"):
         tagger = tagger.cached(cache)
+    if (calls := loading.get("calls")) is not None:
+        if type(calls) is not int or not 1 <= calls <= _MOST_CALLS:
+            raise InputError(f"{option('calls')} is a whole number from 1 to {_MOST_CALLS:,}.")
+        tagger = tagger.with_calls(calls)
     if loading.get("component") and not isinstance(tagger, spacy.SpacyTagger):
         raise InputError(f"only a spaCy pipeline has components; leave out {option('component')}.")
     if tags and isinstance(tagger, function.SpanFunction):

@@ -43,6 +43,9 @@ class MappedTagger(Tagger):
     def lineage(self) -> Mapping[str, Any]:
         return self.inner.lineage
 
+    def has_fingerprint(self, saved: str) -> bool:
+        return self.inner.has_fingerprint(saved)
+
     def own_encoder(self) -> "Encoder | None":
         return self.inner.own_encoder()
 

@@ -111,6 +111,14 @@ class Tagger(ABC):
         """What to add to the error when the labels have other tags than it has."""
         return ""
 
+    def has_fingerprint(self, saved: str) -> bool:
+        """Tell whether a stored fingerprint is its own, perhaps as an earlier release made it."""
+        return saved == self.fingerprint
+
+    def with_calls(self, calls: int) -> "Tagger":
+        """If it is a function, call it on so many inputs at once."""
+        return self
+
     def own_encoder(self) -> "Encoder | None":
         """If it is a transformer, return its middle layers. They share its forward passes."""
         return None

@@ -73,7 +73,7 @@ class DocumentModel(Tagger, ABC):
         """
         if batch.documents is None or not self._reads_texts:
             return np.zeros(len(batch), bool)
-        finds_entities = is_entity_tagset(self.tags)
+        finds_entities = is_entity_tagset(self.tags) or self.tags == ("O",)  # Types may follow.
         return np.array([bool(d and (d.is_raw or finds_entities)) for d in batch.documents])
 
     def _run(self, batch: Corpus) -> PlainTagging:

@@ -4,31 +4,78 @@ import hashlib
 import random
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, warn
+from seqrisk._base.interrupts import holding, stop_if_asked
 
 # Tokenizers and users' functions keep state, so only one thread at a time runs foreign code.
 # Being global, the lock does not stand in the way of pickling an adapter.
 _LOCK = threading.RLock()
+_STARTING = threading.Lock()
 LINEAGE_KEY, _LINEAGE_VERSION = "seqrisk_lineage", 1
 
 
 @contextmanager
-def calling(failure: str, remedy: str = "") -> Iterator[None]:
-    """Run foreign code alone, and report whatever it raises as `failure (cause); remedy.`"""
+def calling(failure: str, remedy: str = "", *, alone: bool = True) -> Iterator[None]:
+    """Run foreign code, and report whatever it raises as `failure (cause); remedy.`
+
+    That includes `sys.exit(0)`, which would otherwise pass for a gate that was met.
+    """
+    stop_if_asked()
     try:
-        with _LOCK:
+        with holding(_LOCK) if alone else nullcontext():
             yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, KeyboardInterrupt, GeneratorExit):
         raise
-    except Exception as error:
+    except BaseException as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
         raise InputError(f"{failure} ({cause}){remedy and '; '}{remedy}.") from error
+
+
+def awaited(awaitable: Awaitable[Any]) -> Any:
+    """Return the result, from the one event loop that serves all calls, as their clients need."""
+    import asyncio
+
+    async def outcome() -> tuple[Any, BaseException | None]:
+        try:
+            return await awaitable, None
+        except (KeyboardInterrupt, SystemExit) as error:  # These would end the loop.
+            return None, error
+
+    with _STARTING:
+        future = asyncio.run_coroutine_threadsafe(outcome(), _event_loop())
+    try:
+        result, error = future.result()
+    finally:
+        future.cancel()
+    if error:
+        raise error
+    return result
+
+
+@cache
+def _event_loop() -> Any:
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="seqrisk", daemon=True).start()
+    return loop
+
+
+def is_older_fingerprint(saved: str, older: Iterable[str]) -> bool:
+    """Tell whether it is one of those that release 0.2 gave a tagger, and if so warn."""
+    if is_older := saved in older:
+        warn(
+            "the estimator holds an older kind of fingerprint, which misses some changes to the "
+            "tagger; save it again."
+        )
+    return is_older
 
 
 @contextmanager
@@ -57,14 +104,17 @@ def digest(parts: Iterable[Any]) -> str:
     return total.hexdigest()
 
 
-def torch_parts(module: Any) -> Iterator[Any]:
-    """Yield the names and bytes of a PyTorch module's weights, for `digest`."""
+def torch_parts(module: Any, number_type: Any = None) -> Iterator[Any]:
+    """Yield the names and bytes of a PyTorch module's weights, perhaps converted, for `digest`."""
     import torch
 
     for name, tensor in module.state_dict().items():
         yield name
         if isinstance(tensor, torch.Tensor) and not tensor.is_quantized:
-            yield tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
+            converted = (
+                tensor.to(number_type) if number_type and tensor.is_floating_point() else tensor
+            )
+            yield converted.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
         else:
             yield repr(tensor)
 

@@ -3,32 +3,36 @@
 A call may cost money, so every answer is kept, and no input is asked about twice.
 """
 
+import inspect
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from numbers import Number
+from pathlib import Path
+from threading import current_thread, main_thread
 from typing import Any, Self
 
 import numpy as np
 
 from seqrisk._base.errors import InputError, is_of, warn
 from seqrisk._base.interning import intern
+from seqrisk._base.interrupts import interrupted, is_asked_to_stop
+from seqrisk._base.parallel import shared_out
 from seqrisk._base.types import FilePath
 from seqrisk.corpus import document
-from seqrisk.corpus.alignment import Stretch, by_sentence, tags_for, with_documents
+from seqrisk.corpus.alignment import by_sentence, stretches, tags_for, with_documents
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.io import spans
 from seqrisk.taggers.adapters.answers import Answers
-from seqrisk.taggers.adapters.foreign import calling
+from seqrisk.taggers.adapters.fingerprint import ADOPTING, Fingerprint
+from seqrisk.taggers.adapters.foreign import awaited, calling
 from seqrisk.taggers.adapters.outputs import Survey, as_tagging, from_spans, has_scores
-from seqrisk.taggers.adapters.state import state_digest
 from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging, Tagger
 
@@ -66,28 +70,41 @@ class FunctionTagger(Tagger, ABC):
     function: Callable[[Any], Any]
     name: str
     tags: tuple[str, ...]  # Empty until they are known.
-    fingerprint: str
+    state: Fingerprint
     answers: Answers
+    calls: int = 1  # At once.
     is_scored: bool = False  # Some of its spans have scores.
 
     @classmethod
     def of(cls, function: Callable[[Any], Any], tags: Sequence[str]) -> Self:
         name = getattr(function, "__qualname__", type(function).__name__)
-        fingerprint = state_digest(function)
-        return cls(function, f"the function {name}", tuple(tags), fingerprint, Answers(fingerprint))
+        state = Fingerprint(function)
+        return cls(function, f"the function {name}", tuple(tags), state, Answers(state.value))
 
     def run(self, batch: Corpus) -> PlainTagging:
         if not self.tags:
             raise InputError(f"the tags of {self.name} are not known; list them with tags=[...].")
-        with self._asking():
-            return self._tagging(batch)
+        return self._tagging(batch)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.state.value
+
+    def has_fingerprint(self, saved: str) -> bool:
+        return self.state.matches(saved)
 
     @property
     def is_costly(self) -> bool:
         return True
 
     def cached(self, folder: FilePath | None) -> Self:
-        return replace(self, answers=Answers(self.fingerprint, folder)) if folder else self
+        if not folder or self.answers.folder == Path(folder).absolute():
+            return self
+        self.state.warn_of_gaps()
+        return replace(self, answers=Answers(self.fingerprint, folder, self.state.name))
+
+    def with_calls(self, calls: int) -> Self:
+        return replace(self, calls=calls)
 
     def over_tags(self, tags: Sequence[str]) -> Self:
         return replace(self, tags=tuple(tags))
@@ -107,17 +124,54 @@ class FunctionTagger(Tagger, ABC):
 
     def _survey(self, batch: Corpus) -> tuple[Survey, Counter[str]]:
         remarks = Counter[str]()
-        with self._asking():
-            return Survey.of(self._output(batch, remarks)), remarks
+        return Survey.of(self._output(batch, remarks)), remarks
+
+    def _answers(self, inputs: Sequence[Any]) -> list[Any]:
+        """Return the answer for each input. A new one is on disk as soon as it arrives."""
+        questions = list(map(json.dumps, inputs))
+        given = dict(zip(questions, inputs, strict=True))
+
+        def ask(question: str) -> None:
+            found[question] = self.answers.put(question, self._answer(given[question]))
+
+        with self.answers.turn():
+            found = self.answers.get(given)
+            if missing := [question for question in given if question not in found]:
+                with self._asking() if self.answers.folder else nullcontext():
+                    shared_out(ask, missing, self.calls)
+        return [json.loads(found[question]) for question in questions]
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
         """What a function does to its own data while it answers does not make it another model."""
+        if earlier := self.answers.earlier_versions():
+            before = self.answers.original(self.state.of_release_0_2())
+            adopted = before if before in earlier else next(iter(earlier))
+            warn(
+                f"{self.answers.folder} holds {earlier[adopted]:,} answers under an earlier "
+                f"fingerprint of {self.name}. They are kept, but the function is asked again. If "
+                "it still answers as it did, adopt them: "
+                f'function.fingerprint = "{ADOPTING}{adopted}"'
+            )
+        is_unchanged = self.answers.original(self.state.now()) == self.answers.fingerprint
         try:
             yield
         finally:
-            if self.answers.folder:
-                self.answers.alias(state_digest(self.function))
+            if is_unchanged and not is_asked_to_stop():
+                self.answers.alias(self.state.now())
+
+    @contextmanager
+    def _called(self, argument: Any, shown: str, contract: str) -> Iterator[Any]:
+        """Yield what the function returns. It may be a generator, which runs within the block."""
+        with calling(f"{self.name} failed on {shown}", contract, alone=self.calls == 1):
+            output = self.function(argument)
+            yield awaited(output) if inspect.isawaitable(output) else output
+        if interrupted.is_set() and current_thread() is main_thread():
+            raise KeyboardInterrupt  # The function caught it, so this may not be its real answer.
+
+    @abstractmethod
+    def _answer(self, given: Any) -> bytes:
+        """Call the function, and return its checked answer as JSON."""
 
     @abstractmethod
     def _output(self, batch: Corpus, remarks: Counter[str]) -> Corpus:
@@ -135,8 +189,7 @@ class WordFunction(FunctionTagger):
         return as_tagging(self._output(batch, Counter()), self.tags, self.name)
 
     def _output(self, batch: Corpus, remarks: Counter[str]) -> Corpus:
-        kept = (self.answers.get(json.dumps(words), partial(self._call, words)) for words in batch)
-        answers = list(chain.from_iterable(map(json.loads, kept)))
+        answers = list(chain.from_iterable(self._answers(list(batch))))
         if all(isinstance(answer, str) for answer in answers):
             return batch.with_tags(*intern(answers))
         answers = [{answer: 1.0} if isinstance(answer, str) else answer for answer in answers]
@@ -148,9 +201,8 @@ class WordFunction(FunctionTagger):
         tagged = batch.with_tags(tags, probabilities.argmax(axis=1))
         return replace(tagged, probabilities=probabilities)
 
-    def _call(self, words: list[str]) -> bytes:
-        with calling(f"{self.name} failed on {excerpt(words)}", _CONTRACT):
-            output = self.function(words.copy())
+    def _answer(self, words: list[str]) -> bytes:
+        with self._called(words.copy(), excerpt(words), _CONTRACT) as output:
             answers = [output] if isinstance(output, str) else list(output)
         if len(answers) != len(words):
             raise InputError(
@@ -181,25 +233,27 @@ class SpanFunction(FunctionTagger):
 
     def _tagging(self, batch: Corpus) -> PlainTagging:
         batch = with_documents(batch)
-        found = by_sentence(batch, partial(self._spans, Counter()))
+        found = self._spans(batch, Counter())
         is_scored = self.is_scored or has_scores(found)
         return from_spans(batch, found, self.tags, self.name, is_scored=is_scored)
 
     def _output(self, batch: Corpus, remarks: Counter[str]) -> Corpus:
         batch = with_documents(batch)
-        found = by_sentence(batch, partial(self._spans, remarks))
+        found = self._spans(batch, remarks)
         return replace(batch.with_tags(*tags_for(batch, found)), spans=found)
 
-    def _spans(self, remarks: Counter[str], stretch: Stretch) -> list[document.Span]:
-        text = stretch.document.text
-        found, noted = json.loads(self.answers.get(json.dumps(text), partial(self._call, text)))
-        remarks.update(noted)
-        return [document.Span(*span) for span in found]
+    def _spans(self, batch: Corpus, remarks: Counter[str]) -> document.SentenceSpans:
+        texts = [stretch.document.text for stretch in stretches(batch)]
+        found = {}
+        for text, (given, noted) in zip(texts, self._answers(texts), strict=True):
+            found[text] = [document.Span(*span) for span in given]
+            remarks.update(noted)
+        return by_sentence(batch, lambda stretch: found[stretch.document.text])
 
-    def _call(self, text: str) -> bytes:
+    def _answer(self, text: str) -> bytes:
         noted: list[str] = []
-        with calling(f"{self.name} failed on {excerpt(text.split())}", _SPAN_CONTRACT):
-            output = [_as_written(entity) for entity in self.function(text)]
+        with self._called(text, excerpt(text.split()), _SPAN_CONTRACT) as entities:
+            output = [_as_written(entity) for entity in entities]
         try:
             given = spans.parse(output)
             if any(span.is_tag for span in given):

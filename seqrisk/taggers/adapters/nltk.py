@@ -2,16 +2,16 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seqrisk._base.errors import InputError, warn
-from seqrisk.taggers.adapters.answers import Answers
+from seqrisk.taggers.adapters.fingerprint import ADOPTING
 from seqrisk.taggers.adapters.foreign import calling
-from seqrisk.taggers.adapters.function import FunctionTagger, WordFunction, from_function
+from seqrisk.taggers.adapters.function import FunctionTagger, from_function
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.items import ItemFeatures
@@ -84,5 +84,7 @@ def _hmm(model: Any) -> HMM | FunctionTagger:
     else:
         return ours
     warn(f"this NLTK HMM {cause}. Its tags are used as they are, without probabilities.")
-    answers = Answers(ours.fingerprint)
-    return WordFunction(_TagsOnly(model), "the NLTK HMM", ours.tags, ours.fingerprint, answers)
+    function = _TagsOnly(model)
+    # The model itself changes as it tags. Saved estimators hold this fingerprint.
+    vars(function)["fingerprint"] = ADOPTING + ours.fingerprint
+    return replace(from_function(function, ours.tags), name="the NLTK HMM")

@@ -11,8 +11,8 @@ from seqrisk._base.types import Floats
 from seqrisk.chain import Chain
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.taggers.adapters.fingerprint import Fingerprint
 from seqrisk.taggers.adapters.foreign import calling, digest, evaluating
-from seqrisk.taggers.adapters.state import state_digest
 from seqrisk.taggers.protocol import ChainTagging, Tagger
 
 _CONTRACT = "features= must take one sentence's words and return its (words, tags) emissions"
@@ -28,8 +28,7 @@ def from_pytorch_crf(
         raise InputError(f"name the layer's {layer.num_tags} tags, in order, with tags=[...].")
     tables = layer.transitions, layer.start_transitions, layer.end_transitions
     transition, start, end = map(_as_array, tables)
-    fingerprint = digest([*tags, transition, start, end, state_digest(emissions)])
-    return PytorchCRF(tuple(tags), emissions, transition, start, end, fingerprint)
+    return PytorchCRF(tuple(tags), emissions, transition, start, end, Fingerprint(emissions))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,7 +38,17 @@ class PytorchCRF(Tagger):
     transition: Floats
     start: Floats
     end: Floats
-    fingerprint: str
+    state: Fingerprint  # Of `emissions`.
+
+    @property
+    def fingerprint(self) -> str:
+        return self._digest(self.state.value)
+
+    def has_fingerprint(self, saved: str) -> bool:
+        return self.state.matches(saved, self._digest)
+
+    def _digest(self, of_emissions: str) -> str:
+        return digest([*self.tags, self.transition, self.start, self.end, of_emissions])
 
     def run(self, batch: Corpus) -> ChainTagging:
         unary = np.concatenate([self._unary(words) for words in batch])

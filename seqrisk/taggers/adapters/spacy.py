@@ -1,7 +1,7 @@
 """spaCy pipelines: a tagger, morphologizer or entity recogniser, or the pipeline's last word."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -15,11 +15,26 @@ from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.corpus import document
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import bio_tags
+from seqrisk.corpus.text import Text
 from seqrisk.corpus.tokenizer import Tokenizer
 from seqrisk.taggers.adapters import foreign
 from seqrisk.taggers.adapters.answers import Answers
 from seqrisk.taggers.adapters.documents import DocumentModel, Reading
-from seqrisk.taggers.adapters.foreign import calling, digest
+from seqrisk.taggers.adapters.fingerprint import Fingerprint
+from seqrisk.taggers.adapters.foreign import calling, digest, is_older_fingerprint
+from seqrisk.taggers.adapters.spacy_pipelines import (
+    Pipes,
+    all_pipes,
+    as_docs,
+    entity_finders,
+    entity_types,
+    is_custom,
+    piped,
+    settings,
+    token_bounds,
+    weights_digest,
+)
+from seqrisk.taggers.adapters.spacy_pipelines import gives_confidences as gives_confidences
 from seqrisk.taggers.protocol import PlainTagging, Span
 
 _TOKENS_AT_ONCE = 2_000  # Bounds the memory that spaCy's layers and beams take.
@@ -67,9 +82,13 @@ def _choices(nlp: Any) -> dict[str, type["SpacyTagger"]]:
                 choices[name] = Recogniser
     if Softmax in choices.values():
         choices.setdefault("pos", _FinalPos)
-    if _entity_types(nlp):
+    if entity_types(nlp) or _has_custom(nlp):
         choices.setdefault("ents", _FinalEntities)
     return choices
+
+
+def _has_custom(nlp: Any) -> bool:
+    return any(is_custom(pipe) for _, pipe in all_pipes(nlp))
 
 
 class _Output(NamedTuple):
@@ -98,7 +117,7 @@ class SpacyTagger(DocumentModel, ABC):
         """Return the tags that a `Doc`'s tokens carry, as indices into `tags`; -1 for others."""
 
     @abstractmethod
-    def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
+    def _apply(self, pipes: Pipes, docs: list[Any]) -> _Output:
         """Run the pipes, of which the component is the last."""
 
     @property
@@ -110,10 +129,10 @@ class SpacyTagger(DocumentModel, ABC):
 
     def for_entities(self) -> "SpacyTagger":
         """Return the pipeline as a tagger that gives `nlp(text).ents`, if it finds entities."""
-        choices, types = _choices(self.nlp), _entity_types(self.nlp)
+        choices, types = _choices(self.nlp), entity_types(self.nlp)
         if not types:
             return self
-        last, pipe = _all_pipes(self.nlp)[-1]
+        last, pipe = all_pipes(self.nlp)[-1]
         is_final = choices.get(last) is Recogniser and sorted(pipe.labels) == types
         component = last if is_final else "ents"
         return choices[component](self.nlp, component)
@@ -133,7 +152,15 @@ class SpacyTagger(DocumentModel, ABC):
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the components that run and of the word vectors; the vocabulary may grow."""
-        return self._digest(self._pipes)
+        running = dict(self._pipes) | dict(entity_finders(self.nlp))
+        pipes = [(n, pipe) for n, pipe in self._pipes_for_texts if n in running or is_custom(pipe)]
+        return self._digest(pipes, self._declared_tags)
+
+    def has_fingerprint(self, saved: str) -> bool:
+        if saved == self.fingerprint:
+            return True
+        older = weights_digest(self.nlp, self._pipes, [self.component, *self._declared_tags])
+        return is_older_fingerprint(saved, [older])
 
     @property
     def lineage(self) -> Mapping[str, Any]:
@@ -145,20 +172,22 @@ class SpacyTagger(DocumentModel, ABC):
 
     def cached(self, folder: FilePath | None) -> Self:
         """On a text, the output depends on all components."""
-        return replace(self, answers=Answers(self._digest(_all_pipes(self.nlp)), folder))
+        fingerprint = self._digest(all_pipes(self.nlp), self.tags)
+        return replace(self, answers=Answers(fingerprint, folder))
 
-    def _digest(self, pipes: Sequence[tuple[str, Any]]) -> str:
-        with calling("cannot read the spaCy pipeline's weights"):
-            vectors = self.nlp.vocab.vectors
-            parts = [self.component, *self.tags, vectors.to_bytes(exclude=["strings"])]
-            for _, pipe in pipes:
-                if getattr(pipe, "model", None) is not None:
-                    parts += _weights(pipe.model)
-                parts.append(repr(getattr(pipe, "patterns", "")))
-            return digest(parts)
+    def _digest(self, pipes: Pipes, tags: Sequence[str]) -> str:
+        with calling("cannot read the spaCy pipeline's settings"):
+            parts = settings(self.nlp, pipes)
+            others = [part if isinstance(part, str) else Fingerprint(part).value for part in parts]
+        return digest([weights_digest(self.nlp, pipes, [self.component, *tags]), *others])
+
+    @property
+    def _declared_tags(self) -> tuple[str, ...]:
+        """Those that are known before any text is read."""
+        return self.tags
 
     @cached_property
-    def _pipes(self) -> list[tuple[str, Any]]:
+    def _pipes(self) -> Pipes:
         """The component, after the shared encoders that it listens to."""
         return [
             (name, pipe)
@@ -172,16 +201,16 @@ class SpacyTagger(DocumentModel, ABC):
         return [self.component]
 
     @property
-    def _pipes_for_texts(self) -> list[tuple[str, Any]]:
+    def _pipes_for_texts(self) -> Pipes:
         """All the components before this one run too: a parser's sentences bound the entities."""
-        pipes = _all_pipes(self.nlp)
+        pipes = all_pipes(self.nlp)
         names = [name for name, _ in pipes]
         return pipes[: names.index(self.component) + 1] if self.component in names else pipes
 
     def _tag_sentences(self, batch: Corpus) -> PlainTagging:
         outputs = []
         for part in replace(batch, documents=None).batches(_TOKENS_AT_ONCE):
-            outputs.append(self._output(self._pipes, _docs(self.nlp, part))._replace(docs=[]))
+            outputs.append(self._output(self._pipes, as_docs(self.nlp, part))._replace(docs=[]))
         best = np.concatenate([tags for output in outputs for tags in output.best])
         if len(best) != batch.n_tokens:
             raise InputError(
@@ -206,26 +235,16 @@ class SpacyTagger(DocumentModel, ABC):
         for run in runs_of(offsets_from(list(map(len, texts))), _CHARACTERS_AT_ONCE):
             with calling("spaCy's tokenizer failed"):
                 docs = list(map(self.nlp.make_doc, texts[run]))
-            for doc, best, probabilities, scored in zip(*self._output(pipes, docs), strict=True):
-                bounds = [(token.idx, token.idx + len(token)) for token in doc]
-                candidates = (
-                    None
-                    if scored is None
-                    else sorted(
-                        document.Span(
-                            bounds[start][0], bounds[end - 1][1], type, float(probability)
-                        )
-                        for (start, end, type), probability in scored.items()
-                    )
-                )
-                yield Reading(
-                    np.array(bounds), best, probabilities, self._entities(doc), candidates
-                )
+            outputs = zip(texts[run], *self._output(pipes, docs), strict=True)
+            for text, doc, best, probabilities, scored in outputs:
+                bounds = token_bounds(doc, text)
+                found = _in_characters(self._entities(doc), bounds)
+                yield Reading(bounds, best, probabilities, found, _in_characters(scored, bounds))
 
-    def _entities(self, doc: Any) -> list[document.Span] | None:
+    def _entities(self, doc: Any) -> dict[Span, None] | None:
         return None
 
-    def _output(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
+    def _output(self, pipes: Pipes, docs: list[Any]) -> _Output:
         with calling(f"spaCy's {self.component} failed"):
             return self._apply(pipes, docs)
 
@@ -255,20 +274,20 @@ class Softmax(SpacyTagger):
     def examples(self, text: Corpus) -> list[Any]:
         """Return spaCy's training examples. A morphologizer picks the features for each tag."""
         if not self._is_morphologizer:
-            return _examples(_docs(self.nlp, text), tags=text.tags())
+            return _examples(as_docs(self.nlp, text), tags=text.tags())
         labels, morphs = self.nlp.get_pipe(self.component).labels, []
         for part in text.batches(_TOKENS_AT_ONCE):
             fits = self._merged[1] == part.tags_in(self.tags)[:, None]
-            scores = np.where(fits, self._logits(self._pipes, _docs(self.nlp, part)), -np.inf)
+            scores = np.where(fits, self._logits(self._pipes, as_docs(self.nlp, part)), -np.inf)
             morphs += part.split([_features(labels[k]) for k in scores.argmax(axis=1)])
-        return _examples(_docs(self.nlp, text), pos=text.tags(), morphs=morphs)
+        return _examples(as_docs(self.nlp, text), pos=text.tags(), morphs=morphs)
 
-    def _logits(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> Floats:
+    def _logits(self, pipes: Pipes, docs: list[Any]) -> Floats:
         *earlier, (_, pipe) = pipes
-        scores = pipe.model.predict(_piped(earlier, docs))
+        scores = pipe.model.predict(piped(earlier, docs))
         return np.concatenate([pipe.model.ops.to_numpy(rows) for rows in scores], dtype=float)
 
-    def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
+    def _apply(self, pipes: Pipes, docs: list[Any]) -> _Output:
         from scipy.special import softmax
 
         logits, table = self._logits(pipes, docs), self._merged[1]
@@ -289,20 +308,32 @@ class Softmax(SpacyTagger):
         return intern(map(_part_of_speech, pipe.labels) if self._is_morphologizer else pipe.labels)
 
 
+@dataclass(frozen=True, eq=False)
 class _Entities(SpacyTagger):
+    _warned_of: set[str] = field(default_factory=set, kw_only=True)  # Types and rulers.
+
     def read(self, doc: Any) -> list[int]:
         tags = [f"{t.ent_iob_}-{t.ent_type_}" if t.ent_type_ else "O" for t in doc]
         return [self._index.get(tag, 0) for tag in tags]
 
-    def _entities(self, doc: Any) -> list[document.Span]:
-        return [document.Span(ent.start_char, ent.end_char, ent.label_) for ent in doc.ents]
+    def _entities(self, doc: Any) -> dict[Span, None]:
+        return {(ent.start, ent.end, ent.label_): None for ent in doc.ents}
+
+    def _left_on(self, docs: list[Any], scored: Sequence[dict[Span, float]] = ()) -> _Output:
+        for type in {ent.label_ for doc in docs for ent in doc.ents} - self._warned_of:
+            if f"B-{type}" not in self._index:
+                self._warned_of.add(type)
+                warn(
+                    f"the pipeline finds entities of the type {type}, which are read as O, since "
+                    f"the tags of {self.component} lack it; use {option('component', 'ents')}, and "
+                    "fit any saved estimator again."
+                )
+        return super()._left_on(docs, scored)
 
 
-@dataclass(frozen=True, eq=False)
 class Recogniser(_Entities):
     """An entity recogniser. It has no distribution over a token's tags, but scores spans."""
 
-    _warned_of: set[str] = field(default_factory=set, kw_only=True)
     kind = "spacy ner"
 
     @cached_property
@@ -313,12 +344,12 @@ class Recogniser(_Entities):
         """Return spaCy's training examples."""
         from spacy.training import iob_to_biluo
 
-        return _examples(_docs(self.nlp, text), entities=list(map(iob_to_biluo, text.tags())))
+        return _examples(as_docs(self.nlp, text), entities=list(map(iob_to_biluo, text.tags())))
 
     def run(self, batch: Corpus) -> PlainTagging:
         has_texts = batch.documents is not None and all(batch.documents)
         running = dict(self._pipes_for_texts if has_texts else self._pipes)
-        for name, pipe in _entity_finders(self.nlp):
+        for name, pipe in entity_finders(self.nlp):
             if getattr(pipe, "patterns", None) and name not in {*running, *self._warned_of}:
                 self._warned_of.add(name)
                 warn(
@@ -327,24 +358,24 @@ class Recogniser(_Entities):
                 )
         return super().run(batch)
 
-    def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
+    def _apply(self, pipes: Pipes, docs: list[Any]) -> _Output:
         from seqrisk.taggers.adapters.spacy_moves import recognise
 
         *earlier, (_, ner) = pipes
         search = _beam_search if ner.cfg["beam_width"] > 1 else recognise
-        docs = _piped(earlier, docs)
+        docs = piped(earlier, docs)
         return self._left_on(docs, search(ner, docs))
 
 
 class _WholePipeline(SpacyTagger):
     """What all components, rules included, leave on the tokens. There are no probabilities."""
 
-    def _apply(self, pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> _Output:
-        return self._left_on(_piped(pipes, docs))
+    def _apply(self, pipes: Pipes, docs: list[Any]) -> _Output:
+        return self._left_on(piped(pipes, docs))
 
     @cached_property
-    def _pipes(self) -> list[tuple[str, Any]]:
-        return _all_pipes(self.nlp)
+    def _pipes(self) -> Pipes:
+        return all_pipes(self.nlp)
 
 
 class _FinalPos(_WholePipeline):
@@ -364,30 +395,60 @@ class _FinalPos(_WholePipeline):
         return [self._index.get(token.pos_, self._index[_NO_TAG]) for token in doc]
 
 
+@dataclass(frozen=True, eq=False)
 class _FinalEntities(_WholePipeline, _Entities):
+    """A custom component need not declare its types, so these are found by running it."""
+
+    found_types: tuple[str, ...] | None = None
+
     @cached_property
     def tags(self) -> tuple[str, ...]:
-        return bio_tags(_entity_types(self.nlp))
+        return bio_tags(sorted({*entity_types(self.nlp), *(self.found_types or ())}))
+
+    def surveyed(self, texts: Iterable[Text]) -> Self:
+        if self.found_types is not None or not _has_custom(self.nlp):
+            return self
+        found = (types for text in texts for types in text.map(self._types_in, "Finding the types"))
+        return self.over_tags(bio_tags(sorted(set().union(*found))))
+
+    def over_tags(self, tags: Sequence[str]) -> Self:
+        if not _has_custom(self.nlp):
+            return self
+        tagger = replace(self, found_types=tuple(tag[2:] for tag in tags if tag != "O"))
+        return tagger.cached(self.answers.folder) if self.answers else tagger
+
+    def _types_in(self, batch: Corpus) -> set[str]:
+        is_read, types = self._is_read(batch), set[str]()
+        for part in batch.select(is_read).batches(_TOKENS_AT_ONCE):
+            texts = [found.text for found in dict.fromkeys(part.documents or ()) if found]
+            types |= self._types_of(map(self.nlp.make_doc, texts))
+        for part in batch.select(~is_read).batches(_TOKENS_AT_ONCE):
+            types |= self._types_of(as_docs(self.nlp, part))
+        return types
+
+    def _types_of(self, docs: Iterable[Any]) -> set[str]:
+        with calling("the spaCy pipeline failed"):
+            return {ent.label_ for doc in piped(self._pipes, list(docs)) for ent in doc.ents}
+
+    @property
+    def _declared_tags(self) -> tuple[str, ...]:
+        return bio_tags(entity_types(self.nlp))
 
     @property
     def _deciding(self) -> list[str]:
-        return [name for name, _ in _entity_finders(self.nlp)]
+        return [name for name, _ in entity_finders(self.nlp)]
 
 
-def _all_pipes(nlp: Any) -> list[tuple[str, Any]]:
-    return [pair for pair in nlp.pipeline if not gives_confidences(nlp, pair[0])]
-
-
-def gives_confidences(nlp: Any, name: str) -> bool:
-    """Tell whether this is our own component, which changes no tags and would call us back."""
-    is_ours = nlp.get_pipe_meta(name).factory == "seqrisk"
-    return is_ours and not nlp.get_pipe_config(name).get("model")
-
-
-def _docs(nlp: Any, text: Corpus) -> list[Any]:
-    spaces = np.ones(text.n_tokens, bool) if text.spaces is None else text.spaces
-    with calling("spaCy cannot take these words"):
-        return [_doc(nlp, *each) for each in zip(text, text.split(spaces.tolist()), strict=True)]
+def _in_characters(
+    spans: Mapping[Span, float | None] | None, bounds: Ints
+) -> list[document.Span] | None:
+    if spans is None:
+        return None
+    starts, ends = bounds.T.tolist()
+    return sorted(
+        document.Span(starts[first], ends[stop - 1], type, None if score is None else float(score))
+        for (first, stop, type), score in spans.items()
+    )
 
 
 def _examples(docs: list[Any], **annotations: Sequence[Sequence[str]]) -> list[Any]:
@@ -397,51 +458,11 @@ def _examples(docs: list[Any], **annotations: Sequence[Sequence[str]]) -> list[A
     return [Example.from_dict(doc, dict(zip(annotations, row, strict=True))) for doc, *row in rows]
 
 
-def _doc(nlp: Any, words: Sequence[str], spaces: Sequence[bool]) -> Any:
-    """Return a `Doc` of these words, with the norms that the tokenizer would have given them.
-
-    The models read norms, and only the tokenizer knows that the "ca" of "can't" stands for "can".
-    """
-    from spacy.tokens import Doc
-
-    doc = Doc(nlp.vocab, words, spaces)
-    norms = {(token.idx, token.orth): token.norm_ for token in nlp.tokenizer(doc.text)}
-    for token in doc:
-        token.norm_ = norms.get((token.idx, token.orth), token.norm_)
-    return doc
-
-
-def _piped(pipes: Sequence[tuple[str, Any]], docs: list[Any]) -> list[Any]:
-    for _, pipe in pipes:
-        docs = list(pipe.pipe(docs) if hasattr(pipe, "pipe") else map(pipe, docs))
-    return docs
-
-
 def _beam_search(ner: Any, docs: list[Any]) -> list[dict[Span, float]]:
     """For `beam_ner`, which is trained so that a span's share of the beam is its probability."""
     beams = ner.predict(docs)
     ner.set_annotations(docs, beams)
     return ner.scored_ents(beams)
-
-
-def _weights(model: Any) -> Iterator[Any]:
-    for layer in model.walk():
-        for name in filter(layer.has_param, layer.param_names):
-            yield np.ascontiguousarray(layer.ops.to_numpy(layer.get_param(name)))
-        yield from (shim.to_bytes() for shim in layer.shims)
-
-
-def _entity_finders(nlp: Any) -> list[tuple[str, Any]]:
-    return [
-        (name, pipe)
-        for name, pipe in nlp.pipeline
-        if "doc.ents" in nlp.get_pipe_meta(name).assigns or getattr(pipe, "annotate_ents", False)
-    ]
-
-
-def _entity_types(nlp: Any) -> list[str]:
-    finders = _entity_finders(nlp)
-    return sorted({label for _, pipe in finders for label in getattr(pipe, "labels", ())})
 
 
 def _features(label: str) -> str:

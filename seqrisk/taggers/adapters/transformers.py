@@ -1,5 +1,6 @@
 """Hugging Face token classifiers. A word's tag is that of its first piece."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.arrays import offsets_from, softmax, token_rows
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, require
 from seqrisk._base.progress import task
 from seqrisk._base.types import Ints
 from seqrisk.corpus.alignment import stretches
@@ -19,8 +20,9 @@ from seqrisk.corpus.document import Span
 from seqrisk.corpus.schemes import entities, is_entity_tagset
 from seqrisk.taggers.adapters import foreign
 from seqrisk.taggers.adapters.documents import DocumentModel, Reading, first_overlaps
-from seqrisk.taggers.adapters.foreign import calling, digest, torch_parts
-from seqrisk.taggers.encoder import pretrained
+from seqrisk.taggers.adapters.foreign import calling, digest, is_older_fingerprint, torch_parts
+from seqrisk.taggers.encoder import devices, pretrained
+from seqrisk.taggers.encoder.checkpoint import Checkpoint
 from seqrisk.taggers.encoder.frozen import Encoder
 from seqrisk.taggers.encoder.middle_layers import DEPTHS
 from seqrisk.taggers.encoder.own_layers import Output, OwnLayers
@@ -30,19 +32,28 @@ from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging
 
 _ENCODED_AT_ONCE = 8000  # Tokens.
+# A tokenizer's settings are stored differently by each version of the library, so it is their
+# effect on this text that is hashed. Saved estimators hold the hash, so neither may change.
+_PROBE = "Zoë's CAFÉ, ﬁne: 3,141.59 €?!  McKay\tco-op\n東京タワーへ ไทย Ａ１ e\u0301 😀 ``oddly''"
+_SETTINGS = ("hidden_act", "layer_norm_eps", "num_attention_heads")
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, which put no spaces between words.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
+    "\U00020000-\U000323af]"
+)
 
 
 def open_transformers(name: str) -> "TransformersTagger":
-    """Load a hub name or a folder. Code that comes with the model is never run."""
-    remedy = "give the hub name or the folder of a token-classification model"
+    """Load a folder, a hub name or `NAME@REVISION`."""
+    require("transformers", "transformers")
+    checkpoint = Checkpoint.named(name)
+    remedy = checkpoint.advice or "give the hub name or the folder of a token-classification model"
     with pretrained.quietly(f"transformers cannot load {name!r}", remedy) as library:
         model, report = library.AutoModelForTokenClassification.from_pretrained(
-            name, trust_remote_code=False, output_loading_info=True
+            **checkpoint.arguments, output_loading_info=True
         )
-        tokenizer = library.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        device = pretrained.best_device()
-        # Float16 is slow on a CPU.
-        model = model.float() if device.type == "cpu" else model.to(device)
+        tokenizer = library.AutoTokenizer.from_pretrained(**checkpoint.arguments)
+        devices.place(model, devices.chosen())
     if missing := sorted(report["missing_keys"]):
         raise InputError(
             f"{name} has no weights for {', '.join(missing[:3])}, so its tags would be random; "
@@ -71,6 +82,11 @@ class TransformersTagger(DocumentModel):
 
     def __post_init__(self) -> None:
         check_tags(self.tags)
+        if self.model.config.model_type == "funnel":
+            raise InputError(
+                "a funnel model fails on short sentences, and its tags depend on the padding. "
+                "Call its pipeline in a function of your own, and give that as spans:MODULE:NAME."
+            )
         if self.subwords is None or len(self.subwords) <= len(self.subwords.all_special_ids):
             raise InputError("this model has no tokenizer; save one into the model's folder.")
 
@@ -80,9 +96,25 @@ class TransformersTagger(DocumentModel):
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the weights, in whatever type they are held, and of how text is cut up."""
+        with calling("the model's tokenizer failed"):
+            known = sorted(self.subwords.get_vocab())
+            probes = [_PROBE, " ".join(known[:: -(-len(known) // 500)])]
+            pieces = self.subwords(probes, verbose=False)["input_ids"]
+        settings = [getattr(self.model.config, name, None) for name in _SETTINGS]
+        return digest([self._weights_digest("float32"), repr([pieces, self.frame.room, settings])])
+
+    def has_fingerprint(self, saved: str) -> bool:
+        older = map(self._weights_digest, ["float32", "float16", "bfloat16"])
+        return saved == self.fingerprint or is_older_fingerprint(saved, older)
+
+    def _weights_digest(self, number_type: str) -> str:
+        import torch
+
         with calling("cannot read the model's weights"):
             vocabulary = repr(sorted(self.subwords.get_vocab().items()))
-            return digest(chain(self.tags, [vocabulary], torch_parts(self.model)))
+            weights = torch_parts(self.model, getattr(torch, number_type))
+            return digest(chain(self.tags, [vocabulary], weights))
 
     @property
     def lineage(self) -> Mapping[str, Any]:
@@ -178,6 +210,7 @@ def _words(text: str, encoding: Any) -> list[tuple[int, int, list[int]]]:
     """Return the start, end and pieces of each of the tokenizer's own words.
 
     Punctuation is a word of its own, as for BERT, even where the tokenizer cuts only at spaces.
+    So is each piece in a script without spaces, where it would take a whole clause for one word.
     """
     words: list[tuple[int, int, list[int]]] = []
     held: list[int] = []  # Pieces of white space, which belong to the next word.
@@ -189,8 +222,10 @@ def _words(text: str, encoding: Any) -> list[tuple[int, int, list[int]]]:
         if start == end:
             held.append(piece)
             continue
-        at_mark = any(unicodedata.category(c)[0] == "P" for c in text[start - 1 : start + 1])
-        is_new = word != previous or at_mark or text[start - 1].isspace()
+        around = text[start - 1 : start + 1]
+        at_mark = any(unicodedata.category(c)[0] == "P" for c in around)
+        is_unspaced = _UNSPACED.search(around) and unicodedata.category(text[start])[0] != "M"
+        is_new = word != previous or at_mark or is_unspaced or text[start - 1].isspace()
         if words and (start < words[-1][1] or not is_new):
             words[-1] = words[-1][0], end, words[-1][2]
         else:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
@@ -21,6 +21,9 @@ from seqrisk._base.parallel import Executor
 from seqrisk._base.progress import Advance, task
 from seqrisk._base.types import Floats32
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.taggers.adapters.foreign import calling
+from seqrisk.taggers.encoder import devices
+from seqrisk.taggers.encoder.checkpoint import Checkpoint
 from seqrisk.taggers.encoder.middle_layers import DEPTHS, MiddleLayers
 from seqrisk.taggers.encoder.onnx import LastLayer
 from seqrisk.taggers.encoder.pieces import WORD_PIECES, Frame, Input, Pieces, inputs
@@ -28,10 +31,15 @@ from seqrisk.taggers.encoder.vector_cache import Halves, VectorCache
 
 Runtime: TypeAlias = Literal["torch", "onnx", "own"]  # "own" is a tagger's own layers.
 
-RECOMMENDED = "FacebookAI/xlm-roberta-base"
+RECOMMENDED = "FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089"
 _LONGEST_INPUT = 128  # Pieces.
 _STORED_AT_ONCE = 8000  # Tokens. An interrupted run loses no more.
-_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_WEIGHTS = (
+    "model.safetensors",
+    "pytorch_model.bin",
+    "model.safetensors.index.json",
+    "pytorch_model.bin.index.json",
+)
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
 _VOCABULARIES = (
     "tokenizer.json",
@@ -39,6 +47,8 @@ _VOCABULARIES = (
     "vocab.json",
     "sentencepiece.bpe.model",
     "spm.model",
+    "spiece.model",
+    "tokenizer.model",
 )
 _LOADING = threading.Lock()
 _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
@@ -132,74 +142,61 @@ def _on_worker(name: str, runtime: Runtime, fingerprint: str, text: Corpus) -> H
 
 
 def full_name(name: str) -> str:
-    """Return what finds the same encoder later, and from any working directory."""
-    if name == "auto":
-        return RECOMMENDED
-    return str(Path(name).resolve()) if Path(name).is_dir() else name
+    """Return what finds the same encoder later: a folder's whole path, or `NAME@COMMIT`."""
+    return Checkpoint.named(RECOMMENDED if name == "auto" else name).name
 
 
 @cache
 def open_encoder(name: str, runtime: Runtime | None = None) -> Encoder:
     """Open a folder or a Hugging Face repository: with torch if both have it, else with ONNX."""
-    has_torch = bool(find_spec("torch") and find_spec("transformers"))
+    checkpoint = Checkpoint.named(name)
     if runtime is None:  # Without torch and without a graph, it is torch that is asked for.
-        has_weights = _file(name, *_WEIGHTS) if has_torch else not _file(name, *_GRAPHS)
+        has_torch = bool(find_spec("torch") and find_spec("transformers"))
+        has_weights = checkpoint.find(*_WEIGHTS) if has_torch else not checkpoint.find(*_GRAPHS)
         runtime = "torch" if has_weights else "onnx"
         return open_encoder(name, runtime)  # So that either call finds the one loaded network.
-    return _with_torch(name) if runtime == "torch" else _with_onnx(name)
+    return _with_torch(checkpoint) if runtime == "torch" else _with_onnx(checkpoint)
 
 
 def reopen_encoder(name: str, runtime: Runtime, fingerprint: str) -> Encoder:
     """Open the encoder that something was trained with."""
-    encoder = open_encoder(name, runtime)
-    if encoder.fingerprint != fingerprint:
-        raise InputError(f"the encoder {name} has changed since this was fitted; fit it again.")
-    return encoder
+    for version in _versions(name):
+        if (encoder := open_encoder(version, runtime)).fingerprint == fingerprint:
+            return encoder
+    raise InputError(f"the encoder {name} has changed since this was fitted; fit it again.")
 
 
-def _with_torch(name: str) -> Encoder:
+def _versions(name: str) -> Iterator[str]:
+    """Yield what a stored name may mean. Without a commit, that is any which is at hand."""
+    if RECOMMENDED.startswith(f"{name}@"):
+        yield RECOMMENDED
+    yield name
+    if "@" not in name:
+        yield from (f"{name}@{commit}" for commit in Checkpoint.named(name).downloaded_commits())
+
+
+def _with_torch(checkpoint: Checkpoint) -> Encoder:
     if not find_spec("torch"):  # Importing it takes seconds, which cached vectors do not need.
         require("torch", "transformers")
-    files = [_needed(name, *each) for each in (_WEIGHTS, ["config.json"], _VOCABULARIES)]
-    load = partial(MiddleLayers.open, name, _LONGEST_INPUT)
-    return FrozenEncoder(name, "torch", _digest([_LONGEST_INPUT, DEPTHS], files), cache(load))
+    files = [checkpoint.need(*each) for each in (_WEIGHTS, ["config.json"], _VOCABULARIES)]
+    if files[0].suffix == ".json":
+        with calling(f"{files[0]} is damaged"):
+            shards = sorted(set(json.loads(files[0].read_bytes())["weight_map"].values()))
+        files += map(checkpoint.need, shards)
+    load = lru_cache(1)(partial(MiddleLayers.open, checkpoint, _LONGEST_INPUT))
+    fingerprint = _digest([_LONGEST_INPUT, DEPTHS], files)
+    return FrozenEncoder(checkpoint.name, "torch", fingerprint, lambda: load(devices.chosen()))
 
 
-def _with_onnx(name: str) -> Encoder:
-    if not (graph := _file(name, *_GRAPHS)):
-        raise InputError(f"the encoder {name} has no {' or '.join((*_WEIGHTS, *_GRAPHS))}.")
-    vocabulary = _needed(name, "tokenizer.json")
+def _with_onnx(checkpoint: Checkpoint) -> Encoder:
+    graph = checkpoint.find(*_GRAPHS) or checkpoint.need(*_WEIGHTS[:2], *_GRAPHS)
+    vocabulary = checkpoint.need("tokenizer.json")
     fingerprint = _digest([126, 16, 8], [graph, vocabulary])
-    within = next(file for file in _GRAPHS if graph.as_posix().endswith(file))
-    if data := _file(name, f"{within}_data", f"{within}.data"):
+    within = next((file for file in _GRAPHS if graph.as_posix().endswith(file)), graph.name)
+    if data := checkpoint.find(f"{within}_data", f"{within}.data"):
         fingerprint += _digest([], [data])
-    load = partial(LastLayer.open, name, graph, vocabulary, _LONGEST_INPUT)
-    return FrozenEncoder(name, "onnx", fingerprint, cache(load))
-
-
-def _needed(name: str, *candidates: str) -> Path:
-    if found := _file(name, *candidates):
-        return found
-    raise InputError(f"the encoder {name} has no {' or '.join(candidates)}.")
-
-
-def _file(name: str, *candidates: str) -> Path | None:
-    """Return the first of these files that the folder or repository has."""
-    if Path(name).is_dir():
-        return next((path for file in candidates if (path := Path(name, file)).is_file()), None)
-    hub = require("huggingface_hub", "encoder")
-    for file in candidates:
-        try:
-            return Path(hub.hf_hub_download(name, file))
-        except hub.errors.EntryNotFoundError:
-            continue
-        except Exception as error:  # Its errors share no base: HTTP, disk and malformed names.
-            cause = str(error).partition("\n")[0]
-            raise InputError(
-                f"the encoder {name} is not a folder, and cannot be downloaded ({cause}); "
-                "name one on the Hugging Face hub, or auto."
-            ) from error
-    return None
+    load = partial(LastLayer.open, checkpoint.repository, graph, vocabulary, _LONGEST_INPUT)
+    return FrozenEncoder(checkpoint.name, "onnx", fingerprint, cache(load))
 
 
 def _digest(settings: object, files: Sequence[Path]) -> str:

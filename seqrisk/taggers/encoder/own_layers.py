@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ import numpy as np
 from seqrisk._base.arrays import runs_of
 from seqrisk._base.errors import InputError
 from seqrisk.taggers.adapters.foreign import calling, evaluating
-from seqrisk.taggers.encoder import pretrained
+from seqrisk.taggers.encoder import devices, pretrained
 from seqrisk.taggers.encoder.middle_layers import layers_of
 from seqrisk.taggers.encoder.pieces import Frame, Input, Pieces, inputs
 from seqrisk.taggers.encoder.vector_cache import VectorCache
@@ -42,10 +42,16 @@ class OwnLayers:
         """Whether each layer gives (B, L, D) states, as nearly all models' do."""
         pieces = Pieces.of([[self.frame.pad]] * 8, np.array([0, 8]))
         given = next(inputs(pieces, self.frame, 1))
-        with calling(_FAILURE), evaluating(self.model), _recording(_layers(self.model)) as hidden:
-            pretrained.forward(self.model, given)
+
+        def record() -> list[Any]:
+            with _recording(_layers(self.model)) as hidden:
+                pretrained.forward(self.model, given)
+            return hidden
+
+        with calling(_FAILURE), evaluating(self.model):
+            hidden = devices.with_room(self.model, record)
         shapes = [np.shape(states) for states in hidden]
-        is_whole = len(hidden) == getattr(self.model.config, "num_hidden_layers", None)
+        is_whole = 0 < len(hidden) == getattr(self.model.config, "num_hidden_layers", None)
         return is_whole and all(len(s) == 3 and s[0] == 1 and s[1] >= 8 for s in shapes)
 
     def read(self, pieces: Pieces, output: Output) -> Iterator[Any]:
@@ -65,8 +71,9 @@ class OwnLayers:
         self.n_words += (n_words := len(pieces.bounds) - 1)
         outputs: dict[Output, Any] = {}
         with evaluating(self.model):
-            for given in inputs(pieces, self.frame, pretrained.pieces_at_once(self.model)):
-                for output, rows in self._forward(given, with_vectors).items():
+            for given in inputs(pieces, self.frame, devices.pieces_at_once(self.model)):
+                run = partial(self._forward, given, with_vectors)
+                for output, rows in devices.with_room(self.model, run).items():
                     if output not in outputs:
                         outputs[output] = np.empty((n_words, rows.shape[1]), _TYPES[output])
                     outputs[output][given.words] = rows

@@ -1,4 +1,4 @@
-"""What the encoder and the `hf:` adapter share of transformers: loading, devices and tokenizers."""
+"""What the encoder and the `hf:` adapter share of transformers: loading, inputs and tokenizers."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -33,19 +33,6 @@ def quietly(failure: str, remedy: str = "") -> Iterator[Any]:
             logging.enable_progress_bar()
 
 
-def best_device() -> Any:
-    import torch
-
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-
-
-def pieces_at_once(model: Any) -> int:
-    """Return the size of input that keeps the model's device busy, and within its caches."""
-    return 768 if model.device.type == "cpu" else 8192
-
-
 def forward(model: Any, given: Input, **how: Any) -> Any:
     import torch
 
@@ -58,6 +45,7 @@ def frame_of(subwords: Any, config: Any, longest: int = _LONGEST_INPUT) -> Frame
     text = np.flatnonzero(np.equal(probe["special_tokens_mask"], 0))
     before, after = probe["input_ids"][: text[0]], probe["input_ids"][text[-1] + 1 :]
     positions = getattr(config, "max_position_embeddings", None) or longest
+    positions = positions if positions > 0 else longest  # XLNet says -1 for no limit.
     stated = subwords.model_max_length
     limit = stated if stated <= positions else positions - 2  # RoBERTa reserves two.
     room = min(limit, longest) - len(before) - len(after)

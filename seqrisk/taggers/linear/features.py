@@ -94,7 +94,7 @@ def import_object(spec: str) -> Any:
         sys.path.insert(0, here)
     try:
         return attrgetter(name)(import_module(module.removesuffix(".py").replace("/", ".")))
-    except Exception as error:  # Importing runs the user's code, which may raise anything.
+    except (Exception, SystemExit) as error:  # Importing runs the user's code.
         raise InputError(
             f"cannot import {spec} ({type(error).__name__}: {error}); MODULE is looked for in "
             "the working directory and among the installed packages."

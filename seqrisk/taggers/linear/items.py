@@ -19,6 +19,7 @@ import numpy as np
 
 from seqrisk._base.arrays import offsets_from
 from seqrisk._base.errors import InputError, option
+from seqrisk._base.interrupts import stop_if_asked
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import NO_TAG, Corpus
@@ -120,9 +121,10 @@ class ItemFeatures:
         return distinct
 
     def _call(self, function: Callable[[list[Any]], Any], tokens: list[Any]) -> list[Any]:
+        stop_if_asked()
         try:
             return list(function(tokens))
-        except Exception as error:  # The user's code may raise anything.
+        except (Exception, SystemExit) as error:  # The user's code may raise anything.
             words = [token[0] for token in tokens] if self.rows else tokens
             raise InputError(
                 f"the feature function {self.name} failed on {excerpt(words)} "
@@ -141,7 +143,7 @@ class ItemFeatures:
         try:
             (distinct := _Distinct()).add(list(function([token, token])))
             return dict(zip(*distinct.attributes(), strict=True))
-        except Exception:  # The user's code may raise anything.
+        except (Exception, SystemExit):  # The user's code may raise anything.
             return None
 
     def _check_fit(self, names: list[str], picked: Ints, rows: Ints, model: Attributes) -> None:

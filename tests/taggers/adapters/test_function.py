@@ -1,16 +1,14 @@
-import os
-import subprocess
+import asyncio
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import pytest
 
 import seqrisk
 from seqrisk import InputError, SeqriskWarning
-from seqrisk.taggers.adapters.state import state_digest
 from tests import toy
 from tests.foreign import assert_keeps_the_protocol
 
@@ -87,41 +85,61 @@ def test_bad_answers(function, message):
         seqrisk.tag(function, [["new", "words"]])
 
 
-def test_the_fingerprint_follows_code_and_data():
-    def closed_over(lexicon):
-        return lambda words: look_up(words, lexicon)
+@pytest.mark.parametrize("is_async", [False, True])
+def test_so_many_calls_are_made_at_once_and_none_twice(is_async):
+    text, asked = [[f"w{n}"] for n in range(16)] * 2, []
+    meeting = asyncio.Barrier(4) if is_async else threading.Barrier(4, timeout=30)
+    inside = threading.BoundedSemaphore(4)
 
-    other = {**LEXICON, "the": "NOUN"}
-    functions = [look_up, as_pairs, as_probabilities, partial(look_up, lexicon=other)]
-    functions += [closed_over(LEXICON), closed_over(other)]
-    assert len(set(map(state_digest, functions))) == len(functions)
-    assert state_digest(closed_over(dict(other))) == state_digest(closed_over(other))
+    def waiting(words):
+        assert inside.acquire(blocking=False)
+        asked.append(words)
+        meeting.wait()
+        inside.release()
+        return [words[0].upper()]
 
+    async def awaiting(words):
+        asked.append(words)
+        await asyncio.wait_for(meeting.wait(), 30)
+        return [words[0].upper()]
 
-def test_a_stated_fingerprint_overrides_the_data():
-    calls = []
-
-    def counting(words):
-        calls.append(words)
-
-    counting.fingerprint = "v1"
-    before = state_digest(counting)
-    counting(["a"])
-    assert state_digest(counting) == before
-    counting.fingerprint = "v2"
-    assert state_digest(counting) != before
+    tagged = seqrisk.tag(awaiting if is_async else waiting, text, calls=4, threads=2)
+    assert tagged.tags() == [[word.upper()] for (word,) in text]
+    assert sorted(asked) == sorted(text[:16])
 
 
-def test_the_fingerprint_is_the_same_in_every_process():
-    script = """
-import logging
-from seqrisk.taggers.adapters.state import state_digest
-log, names = logging.getLogger(), set("abcdefgh")
-tags = {name: object() for name in names}
-print(state_digest(lambda words: [log, names, tags, words[0] in {"x", "y", "z"}]))
-"""
-    first, second = (
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | seed)
-        for seed in ({"PYTHONHASHSEED": "1"}, {"PYTHONHASHSEED": "2"})
-    )
-    assert first == second
+def test_answers_that_were_under_way_are_kept_when_one_call_fails(tmp_path):
+    meeting, asked = threading.Barrier(3, timeout=30), []
+
+    def failing(words):
+        meeting.wait()
+        if words == ["b"]:
+            raise TimeoutError
+        time.sleep(0.1)
+        return ["X"]
+
+    def mended(words):
+        asked.append(words)
+        return ["X"]
+
+    failing.fingerprint = mended.fingerprint = "v1"
+    with pytest.raises(InputError, match="failed on 'b'"):
+        seqrisk.tag(failing, [["a"], ["b"], ["c"]], calls=3, cache=tmp_path)
+    seqrisk.tag(mended, [["a"], ["b"], ["c"]], cache=tmp_path)
+    assert asked == [["b"]]
+
+
+async def leaving(words):
+    sys.exit(0)
+
+
+@pytest.mark.parametrize("function", [lambda words: sys.exit(0), leaving])
+def test_a_function_that_exits_has_failed(function):
+    with pytest.raises(InputError, match=r"failed on 'a' \(SystemExit: 0"):
+        seqrisk.tag(function, [["a"]])
+
+
+@pytest.mark.parametrize("calls", [0, 1.5, 10**6])
+def test_a_bad_number_of_calls_is_refused(calls):
+    with pytest.raises(InputError, match="whole number from 1"):
+        seqrisk.load(look_up, calls=calls)

@@ -254,3 +254,63 @@ def test_texts_and_tokenized_sentences_may_be_mixed():
     assert [tag for row in tagged for tag in row] == [
         token.pos_ for token in nlp(texts[0]) if not token.is_space
     ]
+
+
+def mark_dogs(doc):
+    from spacy.tokens import Span
+
+    doc.ents = [Span(doc, t.i, t.i + 1, "PET") for t in doc if t.text == "dogs"]
+    return doc
+
+
+@pytest.mark.parametrize("rows", [[["the", "dogs"]], [{"text": "the dogs"}]])
+@pytest.mark.parametrize("is_blank", [False, True])
+def test_a_custom_components_types_are_found(rows, is_blank, tmp_path):
+    spacy = pytest.importorskip("spacy")
+    spacy.Language.component("mark_dogs", func=mark_dogs)
+    nlp = spacy.blank("en") if is_blank else toy_pipeline()
+    nlp.add_pipe("mark_dogs")
+    assert seqrisk.tag(nlp, rows, component="ents", cache=tmp_path).tags() == [["O", "B-PET"]]
+
+
+def test_spans_stay_in_place_when_the_tokenizer_changes_white_space():
+    from spacy.tokens import Doc
+
+    nlp, text = toy_pipeline(), "  the   dogs\twatch \n\n Oslo   Lima ."
+    nlp.tokenizer = lambda text: Doc(nlp.vocab, text.split())
+    (record,) = seqrisk.tag(nlp, [{"text": text}], documents=True)
+    found = [text[span["start"] : span["end"]].split() for span in record["spans"]]
+    assert found == [ent.text.split() for ent in nlp(text).ents] != []
+    nlp.tokenizer = lambda text: Doc(nlp.vocab, text.replace("dogs", "cats").split())
+    with pytest.raises(InputError, match="changes the characters"):
+        seqrisk.tag(nlp, [{"text": text}], documents=True)
+
+
+def test_the_fingerprint_follows_settings_and_survives_saving_and_use(tmp_path):
+    import spacy
+
+    def with_ruler(**config):
+        nlp = toy_pipeline()
+        ruler = nlp.add_pipe("entity_ruler", before="ner", config=config)
+        ruler.add_patterns([{"label": "LOC", "pattern": "dogs"}])
+        return nlp
+
+    def fingerprints(nlp):
+        wrapped = seqrisk.load(lambda words: nlp(" ".join(words)))
+        taggers = [seqrisk.load(nlp, component=name) for name in ("ner", "ents")]
+        return {tagger.fingerprint for tagger in (*taggers, wrapped)}
+
+    (nlp := with_ruler()).to_disk(tmp_path)
+    usual = fingerprints(nlp)
+    nlp("Some unheard-of words")
+    assert fingerprints(nlp) == fingerprints(spacy.load(tmp_path)) == usual
+    assert usual.isdisjoint(fingerprints(with_ruler(phrase_matcher_attr="LOWER")))
+    nlp.tokenizer.add_special_case("dogs", [{"ORTH": "dog"}, {"ORTH": "s"}])
+    assert usual.isdisjoint(fingerprints(nlp))
+
+
+def test_the_fingerprint_of_release_0_2_is_recognised(nlp):
+    older = "158ee2178e70e5de0d078aaca69fc7881d5956be542b2eb430e79e2a9beaabca"
+    with pytest.warns(SeqriskWarning, match="older kind"):
+        assert seqrisk.load(nlp, component="ner").has_fingerprint(older)
+    assert not seqrisk.load(nlp).has_fingerprint(older)

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seqrisk
-from seqrisk import Corpus, InputError
+from seqrisk import Corpus, InputError, SeqriskWarning
 from seqrisk._base.arrays import offsets_from
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.taggers.adapters.transformers import TransformersTagger
 from seqrisk.taggers.encoder import vector_cache
+from seqrisk.taggers.encoder.frozen import open_encoder
 from seqrisk.taggers.encoder.pieces import windows
 from seqrisk.taggers.mapped import mapped
 from tests import raw, toy
@@ -139,6 +140,10 @@ def test_bert_base_ner(library):
     assert names(tagger, text) == [tags]
     expected = first_piece_probabilities(tagger.model, tagger.subwords, words)
     np.testing.assert_allclose(tagger.run(text).probabilities, expected, atol=1e-4)
+    with pytest.warns(SeqriskWarning, match="older kind"):  # That of release 0.2.
+        assert tagger.has_fingerprint(
+            "160d032e9ca3999487f29ec47df9de69a6ef37ae9888c4c4ed90c830c2e0cab4"
+        )
     long = ["It", "rained", "all", "day", "."] * 110 + words
     assert names(tagger, Corpus.from_sentences([long])) == [["O"] * 550 + tags]
 
@@ -224,3 +229,100 @@ def test_only_recent_vectors_are_kept(monkeypatch):
     kept = cache.get(range(30))
     assert set(range(25, 30)) <= set(kept) <= set(range(18, 30))
     assert kept[29][0] == 29
+
+
+@pytest.mark.slow
+def test_the_fingerprint_follows_the_tokenizers_settings_and_not_the_number_type(library, tmp_path):
+    model, subwords = tiny(library, "Bert")
+    subwords.save_pretrained(tmp_path)
+    cased = library.AutoTokenizer.from_pretrained(tmp_path, do_lower_case=False)
+    halved = TransformersTagger(model.half(), subwords).fingerprint
+    assert TransformersTagger(model.float(), subwords).fingerprint == halved
+    assert TransformersTagger(model, cased).fingerprint != halved
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("我明天去北京开会。", "北京"),
+        ("私は東京に住んでいます", "東京"),
+        ("ฉันไปกรุงเทพวันนี้", "กรุงเทพ"),
+    ],
+)
+def test_a_name_is_found_within_a_clause_without_spaces(library, text, name):
+    """The model is planted: it reads each piece alone, and knows one piece for a place."""
+    subwords = library.AutoTokenizer.from_pretrained("FacebookAI/xlm-roberta-base")
+    config = library.XLMRobertaConfig(
+        vocab_size=len(subwords), num_hidden_layers=0, id2label=LABELS, **SIZES
+    )
+    model = library.AutoModelForTokenClassification.from_config(config).eval()
+    for key, weights in model.named_parameters():
+        weights.data.fill_("LayerNorm.weight" in key)
+    model.get_input_embeddings().weight.data[subwords.convert_tokens_to_ids(name), 0] = 1
+    model.classifier.weight.data[1, 0] = 1
+    (record,) = seqrisk.tag(TransformersTagger(model, subwords), [{"text": text}], documents=True)
+    assert [span["text"] for span in record["spans"]] == [name]
+
+
+@pytest.mark.slow
+def test_a_model_whose_gpu_is_full_goes_on_without_it(library):
+    model, subwords = tiny(library, "Bert", layers=4)
+    text, torch = toy.corpus(9), pytest.importorskip("torch")
+    expected, tagger = (TransformersTagger(model, subwords) for _ in range(2))
+    expected = expected.own_encoder().encode(text)
+    encoder, failures = tagger.own_encoder(), [torch.cuda.OutOfMemoryError("CUDA out of memory")]
+
+    def fail_once(*_):
+        if failures:
+            raise failures.pop()
+
+    model.classifier.register_forward_hook(fail_once)
+    with pytest.warns(SeqriskWarning, match="runs on the CPU"):
+        assert (encoder.encode(text) == expected).all()
+
+
+@pytest.mark.slow
+def test_a_device_that_is_not_there_is_refused(library, tmp_path):
+    for part in tiny(library, "Bert"):
+        part.save_pretrained(tmp_path)
+    for device, message in ("gpu", "is auto, cpu"), ("cuda:99", "finds no device cuda:99"):
+        with pytest.raises(InputError, match=message):
+            seqrisk.load(f"hf:{tmp_path}", device=device)
+    assert seqrisk.load(f"hf:{tmp_path}", device="cpu").model.device.type == "cpu"
+
+
+FAMILIES = {
+    "XLNet": {"d_model": 16, "n_layer": 4, "n_head": 2, "d_inner": 16},
+    "Longformer": {**SIZES, "num_hidden_layers": 4, "attention_window": [8] * 4},
+    "Funnel": {"d_model": 16, "n_head": 2, "d_head": 8, "d_inner": 16, "block_sizes": [1, 1, 1]},
+    "Albert": {**SIZES, "num_hidden_layers": 4, "intermediate_size": 16},
+    "DebertaV2": {**SIZES, "num_hidden_layers": 4, "intermediate_size": 16},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", FAMILIES)
+def test_other_families_run_from_sharded_weights_or_are_refused_by_name(library, tmp_path, family):
+    _, subwords = tiny(library, "Bert")
+    config = getattr(library, f"{family}Config")(
+        vocab_size=len(subwords), pad_token_id=0, id2label=LABELS, **FAMILIES[family]
+    )
+    model = library.AutoModelForTokenClassification.from_config(config).eval()
+    model.save_pretrained(tmp_path, max_shard_size="5KB")
+    subwords.save_pretrained(tmp_path)
+    if family == "Funnel":
+        with pytest.raises(InputError, match="a funnel model"):
+            seqrisk.load(f"hf:{tmp_path}")
+        with pytest.raises(InputError, match="a funnel model"):
+            open_encoder(str(tmp_path)).encode(toy.corpus(1))
+        return
+    tagger, text = seqrisk.load(f"hf:{tmp_path}"), toy.corpus(1)
+    expected = first_piece_probabilities(model, subwords, text.words(0))
+    np.testing.assert_allclose(tagger.run(text).probabilities, expected, atol=1e-4)
+    assert len(tagger.run(Corpus.from_sentences([["."]])).best) == 1
+    own, vectors = tagger.own_encoder(), open_encoder(str(tmp_path)).encode(text)
+    assert (own is None) == (family == "XLNet")
+    assert vectors.shape == (text.n_tokens, 3 * 16)
+    if own:
+        np.testing.assert_allclose(vectors, own.encode(text), atol=0.1)

@@ -6,7 +6,6 @@ import pytest
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.encoder import middle_layers
 from seqrisk.taggers.encoder.frozen import full_name, open_encoder
 from tests import toy
 from tests.taggers.encoder.fakes import Letters, letters, tiny_encoder
@@ -87,7 +86,7 @@ def test_code_that_comes_with_a_model_is_never_run(tmp_path):
     config |= {"model_type": "own", "auto_map": {"AutoConfig": "own.C", "AutoModel": "own.M"}}
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(InputError, match="cannot load"):
-        middle_layers.MiddleLayers.open(str(folder), 64)
+        open_encoder(str(folder)).encode(toy.corpus(1))
     assert not (tmp_path / "ran").exists()
 
 
