@@ -1,7 +1,8 @@
 """Between a document's characters and a corpus's tokens.
 
 Words are never re-cut to fit a span. A span is kept as it was given, for scoring and writing, and
-the words that it touches get its tags, for everything that works on tokens.
+the words that it touches get its tags, for everything that works on tokens. Only there do nested
+and overlapping spans yield to the longer.
 """
 
 from bisect import bisect_left, bisect_right
@@ -16,8 +17,8 @@ from seqrisk._base.arrays import offsets_from, sequence_of
 from seqrisk._base.interning import intern
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus
-from seqrisk.corpus.document import Document, SentenceSpans, Span
-from seqrisk.corpus.schemes import entities, is_entity_tagset, join_tag
+from seqrisk.corpus.document import Document, SentenceSpans, Span, flattened
+from seqrisk.corpus.schemes import entities, is_entity_tagset, join_tag, split_tag
 
 
 class Stretch(NamedTuple):
@@ -39,6 +40,10 @@ class Stretch(NamedTuple):
         tokens = self.touched(start, end)
         beside = min(tokens.start, self.first + len(self.starts) - 1)
         return tokens or range(beside, beside + 1)
+
+    def own(self, spans: SentenceSpans) -> list[Span]:
+        """Return those of the corpus's spans that start in these sentences."""
+        return [span for s in self.sentences for span in spans[s]]
 
 
 def stretches(corpus: Corpus) -> Iterator[Stretch]:
@@ -107,17 +112,36 @@ def by_sentence(corpus: Corpus, find: Callable[[Stretch], Sequence[Span]]) -> Se
 def placed(corpus: Corpus, spans: SentenceSpans) -> Iterator[tuple[Span, range]]:
     """Yield each span with the tokens that it touches."""
     for stretch in stretches(corpus):
-        for s in stretch.sentences:
-            yield from ((span, stretch.touched(span.start, span.end)) for span in spans[s])
+        yield from ((span, stretch.touched(span.start, span.end)) for span in stretch.own(spans))
 
 
 def tags_for(corpus: Corpus, spans: SentenceSpans) -> tuple[list[str], Ints]:
     """Return BIO tags and (T,) indices into them. A word that two spans touch is the longer's."""
     tags = ["O"] * corpus.n_tokens
-    for span, tokens in sorted(placed(corpus, spans), key=lambda p: p[0].start - p[0].end):
-        for position, token in enumerate([t for t in tokens if tags[t] == "O"]):
-            tags[token] = join_tag("I" if position else "B", span.label)
+    for stretch in stretches(corpus):
+        for span in sorted(flattened(stretch.own(spans)), key=lambda s: s.start - s.end):
+            free = [token for token in stretch.touched(span.start, span.end) if tags[token] == "O"]
+            for position, token in enumerate(free):
+                tags[token] = join_tag("I" if position else "B", span.label)
     return intern(tags)
+
+
+def n_untagged(corpus: Corpus, spans: SentenceSpans) -> int:
+    """Return how many spans have no tags, because they overlap another or share its word."""
+    tagset, tag_ids = tags_for(corpus, spans)
+    n_tagged = int(np.array([tag[0] == "B" for tag in tagset])[tag_ids].sum())
+    return sum(span.is_in_text for row in spans for span in row) - n_tagged
+
+
+def piece_tags(starts: Sequence[int], ends: Sequence[int], pieces: Sequence[Span]) -> list[str]:
+    """Give each word the tag of its first piece. A piece may also cover several words."""
+    tags = [""] * len(starts)
+    for piece in pieces:
+        prefix, type = split_tag(piece.label)
+        touched = range(bisect_right(ends, piece.start), bisect_left(starts, piece.end))
+        for position, word in enumerate([word for word in touched if not tags[word]]):
+            tags[word] = join_tag("I", type) if position and prefix != "O" else piece.label
+    return [tag or "O" for tag in tags]
 
 
 def uncut(corpus: Corpus, spans: SentenceSpans | None) -> Corpus:

@@ -10,6 +10,7 @@ from seqrisk._base.types import Floats, Ints
 
 MAX_LINE_BYTES = 64 << 20  # Also for one sentence. Lines of plain text may have any length.
 MAX_SENTENCE_TOKENS = 1_000_000
+MAX_DOCUMENT_CHARACTERS = 5_000_000  # A document is worked on whole. Its tokens are as limited.
 MAX_TAGS = 5_000
 MAX_JSON_DEPTH = 100
 MAX_UNSTREAMED_BYTES = 512 << 20  # A JSON array or a DocBin is held whole, decompressed.
@@ -78,6 +79,14 @@ def sentence_lengths(sentences: Sequence[Sized]) -> Ints:
         cause = f"it is past the limit of {MAX_SENTENCE_TOKENS:,} tokens; split it."
         raise SentenceError(int(lengths.argmax()), cause)
     return lengths
+
+
+def check_documents(sizes: Ints, limit: int, unit: str) -> None:
+    if sizes.max(initial=0) > limit:
+        cause = (
+            f"the text is past the limit of {limit:,} {unit}; split it, or save it as a .txt file."
+        )
+        raise SentenceError(int(sizes.argmax()), cause)
 
 
 def is_valid(value: Any, what: str) -> bool:

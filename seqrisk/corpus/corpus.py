@@ -338,7 +338,13 @@ def tokenized(
 
     `texts` are cut in place of the documents' own, from which they may differ in white space.
     """
-    found = tokenize(texts or [document.text for document in documents], tokenizer)
+    texts = texts or [document.text for document in documents]
+    checks.check_documents(
+        np.array([*map(len, texts)]), checks.MAX_DOCUMENT_CHARACTERS, "characters"
+    )
+    found = tokenize(texts, tokenizer)
+    sizes = np.bincount(found.text_of, np.diff(found.offsets))
+    checks.check_documents(sizes, checks.MAX_SENTENCE_TOKENS, "tokens")
     blank = np.setdiff1d(np.arange(len(documents)), found.text_of)
     corpus = Corpus(
         found.vocabulary,

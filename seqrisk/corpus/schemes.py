@@ -23,6 +23,8 @@ Scheme: TypeAlias = Literal["iob1", "bio", "bioes", "bilou"]
 SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
 
 OUTSIDE = ("O", "o")
+UNIVERSAL_TAGS = {"ADJ", "ADV", "INTJ", "NOUN", "PROPN", "VERB", "PUNCT", "SYM", "X"}
+UNIVERSAL_TAGS |= {"ADP", "AUX", "CCONJ", "DET", "NUM", "PART", "PRON", "SCONJ"}
 
 _PREFIXED = re.compile(r"(?ais)(?P<prefix>[BIESLUM])(?:[-_:](?P<type>.+))?")
 _SUFFIXED = re.compile(r"(?ais)(?P<type>.+)[-_](?P<prefix>[BIESLUM])")

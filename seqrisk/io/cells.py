@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seqrisk._base.arrays import offsets_from
 from seqrisk._base.errors import warn
-from seqrisk._base.types import Floats, Ints
+from seqrisk._base.kernel import kernel
+from seqrisk._base.types import Bytes, Floats, Ints
 from seqrisk.corpus.corpus import NO_TAG, UNLABELLED, Corpus, FileName
 from seqrisk.io.grid import Column
 
@@ -86,10 +88,48 @@ def endings(batch: Corpus, of_word: str = "\n", of_sentence: str = "\n\n") -> Co
     return [of_word, of_sentence], is_last
 
 
-def as_confidence(text: str) -> float:
-    """Read back what `decimals` wrote: NaN for anything but a number between 0 and 1."""
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return np.nan
-    return number if 0 <= number <= 1 else np.nan
+def interleave(*columns: Column) -> bytes:
+    """Join the columns' values, row by row. None may hold a NUL."""
+    pool, starts, ends = _encoded([value for values, _ in columns for value in values])
+    firsts = offsets_from([len(values) for values, _ in columns]).tolist()
+    pieces = np.column_stack(
+        [first + ids for first, (_, ids) in zip(firsts, columns, strict=False)]
+    )
+    return _gathered(pool, starts, ends, pieces.ravel().astype(np.int64))
+
+
+def splice(data: bytes, starts: Ints, ends: Ints, values: Column) -> bytes:
+    """Replace the spans, which are in order and apart, by each one's value."""
+    pool, new_starts, new_ends = _encoded(values[0])
+    pieces = np.empty(2 * len(starts) + 1, dtype=np.int64)
+    pieces[::2], pieces[1::2] = len(new_starts) + np.arange(len(starts) + 1), values[1]
+    kept_starts, kept_ends = (
+        len(pool) + np.append(0, ends),
+        len(pool) + np.append(starts, len(data)),
+    )
+    spans = np.append(new_starts, kept_starts), np.append(new_ends, kept_ends)
+    return _gathered(pool + data, *spans, pieces)
+
+
+def _gathered(data: bytes, starts: Ints, ends: Ints, pieces: Ints) -> bytes:
+    gathered = np.empty((ends - starts).take(pieces).sum(), np.uint8)
+    _gather(np.frombuffer(data, np.uint8), starts, ends, pieces, gathered)
+    return gathered.tobytes()
+
+
+def _encoded(values: Sequence[str]) -> tuple[bytes, Ints, Ints]:
+    """Return the values as UTF-8, and where each starts and ends."""
+    pool = "\0".join([*values, ""]).encode("utf-8", "backslashreplace")
+    ends = np.flatnonzero(np.frombuffer(pool, np.uint8) == 0)
+    if len(ends) != len(values):
+        raise ValueError("a value to be written holds a NUL")
+    return pool, np.append(0, ends + 1)[:-1], ends
+
+
+@kernel
+def _gather(data: Bytes, starts: Ints, ends: Ints, pieces: Ints, gathered: Bytes) -> None:
+    at = np.uint64(0)
+    for piece in pieces:
+        for i in range(np.uint64(starts[piece]), np.uint64(ends[piece])):
+            gathered[at] = data[i]
+            at += np.uint64(1)

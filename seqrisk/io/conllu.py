@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,45 +12,39 @@ import numpy as np
 from seqrisk._base.errors import InputError, option, warn
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName
-from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.io import cells
+from seqrisk.corpus.schemes import UNIVERSAL_TAGS, is_entity_tagset
+from seqrisk.io import cells, names
 from seqrisk.io.decoding import File, after_last_blank_line
-from seqrisk.io.grid import (
-    Column,
-    Documents,
-    Grid,
-    interleave,
-    per_value,
-    sentence_offsets,
-    splice,
-    warn_of_splits,
-)
-from seqrisk.io.readers import Options, finish, renamed
+from seqrisk.io.finishing import finish, renamed
+from seqrisk.io.grid import Column, Documents, Grid, per_value, sentence_offsets, warn_of_splits
+from seqrisk.io.layout import Layout
+from seqrisk.io.token_rows import as_confidence
 
 STANDARD = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 ENTITY_KEY, CONFIDENCE_KEY = "NER", "Confidence"
 
-_UNIVERSAL = {"ADJ", "ADV", "INTJ", "NOUN", "PROPN", "VERB", "PUNCT", "SYM", "X"}
-_UNIVERSAL |= {"ADP", "AUX", "CCONJ", "DET", "NUM", "PART", "PRON", "SCONJ"}
 DECLARATION = re.compile(r"^[ \t]*#\s*global\.columns\s*=(.*)", re.MULTILINE)
 _ID = re.compile(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")
 _ENTITY_ITEM = re.compile(r"[\t|](\w+)=[BISU]-\w")
+_MISC_KEY = re.compile(r"[\t|](\w+)=[^\t\n]*?(?=\||$)", re.MULTILINE)
 _SPACES_IN_ROW = re.compile(rb"^(#.*)| +", re.MULTILINE)
 _EMPTY_NODE, _NOT_AN_ID = 0, -1
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class Columns:
+    """A file's columns, and the one in which tags are read or written."""
+
     names: tuple[str, ...]
     tag: int = 0  # The column of the tags.
     key: str | None = None  # Their key, if that column is MISC.
 
     @classmethod
-    def of(cls, head: str) -> "Layout":
+    def of(cls, head: str) -> "Columns":
         declared = DECLARATION.search(head)
         return cls(tuple(declared[1].upper().split()) if declared else STANDARD)
 
-    def choose(self, column: str, head: str) -> "Layout":
+    def choose(self, column: str, head: str) -> "Columns":
         """Point at `upos`, `xpos`, `misc:KEY` or another column, by name or number."""
         numbers = {str(i + 1): name for i, name in enumerate(self.names)}
         name, _, key = numbers.get(column, column).partition(":")
@@ -82,21 +77,21 @@ class Rows:
     range_sizes: Ints  # (R,)
 
     @classmethod
-    def of(cls, block: bytes, layout: Layout, file: File, line: int) -> "Rows":
+    def of(cls, block: bytes, columns: Columns, file: File, line: int) -> "Rows":
         grid = Grid.of(block)
         widths = grid.widths
-        has_ids, comments = "ID" in layout.names, grid.starting_with(b"#")
-        if layout.names[0] == "FORM":
-            comments &= widths != max(len(layout.names), 2)
+        has_ids, comments = "ID" in columns.names, grid.starting_with(b"#")
+        if columns.names[0] == "FORM":
+            comments &= widths != max(len(columns.names), 2)
         rows = np.flatnonzero((widths > 0) & ~comments)
         ids: Column = ["2"], np.zeros(len(rows), int)  # Without IDs, any row is a further word.
         if has_ids:
-            ids = grid.column(rows, layout.names.index("ID"))
+            ids = grid.column(rows, columns.names.index("ID"))
         sizes = per_value(ids, _words_covered, np.int64)
-        if len(bad := rows[(sizes == _NOT_AN_ID) | (widths[rows] != len(layout.names))]):
+        if len(bad := rows[(sizes == _NOT_AN_ID) | (widths[rows] != len(columns.names))]):
             raise file.error(
                 line + bad[0],
-                f"expected {'an ID' if has_ids else 'a word'} and {len(layout.names) - 1} more "
+                f"expected {'an ID' if has_ids else 'a word'} and {len(columns.names) - 1} more "
                 f"columns between tabs, but found {widths[bad[0]]} in {grid.line(bad[0])[:60]!r}; "
                 f"mend the line, or give {option('format')} if this is not CoNLL-U.",
             )
@@ -109,40 +104,58 @@ class Rows:
         return cls(grid, words, offsets, rows[sizes > 1], sizes[sizes > 1])
 
 
-def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
-    has_tabs = "\t" in head
+def decide(layout: Layout, head: str) -> Layout:
+    options, has_tabs = layout.options, "\t" in head
     head = head if has_tabs else _with_tabs(head.encode()).decode()
-    layout = Layout.of(head)
-    if "FORM" not in layout.names:
-        raise file.error(None, "global.columns must include FORM, the column of the words.")
-    if options.tags != "unread":
-        try:
-            layout = layout.choose(options.column or _filled_column(layout, head), head)
-        except InputError as error:
-            raise file.error(None, str(error)) from error
+    columns = Columns.of(head)
+    if "FORM" not in columns.names:
+        raise layout.error(None, "global.columns must include FORM, the column of the words.")
+    called = [name.lower() for name in columns.names]
+    items = [f"misc:{key}" for key in dict.fromkeys(_MISC_KEY.findall(head))]
+    labels = options.column or _filled_column(columns, head).lower()
+    outputs = (name for name in called + items if names.is_prediction(name) and name != labels)
+    layout = replace(
+        layout,
+        row="token",
+        names=called,
+        text=(options.text_column or "").lower()
+        if (options.text_column or "").lower() in called
+        else "form",
+        labels=labels,
+        predictions=options.prediction_column or next(outputs, labels),
+        others=["id", "misc"],
+    )
+    try:
+        columns = columns.choose(layout.tags, head) if layout.tags else columns
+    except InputError as error:
+        raise layout.error(None, str(error)) from error
+    return replace(layout, blocks=partial(_blocks, columns, has_tabs, f"{columns.key}=" in head))
+
+
+def _blocks(columns: Columns, has_tabs: bool, has_key: bool, layout: Layout) -> Iterator[Corpus]:
+    file = layout.file
     documents = Documents(file)
-    has_key = False
     for line, block in file.blocks(after_last_blank_line):
-        rows = Rows.of(block if has_tabs else _with_tabs(block), layout, file, line)
-        if "ID" in layout.names:
+        rows = Rows.of(block if has_tabs else _with_tabs(block), columns, file, line)
+        if "ID" in columns.names:
             warn_of_splits(
-                rows.grid, rows.words, rows.offsets, layout.names.index("ID"), file, line
+                rows.grid, rows.words, rows.offsets, columns.names.index("ID"), file, line
             )
         openings = np.flatnonzero(rows.grid.starting_with(b"# newdoc"))
-        names = documents.of(rows.grid, openings, rows.words[rows.offsets[:-1][: len(rows.words)]])
+        called = documents.of(rows.grid, openings, rows.words[rows.offsets[:-1][: len(rows.words)]])
         if not len(rows.words):
             continue
-        corpus = replace(_words(rows, layout, options), fields={"document": names})
-        if options.tags != "unread":
-            has_key = has_key or f"{layout.key}=" in head or f"{layout.key}=".encode() in block
-            corpus = _with_tags(corpus, rows, layout, "O" if has_key else NO_TAG)
-        yield finish(corpus, file, options, line + rows.words)
+        corpus = replace(_words(rows, layout), fields={"document": called})
+        if layout.tags:
+            has_key = has_key or f"{columns.key}=".encode() in block
+            corpus = _with_tags(corpus, rows, columns, "O" if has_key else NO_TAG)
+        yield finish(corpus, layout, line + rows.words)
 
 
 class Writer(cells.Writer):
     """Writes tags into the lines that were read, or else into new ones."""
 
-    layout: Layout | None = None
+    columns: Columns | None = None
     opened = b""  # The line that opened the last batch's last document, if it was written here.
 
     def draft(self, batch: Corpus) -> tuple[bytes, bytes]:
@@ -159,34 +172,34 @@ class Writer(cells.Writer):
     def _tagged(self, data: bytes, batch: Corpus) -> bytes:
         if not batch.tagset:
             return data
-        layout = self.layout = self.layout or self._choose(data[: 1 << 16], batch.tagset)
+        columns = self.columns = self.columns or self._choose(data[: 1 << 16], batch.tagset)
         output = File(Path(), "the CoNLL-U output")
         tags, tag_ids = cells.tags_of(batch)
-        edits: list[tuple[Layout, Column]] = [(layout, (cells.one_line(tags), tag_ids))]
+        edits: list[tuple[Columns, Column]] = [(columns, (cells.one_line(tags), tag_ids))]
         if batch.confidences is not None:
             edits.append(
-                (layout.choose(f"misc:{CONFIDENCE_KEY}", ""), cells.decimals(batch.confidences))
+                (columns.choose(f"misc:{CONFIDENCE_KEY}", ""), cells.decimals(batch.confidences))
             )
         for where, values in edits:
-            rows = Rows.of(data, layout, output, 1)
+            rows = Rows.of(data, columns, output, 1)
             if where.key:
                 values = _with_item(rows.grid.column(rows.words, where.tag), where.key, values)
-            data = splice(rows.grid.data, *rows.grid.spans(rows.words, where.tag), values)
+            data = cells.splice(rows.grid.data, *rows.grid.spans(rows.words, where.tag), values)
         return data
 
-    def _choose(self, data: bytes, tagset: Sequence[str]) -> Layout:
+    def _choose(self, data: bytes, tagset: Sequence[str]) -> Columns:
         """Tags go to UPOS, unless they would replace tags of another kind there."""
         head = data.decode(errors="ignore")
-        layout = Layout.of(head)
-        present = layout.values("UPOS", head)
+        columns = Columns.of(head)
+        present = columns.values("UPOS", head)
         if self.column:
-            return layout.choose(self.column, head)
+            return columns.choose(self.column, head)
         if is_entity_tagset(tagset) and not is_entity_tagset(list(present)):
-            return layout.choose("misc", head)
-        if _are_universal(present) and not _are_universal(tagset) and "XPOS" in layout.names:
+            return columns.choose("misc", head)
+        if _are_universal(present) and not _are_universal(tagset) and "XPOS" in columns.names:
             warn("these tags are not Universal ones, so they were written to the XPOS column.")
-            return layout.choose("xpos", head)
-        return layout.choose("upos", head)
+            return columns.choose("xpos", head)
+        return columns.choose("upos", head)
 
     def _bare(self, batch: Corpus, openings: Sequence[str]) -> bytes:
         spaces = np.ones(batch.n_tokens, int) if batch.spaces is None else batch.spaces.astype(int)
@@ -198,17 +211,17 @@ class Writer(cells.Writer):
         for text, opening, before in zip(texts, openings, ["", *openings], strict=False):
             numbers.append(f"{opening * (opening != before)}# text = {''.join(text).strip()}\n1\t")
         rest = ["\t_" * 7 + "\tSpaceAfter=No", "\t_" * 8]
-        return interleave((numbers, positions), words, (rest, spaces), cells.endings(batch))
+        return cells.interleave((numbers, positions), words, (rest, spaces), cells.endings(batch))
 
 
 def _openings(batch: Corpus) -> list[str]:
     """Return the line that would open each sentence's document."""
-    names = cells.one_line(batch.fields.get("document", [""] * len(batch)))
-    return [f"# newdoc id = {n}\n" if n and not isinstance(n, FileName) else "" for n in names]
+    called = cells.one_line(batch.fields.get("document", [""] * len(batch)))
+    return [f"# newdoc id = {n}\n" if n and not isinstance(n, FileName) else "" for n in called]
 
 
 def _are_universal(tags: Collection[str]) -> bool:
-    return 2 * len(_UNIVERSAL.intersection(tags)) > len(tags)
+    return 2 * len(UNIVERSAL_TAGS.intersection(tags)) > len(tags)
 
 
 def _words_covered(id: str) -> int:
@@ -224,21 +237,21 @@ def _with_tabs(block: bytes) -> bytes:
     return _SPACES_IN_ROW.sub(lambda match: match[1] or b"\t", block)
 
 
-def _filled_column(layout: Layout, head: str) -> str:
+def _filled_column(columns: Columns, head: str) -> str:
     for name in ("UPOS", "XPOS"):
-        if layout.values(name, head):
+        if columns.values(name, head):
             return name
-    if "MISC" in layout.names and (_ENTITY_ITEM.search(head) or f"{ENTITY_KEY}=" in head):
+    if "MISC" in columns.names and (_ENTITY_ITEM.search(head) or f"{ENTITY_KEY}=" in head):
         return "MISC"
-    return "UPOS" if "UPOS" in layout.names else layout.names[-1]
+    return "UPOS" if "UPOS" in columns.names else columns.names[-1]
 
 
-def _words(rows: Rows, layout: Layout, options: Options) -> Corpus:
-    form = layout.names.index("FORM")
+def _words(rows: Rows, layout: Layout) -> Corpus:
+    form = layout.names.index(layout.text)
     corpus = Corpus(*rows.grid.column(rows.words, form), rows.offsets)
-    if "MISC" in layout.names:
-        corpus = replace(corpus, spaces=_spaces(rows, form, layout.names.index("MISC")))
-    if options.verbatim:
+    if "misc" in layout.names:
+        corpus = replace(corpus, spaces=_spaces(rows, form, layout.names.index("misc")))
+    if layout.options.verbatim:
         blank = np.flatnonzero(rows.grid.widths == 0)
         closing = blank[np.searchsorted(blank, rows.words[rows.offsets[1:] - 1])]
         cuts = pairwise([0, *rows.grid.line_starts[closing + 1].tolist()])
@@ -265,14 +278,14 @@ def _spaces(rows: Rows, form: int, misc: int) -> Bools:
     return spaces
 
 
-def _with_tags(corpus: Corpus, rows: Rows, layout: Layout, absent: str) -> Corpus:
-    tags = rows.grid.column(rows.words, layout.tag)
-    if key := layout.key:
+def _with_tags(corpus: Corpus, rows: Rows, columns: Columns, absent: str) -> Corpus:
+    tags = rows.grid.column(rows.words, columns.tag)
+    if key := columns.key:
         tags = renamed(*tags, lambda misc: _item(misc, key) or absent)
     corpus = corpus.with_tags(*tags)
-    if "MISC" in layout.names and f"{CONFIDENCE_KEY}=".encode() in rows.grid.data:
-        misc = rows.grid.column(rows.words, layout.names.index("MISC"))
-        numbers = per_value(misc, lambda m: cells.as_confidence(_item(m, CONFIDENCE_KEY)), float)
+    if "MISC" in columns.names and f"{CONFIDENCE_KEY}=".encode() in rows.grid.data:
+        misc = rows.grid.column(rows.words, columns.names.index("MISC"))
+        numbers = per_value(misc, lambda m: as_confidence(_item(m, CONFIDENCE_KEY)), float)
         corpus = replace(corpus, confidences=numbers)
     return corpus
 

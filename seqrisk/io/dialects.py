@@ -11,12 +11,15 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.checks import MAX_LINE_BYTES
 from seqrisk.io.decoding import File, after_last_line
 
 _SEPARATORS = "\t,;|"
 _SNIFFED_ROWS = 200
+_TAB, _NEWLINE, _QUOTE = b'\t\n"'
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')  # Excel's way to name the separator.
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _LONE_QUOTE = re.compile(r'(?:^|\t)"(?:\t|$)', re.MULTILINE)
@@ -61,21 +64,39 @@ class Dialect:
     def rows(self, file: File) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's first line number and its cells, without the spaces around them."""
         file = replace(file, keeps_returns=self.text is not None and self.quoted)
-        return self.rows_of((block for _, block in file.blocks(after_last_line)), file, 1)
+        rows = self.rows_of((block for _, block in file.blocks(after_last_line)), file, 1)
+        return ((line, self._cells(row)) for line, row in rows)
 
     def rows_of(
         self, blocks: Iterable[bytes], file: File, line: int
     ) -> Iterator[tuple[int, list[str]]]:
-        """Likewise, for the file's blocks from this line on."""
+        """Likewise, for the file's blocks from this line on, with the cells as they are written."""
         reader, extra = self._reader(blocks, strict=True), line
         try:
             for row in reader:
-                yield line, self._cells(row)
+                yield line, row
                 extra += 0 if self.quoted else "".join(row).count("\0")
                 line = reader.line_num + extra
         except csv.Error as error:
             message = f'the quotation marks do not pair up ({error}); write a lone " as """".'
             raise file.error(line, message) from error
+
+    def between_tabs(self, block: bytes) -> bytes | None:
+        """Rewrite whole rows with tabs and without quoting, unless cells hold tabs or line ends."""
+        if not self.quoted:
+            return block if with_cells_joined(block) == block else None
+        data, separator = np.frombuffer(b"\n" + block + b"\n", np.uint8).copy(), ord(self.separator)
+        quotes = np.flatnonzero(data == _QUOTE)
+        runs = np.diff(quotes, prepend=0, append=len(data))
+        is_quoted = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+        cuts, opening, closing = (data == separator) & ~is_quoted, quotes[::2], quotes[1::2]
+        outside = np.append(data[opening - 1], data[closing + 1])
+        is_broken = ((data == _NEWLINE) & is_quoted).any() or ((data == _TAB) & ~cuts).any()
+        if is_broken or not np.isin(outside, [separator, _NEWLINE, _QUOTE]).all():
+            return None
+        data -= cuts * np.uint8(separator - _TAB)
+        kept = np.delete(data, np.append(opening[data[opening - 1] != _QUOTE], closing))
+        return kept[1:-1].tobytes()
 
     def value(self, cell: str) -> str:
         cell = _bare(cell) if '"' in cell and not self.quoted else cell

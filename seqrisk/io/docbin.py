@@ -2,48 +2,75 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from seqrisk._base.errors import InputError, require
 from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName
+from seqrisk.corpus.document import Mention
 from seqrisk.corpus.schemes import is_entity_tagset, recode
 from seqrisk.io import cells, records
-from seqrisk.io.decoding import CHUNK_BYTES, File
+from seqrisk.io.decoding import CHUNK_BYTES
+from seqrisk.io.layout import Layer, Layout
 from seqrisk.io.mappings import scalars
-from seqrisk.io.readers import Options
 from seqrisk.io.records import Record
-from seqrisk.io.spans import Span
 
-_COLUMNS = {"ner": "ENT_IOB", "ents": "ENT_IOB", "upos": "POS", "pos": "POS"}
-_COLUMNS |= {"xpos": "TAG", "tag": "TAG"}
+_ATTRIBUTES = {"ner": "ENT_IOB", "upos": "POS", "xpos": "TAG"}
+_ALIASES = {"ents": "ner", "pos": "upos", "tag": "xpos"}
 _DOCS_TO_TELL_TAGS = 1_000
+NESTED = "sc"  # The group that holds all spans, where `ents` cannot. It is spancat's own.
 CONFIDENCE = ("._.", "confidence")  # With a span's offsets, the key of `span._.confidence`.
 
 
-def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
-    spacy = require("spacy", "spacy")
+def decide(layout: Layout, head: str) -> Layout:
+    spacy, file = require("spacy", "spacy"), layout.file
     data = file.whole(file.raw())
     try:
         file.whole(_inflated(data))
         docs = list(spacy.tokens.DocBin().from_bytes(data).get_docs(spacy.vocab.Vocab()))
-        attribute = None if options.tags == "unread" else _attribute(docs, options.column, file)
-        found = [_record(doc, number, attribute, file) for number, doc in enumerate(docs, 1)]
     except (InputError, MemoryError):
         raise
     except Exception as error:  # msgpack, NumPy and spaCy each have their own ways to fail.
         message = f"this is damaged or is not a spaCy DocBin ({error!s:.80}); create it again."
         raise file.error(None, message) from error
-    return records.corpora(found, file, options)
+    return of_docs(layout, docs)
 
 
-def read_docs(docs: Iterable[Any], file: File, options: Options) -> Iterator[Corpus]:
-    spacy = require("spacy", "spacy")
-    docs = (doc.as_doc() if isinstance(doc, spacy.tokens.Span) else doc for doc in docs)
-    first = list(islice(docs, _DOCS_TO_TELL_TAGS))
-    attribute = None if options.tags == "unread" else _attribute(first, options.column, file)
-    numbered = enumerate(chain(first, docs), 1)
-    return records.corpora((_record(d, n, attribute, file) for n, d in numbered), file, options)
+def of_docs(layout: Layout, docs: Iterable[Any]) -> Layout:
+    """The labels are the entities, or else a group of spans, or else the parts of speech."""
+    rest = (doc.as_doc() if hasattr(doc, "as_doc") else doc for doc in docs)
+    first = list(islice(rest, None if layout.file.is_stored else _DOCS_TO_TELL_TAGS))
+    groups = sorted({name for doc in first for name, group in doc.spans.items() if len(group)})
+    found = sorted(groups, key=lambda name: name != NESTED)
+    if any(doc.ents for doc in first):
+        is_apart = any(len(d.spans.get(NESTED, ())) and not _nests(d) for d in first)
+        found = ["ner", *(name for name in found if name != NESTED or is_apart)]
+    layers = dict.fromkeys(found, Layer("spans", frozenset(["entities"]), is_entities=True))
+    tagged = [n for n in ("upos", "xpos") if any(d.has_annotation(_ATTRIBUTES[n]) for d in first)]
+    options, layers = layout.options, layers or {[*tagged, "ner"][0]: Layer("tags")}
+    column, predicted = (
+        name if name in groups else _ALIASES.get(name or "", name)
+        for name in (options.column, options.prediction_column)
+    )
+    options = replace(options, column=column, prediction_column=predicted)
+    layout = replace(
+        layout, options=options, row="record", names=[*_ATTRIBUTES, *groups], text="text"
+    )
+    numbered = enumerate(chain(first, rest), 1)
+    return replace(
+        layout.with_layers(layers),
+        blocks=lambda layout: records.corpora((_record(d, n, layout) for n, d in numbered), layout),
+    )
+
+
+def _nests(doc: Any) -> bool:
+    """Tell whether the entities are a flat part of the group of all spans."""
+    ents, group = (
+        {(s.start, s.end, s.label) for s in spans}
+        for spans in (doc.ents, doc.spans.get(NESTED, ()))
+    )
+    return bool(ents) and ents <= group
 
 
 def _inflated(data: bytes) -> Iterator[bytes]:
@@ -54,23 +81,9 @@ def _inflated(data: bytes) -> Iterator[bytes]:
         yield chunk
 
 
-def _attribute(docs: list[Any], column: str | None, file: File) -> str:
-    """Return the tokens' attribute that holds the tags, or the name of a group of spans."""
-    groups = sorted({name for doc in docs for name, group in doc.spans.items() if len(group)})
-    if column and column in groups:
-        return column
-    if column and column.lower() not in _COLUMNS:
-        choices = ", ".join(["ner", "upos", "xpos", *groups])
-        raise file.error(None, f"there is no column {column!r}; choose from {choices}.")
-    if column or any(doc.ents for doc in docs):
-        return _COLUMNS[(column or "ner").lower()]
-    if groups:
-        return "sc" if "sc" in groups else groups[0]  # The first is spancat's own.
-    return next((a for a in ("POS", "TAG") if any(d.has_annotation(a) for d in docs)), "ENT_IOB")
-
-
-def _record(doc: Any, number: int, attribute: str | None, file: File) -> Record:
+def _record(doc: Any, number: int, layout: Layout) -> Record:
     """A document's number stands in for a line number."""
+    file, attribute = layout.file, _ATTRIBUTES.get(layout.tags or "")
     record = Record(number, [token.text for token in doc], doc.text)
     record.bounds = [(token.idx, token.idx + len(token)) for token in doc]
     record.spaces = [bool(token.whitespace_) for token in doc]
@@ -81,12 +94,13 @@ def _record(doc: Any, number: int, attribute: str | None, file: File) -> Record:
     if not doc.text.strip():
         return Record(number, text=doc.text, values=record.values)
     is_whole = doc.has_annotation("ENT_IOB", require_complete=True)
-    if attribute in _COLUMNS.values() and not (attribute == "ENT_IOB" and is_whole):
+    if attribute and not (attribute == "ENT_IOB" and is_whole):
         record.tags = [_tag(token, attribute) for token in doc]
-    elif attribute:
+    elif layout.tags:
+        group = NESTED if attribute and _nests(doc) else None if attribute else layout.tags
         record.spans = [
-            Span(*at, span.label_, score=doc.user_data.get((*CONFIDENCE, *at)))
-            for span in (doc.ents if attribute == "ENT_IOB" else doc.spans.get(attribute, ()))
+            Mention(*at, span.label_, score=doc.user_data.get((*CONFIDENCE, *at)))
+            for span in (doc.spans.get(group, ()) if group else doc.ents)
             for at in [(span.start_char, span.end_char)]
         ]
     return record

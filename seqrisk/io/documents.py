@@ -17,7 +17,7 @@ from seqrisk._base.errors import require, warn
 from seqrisk._base.types import Bools
 from seqrisk.corpus.alignment import Stretch, placed, spans_of, stretches, with_documents
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.document import Document, Span
+from seqrisk.corpus.document import Document, Span, flattened
 from seqrisk.corpus.schemes import roles
 from seqrisk.io import cells, docbin, frames, jsonl
 from seqrisk.io.dialects import guarded
@@ -84,7 +84,7 @@ def _with_tokens(batch: Corpus) -> Iterator[tuple[dict[str, Any], Stretch | None
     for stretch in stretches(batch):
         yield from blanks[stretch.sentences.start]
         tokens = slice(stretch.first, stretch.first + len(stretch.starts))
-        found = [span for s in stretch.sentences for span in spans[s]]
+        found = [span for span in stretch.own(spans) if span.is_in_text]
         yield _record(stretch.document, found, _expected(batch, tokens)), stretch
     yield from blanks[len(batch)]
 
@@ -195,7 +195,10 @@ class _DocBin(cells.Writer):
             text, spans = record.pop("text"), record.pop("spans")
             cuts = [*stretch.starts, *stretch.ends] if stretch else []
             doc = self.spacy.tokens.Doc(self.vocab, *_words(text, cuts, spans))
-            doc.ents = [doc.char_span(span["start"], span["end"], span["label"]) for span in spans]
+            every = [Span(span["start"], span["end"], span["label"]) for span in spans]
+            doc.ents = [doc.char_span(*span[:3]) for span in flattened(every)]
+            if len(doc.ents) < len(every):
+                doc.spans[docbin.NESTED] = [doc.char_span(*span[:3]) for span in every]
             if stretch:
                 firsts = batch.offsets[stretch.sentences] - stretch.first
                 openers = {stretch.starts[first] for first in firsts[1:].tolist()}

@@ -8,7 +8,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,9 +17,9 @@ from seqrisk._base.files import refuse_url
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import rebatch
-from seqrisk.io import columns, jsonl, names, prose, registry
+from seqrisk.io import columns, formats, jsonl, names, prose
 from seqrisk.io.decoding import File, format_suffix
-from seqrisk.io.readers import Options
+from seqrisk.io.layout import Layout, Options
 
 SHARD_BYTES = 4 << 20  # Small enough that the workers finish together.
 _COMPRESSION_RATIO = 6  # A guess, used only to size shards.
@@ -56,7 +56,8 @@ class FileShard:
         return not self.spools
 
     def __call__(self) -> Iterator[Corpus]:
-        return rebatch(block for file in self.files for block in registry.read(file, self.options))
+        layouts = (formats.sniff(file, self.options) for file in self.files)
+        return rebatch(block for layout in layouts for block in layout.read())
 
 
 def shards(paths: Sequence[FilePath], options: Options) -> list[FileShard]:
@@ -64,11 +65,7 @@ def shards(paths: Sequence[FilePath], options: Options) -> list[FileShard]:
     groups: list[list[File]] = []
     sizes: list[int] = []
     spools: dict[Path, Spool] = {}
-    found = expand(paths)
-    annotated = [path for path in found if path.suffix.lower() == ".ann"]  # They bring their texts.
-    texts = {path.with_suffix(suffix) for path in annotated for suffix in (".txt", ".TXT")}
-    for path in filterfalse(texts.__contains__, found):
-        file, spool = _open(path, options)
+    for file, spool in opened(paths, options):
         if spool:
             spools[file.path] = spool
         for part, size in _parts(file, options):
@@ -81,6 +78,14 @@ def shards(paths: Sequence[FilePath], options: Options) -> list[FileShard]:
         FileShard(files, options, size, [spools[f.path] for f in files if f.path in spools])
         for files, size in zip(groups, sizes, strict=True)
     ]
+
+
+def opened(paths: Sequence[FilePath], options: Options) -> Iterator[tuple[File, Spool | None]]:
+    """Yield each file, and for a pipe the copy that must be kept while it is read."""
+    found = expand(paths)
+    annotated = [path for path in found if path.suffix.lower() == ".ann"]  # They bring their texts.
+    texts = {path.with_suffix(suffix) for path in annotated for suffix in (".txt", ".TXT")}
+    return (_open(path, options) for path in found if path not in texts)
 
 
 def expand(paths: Sequence[FilePath]) -> list[Path]:
@@ -111,10 +116,10 @@ def _files_in(folder: Path) -> list[Path]:
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and not (_DOCUMENTATION.match(path.name) or path.name in names.SIDECARS)
     ]
-    known = [path for path in files if format_suffix(path.name) in ("", *registry.BY_SUFFIX)]
+    known = [path for path in files if format_suffix(path.name) in ("", *formats.BY_SUFFIX)]
     if not known:
         raise InputError(
-            f"{folder}: the folder has no file ending in {', '.join(registry.BY_SUFFIX)}; name "
+            f"{folder}: the folder has no file ending in {', '.join(formats.BY_SUFFIX)}; name "
             "the files, or give a glob."
         )
     if skipped := sorted({path.suffix for path in set(files) - set(known)}):
@@ -145,8 +150,8 @@ def _parts(file: File, options: Options) -> list[tuple[File, int]]:
         return [(file, size * _COMPRESSION_RATIO)]
     if size <= 2 * SHARD_BYTES or not file.is_seekable():
         return [(file, size)]
-    format, head = registry.recognise(file, options)
-    boundary = _boundary(format, head)
+    layout, head = formats.recognise(file, options)
+    boundary = _boundary(layout, head)
     cuts = [0]
     for position in range(SHARD_BYTES, size, SHARD_BYTES) if boundary else ():
         start = position
@@ -158,18 +163,20 @@ def _parts(file: File, options: Options) -> list[tuple[File, int]]:
     parts, row = [], 1
     for start, stop in pairwise([*cuts, size]):
         parts.append((replace(file, start=start, stop=stop, first_row=row), stop - start))
-        if format == "jsonl":  # A row without an id is known by its number.
+        if layout.format == "jsonl":  # A row without an id is known by its number.
             row += sum(chunk.count(b"\n") for chunk in parts[-1][0].raw())
     return parts
 
 
-def _boundary(format: str, head: str) -> bytes:
+def _boundary(layout: Layout, head: str) -> bytes:
     """Return the pattern after which a range may start; empty if the file must be read whole."""
+    format = layout.format
     if format in ("conllu", "conll"):
         openers = [o for o in (columns.DOCSTART, "# newdoc") if f"\n{o}" in f"\n{head}"]
         if openers:  # Documents are kept whole.
             return rb"\n[ \t\r]*\n(?=%s)" % openers[0].encode()
     if format in ("conllu", "conll") or (format == "text" and prose.is_wrapped(head)):
         return rb"\n[ \t\r]*\n"
-    by_line = format in ("text", "tokens") or (format == "jsonl" and jsonl.is_by_line(head))
-    return rb"\n" if by_line else b""
+    if format == "jsonl" and jsonl.is_by_line(head):
+        return rb"\n" if jsonl.decide(layout, head).row == "record" else b""
+    return rb"\n" if format in ("text", "tokens") else b""

@@ -3,20 +3,20 @@
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import Any
 
-import numpy as np
-
 from seqrisk._base.errors import InputError, is_of, require
+from seqrisk.corpus.checks import MAX_LINE_BYTES
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.io import cells, jsonl, names, records, table, table_columns, token_table
+from seqrisk.io import cells, jsonl, mappings
 from seqrisk.io.decoding import File, Rows
-from seqrisk.io.header import Header
-from seqrisk.io.mappings import Parser, named
-from seqrisk.io.readers import Options
+from seqrisk.io.layout import Layout, Options
+from seqrisk.io.spans import unpacked
+from seqrisk.io.tag_names import named
 
 _ROWS_AT_ONCE = 1_024
+_MOST_COMPRESSION = 100  # Text that shrinks more than this is one value over and over.
 
 
 def is_table(source: Any) -> bool:
@@ -30,78 +30,76 @@ def is_table(source: Any) -> bool:
     return any(isinstance(value, str) for value in islice(source, _ROWS_AT_ONCE))
 
 
-def read_table(source: Any, options: Options) -> Iterator[Corpus]:
-    if is_of(source, "pandas"):
+def decide(source: Any, options: Options) -> Layout:
+    """Look at a table in memory, or at records."""
+    name, index = "the records", None
+    if not is_table(source):
+        rows = source
+    elif hasattr(source, "iloc"):
         frame = source.to_frame("text") if source.ndim == 1 else source
-        return _read(_frame_rows(frame), Rows.of("the frame"), options, frame.index)
-    if is_of(source, "pyarrow"):
-        return _read(_arrow_rows(source.schema, source.to_batches()), Rows.of("the table"), options)
-    if type(source).__name__.endswith("Dataset"):
+        name, rows, index = "the frame", _frame_rows(frame), frame.index
+    elif hasattr(source, "schema"):
+        name, rows = "the table", _arrow_rows(source.schema, source.to_batches())
+    elif type(source).__name__.endswith("Dataset"):
         features = source.features.to_dict() if source.features else {}
-        rows = (_decoded(row, features) for row in source.with_format(None))
-        return _read(rows, Rows.of("the dataset"), options)
-    return _read(({"text": text} for text in source), Rows.of("the column"), options)
+        name, rows = "the dataset", (_decoded(row, features) for row in source.with_format(None))
+    else:
+        name, rows = "the column", ({"text": text} for text in source)
+    layout = Layout(Rows.of(name), options, "records", "it is in memory")
+    return mappings.decide(layout, enumerate(map(_plain, rows), 1), index)
 
 
-def read_records(rows: Iterable[Any], options: Options) -> Iterator[Corpus]:
-    return _read(rows, Rows.of("the records"), options)
-
-
-def read_parquet(file: File, head: str, options: Options) -> Iterator[Corpus]:
+def decide_parquet(layout: Layout, head: str) -> Layout:
     """A row's number stands in for a line number."""
+    return mappings.decide(layout, enumerate(map(_plain, _parquet_rows(layout.file)), 1))
+
+
+def _parquet_rows(file: File) -> Iterator[Any]:
     arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
-    source = io.BytesIO(file.whole(file.raw())) if file.is_compressed() else file.path
+    source = arrow.py_buffer(file.whole(file.raw())) if file.is_compressed() else file.path
     try:
         with parquet.ParquetFile(source) as opened:
-            rows = _arrow_rows(opened.schema_arrow, opened.iter_batches(_ROWS_AT_ONCE))
-            yield from _read(rows, file, options)
+            paths = [column.path for column in opened.schema]
+            with parquet.ParquetFile(source, read_dictionary=paths) as probe:
+                for group in range(opened.num_row_groups):
+                    batches = opened.iter_batches(_rows_at_once(probe, group, file), [group])
+                    yield from _arrow_rows(opened.schema_arrow, batches)
     except (arrow.ArrowException, OSError, UnicodeDecodeError) as error:
         message = f"this is damaged or is not a Parquet file ({error!s:.80}); create it again."
         raise file.error(None, message) from error
 
 
-def _read(
-    rows: Iterable[Any], file: File, options: Options, index: Iterable[Any] | None = None
-) -> Iterator[Corpus]:
-    """Read a token per row as CSV would be read, and a sentence or text per row as JSON would."""
-    rows = map(_plain, rows)
-    first = list(islice(rows, _ROWS_AT_ONCE))
-    if not first:
-        return iter(())
-    rows, header = chain(first, rows), Header(list(first[0]), 0)
+def _rows_at_once(probe: Any, group: int, file: File) -> int:
+    """Return how many rows fit the limit of a line when unpacked, and refuse if one does not.
 
-    def as_cells(row: Mapping[str, Any]) -> list[str]:
-        values = (row.get(name) for name in header.names)
-        return ["" if value is None else str(value) for value in values]
+    The metadata gives each column's size. A value that is repeated counts there only once, so the
+    longest of those is looked up in the column's dictionary.
+    """
+    described, row_bytes = probe.metadata.row_group(group), 1.0
+    for column in map(described.column, range(described.num_columns if described.num_rows else 0)):
+        size = column.total_uncompressed_size + column.num_values
+        if is_sound := size <= max(
+            MAX_LINE_BYTES, _MOST_COMPRESSION * column.total_compressed_size
+        ):
+            first = next(probe.iter_batches(1, [group], [column.path_in_schema]))
+            size += column.num_values * max(map(_longest, first.columns), default=0)
+        row_bytes += size / described.num_rows
+        if not is_sound or row_bytes > MAX_LINE_BYTES:
+            raise file.error(
+                None,
+                f"the cells of {column.path_in_schema!r} unpack to more than the limit of "
+                f"{MAX_LINE_BYTES >> 20} MiB; split them.",
+            )
+    return min(int(MAX_LINE_BYTES / row_bytes), _ROWS_AT_ONCE)
 
-    objects = [row for row in first if isinstance(row, dict)]
-    word = names.find(header.names, names.WORD) or ""
-    if not any(isinstance(row.get(word), list) for row in objects):
-        body = list(map(as_cells, objects))
-        if table.is_by_token(header, body):
-            chunks = table_columns.of_rows(enumerate(map(as_cells, rows), 1), header, file)
-            return token_table.read(chunks, header, body, file, options)
-    lists = (*names.WORD, *names.of_labels(options.column, predicted=False))
 
-    def unpacked(row: Any) -> Any:
-        """A frame that was read from CSV holds its lists as strings."""
-        for key, value in row.items() if isinstance(row, dict) else ():
-            if isinstance(value, str) and names.plain(key) in lists:
-                row[key] = table.as_list(value)
-        return row
-
-    has_spans = any(
-        names.plain(key) in names.SPANS
-        and isinstance(value, list)
-        and value
-        and isinstance(value[0], list | dict)
-        for row in objects
-        for key, value in unpacked(row).items()
-    )
-    parser = Parser(file, options, has_spans=has_spans)
-    labelled = zip(enumerate(rows, 1), repeat(None) if index is None else index, strict=False)
-    found = (parser.record(unpacked(row), line, label) for (line, row), label in labelled)
-    return records.corpora(found, file, options)
+def _longest(array: Any) -> int:
+    """Return the size of the longest value in an Arrow array's dictionary."""
+    if hasattr(array, "dictionary"):
+        return max((len(str(value)) for value in array.dictionary.to_pylist()), default=0)
+    if hasattr(array, "field"):
+        return max(map(_longest, array.flatten()), default=0)
+    return _longest(array.values) if hasattr(array, "values") else 0
 
 
 def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
@@ -135,19 +133,18 @@ def _decoded(value: Any, feature: Any) -> Any:
         except ValueError as error:
             raise InputError(str(error)) from error
         return labels if isinstance(value, list) else labels[0]
+    if feature.get("_type") == "Json":
+        return [*map(unpacked, value)] if isinstance(value, list) else unpacked(value)
     if "_type" in feature:
         return _decoded(value, feature.get("feature"))
     if isinstance(value, list):
         return [_decoded(item, feature) for item in value]
-    value = {key: _decoded(item, feature.get(key)) for key, item in value.items()}
-    if isinstance(value.get("start"), list) and isinstance(value.get("end"), list):
-        return [dict(zip(value, span, strict=False)) for span in zip(*value.values(), strict=False)]
-    return value
+    return {key: _decoded(item, feature.get(key)) for key, item in value.items()}
 
 
 def _plain(value: Any) -> Any:
     """Return the value in the types that JSON gives, where it has one."""
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):  # NumPy's and pandas' arrays, and NumPy's numbers.
         value = value.tolist()
     if isinstance(value, list | tuple):
         return list(value) if set(map(type, value)) <= {str, int} else list(map(_plain, value))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -12,15 +13,14 @@ import numpy as np
 from seqrisk.corpus.checks import MAX_JSON_DEPTH
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import entities, is_entity_tagset
-from seqrisk.io import cells, jsonl_columns, records
-from seqrisk.io.decoding import File, after_last_line
+from seqrisk.io import cells, jsonl_columns, mappings
+from seqrisk.io.decoding import HEAD_BYTES, File, after_last_line
+from seqrisk.io.layout import Layout
 from seqrisk.io.mappings import Parser, Scalar
-from seqrisk.io.readers import Options
 
 _OWN_KEYS = ("tokens", "tags", "spaces", "confidences", "entities", "probabilities", "features")
 _ARRAY_OF_RECORDS = re.compile(r"\s*\[\s*[\[{]")
 _OPEN_OBJECT = re.compile(r"\s*[\[{] *\n")
-_SPANS = re.compile(r'"(spans|entities|ents|labels?)"\s*:\s*\[\s*[\[{]')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(strict=False)  # Lets tabs stand inside strings.
@@ -28,19 +28,24 @@ _strictly = msgspec.json.Decoder().decode
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
-    parser = Parser(file, options, has_spans=bool(_SPANS.search(head)))
-    is_array = file.suffix == ".json" and head.lstrip().startswith("[")
-    values: Iterable[tuple[int, Any]] = ()
-    if is_by_line(head) and not is_array:
-        for line, block in (blocks := file.blocks(after_last_line)):
-            if (corpus := jsonl_columns.in_bulk(block, line, parser)) is None:
-                values = _lines(chain([(line, block)], blocks), file)
-                break
-            yield corpus
-    else:
-        values = _document(file)
-    yield from records.corpora((parser.record(v, line) for line, v in values), file, options)
+def decide(layout: Layout, head: str) -> Layout:
+    file = layout.file
+    if not is_by_line(head) or (file.suffix == ".json" and head.lstrip().startswith("[")):
+        return mappings.decide(layout, _document(file))
+    whole = replace(file, start=0, stop=None)
+    layout = mappings.decide(layout, _lines(whole.blocks(after_last_line, HEAD_BYTES), whole))
+    return replace(layout, blocks=_by_line) if layout.row == "record" else layout
+
+
+def _by_line(layout: Layout) -> Iterator[Corpus]:
+    """From the first block that cannot be read in bulk, the parser looks at each record."""
+    parser, blocks = Parser(layout), layout.file.blocks(after_last_line)
+    for line, block in blocks:
+        if (corpus := jsonl_columns.in_bulk(block, line, parser)) is None:
+            values = _lines(chain([(line, block)], blocks), layout.file)
+            yield from parser.corpora(mappings.plain(values, layout))
+            return
+        yield corpus
 
 
 def is_by_line(head: str) -> bool:

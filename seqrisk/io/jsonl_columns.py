@@ -15,8 +15,8 @@ from seqrisk._base.interning import intern, intern_spans
 from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.io.decoding import line_breaks
+from seqrisk.io.finishing import finish
 from seqrisk.io.mappings import Parser, as_field
-from seqrisk.io.readers import finish, with_document
 
 _QUOTE, _COMMA, _OPEN, _CLOSE = b'",[]'
 _SCALAR = str | int | float | bool | None
@@ -36,8 +36,9 @@ def in_bulk(block: bytes, line: int, parser: Parser) -> Corpus | None:
     end = block.find(b"\n") + 1 or None
     try:
         first = msgspec.json.decode(block[:end], type=dict)
-        if (roles := parser.columns(first)) is None:
+        if (found := parser.columns(first)) is None:
             return None
+        roles, named = found
         kinds = {key: _kind(value) for key, value in first.items()}
         kinds |= {
             key: list[bool] if role == "spaces" else msgspec.Raw for role, key in roles.items()
@@ -49,14 +50,14 @@ def in_bulk(block: bytes, line: int, parser: Parser) -> Corpus | None:
         return None
     if len(rows) != line_breaks(block.rstrip()) + 1:
         return None
-    parser.pass_over(len(rows))
+    parser.n_rows += len(rows)
     fields: dict[str, Any] = {
         key: ["" if value is None else as_field(value) for value in values]
         for key, values in columns.items()
-        if kinds[key] is _SCALAR and values.count(None) < len(values)
+        if key in named and kinds[key] is _SCALAR and values.count(None) < len(values)
     }
     lines = np.repeat(line + np.arange(len(rows)), corpus.lengths)
-    return finish(replace(corpus, fields=with_document(fields)), parser.file, parser.options, lines)
+    return finish(replace(corpus, fields=fields), parser.layout, lines)
 
 
 def _corpus(columns: Mapping[str, list[Any]]) -> Corpus:

@@ -1,29 +1,24 @@
-"""Understand one JSON object, or one CSV row, that holds a whole sentence or text."""
+"""Read records: JSON objects and rows of a table that each hold a sentence, a text or a span."""
 
 import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import date
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from numbers import Integral
+from itertools import chain, repeat
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from seqrisk._base.errors import option, warn
-from seqrisk.corpus.corpus import FileName
-from seqrisk.io import names, shapes, spans
-from seqrisk.io.decoding import File
-from seqrisk.io.dialects import unquoted
-from seqrisk.io.readers import Options
+from seqrisk._base.errors import InputError, option
+from seqrisk.corpus.corpus import Corpus, FileName
+from seqrisk.corpus.document import locate
+from seqrisk.io import exports, keys, names, records, spans, tag_names, token_rows
+from seqrisk.io.exports import Export, Object
+from seqrisk.io.layout import Layout
 from seqrisk.io.records import Record
 
-_LARGEST_SIDECAR = 16 << 20
-_PER_TOKEN = set(names.TAG) - {*names.SPANS, *names.PREDICTED}  # Keys that never hold spans.
-_ANNOTATIONS = {*names.TAG, *names.SPANS, *names.CONFIDENCE, *names.PROBABILITIES, *names.TAG_NAMES}
-_ANNOTATIONS |= {"spaces", "sentstarts", "sents", "features", "tokenizedtext", "completions"}
-_SCALAR = (str, int, float, date)
-_NUMBERED = (r"(?P<id>\d+)[\s:,]+(?P<name>.+)", r"(?P<name>.+?)[\s:,]+(?P<id>\d+)")
+Values: TypeAlias = Iterable[tuple[int, Any]]  # Each with its line.
+
+_SAMPLE_ROWS, _SAMPLE_SIZE = 1_000, 100_000  # The size is about that of their JSON.
 
 
 class Scalar(str):
@@ -32,147 +27,264 @@ class Scalar(str):
     __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Keys:
+def decide(layout: Layout, values: Values, index: Iterable[Any] | None = None) -> Layout:
+    """Look at the first records. `index` names those that have no id."""
+    rows, first, size = plain(values, layout), [], 0
+    for line, row in rows:
+        first.append((line, row))
+        sizes = (
+            len(v) * (1 if isinstance(v, str) else 8)
+            for v in row.values()
+            if isinstance(v, str | list)
+        )
+        size += min(sum(sizes), _SAMPLE_SIZE // 5)
+        if size > _SAMPLE_SIZE or len(first) == _SAMPLE_ROWS:
+            break
+    if not (sample := [row for _, row in first]):
+        return layout
+    rows = chain(first, rows)
+    layout = replace(layout, names=list(dict.fromkeys(chain.from_iterable(sample))))
+    if tool := next((row.tool for row in sample if isinstance(row, Export)), None):
+        layout = replace(layout, reason=f"{layout.reason}; it has the keys of {tool}")
+    if type := keys.span_key(layout, sample):
+        return decide(replace(layout, row="span"), _by_text(rows, layout, type))
+    word = layout.chosen_text() or names.find(layout.names, names.WORD + names.TEXT) or ""
+    if layout.format != "csv" and not any(isinstance(row.get(word), list) for row in sample):
+        body = [_as_cells(layout.names, row) for row in sample[:200]]
+        if token_rows.is_by_token(layout, body):
+            blocks = token_rows.as_blocks((n, _as_cells(layout.names, row)) for n, row in rows)
+            read = partial(token_rows.read_table, blocks, token_rows.restored)
+            return replace(token_rows.decide(layout, body), blocks=read)
+    layout = keys.decide(layout, sample, first[0][0] if layout.format != "csv" else 0)
+    seen = frozenset(key for row in sample for key in row if row[key] not in keys.EMPTY)
+    return replace(layout, seen=seen, blocks=lambda layout: Parser(layout).corpora(rows, index))
+
+
+def plain(values: Values, layout: Layout) -> Iterator[tuple[int, Object]]:
+    """Yield objects whose keys include those that an option names by a path, as `meta.source`."""
+    options = layout.options
+    named = options.text_column, options.column, options.prediction_column, *options.field_names
+    paths = [name for name in named if name and "." in name]
+    for line, value in values:
+        try:
+            record: Any = exports.plain(value)
+            for path in paths:
+                if (inner := _inner(value, path.split("."))) is not None:
+                    record[path] = inner
+        except ValueError as error:
+            raise layout.error(line, str(error)) from error
+        yield line, record
+
+
+def _inner(value: Any, path: Sequence[str]) -> Any:
+    for step in path:
+        value = spans.unpacked(value)
+        if isinstance(value, list):
+            value = {str(i): item for i, item in enumerate(value)}
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _as_cells(columns: Sequence[str], row: Object) -> list[str]:
+    return ["" if value is None else str(value) for value in map(row.get, columns)]
+
+
+def _by_text(rows: Iterable[tuple[int, Object]], layout: Layout, type: str) -> Values:
+    """Gather the spans of each text, wherever their rows are. A field is what these all share."""
+    text = layout.chosen_text() or names.find(layout.names, names.TEXT) or ""
+    document = names.find(layout.names, names.DOCUMENT) or ""
+    found: dict[tuple[str, str], tuple[int, dict[str, Any], list[Any]]] = {}
+    for line, row in rows:
+        span, place = keys.as_span(row, text, type), (str(row.get(document)), str(row.get(text)))
+        _, shared, listed = found.setdefault(place, (line, dict(row), []))
+        for key in [key for key in shared if key in span or shared[key] != row.get(key)]:
+            del shared[key]
+        listed += [span] if any(value not in keys.EMPTY for value in span.values()) else []
+    return [(line, {**shared, type: listed}) for line, shared, listed in found.values()]
+
+
+class Keys(NamedTuple):
     """Which of an object's keys holds what."""
 
     words: str | None
     text: str | None
-    labels: tuple[str, ...]  # Tags or spans, in order of preference.
+    id: str | None
     confidences: str | None
     probabilities: str | None
-    tag_names: str | None
-    fields: tuple[str, ...]
-    annotations: frozenset[str]  # Lists under these keys are no part of a document.
-    id: str | None
-
-    @classmethod
-    def of(cls, keys: Sequence[str], labels: Sequence[str]) -> "Keys":
-        words, text = names.find(keys, names.WORD), names.find(keys, names.TEXT)
-        return cls(
-            words,
-            text,
-            tuple(filter(None, (names.find(keys, [name]) for name in labels))),
-            names.find(keys, names.CONFIDENCE),
-            names.find(keys, names.PROBABILITIES),
-            names.find(keys, names.TAG_NAMES),
-            tuple(key for key in keys if key not in (words, text)),
-            frozenset(key for key in keys if names.plain(key) in (*_ANNOTATIONS, *labels)),
-            names.find(keys, (*names.DOCUMENT, "id")),
-        )
+    fields: Sequence[str]
+    unseen: Sequence[str]  # They have been missing or empty so far.
 
 
 class Parser:
-    """Turns the objects of one file into records."""
+    """Turns the objects of one source into records."""
 
-    def __init__(self, file: File, options: Options, *, has_spans: bool = False) -> None:
-        self.file, self.options = file, options
-        self.has_spans = has_spans  # If so, a text that lists none has no entities.
-        labels = names.of_labels(options.column, predicted=options.predicted)
-        self._keys = lru_cache(maxsize=64)(partial(Keys.of, labels=labels))
-        self._wants_output = options.predicted or labels[0] in names.PREDICTED
-        self._sources: dict[bool, str] = {}  # The keys read so far, by whether they predict.
-        self._row = file.first_row
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.n_rows = layout, layout.file.first_row - 1
+        self._keys = lru_cache(maxsize=64)(self._find_keys)
 
-    def record(self, value: Any, line: int, label: object = None) -> Record:
+    def corpora(
+        self, rows: Iterable[tuple[int, Object]], index: Iterable[Any] | None = None
+    ) -> Iterator[Corpus]:
+        labelled = zip(rows, repeat(None) if index is None else index, strict=False)
+        found = (self.record(value, line, label) for (line, value), label in labelled)
+        return records.corpora(found, self.layout)
+
+    def record(self, value: Object, line: int, label: object = None) -> Record:
         """A raw text is a document, called by its id, or else by `label` or its row's number."""
-        number, self._row = self._row, self._row + 1
+        file, self.n_rows = self.layout.file, self.n_rows + 1
         try:
-            value = shapes.plain(value)
-            keys = self._keys(tuple(value))
-            record = self._record(value, keys, line)
-            if record.words and record.spans is not None and not record.bounds:
-                record.bounds = spans.locate(record.text or "", record.words)
+            own = self._keys(tuple(value))
+            if any(value[key] not in keys.EMPTY for key in own.unseen):
+                own = self._notice(value, own)
+            record = _unlabelled(value, own, line)
+            if self.layout.options.tags != "unread":
+                self._add_labels(record, value, own)
+        except InputError:
+            raise
         except (ValueError, TypeError) as error:
-            raise self.file.error(line, str(error)) from error
+            raise file.error(line, str(error)) from error
         if record.words is None and "document" not in record.fields:
-            origin = f"{PurePath(self.file.name).name}#" if self.file.is_stored else ""
-            name = (
-                record.fields.get(keys.id or "") or f"{origin}{number if label is None else label}"
-            )
+            origin = f"{PurePath(file.name).name}#" if file.is_stored else ""
+            name = value.get(own.id or "")
+            if name in keys.EMPTY:
+                name = f"{origin}{self.n_rows if label is None else label}"
             record.fields = {**record.fields, "document": FileName(name)}
         return record
 
-    def columns(self, first: dict[str, Any]) -> dict[str, str] | None:
-        """Return the keys of its words, tags and spaces, if records like this one hold no more."""
-        keys = self._keys(tuple(first))
-        if keys.text or {"features", "answer"} & first.keys() or shapes.is_rewritten(first):
+    def columns(self, first: dict[str, Any]) -> tuple[dict[str, str], Sequence[str]] | None:
+        """If such records hold only words, tags, spaces and fields, return the keys of each."""
+        own = self._keys(tuple(first))
+        is_open = any(isinstance(first[key], list | dict) for key in own.unseen)
+        if own.text or is_open or "features" in first or exports.is_rewritten(first):
             return None
-        record = self._record(first, keys, 0)
+        record = _unlabelled(first, own, 0)
+        if self.layout.options.tags != "unread":
+            self._add_labels(record, first, own)
         lists = {role: getattr(record, role) for role in ("words", "tags", "spaces")}
         roles = {
             role: key for role in lists for key in first if first[key] is lists[role] is not None
         }
         is_all = len(roles) == sum(value is not None for value in lists.values())
-        others = record.starts, record.confidences, record.probabilities
-        return roles if is_all and others == (None, None, None) else None
+        others = record.starts, record.confidences, record.probabilities, record.spans
+        return (roles, own.fields) if is_all and others == (None,) * 4 else None
 
-    def pass_over(self, records: int) -> None:
-        self._row += records
+    def _find_keys(self, present: Sequence[str]) -> Keys:
+        layout = self.layout
+        words, text = names.find(present, names.WORD), names.find(present, names.TEXT)
+        if layout.text in present and layout.text not in (words, text):
+            is_words = names.plain(layout.text) in names.WORD
+            words, text = (layout.text, None) if is_words else (None, layout.text)
+        elif layout.text == words and layout.options.text_column:
+            text = None
+        taken = (
+            words if words in layout.others or not text else None,
+            text,
+            *layout.layers,
+            *layout.others,
+        )
+        fields = [key for key in present if key not in taken]
+        return Keys(
+            words,
+            text,
+            names.find(present, (*names.DOCUMENT, "id")),
+            names.find(present, names.CONFIDENCE),
+            names.find(present, names.PROBABILITIES),
+            [key for key in fields if layout.options.fields is None or key in layout.fields],
+            [key for key in present if key not in (*layout.seen, words, text)],
+        )
 
-    def _record(self, value: Mapping[str, Any], keys: Keys, line: int) -> Record:
-        record = _unlabelled(value, keys, line)
-        if self.options.tags == "unread":
-            return record
-        key = _labels_key(value, keys)
-        if not shapes.is_accepted(value) and not (key and self._wants_output):
-            return replace(record, is_accepted=False)
-        if key:
-            self._add_labels(record, value, key, keys)
-        elif self.has_spans and record.text is not None:
-            record.spans = []
-        if keys.confidences and isinstance(value[keys.confidences], list):
-            record.confidences = value[keys.confidences]
-        if keys.probabilities and isinstance(rows := value[keys.probabilities], list):
-            record.probabilities = [self._distribution(row, value, keys) for row in rows]
-        return record
+    def _notice(self, value: Object, own: Keys) -> Keys:
+        """Take in keys that the first records lacked. What is read changes only if it was empty."""
+        old, late = self.layout, [key for key in own.unseen if value[key] not in keys.EMPTY]
+        others = [
+            k for k in late if names.plain(k) in keys.WITH_WORDS and isinstance(value[k], list)
+        ]
+        found = {key: keys.layer_of(old, key, [value]) for key in late if key not in others}
+        layers = {key: layer for key, layer in found.items() if layer}
+        new = replace(
+            old, names=[*old.names, *late], seen=old.seen | {*late}, others=[*old.others, *others]
+        )
+        new = new.with_layers({**old.layers, **layers})
+        if new.tags != old.tags and old.tags in old.seen:
+            if old.options.predicted:
+                raise ValueError(_mixed(old.tags, new.tags or late[0]))
+            new = replace(new, labels=old.labels)
+        new.warn_of_unread([key for key in layers if key in new.unread])
+        self.layout = new
+        self._keys.cache_clear()
+        return self._keys(tuple(value))
 
-    def _add_labels(self, record: Record, value: Mapping[str, Any], key: str, keys: Keys) -> None:
-        labels, name = value[key], names.plain(key)
-        is_output = name in names.PREDICTED
-        if is_output and not (
-            self._sources or self._wants_output or self.options.tags == "optional"
-        ):
-            warn(
-                f'{self.file.name}: "{key}" is read as labels, though it may be a model\'s output.'
-            )
-        self._sources[is_output] = key
-        if len(self._sources) > 1:
-            raise ValueError(
-                f'some records have "{self._sources[False]}" and others "{self._sources[True]}", '
-                f"which must not be mixed; choose one with {option('column')} or "
-                f"{option('prediction_column')}."
-            )
-        if labels and isinstance(labels[0], list | dict):
-            if record.text is None:
-                raise ValueError(f'"{key}" holds character spans, which need a "text"; add it.')
-            record.spans = spans.parse(labels)
-        elif not labels and record.text is not None and name not in _PER_TOKEN:
-            record.spans = []
+    def _add_labels(self, record: Record, value: Object, own: Keys) -> None:
+        layout, key = self.layout, self.layout.tags or ""
+        wants_output = layout.options.predicted or names.is_output(key)
+        if isinstance(value, Export):
+            record.is_accepted = value.is_accepted or (wants_output and value.get(key) is not None)
+            record.is_partial = value.is_partial and not names.is_output(key)
+            if not record.is_accepted:
+                return
+        try:
+            if key:
+                self._add_layer(record, value, key)
+        except ValueError as error:
+            flag = option("prediction_column" if layout.options.predicted else "column")
+            raise ValueError(f'{error} If "{key}" is the wrong key, give {flag}.') from error
+        if own.confidences and isinstance(value[own.confidences], list):
+            record.confidences = value[own.confidences]
+        if own.probabilities and isinstance(rows := value[own.probabilities], list):
+            record.probabilities = [self._distribution(row, value) for row in rows]
+
+    def _add_layer(self, record: Record, value: Object, key: str) -> None:
+        layout, labels = self.layout, spans.unpacked(value.get(key))
+        holds = layout.layers[key].holds if key in layout.layers else "nothing"
+        if labels is None and not layout.is_chosen:
+            for other in layout.like(key):
+                if value.get(other) not in keys.EMPTY:
+                    raise ValueError(_mixed(key, other))
+        if holds == "tags" and isinstance(labels, str):
+            labels = labels.split() or None
+        if labels in keys.EMPTY and (labels is None or holds != "tags"):
+            is_for_tags = holds == "tags" or names.plain(key) in set(names.TAG) - set(names.SPANS)
+            if holds == "spans" or (record.text is not None and not is_for_tags):
+                self._add_spans(record, [], value)
+        elif holds == "spans" or not isinstance(labels, list) or keys.is_nested(labels):
+            self._add_spans(record, labels, value)
         else:
-            if record.words is None:
-                record.words = (record.text or "").split()
+            record.words = (record.text or "").split() if record.words is None else record.words
+            is_numbered = bool(labels) and type(labels[0]) is int
             if len(labels) != len(record.words):
+                are_ids = is_numbered and isinstance(value, Export)
                 raise ValueError(
-                    f"there are {len(record.words)} tokens but {len(labels)} tags; give one tag "
-                    "per token."
+                    f"{labels!r:.40} are only the ids of predictions; export them in full."
+                    if are_ids
+                    else f"there are {len(record.words)} tokens but {len(labels)} tags; give one "
+                    "tag per token."
                 )
-            is_numbered = labels and type(labels[0]) is int
-            record.tags = (
-                named(labels, self._tag_names(key, value, keys)) if is_numbered else labels
-            )
+            record.tags = tag_names.named(labels, self._tag_names(value)) if is_numbered else labels
 
-    def _distribution(self, row: Any, value: Mapping[str, Any], keys: Keys) -> Any:
+    def _add_spans(self, record: Record, labels: Any, value: Object) -> None:
+        text = " ".join(record.words or ()) if record.text is None else record.text
+        elsewhere = [t in value and t != self.layout.text for t in exports.targets(labels)]
+        if any(elsewhere) and not all(t == "text" for t in exports.targets(labels)):
+            record.n_elsewhere = sum(elsewhere)
+            labels = [span for span, is_out in zip(labels, elsewhere, strict=True) if not is_out]
+        record.spans = spans.parse(labels, text)
+        if record.text is None and any(mention.start >= 0 for mention in record.spans):
+            raise ValueError('offsets count characters, and so need a "text"; add it.')
+        record.text = text
+        if record.words and not record.bounds:
+            record.bounds = locate(text, record.words)
+
+    def _distribution(self, row: Any, value: Object) -> Any:
         if not isinstance(row, list):
             return row
-        tag_names = self._tag_names(keys.labels[0] if keys.labels else "tags", value, keys)
-        if len(row) != len(tag_names):
-            raise ValueError(f"a token has {len(row)} probabilities for {len(tag_names)} tags.")
-        return dict(zip(tag_names, row, strict=True))
+        if len(row) != len(tags := self._tag_names(value)):
+            raise ValueError(f"a token has {len(row)} probabilities for {len(tags)} tags.")
+        return dict(zip(tags, row, strict=True))
 
-    def _tag_names(self, key: str, value: Mapping[str, Any], keys: Keys) -> Sequence[str]:
-        found = self.options.tag_names or _as_names(value.get(f"{key}_names"))
-        found = found or _as_names(value.get(keys.tag_names or ""))
+    def _tag_names(self, value: Object) -> Sequence[str]:
+        key = self.layout.tags or "tags"
+        found = self.layout.options.tag_names or tag_names.as_names(value.get(f"{key}_names"))
+        found = found or tag_names.as_names(value.get(names.find(value, names.TAG_NAMES) or ""))
         found = found or self._sidecar.get(key) or self._sidecar.get("")
         if not found:
             raise ValueError(
@@ -183,57 +295,29 @@ class Parser:
 
     @cached_property
     def _sidecar(self) -> Mapping[str, Sequence[str] | None]:
-        """The tag names stored beside the file: by key, or for any key under the empty one."""
-        found: dict[str, Sequence[str] | None] = {}
-        for name in names.SIDECARS if self.file.is_stored else ():
-            path = self.file.path.with_name(name)
-            if not path.is_file() or path.stat().st_size > _LARGEST_SIDECAR:
-                continue
-            text = File(path, str(path)).text()
-            try:
-                content = _by_line(text) if name.endswith(".txt") else json.loads(text)
-                listed = _as_names(content)
-                found = ({"": listed} if listed else _class_labels(content)) | found
-            except (ValueError, RecursionError) as error:
-                raise ValueError(f"{path}, which names the tags, is not valid JSON.") from error
-            if listed and len(set(listed)) < len(listed) and name.endswith(".txt"):
-                raise ValueError(f"{path} repeats a tag's name; write each on a line of its own.")
-        return found
+        return tag_names.beside(self.layout.file)
 
 
-def named(numbers: Sequence[Any], tag_names: Sequence[str]) -> list[str | None]:
-    """Return the tags with these numbers. A negative one, such as -100, is no tag."""
-    if all(isinstance(tag, str | None) for tag in numbers):
-        return list(numbers)
-    for number in numbers:
-        if not isinstance(number, (int, Integral)) or int(number) >= len(tag_names):
-            raise ValueError(f"the tag {number!r:.40} is not among the {len(tag_names)} tag names.")
-    return [tag_names[number] if number >= 0 else None for number in numbers]
+def _mixed(one: str | None, other: str) -> str:
+    return (
+        f'some records have "{one}" and others only "{other}", which must not be mixed; choose '
+        f"one with {option('column')} or {option('prediction_column')}."
+    )
 
 
-def _labels_key(value: Mapping[str, Any], keys: Keys) -> str | None:
-    """An empty list must not hide spans under another key, nor yield to those of another source."""
-    lists = [key for key in keys.labels if isinstance(value[key], list)]
-    for key in lists[1:] if lists and not value[lists[0]] else ():
-        is_alike = len({names.plain(k) in names.PREDICTED for k in (key, lists[0])}) == 1
-        if is_alike and value[key] and isinstance(value[key][0], list | dict):
-            return key
-    return next(iter(lists), None)
-
-
-def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
-    words, text = value.get(keys.words or ""), value.get(keys.text or "")
+def _unlabelled(value: Object, own: Keys, line: int) -> Record:
+    words, text = value.get(own.words or ""), value.get(own.text or "")
     dense, spaces = value.get("features"), value.get("spaces")
-    if keys.text and text is None and words is None and dense is None:
-        text = ""
-    if isinstance(text, list) and words is None:
-        words, text = text, None
+    if isinstance(words, str) and (not own.text or (own.words or "")[-1] in "sS"):
+        words = words.split() if isinstance(listed := spans.unpacked(words), str) else listed
+    if own.text and not isinstance(words, list):  # Beside a text, `tokens` may be their number.
+        words, text = (
+            (text, None) if isinstance(text, list) else (None, "" if text is None else text)
+        )
     if not (isinstance(dense, list) and dense and isinstance(dense[0], list)):
         dense = None
     elif words is None:
         words = ["_"] * len(dense)
-    if isinstance(words, str):
-        words = words.split()
     if not isinstance(words, list) and (words is not None or not isinstance(text, str)):
         raise ValueError(
             f'expected "tokens" with a list of words, or "text" with a string; the keys here are '
@@ -245,19 +329,15 @@ def _unlabelled(value: Mapping[str, Any], keys: Keys, line: int) -> Record:
         spaces = [not text[end : end + 1].strip() for _, end in bounds] if text and bounds else None
     record = Record(line, words, text, bounds=bounds, spaces=spaces, dense=dense)
     record.starts = value["sent_starts"] if isinstance(value.get("sent_starts"), list) else None
-    record.fields = scalars(value, keys.fields)
+    record.fields = scalars(value, own.fields)
     if text is not None:
-        record.values = {
-            key: value[key]
-            for key in keys.fields
-            if key not in keys.annotations or not isinstance(value[key], list | dict | None)
-        }
+        record.values = {key: value[key] for key in own.fields}
     return record
 
 
-def scalars(value: Mapping[str, Any], keys: Iterable[str]) -> dict[str, str]:
+def scalars(value: Object, named: Iterable[str]) -> dict[str, str]:
     """Return the values that a text can be sliced by."""
-    return {key: as_field(item) for key in keys if isinstance(item := value[key], _SCALAR)}
+    return {key: as_field(item) for key in named if isinstance(item := value[key], keys.SCALAR)}
 
 
 def as_field(value: Any) -> str:
@@ -268,42 +348,6 @@ def as_field(value: Any) -> str:
 
 def _bounds(text: str, words: Sequence[str]) -> list[tuple[int, int]] | None:
     try:
-        return spans.locate(text, words)
+        return locate(text, words)
     except (ValueError, TypeError):
         return None
-
-
-def _by_line(text: str) -> Any:
-    """Read a name per line, each perhaps with its number, or else all the names on one line."""
-    text = re.sub(r"(?i)\A\s*(?:id\W+)?(?:label|tag)s?(?:\W+id)? *\n", "", text)  # A header.
-    if text.lstrip()[:2] in ("['", '["'):  # A printed list.
-        return [name for _, name in re.findall(r"""(['"])(.+?)\1""", text)]
-    lines = [unquoted(line.strip()) for line in text.split("\n") if line.strip()]
-    for pattern in _NUMBERED:
-        found = [match for line in lines if (match := re.fullmatch(pattern, line))]
-        if len(found) == len(lines) > 1:
-            return {match["id"]: match["name"] for match in found}
-    return re.split(r"\s*,\s*" if "," in text else r"\s+", lines[0]) if len(lines) == 1 else lines
-
-
-def _as_names(value: Any) -> list[str] | None:
-    """Read a list of names, or a mapping between names and numbers in either direction."""
-    if isinstance(value, dict):
-        by_number = {str(n): name for name, n in value.items() if type(n) is int} or value
-        value = [by_number.get(str(number)) for number in range(len(value))]
-    is_names = isinstance(value, list) and all(isinstance(name, str) for name in value)
-    return value if is_names and value else None
-
-
-def _class_labels(info: Any, key: str = "") -> dict[str, Sequence[str] | None]:
-    """Find each feature's names in Hugging Face's description of a data set."""
-    if isinstance(info, list) and len(info) == 1:
-        info = info[0]
-    if not isinstance(info, dict):
-        return {}
-    found: dict[str, Sequence[str] | None] = (
-        {key: _as_names(info["names"])} if "names" in info else {}
-    )
-    for name, inner in info.items():
-        found = _class_labels(inner, key if name == "feature" else name) | found
-    return found

@@ -3,24 +3,18 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import product
 
-from seqrisk.corpus.schemes import OUTSIDE, is_entity_tagset, roles
+from seqrisk.corpus.schemes import OUTSIDE, is_entity_tagset
 
 WORD = ("tokens", "token", "words", "word", "form", "wordform")
 TEXT = ("text", "sentence", "content", "body", "fulltext")
-PREDICTED = (
-    *("predictions", "prediction", "predicted", "suggestions", "pred", "preds"),
-    *map("".join, product(("predicted", "pred"), ("tags", "tag", "labels", "label"))),
-)
-_ANSWERS = (
+TAG = (
     *("tags", "tag", "nertags", "nertag", "ner", "labels", "label", "bio", "iob", "ne", "entity"),
     *("upos", "postags", "postag", "pos", "xpos"),
 )
-TAG = _ANSWERS + PREDICTED
 SPANS = (
     *("spans", "entities", "ents", "labels", "label", "ner", "annotations", "annotation"),
-    *("responses", "results", "analyzerresults", "recognizerresults"),
+    *("responses", "results", "analyzerresults", "recognizerresults", "mentions", "extractions"),
 )
 SENTENCE_ID = ("sentenceid", "sentid", "sentenceidx", "sentenceno", "sentencenumber")
 SENTENCE = (*SENTENCE_ID, "sentence", "sent")
@@ -29,9 +23,12 @@ CONFIDENCE = ("confidences", "confidence", "scores", "score")
 PROBABILITIES = ("probabilities", "probs", "marginals")
 TAG_NAMES = ("tagnames", "labelnames", "nertagsnames", "postagsnames", "names", "id2label")
 TAG_SPELLING = re.compile(r"[A-Z][A-Z$+-]*|[BIESLUMbi][-_].+|.+[-_][BI]|[_o]|-[A-Z]+-|[^\w\s]+")
-ABOUT_TOKENS = (*WORD, *TAG, *CONFIDENCE, "lemma", "chunk", "chunktags", "")
 END_OF_SENTENCE = "EndOfSentence"  # In the MISC column of HIPE, whose blank lines part documents.
 SIDECARS = ("dataset_info.json", "dataset_infos.json", "label.json", "labels.json", "labels.txt")
+
+_GOLD = re.compile(r"gold|true|truth|^expected(?!errors|missed)|^human|^actual")
+_PREDICTED = re.compile(r"pred(?!icate)|suggest|^hyp(othesis)?$")
+_OUTPUT = re.compile(r"model|llm|gpt|output|generat|system|guess|(response|answer|completion)$")
 
 
 @lru_cache(maxsize=1024)
@@ -46,11 +43,22 @@ def find(names: Iterable[str], wanted: Sequence[str]) -> str | None:
     return next((present[name] for name in wanted if name in present), None)
 
 
-def of_labels(column: str | None, *, predicted: bool) -> Sequence[str]:
-    """Return where tags or spans are sought: predictions first for a tagger, and last otherwise."""
-    if column:
-        return [plain(column)]
-    return PREDICTED + _ANSWERS + SPANS if predicted else _ANSWERS + SPANS + PREDICTED
+def is_gold(name: str) -> bool:
+    return bool(_GOLD.search(plain(name)))
+
+
+def is_prediction(name: str) -> bool:
+    return bool(_PREDICTED.search(plain(name)))
+
+
+def is_output(name: str) -> bool:
+    """Tell whether any tags or spans under this name would be a model's."""
+    return (is_prediction(name) or bool(_OUTPUT.search(plain(name)))) and not is_gold(name)
+
+
+def is_for_labels(name: str) -> bool:
+    """Tell whether a name announces tags or spans, whatever it then holds."""
+    return plain(name) in TAG + SPANS or is_gold(name) or is_prediction(name)
 
 
 def are_tags(column: Sequence[str]) -> bool:
@@ -64,13 +72,6 @@ def are_entity_tags(column: Sequence[str]) -> bool:
     filled = [cell for cell in column if cell not in ("_", "-", "")]
     is_sparse = 2 * sum(cell in OUTSIDE for cell in filled) >= len(filled)
     return is_entity_tagset(list(set(filled))) and (is_sparse or are_tags(filled))
-
-
-def entity_layers(rows: Sequence[Sequence[str]], word: int) -> tuple[int, ...]:
-    """Return the columns that hold some entity. The chunks of CoNLL-2003 are none."""
-    columns = enumerate(zip(*rows, strict=True))
-    types = {i: {*roles([*set(c)]).types} for i, c in columns if i != word and are_entity_tags(c)}
-    return tuple(i for i, found in types.items() if found and not {"NP", "VP", "PP"} & found)
 
 
 def is_rejection(answer: object) -> bool:

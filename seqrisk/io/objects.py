@@ -14,9 +14,9 @@ from seqrisk._base.arrays import offsets_from, runs_of
 from seqrisk._base.errors import InputError, is_of
 from seqrisk.corpus import checks, text
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.io import docbin, frames, mappings
+from seqrisk.io import docbin, frames, tag_names
 from seqrisk.io.decoding import Rows
-from seqrisk.io.readers import Options
+from seqrisk.io.layout import Layout, Options
 
 Unpacker = Callable[[Any], tuple[Any, Any]]
 
@@ -28,22 +28,27 @@ _SHAPES = (
 )
 
 
-def batches(sentences: Iterable[Any], options: Options) -> Iterator[Corpus]:
-    """Yield the batches of some sentences or corpora."""
-    rows = iter(sentences)
+def decide(sentences: Iterable[Any], options: Options) -> Layout:
+    """Tell by the first of them whether these are corpora, records, Docs or sentences."""
+    rows: Iterable[Any] = iter(sentences)
     first = list(islice(rows, _ROWS_TO_TELL_SHAPE))
+    rows = sentences if isinstance(sentences, list) else chain(first, rows)
+    layout = Layout(Rows.of("the sentences"), options, "sentences", "they are in memory")
     if all(isinstance(row, Corpus) for row in first):
-        yield from text.rebatch(filter(len, chain(first, rows)))
-        return
+        return replace(layout, blocks=lambda _: filter(len, rows))
     if isinstance(first[0], Mapping):
-        yield from text.rebatch(frames.read_records(chain(first, rows), options))
-        return
+        return frames.decide(rows, options)
     if is_of(first[0], "spacy"):
-        yield from text.rebatch(docbin.read_docs(chain(first, rows), Rows.of("the Docs"), options))
-        return
-    done, unpack = 0, _unpacker(first)
+        return docbin.of_docs(replace(layout, file=Rows.of("the Docs"), format="spacy"), rows)
+    return replace(layout, blocks=lambda _: _batches(rows, _unpacker(first), options))
+
+
+def _batches(
+    sentences: Iterable[Any], unpack: Unpacker | None, options: Options
+) -> Iterator[Corpus]:
+    done = 0
     is_plain = not unpack and isinstance(sentences, list) and set(map(type, sentences)) == {list}
-    for words, labels in _cut(sentences) if is_plain else _groups(chain(first, rows), unpack):
+    for words, labels in _cut(sentences) if is_plain else _groups(sentences, unpack):
         others = None
         if unpack is _from_tokens:
             others = _other_columns(labels, options)
@@ -66,9 +71,9 @@ def _other_columns(sentences: list[Any], options: Options) -> Any:
     return np.fromiter(found, object, len(found)) if any(found) else None
 
 
-def _named(index: int, tags: Any, tag_names: Sequence[str]) -> Any:
+def _named(index: int, tags: Any, names: Sequence[str]) -> Any:
     try:
-        return mappings.named(tags, tag_names) if _is_list(tags) else tags
+        return tag_names.named(tags, names) if _is_list(tags) else tags
     except ValueError as error:
         raise checks.SentenceError(index, str(error)) from None
 

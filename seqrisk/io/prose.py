@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice, pairwise
 
 import numpy as np
@@ -15,8 +16,8 @@ from seqrisk.corpus.corpus import NO_TAG, Corpus, FileName, tokenized
 from seqrisk.corpus.document import Document
 from seqrisk.io import cells, names
 from seqrisk.io.decoding import File, after_last_blank_line, after_last_line
-from seqrisk.io.grid import interleave
-from seqrisk.io.readers import Options, finish
+from seqrisk.io.finishing import finish
+from seqrisk.io.layout import Layout
 
 _STOP_BEFORE_CAPITAL = re.compile(rb"(?<=[a-z]{3}[.!?]) (?=[A-Z])")
 _TWO_ITEMS = re.compile(r"\S[/_|]\S+[ \t]+\S")
@@ -25,17 +26,31 @@ _DOCUMENTS_AT_ONCE = 10
 _DOCUMENT_BYTES = 100_000  # A model may read a document whole, so a longer file is several.
 
 
-def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
-    _refuse_if_tags_are_needed(file, options)
-    wrapped = is_wrapped(head)
+def decide(layout: Layout, head: str) -> Layout:
+    options = layout.options
+    if layout.format == "tagged":
+        if options.column and options.tags != "unread" and not options.predicted:
+            raise layout.error(None, f"word/TAG text has no columns; leave out {option('column')}.")
+        return replace(layout, labels="TAG", predictions="TAG", blocks=partial(_tagged, head))
+    if options.tags == "required":
+        raise layout.error(
+            None,
+            "this reads as plain text, which has no tags, and labelled text is needed here; give "
+            f"a labelled file, or name its format with {option('format')}.",
+        )
+    blocks = partial(_raw, is_wrapped(head)) if layout.format == "text" else _tokenized
+    return replace(layout, blocks=blocks)
+
+
+def _raw(wrapped: bool, layout: Layout) -> Iterator[Corpus]:
     cut = _after_last_paragraph if wrapped else _after_last_sentence
-    documents = _documents(file, cut)
+    documents = _documents(layout.file, cut)
     while group := list(islice(documents, _DOCUMENTS_AT_ONCE)):
         texts = [_SINGLE_BREAK.sub(r"\1 ", d.text) for d in group] if wrapped else []
-        corpus, owners = tokenized(group, options.tokenizer, texts)
+        corpus, owners = tokenized(group, layout.options.tokenizer, texts)
         called = [FileName(document.fields["file"]) for document in group]
         corpus = replace(corpus, fields={"document": [called[d] for d in owners.tolist()]})
-        yield finish(corpus, file, options, np.ones(corpus.n_tokens, dtype=np.int64))
+        yield finish(corpus, layout, np.ones(corpus.n_tokens, dtype=np.int64))
 
 
 def _documents(file: File, cut: Callable[[bytes], int]) -> Iterator[Document]:
@@ -48,19 +63,16 @@ def _documents(file: File, cut: Callable[[bytes], int]) -> Iterator[Document]:
         place += len(block)
 
 
-def read_tokenized(file: File, head: str, options: Options) -> Iterator[Corpus]:
-    _refuse_if_tags_are_needed(file, options)
-    for corpus, lines in _sentences(file, by_line=True):
-        yield finish(corpus, file, options, lines)
+def _tokenized(layout: Layout) -> Iterator[Corpus]:
+    for corpus, lines in _sentences(layout.file, by_line=True):
+        yield finish(corpus, layout, lines)
 
 
-def read_tagged(file: File, head: str, options: Options) -> Iterator[Corpus]:
+def _tagged(head: str, layout: Layout) -> Iterator[Corpus]:
     """Read `word/TAG`. Where every word has several tags, the last is taken."""
     mark = tag_mark(head) or "/"
     marks = min((item.count(mark, 1) for item in head.split() if mark in item[1:]), default=1)
-    if options.column and options.tags != "unread":
-        raise file.error(None, f"word{mark}TAG text has no columns; leave out {option('column')}.")
-    for corpus, lines in _sentences(file, by_line=bool(_TWO_ITEMS.search(head))):
+    for corpus, lines in _sentences(layout.file, by_line=bool(_TWO_ITEMS.search(head))):
         pairs = [
             (parts[0], parts[-1]) if len(parts) > 1 and parts[0] else (item, NO_TAG)
             for item in corpus.vocabulary
@@ -68,9 +80,9 @@ def read_tagged(file: File, head: str, options: Options) -> Iterator[Corpus]:
         ]
         (words, word_ids), (tags, tag_ids) = map(intern, zip(*pairs, strict=True))
         tagged = Corpus(words, word_ids[corpus.word_ids], corpus.offsets)
-        if options.tags != "unread":
+        if layout.tags:
             tagged = tagged.with_tags(tags, tag_ids[corpus.word_ids])
-        yield finish(tagged, file, options, lines)
+        yield finish(tagged, layout, lines)
 
 
 class Writer(cells.Writer):
@@ -78,7 +90,7 @@ class Writer(cells.Writer):
 
     def draft(self, batch: Corpus) -> bytes:
         words = cells.one_line(batch.vocabulary), batch.word_ids
-        return interleave(words, cells.endings(batch, " ", "\n"))
+        return cells.interleave(words, cells.endings(batch, " ", "\n"))
 
 
 def tag_mark(head: str) -> str | None:
@@ -122,15 +134,6 @@ def _sentences(file: File, *, by_line: bool) -> Iterator[tuple[Corpus, Ints]]:
             ends = offsets if by_line else offsets[np.append(lengths == 0, True)]
             corpus = Corpus(*intern(chain.from_iterable(rows)), np.union1d([0], ends))
             yield corpus, np.repeat(first + np.arange(len(rows)), lengths)
-
-
-def _refuse_if_tags_are_needed(file: File, options: Options) -> None:
-    if options.tags == "required":
-        raise file.error(
-            None,
-            "this reads as plain text, which has no tags, and labelled text is needed here; give "
-            f"a labelled file, or name its format with {option('format')}.",
-        )
 
 
 def _after_last_paragraph(chunk: bytes) -> int:

@@ -1,4 +1,4 @@
-"""Build corpora from formats that come one record at a time: JSON, tables, brat and DocBin."""
+"""The one builder of a corpus from records: JSON, tables, brat and DocBin."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,15 +16,19 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus import alignment, checks, document
 from seqrisk.corpus.checks import MAX_TAGS
 from seqrisk.corpus.corpus import NO_TAG, Corpus, tokenized
-from seqrisk.corpus.document import Document
-from seqrisk.io import spans
-from seqrisk.io.decoding import File
-from seqrisk.io.readers import Options, finish, with_document
-from seqrisk.io.spans import Span
+from seqrisk.corpus.document import Document, Mention
+from seqrisk.io.finishing import finish
+from seqrisk.io.layout import Layout
 
 _GROUP_TOKENS = 12_000  # So many stay in the cache.
 _GROUP_NUMBERS = 1_000_000
 _UNACCEPTED = "records that were rejected, ignored or not answered were left out"
+_ELSEWHERE = "records with spans in another of their texts were read without those"
+_PARTIAL = "a yes to one span leaves the other words without a tag"
+_INSIDE_WORD = (
+    "spans that start or end inside a word tag all of it, but are scored by their offsets"
+)
+_SPACED = "spans that start or end with white space are scored with it, so few will match"
 
 
 @dataclass(slots=True)
@@ -35,7 +39,7 @@ class Record:
     words: Sequence[str] | None = None
     text: str | None = None
     tags: Sequence[str | None] | None = None
-    spans: Sequence[Span] | None = None  # In characters of `text`.
+    spans: Sequence[Mention] | None = None  # In `text`.
     bounds: Sequence[tuple[int, int]] | None = None  # Where the words are in `text`.
     spaces: Sequence[bool] | None = None
     starts: Sequence[bool] | None = None  # Where further sentences start.
@@ -45,6 +49,8 @@ class Record:
     fields: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)  # For `Document.fields`.
     is_accepted: bool = True  # Otherwise it was rejected or never answered, and is no label.
+    is_partial: bool = False  # Nothing is known of the words outside its spans.
+    n_elsewhere: int = 0  # Spans that are in another text than this one.
 
 
 class _Remarks:
@@ -60,42 +66,47 @@ class _Remarks:
 
     def accepted(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
+            if record.n_elsewhere:
+                self.note(record.line, _ELSEWHERE, record.text or "")
             if record.is_accepted:
                 yield record
             else:
                 self.note(record.line, _UNACCEPTED, record.text or str(record.words))
 
 
-def corpora(records: Iterable[Record], file: File, options: Options) -> Iterator[Corpus]:
+def corpora(records: Iterable[Record], layout: Layout) -> Iterator[Corpus]:
     remarks = _Remarks()
     groups = _groups(remarks.accepted(records))
 
     @collector_paused()
     def advance() -> Corpus | None:
         group = next(groups, None)
-        return None if group is None else _corpus(group, file, remarks, options)
+        return None if group is None else _corpus(group, layout, remarks)
 
     yield from iter(advance, None)
     for remark, (line, example) in remarks.first.items():
         count = remarks.counts[remark]
-        warn(f"{file.place(line)}: {remark} ({count:,} in all, first {example[:40]!r}).")
+        warn(f"{layout.file.place(line)}: {remark} ({count:,} in all, first {example[:40]!r}).")
 
 
-def _corpus(group: Sequence[Record], file: File, remarks: _Remarks, options: Options) -> Corpus:
+def _corpus(group: Sequence[Record], layout: Layout, remarks: _Remarks) -> Corpus:
     try:
         if group[0].words is None:
             documents = [Document(record.text or "", record.values) for record in group]
-            corpus, owned_by = tokenized(documents, options.tokenizer)
+            corpus, owned_by = tokenized(documents, layout.options.tokenizer)
         else:
             corpus, owned_by = _from_words(group)
     except checks.SentenceError as error:
-        raise file.error(group[error.index].line, error.cause) from error
+        raise layout.error(group[error.index].line, error.cause) from error
     owners = [group[i] for i in owned_by.tolist()]
     lines = np.repeat([record.line for record in owners], corpus.lengths)
     corpus = replace(corpus, fields=_fields(owners))
+    for record in group:
+        if record.spans and not (record.text or "").strip():
+            _spans(record, layout, remarks)  # It has no words, and so would go unchecked.
     if any(record.spans is not None for record in owners):
-        corpus = _with_spans(corpus, owners, file, remarks, options)
-    return finish(corpus, file, options, lines)
+        corpus = _with_spans(corpus, owners, layout, remarks)
+    return finish(corpus, layout, lines)
 
 
 def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -206,7 +217,7 @@ def _shares(rows: Sequence[Sequence[Any]], what: str) -> list[Floats]:
 
 
 def _with_spans(
-    corpus: Corpus, owners: Sequence[Record], file: File, remarks: _Remarks, options: Options
+    corpus: Corpus, owners: Sequence[Record], layout: Layout, remarks: _Remarks
 ) -> Corpus:
     """Keep the records' spans, tag the words that they touch, and cut no sentence inside one."""
     names = np.array([*corpus.tagset, NO_TAG], dtype=object)
@@ -217,28 +228,26 @@ def _with_spans(
         record, text = owners[stretch.sentences.start], stretch.document.text
         if record.spans is None or record.text is None:
             return ()
-        note = partial(remarks.note, record.line)
-        try:
-            if any(span.is_tag for span in record.spans):
-                bounds = list(zip(stretch.starts, stretch.ends, strict=True))
-                tokens = slice(stretch.first, stretch.first + len(bounds))
-                tags[tokens] = spans.piece_tags(text, bounds, record.spans, note)
-                return ()
-            found = spans.settled(text, record.spans, note)
-        except ValueError as error:
-            raise file.error(record.line, str(error)) from error
+        found = _spans(record, layout, remarks)
+        if any(mention.is_tag for mention in record.spans):
+            tokens = slice(stretch.first, stretch.first + len(stretch.starts))
+            tags[tokens] = alignment.piece_tags(stretch.starts, stretch.ends, found)
+            return ()
         has_spans[stretch.sentences] = True
         starts, ends = set(stretch.starts), set(stretch.ends)
-        for start, end, *_ in () if options.predicted else found:
-            if start not in starts or end not in ends:
+        for start, end, *_ in () if layout.options.predicted else found:
+            if end and (start not in starts or end not in ends):
                 is_spaced = text[start].isspace() or text[end - 1].isspace()
-                note(spans.SPACED if is_spaced else spans.INSIDE_WORD, text[start:end])
+                remarks.note(record.line, _SPACED if is_spaced else _INSIDE_WORD, text[start:end])
         return found
 
     found = alignment.by_sentence(corpus, find)
     tagset, tag_ids = alignment.tags_for(corpus, found)
     covered = np.repeat(has_spans, corpus.lengths)
     tags[covered] = np.array(tagset, dtype=object)[tag_ids[covered]]
+    tags[np.repeat([record.is_partial for record in owners], corpus.lengths) & (tags == "O")] = (
+        NO_TAG
+    )
     tagged = replace(
         corpus.with_tags(*intern(tags.tolist())),
         confidences=corpus.confidences,
@@ -255,6 +264,24 @@ def _with_spans(
     return alignment.uncut(tagged, found)
 
 
+def _spans(record: Record, layout: Layout, remarks: _Remarks) -> list[document.Span]:
+    """Place a record's mentions. If any is a token's tag, the labels of all are tags."""
+    mentions, note = record.spans or (), partial(remarks.note, record.line)
+    if any(mention.is_tag for mention in mentions):
+        mentions = [m if m.is_tag else m._replace(label=f"B-{m.label}") for m in mentions]
+    if record.is_partial and layout.options.tags == "required":
+        raise layout.error(
+            record.line, f"{_PARTIAL}, and labelled text is needed here; complete it."
+        )
+    if record.is_partial:
+        note(_PARTIAL, record.text or "")
+    origin: document.Origin = "predictions" if layout.options.predicted else "labels"
+    try:
+        return document.as_spans(record.text or "", mentions, note, origin)
+    except ValueError as error:
+        raise layout.error(record.line, str(error)) from error
+
+
 def _fields(owners: Sequence[Record]) -> dict[str, Sequence[str]]:
     keys = dict.fromkeys(chain.from_iterable(record.fields for record in owners))
-    return with_document({key: [record.fields.get(key, "") for record in owners] for key in keys})
+    return {key: [record.fields.get(key, "") for record in owners] for key in keys}

@@ -7,14 +7,15 @@ from itertools import chain, islice
 from os import PathLike
 from typing import Any, TypeAlias, TypedDict, Unpack
 
-from seqrisk._base.errors import InputError, is_of
+from seqrisk._base.errors import InputError, is_of, warn
 from seqrisk._base.parallel import Executor
 from seqrisk.corpus import checks
+from seqrisk.corpus.alignment import n_untagged, spans_of
 from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.text import Shard, Text, rebatch
 from seqrisk.corpus.tokenizer import Tokenizer
-from seqrisk.io import files, frames, objects, registry
-from seqrisk.io.readers import Options
+from seqrisk.io import files, formats, frames, objects
+from seqrisk.io.layout import Layout, Options
 
 Source: TypeAlias = Corpus | Text | PathLike[str] | Iterable[Any]
 """A corpus or text; a `Path` or several (file, folder, glob, or `-` for standard input); or
@@ -28,6 +29,8 @@ class FileOptions(TypedDict, total=False):
     """How to read all the files of a call: the text, train, dev, labels and predictions."""
 
     column: str | None  # The tags' column or key: "xpos", "misc:NER", "ner_tags", "3".
+    text_column: str | None  # The column or key of the text or words.
+    fields: Sequence[str] | str | None  # Those to keep for slicing, such as "id,meta.source".
     encoding: str | None
 
 
@@ -47,8 +50,14 @@ def read(source: Source, **reading: Unpack[Reading]) -> Corpus:
 
 
 def as_labelled(source: Source, **reading: Unpack[Reading]) -> Corpus:
-    """Load a source in which every token has a tag."""
-    return load(source, Options("required", **reading))
+    """Load a source in which every token has a tag, for a model to learn from."""
+    corpus = load(source, Options("required", is_main=False, **reading))
+    if corpus.spans and (count := n_untagged(corpus, spans_of(corpus))):
+        warn(
+            f"{count:,} labelled spans overlap a longer one or share its word. They are scored, "
+            "but a model that tags tokens learns only from the longer."
+        )
+    return corpus
 
 
 def open_text(
@@ -79,27 +88,50 @@ def open_text(
 def stream(source: Source, options: Options) -> Text:
     """Open a source without reading more of it than must be."""
     if options.format:
-        registry.named(options.format)
+        formats.named(options.format)
     if isinstance(source, Corpus):
         return Text.of(_with_wanted_tags(_not_empty(source), options))
     if isinstance(source, Text):
         return replace(source, shards=[_rewrapped(shard, options) for shard in source.shards])
+    paths, rows = _paths_or_rows(source)
+    if paths:
+        name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} and the other files"
+        return Text(files.shards(paths, options), name="standard input" if name == "-" else name)
+    shard = partial(_batches, partial(_in_memory, rows, options), options)
+    return Text([shard if rows is source else objects.SpooledShard(shard())])
+
+
+def layouts(source: Source, options: Options) -> Iterator[Layout]:
+    """Yield the layout of each file, or that of what is in memory. Each can be read only once."""
+    paths, rows = _paths_or_rows([source] if isinstance(source, Corpus) else source)
+    for file, _spool in files.opened(paths, options):
+        yield formats.sniff(file, options)
+    if not paths:
+        yield _layout(rows, options)
+
+
+def _layout(rows: Any, options: Options) -> Layout:
+    return frames.decide(rows, options) if frames.is_table(rows) else objects.decide(rows, options)
+
+
+def _in_memory(rows: Any, options: Options) -> Iterator[Corpus]:
+    return rebatch(_layout(rows, options).read())
+
+
+def _paths_or_rows(source: Any) -> tuple[list[Any], Any]:
+    """Return the source's paths, or else its rows: itself, if it can be read more than once."""
     if frames.is_table(source):
-        return Text([partial(_table_batches, source, options)])
+        return [], source
     rows = _rows(source)
     first = list(islice(rows, 1))
     if not first:
         raise InputError("there are no sentences. A generator can be read only once.")
-    if isinstance(first[0], PathLike):
-        paths = [*first, *rows]
-        if not all(isinstance(path, PathLike) for path in paths):
-            raise InputError("files and other things are mixed; give each file as a Path.")
-        name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} and the other files"
-        return Text(files.shards(paths, options), name="standard input" if name == "-" else name)
-    sentences = source if isinstance(source, Sequence) else chain(first, rows)
-    unchecked = partial(objects.batches, sentences, options)
-    shard = partial(_batches, unchecked, options)
-    return Text([shard if isinstance(source, Sequence) else objects.SpooledShard(shard())])
+    if not isinstance(first[0], PathLike):
+        return [], source if isinstance(source, Sequence) else chain(first, rows)
+    paths = [*first, *rows]
+    if not all(isinstance(path, PathLike) for path in paths):
+        raise InputError("files and other things are mixed; give each file as a Path.")
+    return paths, None
 
 
 def _is_small(source: Source, text: Text) -> bool:
@@ -115,10 +147,6 @@ def load(source: Source, options: Options) -> Corpus:
     corpus = Corpus.join(list(stream(source, options).batches()))
     checks.check_tag_count(len(corpus.tagset))
     return corpus
-
-
-def _table_batches(table: Any, options: Options) -> Iterator[Corpus]:
-    return _batches(partial(rebatch, frames.read_table(table, options)), options)
 
 
 def _rows(source: Any) -> Iterator[Any]:

@@ -1,206 +1,249 @@
-"""Read character spans as people and programs write them, whichever way their offsets count."""
+"""Recognise entities by what they hold, however a tool, a script or a language model wrote them."""
 
+import ast
+import json
 import re
-import unicodedata
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from seqrisk.corpus import document
-from seqrisk.corpus.schemes import join_tag, split_tag
+from seqrisk.corpus import alignment, document
+from seqrisk.corpus.checks import MAX_JSON_DEPTH
+from seqrisk.corpus.document import Mention
+from seqrisk.corpus.schemes import join_tag
 from seqrisk.io import names
 
-Note: TypeAlias = Callable[[str, str], None]  # Takes one of the remarks below, and an example.
-
-INSIDE_WORD = "spans that start or end inside a word tag all of it, but are scored by their offsets"
-SPACED = "spans that start or end with white space are scored with it, so few will match"
-CROWDED = "spans that overlap a longer one were left out"
-NO_SHARE = "scores that are not between 0 and 1 were not taken for probabilities"
-MOVED = "spans whose offsets miss their quoted text were moved to it"
-MISQUOTED = "spans whose quoted text is not in the text were placed by their offsets"
-UTF_16 = "spans after an emoji fit the words only in UTF-16 units, and were read so"
-EMOJI = "spans after an emoji quote no text, and are misplaced if their offsets count UTF-16 units"
-
-_KEYS = (
-    ("start", "start_offset", "start_char", "start_position", "begin"),
-    ("end", "end_offset", "end_char", "end_position"),
-    ("label", "type", "entity_group", "entity_type", "labels", "tag", "entity"),
-    ("text", "entity_value"),  # Not the `word` of transformers, which its tokenizer has rewritten.
-    ("score", "confidence"),
+_EDGE = "(char|offset|span)?({})(offset|char|pos|position|index|idx)?"
+_START = re.compile(_EDGE.format("start|begin|from") + "|offsets?|span|position|indices|range")
+_END = re.compile(_EDGE.format("end|stop|to") + "|len(gth)?")
+_TYPE = (
+    *("label", "type", "entitygroup", "entitytype", "entitylabel", "labels", "tag", "category"),
+    *("extractionclass", "class", "kind", "ner"),
+)
+_QUOTE = (
+    *("text", "entityvalue", "extractiontext", "entitytext", "entityname", "mention", "quote"),
+    *("spantext", "surface", "phrase", "string", "entity", "name", "span", "value", "word"),
 )
 _WHOLE = re.compile(r"[0-9]{1,15}(\.0)?")  # 4, and the 4.0 and "4" that a data frame leaves.
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")  # Two units in UTF-16, as JavaScript counts.
-_LINE_BREAK = re.compile("\n")  # Two characters in a file from Windows.
-_RETURN = re.compile("\r(?=\n)")  # No character in a text that was read without it.
+_FENCED = re.compile(r"```[a-zA-Z]*\s*([\[{].*?)```", re.DOTALL)
+_PACKED = re.compile(r"""\s*(<\w+Array>\s*)?(\[\s*([\[\]({'"\d]|\w+\(|-\d)|\{\s*['"}])""")
+_ITEM = re.compile(
+    r"""(?P<open>[\[{]|[\w.]*+\()|(?P<close>[\])}])|(?P<string>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+    r"""|dtype=[^)]*+|^\s*<\w+Array>|Length: \d+, dtype.*|(?P<bare>[^\s,:\[\](){}]++)"""
+)
+_CONSTANTS = {"None": None, "null": None, "nan": None, "True": True, "False": False}
+_CONSTANTS |= {"true": True, "false": False}
 
 
-class Span(NamedTuple):
-    """A span as it was written."""
+class Roles(NamedTuple):
+    """Which of an object's keys holds what."""
 
-    start: int
-    end: int  # One past the last character.
-    label: str
-    quote: str | None = None  # The text that it says it covers.
-    score: float | None = None
-    is_tag: bool = False  # The label is one token's tag, such as I-PER, and not an entity's type.
+    start: str | None  # Or both offsets, as a pair.
+    end: str | None  # Or the length.
+    type: str | None
+    quote: str | None
+    score: str | None
 
 
-def parse(values: Sequence[Any]) -> list[Span]:
-    """Read objects, `[start, end, label]` or `[label, start, end]`, perhaps with a score."""
-    spans: list[Span] = []
-    for value in values:
-        parts, is_piece = value, False
-        if isinstance(value, dict):
-            if names.is_rejection(value.get("answer")):
-                continue
-            parts = [next((value[key] for key in keys if key in value), None) for keys in _KEYS]
-            is_piece = {"entity", "index"} <= value.keys()  # Unaggregated transformers output.
-        match parts:
-            case [start, end, str(label) | [str(label)], *rest] if label and _whole(start, end):
-                pass
-            case [str(label), start, end, *rest] if label and _whole(start, end):
-                pass
-            case _:
-                raise ValueError(
-                    f'{value!r:.60} is no span; write {{"start": 0, "end": 4, "label": "LOC"}}.'
-                )
-        quote = rest[0] if isinstance(value, dict) and isinstance(rest[0], str) else None
-        scores = [item for item in rest if isinstance(item, Real) and item == item]
+def is_packed(value: str) -> bool:
+    """Tell whether a string holds a list or an object."""
+    return bool(_PACKED.match(value) or ("```" in value and _FENCED.search(value)))
+
+
+def unpacked(value: Any) -> Any:
+    """Read a string that holds JSON, perhaps in a code fence, or a printed list or array."""
+    if not isinstance(value, str) or not is_packed(value):
+        return value
+    value = value if _PACKED.match(value) else _FENCED.findall(value)[-1]
+    with suppress(ValueError, RecursionError):
+        return json.loads(value if '"' in value or "\\" in value else value.replace("'", '"'))
+    try:
+        return _literal(value)
+    except (ValueError, TypeError, SyntaxError, IndexError):
+        cause = "is cut short" if "..." in value else "is neither valid JSON nor a Python list"
+        raise ValueError(f"{value!r:.60} {cause}; save it whole, as JSON.") from None
+
+
+def _literal(text: str) -> Any:
+    """Commas are optional, as NumPy prints none, and a call such as `np.int64(3)` is its value."""
+    stack: list[tuple[str, list[Any]]] = [("", [])]
+    for item in _ITEM.finditer(text):
+        if item["open"]:
+            stack.append((item[0], []))
+        elif item["close"]:
+            opener, values = stack.pop()
+            if opener == "{":
+                stack[-1][1].append(dict(zip(values[::2], values[1::2], strict=True)))
+            else:
+                stack[-1][1].append(values[0] if len(opener) > 1 and len(values) == 1 else values)
+        elif item["string"]:
+            stack[-1][1].append(ast.literal_eval(item[0]) if "\\" in item[0] else item[0][1:-1])
+        elif item["bare"]:
+            stack[-1][1].append(_CONSTANTS[item[0]] if item[0] in _CONSTANTS else _number(item[0]))
+        if len(stack) > MAX_JSON_DEPTH:
+            raise ValueError
+    [(_, [value])] = stack
+    return value
+
+
+def _number(text: str) -> float:
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
+def parse(value: Any, text: str = "") -> list[Mention]:
+    """Return the entities in a value. The text tells a quote from a type, where names do not."""
+    mentions: list[Mention] = []
+    for mention in _mentions(value, text, None):
+        label = mention.label
         # E-MAIL is a type, unless an entity of the type MAIL has just begun.
-        goes_on = bool(spans) and spans[-1].is_tag and spans[-1].label[1:] == label[1:]
-        is_tag = is_piece or goes_on or label == "O" or label[:2] in ("B-", "I-", "S-", "U-")
-        offsets = int(float(start)), int(float(end))
-        spans.append(
-            Span(*offsets, label.strip(), quote, float(scores[0]) if scores else None, is_tag)
-        )
-    return spans
+        goes_on = bool(mentions) and mentions[-1].is_tag and mentions[-1].label[1:] == label[1:]
+        is_tag = goes_on or label == "O" or label[:2] in ("B-", "I-", "S-", "U-")
+        mentions.append(mention._replace(is_tag=True) if is_tag else mention)
+    return mentions
 
 
-def locate(text: str, words: Sequence[str]) -> list[tuple[int, int]]:
-    """Return where each word starts and ends in the text."""
-    bounds, end = [], 0
-    for word in words:
-        start = text.find(word, end)
-        if start < 0:
-            raise ValueError(
-                f"the token {word!r:.60} is not in the text, so spans cannot be placed."
-            )
-        end = start + len(word)
-        bounds.append((start, end))
-    return bounds
+@lru_cache(maxsize=256)
+def roles(keys: tuple[str, ...]) -> Roles:
+    starts, ends = ([k for k in keys if r.fullmatch(names.plain(k))] for r in (_START, _END))
+    start = min(starts, key=lambda key: not re.search("start|begin", key.lower()), default=None)
+    end = min(ends, key=lambda key: "len" in key.lower(), default=None)
+    type = names.find(keys, _TYPE) or names.find(keys, ["entity"])
+    quote = names.find([key for key in keys if key != type], _QUOTE)
+    return Roles(start, end, type, quote, names.find(keys, ("confidencescore", *names.CONFIDENCE)))
 
 
-def settled(
-    text: str, spans: Sequence[Span], note: Note, *, from_python: bool = False
-) -> list[document.Span]:
-    """Return entities that count this text's characters and do not overlap, in order.
-
-    Of two that overlap, the longer is kept; then the one with the higher score; then the first.
-    """
-    if any(span.quote for span in spans) or not from_python:
-        spans = _placed(text, spans, note)
-    _check(text, spans)
-    distinct = {span[:3]: span for span in spans}.values()
-    kept, is_taken = [], bytearray(len(text))
-    for start, end, label, _, score, _ in sorted(
-        distinct, key=lambda span: (span.start - span.end, -(span.score or 0), span.start)
-    ):
-        if is_taken.find(1, start, end) >= 0:
-            note(CROWDED, text[start:end])
-            continue
-        is_taken[start:end] = b"\1" * (end - start)
-        if score is not None and not 0 <= score <= 1.001:
-            note(NO_SHARE, str(score))
-            score = None
-        kept.append(document.Span(start, end, label, score and min(score, 1.0)))
-    return sorted(kept, key=lambda span: span.start)
+def _mentions(value: Any, text: str, type: str | None) -> Iterator[Mention]:
+    """`type` is the key that the value stands under, in an object such as `{"PER": ["Ada"]}`."""
+    value = unpacked(value)
+    if isinstance(value, list | tuple):
+        for item in value:
+            if isinstance(item := unpacked(item), list | tuple):
+                yield _of_tuple(item, text, type)
+            else:
+                yield from _mentions(item, text, type)
+    elif isinstance(value, Mapping):
+        yield from _of_object(value, text, type)
+    elif isinstance(value, str) and type:
+        yield Mention(-1, -1, type, value)
+    else:
+        raise _no_span(value)
 
 
-def piece_tags(
-    text: str, bounds: Sequence[Sequence[int]], pieces: Sequence[Span], note: Note
-) -> list[str]:
-    """Give each word the tag of its first piece. A piece may also cover several words."""
-    pieces = sorted(_placed(text, pieces, note), key=lambda piece: piece[:2])
-    _check(text, pieces)
-    tags, (starts, ends) = [""] * len(bounds), zip(*bounds, strict=True)
-    for piece in pieces:
-        first = piece.label if piece.is_tag else join_tag("B", piece.label)
-        prefix, type = split_tag(first)
-        touched = range(bisect_right(ends, piece.start), bisect_left(starts, piece.end))
-        for position, word in enumerate([word for word in touched if not tags[word]]):
-            tags[word] = join_tag("I", type) if position and prefix != "O" else first
-    return [tag or "O" for tag in tags]
+def _of_object(value: Mapping[str, Any], text: str, type: str | None) -> Iterator[Mention]:
+    keys = roles(tuple(value))
+    for inner in () if keys.end else value.values():
+        if isinstance(inner, Mapping) and (inner_keys := roles(tuple(inner))).end:
+            value = inner if inner_keys.type else {**value, **inner}  # Its place, or all of it.
+            keys = roles(tuple(value))
+            break
+    held: list[Any] = [value[key] if key else None for key in keys]
+    start, end, types, quote, score = held
+    if isinstance(start, list | tuple) and len(start) == 2 and end is None:
+        start, end = start
+    if isinstance(start if keys.end else types and quote, list):  # A column for each key.
+        rows = zip(*(column for column in value.values() if isinstance(column, list)), strict=True)
+        listed = [key for key in value if isinstance(value[key], list)]
+        yield from _mentions([dict(zip(listed, row, strict=True)) for row in rows], text, type)
+        return
+    if not _is_whole(end) and not ((types or type) and isinstance(quote, str)):
+        yield from _of_groups(value, text) if not keys.end else [_of_tuple([value], text, None)]
+        return
+    if names.is_rejection(value.get("answer")):
+        return
+    if not (_is_whole(start) and _is_whole(end)):
+        if not isinstance(quote, str) or start not in (None, "", -1, quote):
+            raise _no_span(value)
+        start = end = -1
+    else:
+        start, end = int(float(start)), int(float(end))
+        end += start if "len" in (keys.end or "").lower() else 0
+        # A tokenizer has rewritten transformers' `word`, and Rasa's `value` may be a synonym.
+        if (keys.quote == "word" and keys.score) or (keys.quote, keys.type) == ("value", "entity"):
+            quote = None
+        if not keys.type and not type:  # Under unknown keys, the strings tell for themselves.
+            strings = [
+                item for key, item in value.items() if isinstance(item, str) and key not in keys
+            ]
+            _, _, types, found, *_ = _of_tuple([start, end, *strings], text, None)
+            quote = quote or found
+    is_piece = keys.type == "entity" and "index" in value  # Unaggregated transformers output.
+    for label in types if isinstance(types, list) and types else [types or type]:
+        if isinstance(label, Mapping):  # Flair's.
+            score, label = label.get("confidence"), label.get("value")
+        if not isinstance(label, str) or not label.strip():
+            raise _no_span(value)
+        quote = quote if isinstance(quote, str) else None
+        yield Mention(start, end, label.strip(), quote, _score([score]), is_piece)
 
 
-def _whole(*numbers: Any) -> bool:
-    return all(_WHOLE.fullmatch(str(number)) for number in numbers)
+def _of_groups(value: Mapping[str, Any], text: str) -> Iterator[Mention]:
+    """Read `{"entities": [...]}`, `{"PER": ["Ada"]}` or `{"Ada": "PER"}`."""
+    if key := names.find([key for key in value if value[key] is not None], names.SPANS):
+        yield from _mentions(value[key], text, None)
+        return
+    has_lists = any(isinstance(item, list | Mapping) for item in value.values())
+    for key, item in value.items():
+        if isinstance(item, list | Mapping):
+            yield from _mentions(item, text, key)
+        elif not has_lists and item not in (None, ""):
+            yield _of_tuple([key, item], text, None)
+        elif isinstance(item, str) and item and item != text and item in text:
+            yield Mention(-1, -1, key, item)  # Any other string beside lists is a remark.
 
 
-def _check(text: str, spans: Sequence[Span]) -> None:
-    for start, end, *_ in spans:
-        if not 0 <= start < end <= len(text):
-            raise ValueError(
-                f"the span {start}:{end} is not within the text's {len(text)} characters; count "
-                "characters from 0, and end one past the last."
-            )
+def _of_tuple(value: Sequence[Any], text: str, type: str | None) -> Mention:
+    """Read offsets, a type, a quote and a score, in any order."""
+    items = [
+        part for item in value for part in (item if isinstance(item, list | tuple) else [item])
+    ]
+    numbers = [i for i, item in enumerate(items) if not isinstance(item, str) and _is_whole(item)]
+    if len(numbers) < 2:
+        numbers = [i for i, item in enumerate(items) if _is_whole(item)][-2:]
+    numbers = numbers[:2] if len(numbers) > 1 else []
+    start, end = [int(float(items[i])) for i in numbers] or [-1, -1]
+    rest = [item for i, item in enumerate(items) if i not in numbers]
+    strings = [item for item in rest if isinstance(item, str) and item.strip()]
+    covered, quote = text[start:end], None
+    if len(strings) > 1 or (strings and (type or (" " in covered and covered in strings))):
+        quote = max(strings, key=lambda s: (s == covered, s in text, not s.isupper(), s.istitle()))
+        if numbers and quote not in text and strings[0] != items[0]:
+            quote = None if re.search(r"\d", strings[1 % len(strings)]) else quote  # Its id.
+        strings.remove(quote or strings[-1])
+    is_odd = any(isinstance(item, Mapping) or item == -1 for item in rest if not quote)
+    if is_odd or not (strings or type) or not (numbers or quote):
+        raise _no_span(value[0] if len(value) == 1 else value)
+    return Mention(start, end, (strings[0] if strings else type or "").strip(), quote, _score(rest))
 
 
-def _placed(text: str, spans: Sequence[Span], note: Note) -> Sequence[Span]:
-    """Return the spans with offsets that count characters of this text."""
-    if any(span.quote for span in spans):
-        for double in (None, _ASTRAL, _LINE_BREAK, _RETURN):
-            recounted = _recounted(text, spans, double) if double else spans
-            if all(_is_as_quoted(text, span) for span in recounted):
-                return recounted
-        return list(_moved(text, spans, note))
-    if text.isascii() or (recounted := _recounted(text, spans, _ASTRAL)) == spans:
-        return spans
-    fits, fits_utf_16 = _fit_words(text, spans), _fit_words(text, recounted)
-    remark, placed = (UTF_16, recounted) if fits_utf_16 and not fits else (EMOJI, spans)
-    for span, old, new in zip(placed, spans, recounted, strict=True):
-        if old != new and (fits_utf_16 or not fits):
-            note(remark, text[span.start : span.end])
-    return placed
+def _is_whole(value: Any) -> bool:
+    return value >= 0 if type(value) is int else bool(_WHOLE.fullmatch(str(value)))
 
 
-def _recounted(text: str, spans: Sequence[Span], double: re.Pattern[str]) -> list[Span]:
-    """Read the offsets as if each `double` had been counted twice, or a return not at all."""
-    step = -1 if double is _RETURN else 1
-    places = [found.end() + step * i - (step < 0) for i, found in enumerate(double.finditer(text))]
-
-    def moved(offset: int) -> int:
-        return offset - step * bisect_left(places, offset)
-
-    return [span._replace(start=moved(span.start), end=moved(span.end)) for span in spans]
+def _score(values: Sequence[Any]) -> float | None:
+    return next((float(v) for v in values if isinstance(v, Real) and v == v and v != -1), None)
 
 
-def _moved(text: str, spans: Sequence[Span], note: Note) -> Iterator[Span]:
-    """Move spans to the nearest copy of their quotes, allowing for the drift so far."""
-    drift = 0
-    for span in sorted(spans, key=lambda span: span[:3]):
-        if span.quote and not _is_as_quoted(text, span):
-            near, size = max(span.start + drift, 0), len(span.quote)
-            copies = {text.find(span.quote, near), text.rfind(span.quote, 0, near + size)} - {-1}
-            note(MOVED if copies else MISQUOTED, span.quote)
-            start = min(copies, key=lambda start: abs(start - near), default=None)
-            if start is not None:
-                span, drift = span._replace(start=start, end=start + size), start - span.start
-        yield span
-
-
-def _is_as_quoted(text: str, span: Span) -> bool:
-    def bare(text: str) -> str:  # Label Studio writes a line break in a quote as \n.
-        return unicodedata.normalize("NFC", re.sub(r"\s|\\n", "", text)).casefold()
-
-    covered = text[span.start : span.end]
-    return not span.quote or covered == span.quote or bare(covered) == bare(span.quote)
-
-
-def _fit_words(text: str, spans: Sequence[Span]) -> bool:
-    """Tell whether the spans lie within the text, end in no space, and cut no word."""
-    return all(
-        0 < len(text[start:end].strip()) == end - start
-        and not any(re.fullmatch(r"\w\w", text[at - 1 : at + 1]) for at in (start, end))
-        for start, end, *_ in spans
+def _no_span(value: Any) -> ValueError:
+    return ValueError(
+        f'{value!r:.60} is no span; write {{"start": 0, "end": 4, "label": "LOC"}} or '
+        '{"text": "Oslo", "label": "LOC"}.'
     )
+
+
+# For labelling/label_studio.py and adapters/function.py, until they use corpus/document.py.
+Span, locate, EMOJI, CROWDED = Mention, document.locate, document.EMOJI, "spans overlap"
+
+
+def settled(text: str, spans: Any, note: Any, *, from_python: bool = False) -> list[document.Span]:
+    found = document.as_spans(text, spans, note, "function" if from_python else "labels")
+    for start, end, *_ in () if from_python else {*found} - {*document.flattened(found)}:
+        note(CROWDED, text[start:end])
+    return found
+
+
+def piece_tags(text: str, bounds: Any, pieces: Any, note: Any) -> list[str]:
+    pieces = [piece._replace(label=join_tag("B", piece.label)) for piece in pieces]
+    starts, ends = zip(*bounds, strict=True)
+    return alignment.piece_tags(starts, ends, document.as_spans(text, pieces, note))

@@ -1,98 +1,142 @@
-"""CSV and TSV whose header names the columns: a token per row, or a sentence or text per row."""
+"""CSV and TSV, usually under a header: a token, a sentence, a text or a span in each row."""
 
-import ast
-import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import reduce
-from itertools import islice
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.io import cells, names, records, table_columns, token_table
-from seqrisk.io.decoding import File
+from seqrisk.io import cells, keys, mappings, names, spans, token_rows
+from seqrisk.io.decoding import after_last_line, line_breaks
 from seqrisk.io.dialects import Dialect, guarded
-from seqrisk.io.header import Header
-from seqrisk.io.mappings import Parser
-from seqrisk.io.readers import Options
-from seqrisk.io.records import Record
+from seqrisk.io.layout import Layout
+from seqrisk.io.token_rows import Rows
 
-Rows = Iterator[tuple[int, list[str]]]
-
-_LIST = re.compile(r""" *\[\s*(?:['"\d\[({].*)?\]""", re.DOTALL)
+_TITLE_ROWS = 20  # The header may come after this many other rows.
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
-_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d+""")
 
 
-def read(file: File, head: str, options: Options) -> Iterator[Corpus]:
+def decide(layout: Layout, head: str) -> Layout:
     dialect = Dialect.of(head)
-    first_rows = dialect.first_rows(head)
-    header = Header.find(first_rows) or Header.assumed(first_rows, file)
-    body = first_rows[header.skip :]
-    if is_by_token(header, body):
-        chunks = table_columns.of_file(file, dialect, header)
-        return token_table.read(chunks, header, body, file, options)
-    if (text := header.index(names.TEXT)) is not None:
-        dialect = dialect.with_text(text, head)
-    filled = (row for row in dialect.rows(file) if row[1])
-    rows = islice(filled, sum(map(bool, first_rows[: header.skip])), None)
-    return records.corpora(_by_sentence(rows, header, file, options), file, options)
+    rows = dialect.first_rows(head)
+    if not any(map(any, rows)):
+        return layout
+    header, skip = _header(rows, layout.options.text_column)
+    layout, body = replace(layout, names=token_rows.column_names(header)), rows[skip:]
+    sample = [_values(layout, row) for row in body if any(row)]
+    if not any(header) or (
+        token_rows.is_by_token(layout, body) and not keys.span_key(layout, sample)
+    ):
+        layout = token_rows.decide(layout, body)
+        blocks = _token_blocks(layout, dialect, skip)
+        return replace(
+            layout, blocks=partial(token_rows.read_table, blocks, partial(_value, dialect))
+        )
+    if (text := keys.text_key(layout, sample)) and text in layout.names:
+        dialect = dialect.with_text(layout.names.index(text), head)
+    skip = sum(map(bool, rows[:skip]))
+    return mappings.decide(layout, _records(replace(layout, text=text), dialect, skip))
 
 
-def is_by_token(header: Header, first_rows: Sequence[Sequence[str]]) -> bool:
-    """Tell a table with a word in each row from one with a sentence or a text."""
-    word = header.index(names.WORD)
-    words = [row[word] for row in first_rows if word is not None and word < len(row) and row[word]]
-    is_listed = all(_LIST.fullmatch(w) for w in words) or all(w.count(" ") > 1 for w in words)
-    return word is not None and not (
-        words and is_listed and header.index(names.SENTENCE_ID) is None
-    )
-
-
-def has_texts(rows: Sequence[Sequence[str]]) -> bool:
-    """Tell whether a header names a column of texts, and the rows below bear that out."""
-    if not (header := Header.find(rows)) or (column := header.index(names.TEXT)) is None:
+def is_table(layout: Layout, head: str, *, has_tags: bool) -> bool:
+    """Tell whether a file has a table's header, or else regular rows that no column file has."""
+    dialect = Dialect.of(head)
+    rows = [row for row in dialect.first_rows(head) if any(row) and not names.is_comment(row)]
+    is_regular = dialect.agreement(head) >= 0.8 * len(rows) > 0
+    if (at := _header_row(rows, layout.options.text_column)) is not None and len(rows) > at + 1:
+        header, known = rows[at], (*names.SENTENCE, *names.DOCUMENT, "id")
+        word = names.find(header, names.WORD + names.TEXT)
+        others = [name for name in header if name != word]
+        if not word or any(map(names.is_for_labels, others)) or names.find(others, known):
+            return len(header) > 1 and len(rows[at + 1]) > 1
+        texts = [row[header.index(word)] for row in rows[at + 1 :] if len(row) == len(header)]
+        if is_regular and 2 * sum(" " in text or len(text) > 20 for text in texts) > len(texts):
+            return True
+    if not is_regular or _holds_sentences(rows):
+        return is_regular
+    are_words = len(rows) > 1 and 2 * sum(" " in row[0] for row in rows) < len(rows)
+    if not has_tags and not (are_words and names.are_tags([row[-1] for row in rows])):
         return False
-    texts = [row[column] for row in rows[header.skip :] if len(row) == len(header.names)]
-    return 2 * sum(" " in text or len(text) > 20 for text in texts) > len(texts)
+    return dialect.separator in (",;|" if has_tags else ",;")
 
 
-def _by_sentence(rows: Rows, header: Header, file: File, options: Options) -> Iterator[Record]:
-    """Read each row as the JSON object that it would be."""
-    parser = Parser(file, options)
-    text = names.find(header.names, names.TEXT)
-    column = header.tag_column(file, options)
-    column = header.index(names.TAG) if column is None else column
-    tag = None if column is None else header.names[column]
-    for line, written in rows:
-        row = header.padded(written, line, file)
-        named = zip(header.names, row, strict=True)
-        value = {name: cell if name == text else as_list(cell) for name, cell in named if name}
-        if tag and isinstance(tags := value[tag], str):
-            words = value[names.find(value, names.WORD + names.TEXT) or ""]
-            if len(tags.split()) == len(words.split() if isinstance(words, str) else words):
-                value[tag] = tags.split()  # Anything else is the label of the whole text.
-        if any(row) or len(row) == 1:  # Alone in its row, an empty text is written "".
-            yield parser.record(value, line)
+def _header_row(rows: Rows, text_column: str | None) -> int | None:
+    """Find the row that names a column of words or text."""
+    wanted = [*names.WORD, *names.TEXT, *filter(str.isidentifier, [names.plain(text_column or "")])]
+    widest = max(map(_width, rows[:_TITLE_ROWS]), default=0)
+    for index, row in enumerate(rows[:_TITLE_ROWS]):
+        if names.find(row, wanted) and (_width(row) > 1 or widest == 1 or index == 0):
+            return index
+        if _width(row) == widest > 1 and any(map(names.TAG_SPELLING.fullmatch, row[1:])):
+            break  # The data has begun: further down, "word" is a word.
+    return None
 
 
-def as_list(cell: str) -> Any:
-    """Read a list as pandas, NumPy or JSON writes it into a cell; leave other text alone."""
-    if not _LIST.fullmatch(cell):
-        return cell
-    try:
-        if (inner := cell.lstrip()[1:].lstrip())[0] in "[({":
-            items = json.loads(cell) if inner[:2] == '{"' else ast.literal_eval(cell)
-            return [[*item] if isinstance(item, tuple) else item for item in items]
-        items = _LIST_ITEM.findall(cell)  # NumPy puts no commas between them.
-        return [
-            item[1:-1] if item[0] in "'\"" and "\\" not in item else ast.literal_eval(item)
-            for item in items
-        ]
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return cell
+def _header(rows: Rows, text_column: str | None) -> tuple[Sequence[str], int]:
+    """Return the columns' names, which are empty if there is no header, and the rows to skip."""
+    if (at := _header_row(rows, text_column)) is not None:
+        return rows[at], at + 1
+    filled = [row for row in rows if any(row) and not names.is_comment(row)] or rows
+    if _holds_sentences(filled):
+        return ["tokens", "tags"], 0
+    width, first = max(map(_width, filled)), [*filled[0], ""]
+    is_pair = width == 2 and names.TAG_SPELLING.fullmatch(first[1])
+    if is_pair or any(map(names.are_entity_tags, ([cell] for cell in first[:width] if cell))):
+        return [""] * width, 0
+    return filled[0], rows.index(filled[0]) + 1
+
+
+def _holds_sentences(rows: Rows) -> bool:
+    is_pairs = max(map(_width, rows), default=0) == 2
+    return is_pairs and token_rows.are_sentences(*zip(*([*r, ""][:2] for r in rows), strict=True))
+
+
+def _width(row: Sequence[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
+
+
+def _token_blocks(layout: Layout, dialect: Dialect, skip: int) -> Iterator[token_rows.Block]:
+    """From the first block that is not plain, the csv module reads on and names any fault."""
+    blocks = layout.file.blocks(after_last_line)
+    for line, block in blocks:
+        n_lines = line_breaks(block) + (not block.endswith(b"\n"))
+        if n_lines <= skip or (tabbed := dialect.between_tabs(block)) is None:
+            rest = dialect.rows_of(chain([block], (b for _, b in blocks)), layout.file, line)
+            yield from token_rows.as_blocks(islice(rest, skip, None))
+            return
+        yield line + np.arange(skip, n_lines), tabbed.split(b"\n", skip)[-1]
+        skip = 0
+
+
+def _value(dialect: Dialect, cell: str) -> str:
+    return cell if cell.isalnum() else token_rows.restored(dialect.value(cell))
+
+
+def _records(layout: Layout, dialect: Dialect, skip: int) -> Iterator[tuple[int, Any]]:
+    for line, row in islice((row for row in dialect.rows(layout.file) if row[1]), skip, None):
+        if len(row) > len(layout.names):
+            token_rows.check_width(layout, line, _width(row))
+        if any(row) or len(layout.names) == 1:  # Alone in its row, an empty text is written "".
+            yield line, _values(layout, row)
+
+
+def _values(layout: Layout, row: Sequence[str]) -> dict[str, Any]:
+    """Return a row as the JSON object that it would be."""
+    values: dict[str, Any] = dict(
+        zip(layout.names, chain(row, [""] * len(layout.names)), strict=False)
+    )
+    for name, cell in list(values.items()):
+        if name.isdigit() and name != layout.text:
+            del values[name]
+        elif cell[:1] in ("[", "<") and name != layout.text and names.plain(name) not in names.TEXT:
+            with suppress(ValueError):  # It is refused later, if it is needed.
+                values[name] = spans.unpacked(cell)
+    return values
 
 
 class Writer(cells.Writer):
@@ -104,7 +148,7 @@ class Writer(cells.Writer):
     def draft(self, batch: Corpus) -> tuple[str, list[str]]:
         """Return the header and each sentence's rows, with a NUL where its number will stand."""
         if self.fields is None:
-            taken = (*names.ABOUT_TOKENS, "sentenceid")
+            taken = (*token_rows.ABOUT_TOKENS, "sentenceid", "")
             self.fields = [n for n in cells.own_fields(batch) if names.plain(n) not in taken]
         words = [word if word.strip(" ") else "_" for word in cells.one_line(batch.vocabulary)]
         columns = {"word": (words, batch.word_ids), "tag": cells.tags_of(batch)}

@@ -23,11 +23,11 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import Scheme, recode
 from seqrisk.corpus.text import Text
 from seqrisk.io import documents as document_formats
-from seqrisk.io import files, frames, registry
+from seqrisk.io import files, formats, frames
 from seqrisk.io.cells import Writer
 from seqrisk.io.decoding import format_suffix
 from seqrisk.io.documents import in_documents
-from seqrisk.io.readers import Options
+from seqrisk.io.layout import Options
 from seqrisk.io.sources import Reading, Source, load, stream
 
 _COMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -68,7 +68,7 @@ def write(
     remaining = filter(len, remaining)
     remaining = in_documents(remaining) if documents else remaining
     tokens = 0
-    with _sink(path) as put:
+    with sink(path) as put:
         first = next(remaining, None)
         if first is None:
             raise InputError("there are no sentences to write.")
@@ -97,7 +97,7 @@ def write_tagged(
     if not documents:
         writer.draft(example)  # It may choose its columns by the first batch.
     results = filter(None, text.map(partial(_drafted, writer, tag, documents), "Tagging"))
-    with _sink(path) as put:
+    with sink(path) as put:
         for is_drafted, run in groupby(results, itemgetter(0)):
             found = map(itemgetter(1), run)
             for draft in found if is_drafted else map(writer.draft, in_documents(found)):
@@ -119,7 +119,7 @@ def _writer(
     first: Corpus, path: FilePath | None, format: str | None, column: str | None, documents: bool
 ) -> Writer:
     format = format or _default_format(first, path)
-    return (document_formats.WRITERS[format] if documents else registry.writer(format))(column)
+    return (document_formats.WRITERS[format] if documents else formats.writer(format))(column)
 
 
 def output_format(
@@ -128,14 +128,14 @@ def output_format(
     """Return the format for this output, or None if the text will decide. Refuse unknown ones."""
     suffix = "" if path is None else format_suffix(str(path))
     if format:
-        registry.writer(format)
-    elif suffix and suffix not in registry.BY_SUFFIX:
+        formats.writer(format)
+    elif suffix and suffix not in formats.BY_SUFFIX:
         raise InputError(
             f"{path}: cannot tell the format from {suffix!r}; end the name in .conllu, .conll, "
             ".tsv, .csv, .jsonl, .json, .parquet or .spacy."
         )
     if not format and (documents or suffix != ".txt"):
-        format = registry.BY_SUFFIX.get(suffix, "jsonl" if documents else None)
+        format = formats.BY_SUFFIX.get(suffix, "jsonl" if documents else None)
     if documents and format not in document_formats.WRITERS:
         raise InputError(
             f"the format {format} cannot hold documents and spans; end the output's name in "
@@ -182,7 +182,7 @@ def _recoded(scheme: Scheme | None, batch: Corpus) -> Corpus:
 def _default_format(first: Corpus, path: FilePath | None) -> str:
     if first.conllu is not None:
         return "conllu"
-    read_as = registry.BY_SUFFIX.get(format_suffix(first.fields.get("file", [""])[0]))
+    read_as = formats.BY_SUFFIX.get(format_suffix(first.fields.get("file", [""])[0]))
     if first.dense is not None or (path is None and read_as in ("jsonl", "json")):
         return "jsonl"
     if path is None and read_as == "csv":
@@ -192,7 +192,7 @@ def _default_format(first: Corpus, path: FilePath | None) -> str:
 
 
 @contextmanager
-def _sink(path: FilePath | None) -> Iterator[Callable[[bytes], object]]:
+def sink(path: FilePath | None) -> Iterator[Callable[[bytes], object]]:
     if path is None:
         sys.stdout.flush()
         yield _print

@@ -161,9 +161,9 @@ def test_overlaps_go_to_the_longer_then_the_surer_then_the_first():
         [21, 26, "F"],
         [18, 23, "E"],
     ]
-    with pytest.warns(SeqriskWarning, match="overlap a longer one were left out .3 in all"):
-        corpus = seqrisk.read([{"text": "aa bb cc dd ee ff gg hh ii", "spans": spans}])
-    assert [span.label for span in corpus.spans[0]] == ["B", "D", "E"]
+    corpus = seqrisk.read([{"text": "aa bb cc dd ee ff gg hh ii", "spans": spans}])
+    assert [tag for tag in corpus.tags()[0] if tag[0] == "B"] == ["B-B", "B-D", "B-E"]
+    assert len(corpus.spans[0]) == 6
 
 
 def test_offsets_that_leave_out_returns_are_told_by_their_quotes():

@@ -207,10 +207,10 @@ def test_labels_that_are_tags_get_no_second_prefix(save, labels, expected):
 
 
 @pytest.mark.parametrize("score", [0.9, 1])
-def test_a_models_overlapping_spans_yield_to_the_longest(save, score):
+def test_overlapping_spans_are_kept_and_the_longest_gives_the_tags(save, score):
     inner = {"entity_type": "URL", "start": 4, "end": 8, "score": score}
-    with pytest.warns(SeqriskWarning, match="overlap a longer one.*1 in all, first 'Roth'"):
-        corpus = read(save("a.jsonl", lines({"text": EVE, "results": [inner, *RIGHT]})))
+    corpus = read(save("a.jsonl", lines({"text": EVE, "results": [inner, *RIGHT]})))
+    assert [span.label for span in corpus.spans[0]] == ["PER", "URL", "LOC"]
     assert shown(corpus) == GOLD.partition(" |")[0]
 
 

@@ -6,7 +6,7 @@ import pytest
 import seqrisk
 from seqrisk import load
 from seqrisk._base.errors import InputError, SeqriskWarning
-from seqrisk.io import decoding, table_columns
+from seqrisk.io import decoding, token_rows
 from seqrisk.io.dialects import guarded, read_table
 from seqrisk.io.sources import as_labelled, open_text, read
 from tests.corpus.helpers import conllu, shown
@@ -184,16 +184,12 @@ def test_two_layers_under_a_header_draw_a_warning(save, separator):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("separator", " \t,")
-@pytest.mark.parametrize("header", ["word tag pred", "token label predicted_label"])
+@pytest.mark.parametrize(
+    "header", ["word tag pred", "token label predicted_label", "word gold mine"]
+)
 def test_a_header_shows_where_the_predictions_are(save, separator, header):
     path = save("a.txt", f"{header}\nOslo B-ORG B-LOC\nran O O\n".replace(" ", separator))
     assert shown(load(f"predictions:{path}").stored) == "Oslo/B-LOC ran/O"
-
-
-def test_predictions_from_before_another_layer_draw_a_warning(save):
-    path = save("a.conll", "word gold mine\nOslo B-ORG B-LOC\nran O O\n")
-    with pytest.warns(SeqriskWarning, match="column 2, .*choose with --prediction-column"):
-        load(f"predictions:{path}")
 
 
 @pytest.mark.parametrize(("name", "rest"), [("a.tsv", "\tO"), ("a.conllu", "\t_\tX" + "\t_" * 6)])
@@ -388,7 +384,7 @@ def test_any_table_gives_its_cells_and_guarded_text_comes_back(save):
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 1000])
 def test_a_table_is_read_alike_wherever_its_rows_are_cut(tmp_path, monkeypatch, rows):
-    monkeypatch.setattr(table_columns, "_ROWS", rows)
+    monkeypatch.setattr(token_rows, "_ROWS", rows)
     monkeypatch.setattr(decoding, "CHUNK_BYTES", 12 * rows)
     path = tmp_path / "table.csv"
     table = 'sentence_id,word,tag\n1,A,D\n,"b\nc",N\n\n# note\n1,d,V\n2,E,N\n,f,V\n'

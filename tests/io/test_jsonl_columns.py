@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from seqrisk import InputError
 from seqrisk.io import decoding, jsonl_columns
-from seqrisk.io.readers import Options
+from seqrisk.io.layout import Options
 from seqrisk.io.sources import load
 
 WORDS = st.text('a"\\],[ é😀\n', min_size=1, max_size=3)

@@ -25,8 +25,13 @@ def read_and_told(path, column):
 MESSAGES = {"nested_layer_last.tsv": "--column", "pubtator.txt": "PubTator"}
 
 
+def cases(shared):
+    lists = (shared / "inputs" / name for name in ("expected.json", "expected_more.json"))
+    return [case for path in lists for case in json.loads(path.read_text()).items()]
+
+
 def test_each_reads_as_expected(shared):
-    for name, expected in json.loads((shared / "inputs/expected.json").read_text()).items():
+    for name, expected in cases(shared):
         corpus, told = read_and_told(shared / "inputs" / name, expected.get("column"))
         if "error_mentions" in expected:
             assert corpus is None, name
@@ -34,23 +39,26 @@ def test_each_reads_as_expected(shared):
         elif name in MESSAGES:
             assert expected["or_a_clear_message"]
             assert MESSAGES[name] in told
-        else:
+        elif "sentences" in expected:
             assert corpus is not None, told
             rows = zip(corpus, corpus.tags(), strict=True)
             pairs = [[list(pair) for pair in zip(*row, strict=True)] for row in rows]
             assert pairs == expected["sentences"], name
             found = entities(corpus.tagset, corpus.tag_ids, corpus.offsets).tolist()
             first, listed = corpus.offsets, expected.get("entities", [])
-            assert found == [(first[s] + a, first[s] + b, t) for s, a, b, t in listed], name
+            assert "entities" not in expected or found == [
+                (first[s] + a, first[s] + b, t) for s, a, b, t in listed
+            ], name
 
 
 def test_each_scores_as_expected(shared, monkeypatch):
     monkeypatch.chdir(shared / "inputs")
-    cases = json.loads((shared / "inputs/expected.json").read_text()).values()
-    for figures in [case["score"] for case in cases if "score" in case]:
-        command = figures.pop("command")
-        run = CliRunner().invoke(cli, [*shlex.split(command)[1:], "--json"])
-        metrics = json.loads(run.stdout)["metrics"]
-        assert {m: metrics[m]["value"] for m in figures} == pytest.approx(figures, abs=1e-4), (
-            command
-        )
+    for name, case in cases(shared):
+        if case.get("score_refuses"):
+            run = CliRunner().invoke(cli, ["score", f"predictions:{name}", name])
+            assert (run.exit_code, "ids of predictions" in run.stderr) == (2, True)
+        elif figures := case.get("score"):
+            run = CliRunner().invoke(cli, [*shlex.split(figures.pop("command"))[1:], "--json"])
+            metrics = json.loads(run.stdout)["metrics"]
+            found = {metric: metrics[metric]["value"] for metric in figures}
+            assert found == pytest.approx(figures, abs=1e-4), name

@@ -1,12 +1,15 @@
 """Tags that arrive as text, from a file or a function, where no model lists the tag set."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
+from numbers import Number
+from typing import Any
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, option, warn
+from seqrisk._base.errors import InputError, is_of, option, warn
 from seqrisk._base.types import Floats
 from seqrisk.corpus import document
 from seqrisk.corpus.alignment import placed, tags_for
@@ -20,10 +23,12 @@ from seqrisk.corpus.schemes import (
     join_tag,
     recode,
     respelt,
+    roles,
     scheme_of,
     scheme_votes,
     split_tags,
 )
+from seqrisk.io.spans import parse
 from seqrisk.taggers.protocol import PlainTagging, Span
 
 _RARE_SHARE, _RARE_TOKENS = 0.02, 3  # Up to this many unforeseen tags do not stop the work.
@@ -36,6 +41,7 @@ class Survey:
     tags: frozenset[str] = frozenset()
     votes: Counter[Scheme] = field(default_factory=Counter)
     is_scored: bool = False  # Some span had a score.
+    has_spans: bool = False  # Then PER and per are one type.
 
     @classmethod
     def of(cls, output: Corpus) -> "Survey":
@@ -45,17 +51,24 @@ class Survey:
         labels = {join_tag("B", span.label) for row in output.spans or () for span in row or ()}
         if output.spans is not None:
             labels.add("O")
-        return cls(frozenset({*output.tagset, *labels}), votes, has_scores(output.spans or ()))
+        tags = frozenset({*output.tagset, *labels})
+        return cls(tags, votes, has_scores(output.spans or ()), output.spans is not None)
 
     def __add__(self, other: "Survey") -> "Survey":
-        is_scored = self.is_scored or other.is_scored
-        return Survey(self.tags | other.tags, self.votes + other.votes, is_scored)
+        is_scored, has_spans = self.is_scored or other.is_scored, self.has_spans or other.has_spans
+        return Survey(self.tags | other.tags, self.votes + other.votes, is_scored, has_spans)
 
     def completed(self) -> tuple[str, ...]:
         """Sort the tags. Each entity type gets all its scheme's, whether or not they occurred."""
         tags = sorted(self.tags)
         if not is_entity_tagset(tags):
             return tuple(tags)
+        if self.has_spans:
+            spelling = _spellings(tags)
+            tags = [
+                respelt(t, "type", spelling[type.casefold()]) if type else t
+                for t, (_, type) in zip(tags, split_tags(tags), strict=True)
+            ]
         scheme = Observed.of(tags, self.votes).scheme
         seen = dict(zip(split_tags(tags), tags, strict=True))
         # An IOB1 tagger may one day set B-, but a saved estimator would then take it for BIO.
@@ -89,11 +102,45 @@ def from_spans(
     batch: Corpus, spans: SentenceSpans, tags: Sequence[str], source: str, *, is_scored: bool
 ) -> PlainTagging:
     """Express character spans in `tags`. Among spans with scores, one without is taken as sure."""
+    spelling = _spellings(tags)
+    spans = [
+        [s._replace(label=spelling.get(s.label.casefold(), s.label)) for s in r] for r in spans
+    ]
     tagged = batch.with_tags(*tags_for(batch, spans))
     if (scheme := scheme_of(tags)) in ("bioes", "bilou"):
         tagged = recode(tagged, scheme)
     best = as_tagging(tagged, tags, source).best
     return PlainTagging(best, None, token_scores(batch, spans) if is_scored else None, spans)
+
+
+def as_written(answer: Any) -> Any:
+    """Take spaCy's spans, and objects such as Presidio's or Pydantic's, as JSON would hold them."""
+    if is_of(answer, "spacy") and hasattr(answer, "label_"):
+        return [answer.start_char, answer.end_char, answer.label_]
+    if isinstance(answer, Enum):
+        return answer.value
+    if answer is None or isinstance(answer, str | Number):
+        return answer
+    if isinstance(answer, Mapping):
+        return {str(key): as_written(value) for key, value in answer.items()}
+    if isinstance(answer, Iterable) and not is_of(answer, "pydantic"):
+        return list(map(as_written, answer))
+    return (
+        {k: as_written(v) for k, v in vars(answer).items() if k[:1] != "_"}
+        if hasattr(answer, "__dict__")
+        else answer
+    )
+
+
+def answered_spans(answer: Any, text: str) -> tuple[list[document.Span], list[str]]:
+    """Return the spans in what a function gave for a text, and remarks on what was decided."""
+    if answer is None:
+        raise ValueError("it gave None, but must take a document's text and return its entities.")
+    noted: list[str] = []
+    mentions = parse(answer, text)
+    if any(mention.is_tag for mention in mentions):
+        raise ValueError("it gives tags such as B-PER; join them into whole entities.")
+    return document.as_spans(text, mentions, lambda kind, _: noted.append(kind), "function"), noted
 
 
 def token_scores(batch: Corpus, spans: SentenceSpans) -> dict[Span, float]:
@@ -110,6 +157,11 @@ def token_scores(batch: Corpus, spans: SentenceSpans) -> dict[Span, float]:
 
 def has_scores(spans: Iterable[Sequence[document.Span] | None]) -> bool:
     return any(span.score is not None for row in spans for span in row or ())
+
+
+def _spellings(tags: Sequence[str]) -> dict[str, str]:
+    """Return one spelling for each entity type, whatever its letter case."""
+    return {type.casefold(): type for type in reversed(roles(tags).types)}
 
 
 def _filled(probabilities: Floats) -> Floats:

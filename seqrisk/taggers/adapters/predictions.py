@@ -2,10 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from seqrisk.corpus.alignment import Stretch, by_sentence, spans_of, stretches
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.document import Span
-from seqrisk.io.files import expand
-from seqrisk.io.readers import Options
-from seqrisk.io.sources import load
+from seqrisk.corpus.text import Summary, Text
+from seqrisk.io.layout import Options
+from seqrisk.io.sources import FileOptions, Source, layouts, load
 from seqrisk.taggers.adapters.outputs import (
     Survey,
     as_tagging,
@@ -39,26 +40,43 @@ def prediction_paths(names: str) -> list[Path]:
     return paths
 
 
-def read_predictions(
-    names: str, column: str | None, gold_column: str | None, encoding: str | None
-) -> Corpus:
-    """Read stored output in any corpus format.
-
-    CoNLL-U's columns have fixed meanings, so there the labels' column is the default. Elsewhere
-    it would pass off the gold column of a `word gold predicted` file as predictions.
-    """
-    parts, kinds = [], {}
-    for path in expand(prediction_paths(names)):
-        default = gold_column if ".conllu" in path.suffixes else None
-        parts.append(
-            load(path, Options(column=column or default, encoding=encoding, predicted=True))
-        )
-        _check_tagged(parts[-1], str(path))
-        kinds[_kind(parts[-1])] = path
+def stored(
+    source: Source, loading: Mapping[str, Any], name: str = "the stored output"
+) -> "Predictions":
+    """Open stored output in any corpus format, given the options of `as_tagger`."""
+    given: dict[str, Any] = {
+        key: loading.get(key) for key in ("prediction_column", *FileOptions.__annotations__)
+    }
+    parts, kinds, doubts = [], {}, {}
+    for layout in layouts(source, Options(predicted=True, is_main=False, **given)):
+        if not any(map(len, blocks := list(layout.read()))):
+            raise layout.error(None, "there are no sentences in it; check that it is complete.")
+        parts.append(Corpus.join(blocks))
+        _check_tagged(parts[-1], layout.file.name)
+        kinds[_kind(parts[-1])] = layout.file.name
+        if layout.doubts:
+            doubts[Summary.of(parts[-1])] = (
+                f"{layout.file.name}: labels and predictions would both be read from "
+                f"{layout.called([layout.tags or ''])}, though there is also "
+                f"{layout.called(layout.doubts)}; say which is which with {option('column')} or "
+                f"{option('prediction_column')}."
+            )
     if len(kinds) > 1:
         found = ", but ".join(f"{path} has {kind}" for kind, path in kinds.items())
         raise InputError(f"{found}; store the same kind of prediction for all texts.")
-    return Corpus.join(parts)
+    output = Corpus.join(parts)
+    if doubts:
+        doubts.setdefault(Summary.of(output), next(iter(doubts.values())))
+    return replace(from_corpus(output, loading.get("tags"), name), doubts=doubts)
+
+
+def read_predictions(
+    names: str, column: str | None, gold_column: str | None, encoding: str | None
+) -> Corpus:
+    options = Options(encoding=encoding, column=gold_column, prediction_column=column)
+    paths = prediction_paths(names)
+    stored(paths, {"prediction_column": column, "column": gold_column, "encoding": encoding})
+    return load(paths, replace(options, predicted=True))
 
 
 def from_corpus(
@@ -96,23 +114,31 @@ class Predictions(Tagger):
     stored: Corpus
     keys: Keys  # The distinct sentences' keys, sorted.
     sentences: Ints  # Where each key first occurs.
+    doubts: Mapping[Summary, str] = field(default_factory=dict)  # Labels that must not be these.
 
     @property
     def advice(self) -> str:
         return f"For the predictions' column there is {option('prediction_column')}."
+
+    def surveyed(self, texts: Iterable[Text]) -> "Predictions":
+        """Refuse to be compared with itself, where its file may also hold the real predictions."""
+        for text in texts if self.doubts else ():
+            if text.summary() in self.doubts:
+                raise InputError(self.doubts[text.summary()])
+        return self
 
     def run(self, batch: Corpus) -> PlainTagging:
         """Spans are found by their document's text, so the tokens on either side do not matter."""
         return (self._by_document(batch) if self._by_text else None) or self._by_sentence(batch)
 
     def _by_document(self, batch: Corpus) -> PlainTagging | None:
-        lacking, names = [], _names(batch)
+        lacking, ids = [], _names(batch)
 
         def find(stretch: Stretch) -> Sequence[Span]:
             if not (copies := self._by_text.get(stretch.document.text)):
                 lacking.append(stretch)
                 return ()
-            name, first = names[stretch.sentences.start], next(iter(copies.values()))
+            name, first = ids[stretch.sentences.start], next(iter(copies.values()))
             if name not in copies and any(spans != first for spans in copies.values()):
                 warn(
                     f"{self.name}: copies of one text have different spans, and the first copy's "
@@ -126,7 +152,7 @@ class Predictions(Tagger):
         if not batch.documents or np.isin(batch.keys, self.keys).all():
             return None
         raise InputError(
-            f"{self.name} has no prediction for the document {names[lacking[0].sentences.start]}, "
+            f"{self.name} has no prediction for the document {ids[lacking[0].sentences.start]}, "
             f"{excerpt(lacking[0].document.text.split())} ({len(lacking):,} are missing). "
             "Predictions must cover the new text and the dev text, with each text unchanged, and "
             "an empty list where nothing was found: name both as predictions:NEW,DEV."
@@ -140,8 +166,7 @@ class Predictions(Tagger):
             spans = spans_of(stored)
             for stretch in stretches(stored):
                 name = stored.fields["document"][stretch.sentences.start]
-                found = [span for s in stretch.sentences for span in spans[s]]
-                table[stretch.document.text].setdefault(name, found)
+                table[stretch.document.text].setdefault(name, stretch.own(spans))
         return table
 
     @cached_property

@@ -80,7 +80,9 @@ def test_a_stored_cache_still_answers(tmp_path):
     folder = shutil.copytree(FIXTURE, tmp_path / "cache")
     tagged = seqrisk.tag(seqrisk.span_tagger(silent), Corpus.from_texts("in Oslo"), cache=folder)
     assert tagged.tags() == [["O", "B-LOC"]]
-    (folder / "answers-1.sqlite").write_text("not a database" * 100)
+    shutil.rmtree(folder)
+    folder.mkdir()
+    (folder / "answers-2.sqlite").write_text("not a database" * 100)
     with pytest.raises(InputError, match="cannot keep the model's answers"):
         seqrisk.tag(seqrisk.span_tagger(silent), NEW, cache=folder)
 
@@ -113,13 +115,13 @@ def test_a_span_may_take_any_usual_form(entity):
 
 
 def test_what_had_to_be_decided_is_counted_once():
-    answer = [{"start": 0, "end": 4, "label": "LOC", "text": "Oslo"}, (4, 6, "X")]
+    answer = [{"start": 0, "end": 4, "label": "LOC", "text": "Oslo"}, ("Lima", "LOC")]
     with pytest.warns(SeqriskWarning) as caught:
         found = seqrisk.tag(
             seqrisk.span_tagger(lambda text: answer), [["in", "Oslo"]], documents=True
         )
     assert found[0]["spans"] == [{"start": 3, "end": 7, "label": "LOC", "text": "Oslo"}]
-    assert [str(w.message).split()[-4] for w in caught] == ["it", "out"]
+    assert [str(w.message).split()[-4] for w in caught] == ["it", "wrong"]
 
 
 @pytest.mark.parametrize(
