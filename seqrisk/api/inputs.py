@@ -13,6 +13,7 @@ from seqrisk.corpus.schemes import is_entity_tagset, roles
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
 from seqrisk.io.sources import FileOptions, Source, as_labelled, open_text
+from seqrisk.taggers.encoder import devices
 from seqrisk.taggers.linear.features import FeatureChoice
 from seqrisk.taggers.loading import Loading, as_tagger
 from seqrisk.taggers.mapped import mapped, unmapped
@@ -57,6 +58,7 @@ def open_models(
         remember: keep a slow tagger's output, for a caller that asks for it repeatedly.
     """
     _check(options)
+    devices.choose(options.get("device") or "auto")
     judges, features = _open_judges(options), options.get("features")
     loading = given(options, *Loading.__annotations__)
     opened = model

@@ -117,7 +117,7 @@ class Saved:
     def matching(self, tagger: Tagger) -> Tagger:
         """Return the tagger with the saved tags, having checked that it is the saved one."""
         tagger = tagger.over_tags(self.header.tags)
-        if (tagger.fingerprint, tuple(tagger.tags)) != (self.header.tagger, self.header.tags):
+        if tuple(tagger.tags) != self.header.tags or not tagger.has_fingerprint(self.header.tagger):
             cause = "another tagger, or the tagger has changed since"
         elif not _same_scores(_probe(tagger), self.probe):
             cause = "this tagger with another feature function"

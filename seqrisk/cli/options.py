@@ -130,6 +130,17 @@ model_options = _bundle(
         help="Keep the output of a function, spaCy or transformers between runs.",
     ),
     click.option(
+        "--calls",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Call a function, which may be async, on N inputs at once; default 1.",
+    ),
+    click.option(
+        "--device",
+        metavar="auto|cpu|cuda|mps",
+        help="Where torch runs hf:NAME and the encoder; by default on a GPU if there is one.",
+    ),
+    click.option(
         "--tag-map",
         multiple=True,
         callback=_tag_map,
@@ -175,7 +186,7 @@ evidence = _bundle(
     ),
     click.option(
         "--encoder",
-        metavar="NAME_OR_FOLDER",
+        metavar="NAME[@REVISION]|FOLDER",
         help="Put a pretrained encoder on the judge's panel; auto takes a multilingual one.",
     ),
     click.option(

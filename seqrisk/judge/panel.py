@@ -115,7 +115,10 @@ class Panel:
     def joined_by(self, taggers: Mapping[str, Tagger]) -> "Panel":
         """Return a stored panel with the taggers of its external members, which must be these."""
         wanted = [member for member in self.members if isinstance(member, External)]
-        if [m.fingerprint for m in wanted] != [tagger.fingerprint for tagger in taggers.values()]:
+        pairs = zip(wanted, taggers.values(), strict=True)
+        if len(wanted) != len(taggers) or not all(
+            t.has_fingerprint(m.fingerprint) for m, t in pairs
+        ):
             saved = ", ".join(member.name for member in wanted) or "nothing"
             raise InputError(
                 f"the estimator was saved with {saved} as {option('judges')}. Give the same, "
