@@ -1,4 +1,7 @@
-"""Array helpers. A batch is ragged: sequence s has the rows offsets[s]:offsets[s + 1]."""
+"""Index ragged batches, and add up their rows by group.
+
+Sequence s of a batch has the rows offsets[s]:offsets[s + 1].
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields

@@ -1,4 +1,4 @@
-"""What users are told: the one exception, the one warning, and how their messages name things."""
+"""What users are told: the one exception and warning, how they name options, and missing extras."""
 
 import warnings
 from collections.abc import Iterator

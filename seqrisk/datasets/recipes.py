@@ -42,7 +42,7 @@ class Recipe:
 
 
 @dataclass(frozen=True, slots=True)
-class _Sentence:
+class _SourceSentence:
     document: str
     comments: Mapping[str, str] = field(default_factory=dict)
     rows: Sequence[Sequence[str]] = ()
@@ -122,85 +122,6 @@ def language_file(
     return "".join("".join(f"{w}\t{t}\n" for w, t in s) + "\n" for s in sentences if s)
 
 
-def content_hash(text: str) -> str:
-    """Return the SHA-256 of a built file's sentences, sorted and without their comments."""
-    blocks = (block.split("\n") for block in text.split("\n\n"))
-    sentences = sorted("\n".join(line for line in block if "\t" in line) for block in blocks)
-    return hashlib.sha256("\n\n".join(sentences).encode()).hexdigest()
-
-
-def _treebank_lines(sentence: _Sentence) -> Iterator[str]:
-    for key in ("newdoc id", "sent_id", "text"):
-        if key in sentence.comments:
-            yield f"# {key} = {sentence.comments[key]}"
-    for id, form, _, upos, xpos, *_, misc in sentence.rows:
-        if "." not in id:  # Not an empty node.
-            spacing = "SpaceAfter=No" if "SpaceAfter=No" in misc.split("|") else "_"
-            yield "\t".join([id, form, "_", upos, xpos, *"____", spacing])
-
-
-def _bare_lines(sentence: _Sentence) -> Iterator[str]:
-    for id, form, _, upos, *_ in sentence.words:
-        yield "\t".join([id, form.strip(), "_", upos, *"______"])
-
-
-def _has_letter(word: str) -> bool:
-    return any(map(str.isalpha, word))
-
-
-def _attributes(cell: str) -> dict[str, str]:
-    return {key: value for key, _, value in (pair.partition("=") for pair in cell.split("|"))}
-
-
-def _chosen(recipe: Recipe, files: Mapping[str, str]) -> list[_Sentence]:
-    sentences: list[_Sentence] = []
-    for pattern in recipe.sources:
-        paths = sorted(path for path in files if fnmatchcase(path, pattern))
-        if not paths:
-            raise InputError(f"the download has no {pattern}; check the mirror.")
-        sentences += [sentence for path in paths for sentence in _sentences(path, files[path])]
-    sentences = [s for s in sentences if _is_wanted(s, recipe)]
-    if recipe.listed_in:
-        rank = {id: i for i, id in enumerate(_NEWDOC.findall(files.get(recipe.listed_in, "")))}
-        sentences = sorted(
-            (s for s in sentences if s.document in rank), key=lambda s: rank[s.document]
-        )
-    units = [[sentence] for sentence in sentences]
-    if recipe.unit == "document":
-        units = [list(run) for _, run in groupby(sentences, lambda s: s.document)]
-    sentences = [s for index, unit in enumerate(units) if index % 5 in recipe.fifths for s in unit]
-    if recipe.tokens is None:
-        return sentences
-    starts = accumulate((len(s.words) for s in sentences), initial=0)
-    return [s for s, start in zip(sentences, starts, strict=False) if start < recipe.tokens]
-
-
-def _is_wanted(sentence: _Sentence, recipe: Recipe) -> bool:
-    return (
-        sentence.document.startswith(recipe.documents)
-        and all(sentence.comments.get(k, "").startswith(start) for k, start in recipe.where.items())
-        and sentence.rows[0][0] not in recipe.without
-    )
-
-
-def _sentences(path: str, text: str) -> Iterator[_Sentence]:
-    """Read leniently, since some of these files have ragged columns and tokens that are blank."""
-    document = PurePosixPath(path).stem
-    separator = "\t" if "\t" in text else " "
-    lines = text.replace("\r\n", "\n").split("\n")
-    for is_filled, run in groupby(lines, lambda line: bool(line.strip())):
-        comments, rows = {}, []
-        for line in run if is_filled else ():
-            if line.startswith("#") and separator == "\t" and "\t" not in line:
-                key, _, value = line[1:].partition("=")
-                comments[key.strip()] = value.strip()
-            elif (row := line.split(separator))[0].strip() not in ("", "-DOCSTART-"):
-                rows.append(row)
-        document = comments.get("newdoc id", document)
-        if rows:
-            yield _Sentence(document, comments, rows)
-
-
 def stitched(
     texts: Mapping[str, Sequence[Sequence[str]]], tokens: int, seed: int
 ) -> list[list[tuple[str, str]]]:
@@ -222,3 +143,82 @@ def stitched(
         sentences.append(sentence)
         tokens -= len(sentence)
     return sentences
+
+
+def content_hash(text: str) -> str:
+    """Return the SHA-256 of a built file's sentences, sorted and without their comments."""
+    blocks = (block.split("\n") for block in text.split("\n\n"))
+    sentences = sorted("\n".join(line for line in block if "\t" in line) for block in blocks)
+    return hashlib.sha256("\n\n".join(sentences).encode()).hexdigest()
+
+
+def _treebank_lines(sentence: _SourceSentence) -> Iterator[str]:
+    for key in ("newdoc id", "sent_id", "text"):
+        if key in sentence.comments:
+            yield f"# {key} = {sentence.comments[key]}"
+    for id, form, _, upos, xpos, *_, misc in sentence.rows:
+        if "." not in id:  # Not an empty node.
+            spacing = "SpaceAfter=No" if "SpaceAfter=No" in misc.split("|") else "_"
+            yield "\t".join([id, form, "_", upos, xpos, *"____", spacing])
+
+
+def _bare_lines(sentence: _SourceSentence) -> Iterator[str]:
+    for id, form, _, upos, *_ in sentence.words:
+        yield "\t".join([id, form.strip(), "_", upos, *"______"])
+
+
+def _has_letter(word: str) -> bool:
+    return any(map(str.isalpha, word))
+
+
+def _attributes(cell: str) -> dict[str, str]:
+    return {key: value for key, _, value in (pair.partition("=") for pair in cell.split("|"))}
+
+
+def _chosen(recipe: Recipe, files: Mapping[str, str]) -> list[_SourceSentence]:
+    sentences: list[_SourceSentence] = []
+    for pattern in recipe.sources:
+        paths = sorted(path for path in files if fnmatchcase(path, pattern))
+        if not paths:
+            raise InputError(f"the download has no {pattern}; check the mirror.")
+        sentences += [sentence for path in paths for sentence in _sentences(path, files[path])]
+    sentences = [s for s in sentences if _is_wanted(s, recipe)]
+    if recipe.listed_in:
+        rank = {id: i for i, id in enumerate(_NEWDOC.findall(files.get(recipe.listed_in, "")))}
+        sentences = sorted(
+            (s for s in sentences if s.document in rank), key=lambda s: rank[s.document]
+        )
+    units = [[sentence] for sentence in sentences]
+    if recipe.unit == "document":
+        units = [list(run) for _, run in groupby(sentences, lambda s: s.document)]
+    sentences = [s for index, unit in enumerate(units) if index % 5 in recipe.fifths for s in unit]
+    if recipe.tokens is None:
+        return sentences
+    starts = accumulate((len(s.words) for s in sentences), initial=0)
+    return [s for s, start in zip(sentences, starts, strict=False) if start < recipe.tokens]
+
+
+def _is_wanted(sentence: _SourceSentence, recipe: Recipe) -> bool:
+    return (
+        sentence.document.startswith(recipe.documents)
+        and all(sentence.comments.get(k, "").startswith(start) for k, start in recipe.where.items())
+        and sentence.rows[0][0] not in recipe.without
+    )
+
+
+def _sentences(path: str, text: str) -> Iterator[_SourceSentence]:
+    """Read leniently, since some of these files have ragged columns and tokens that are blank."""
+    document = PurePosixPath(path).stem
+    separator = "\t" if "\t" in text else " "
+    lines = text.replace("\r\n", "\n").split("\n")
+    for is_filled, run in groupby(lines, lambda line: bool(line.strip())):
+        comments, rows = {}, []
+        for line in run if is_filled else ():
+            if line.startswith("#") and separator == "\t" and "\t" not in line:
+                key, _, value = line[1:].partition("=")
+                comments[key.strip()] = value.strip()
+            elif (row := line.split(separator))[0].strip() not in ("", "-DOCSTART-"):
+                rows.append(row)
+        document = comments.get("newdoc id", document)
+        if rows:
+            yield _SourceSentence(document, comments, rows)

@@ -1,4 +1,8 @@
-"""From the moments of three views to the class prior and each view's conditional means."""
+"""From the moments of three views to the class prior and each view's conditional means.
+
+`decompose` finds them, up to the order of the classes. `stand_in` and `conditional_means` use the
+fit in place of labels, and `match` names its classes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -88,38 +92,6 @@ def decompose(
         misfit=moments.count * error / max(freedom, 1),
         converged=converged,
     )
-
-
-def _check_rank(moments: Moments, rank: int) -> None:
-    if rank < 1:
-        raise InputError(f"the number of classes must be at least 1, not {rank}.")
-    if min(moments.cross.shape) < rank:
-        raise InputError(
-            f"a view with {min(moments.cross.shape) - 1} coordinates cannot tell {rank} classes "
-            f"apart; extend every view to at least {rank - 1}."
-        )
-    if moments.count < rank:
-        raise InputError(
-            f"{moments.count:.0f} examples cannot identify {rank} classes; use many more."
-        )
-
-
-def _guessed(moments: Moments, whiteners: Sequence[Whitener], rank: int) -> list[Mixture]:
-    """Return the mixture that takes the posteriors at their word, if they have `rank` classes."""
-    if not moments.guess or moments.guess[0].shape[1] != rank:
-        return []
-    factors = [w.forward @ sums for w, sums in zip(whiteners, moments.guess, strict=True)]
-    counts = np.maximum(moments.guess[0][0], 1)
-    return [Mixture(counts / counts.sum(), Mixture.from_scaled(factors).factors)]
-
-
-def _descend(tensor: Floats, start: Mixture) -> tuple[Mixture, bool]:
-    moved = least_squares.alternate(tensor, start)
-    return least_squares.refine(tensor, min(moved, start, key=lambda m: m.error(tensor)))
-
-
-def _least_singular_value(matrix: Floats) -> float:
-    return float(np.linalg.svd(matrix, compute_uv=False)[-1])
 
 
 def stand_in(fit: MomentFit, views: Sequence[Floats], without: int) -> Floats:
@@ -217,3 +189,35 @@ def summarise(headline: str, fit: MomentFit, gap: float) -> str:
         "This may be optimistic: the classes were named in the model's favour, so a model that "
         "swaps classes or is worse than chance does worse than this."
     )
+
+
+def _check_rank(moments: Moments, rank: int) -> None:
+    if rank < 1:
+        raise InputError(f"the number of classes must be at least 1, not {rank}.")
+    if min(moments.cross.shape) < rank:
+        raise InputError(
+            f"a view with {min(moments.cross.shape) - 1} coordinates cannot tell {rank} classes "
+            f"apart; extend every view to at least {rank - 1}."
+        )
+    if moments.count < rank:
+        raise InputError(
+            f"{moments.count:.0f} examples cannot identify {rank} classes; use many more."
+        )
+
+
+def _guessed(moments: Moments, whiteners: Sequence[Whitener], rank: int) -> list[Mixture]:
+    """Return the mixture that takes the posteriors at their word, if they have `rank` classes."""
+    if not moments.guess or moments.guess[0].shape[1] != rank:
+        return []
+    factors = [w.forward @ sums for w, sums in zip(whiteners, moments.guess, strict=True)]
+    counts = np.maximum(moments.guess[0][0], 1)
+    return [Mixture(counts / counts.sum(), Mixture.from_scaled(factors).factors)]
+
+
+def _descend(tensor: Floats, start: Mixture) -> tuple[Mixture, bool]:
+    moved = least_squares.alternate(tensor, start)
+    return least_squares.refine(tensor, min(moved, start, key=lambda m: m.error(tensor)))
+
+
+def _least_singular_value(matrix: Floats) -> float:
+    return float(np.linalg.svd(matrix, compute_uv=False)[-1])

@@ -2,7 +2,7 @@
 
 There every moment, of any order, has a sampling variance of about 1 / N. Plain least squares on
 the whitened tensor is therefore weighted least squares on the original moments, and no result
-depends on the units or the offset of a view.
+depends on the units or the offset of a view. A `Mixture` is a decomposition in these coordinates.
 """
 
 from collections.abc import Sequence

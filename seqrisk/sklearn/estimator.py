@@ -23,7 +23,7 @@ from seqrisk.chain import marginals
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import BATCH_TOKENS
 from seqrisk.sklearn.sequences import Sequences, checked_labels
-from seqrisk.sklearn.training import Settings, train
+from seqrisk.sklearn.training import LBFGSSettings, train
 from seqrisk.taggers.adapters.sklearn import from_sklearn_crfsuite
 from seqrisk.taggers.linear import crf
 from seqrisk.taggers.linear.features import FeatureChoice, resolve_features
@@ -127,7 +127,7 @@ class CRF(BaseEstimator):
         given = {name: getattr(self, name) for name in sklearn_crfsuite.CRF().get_params()}
         if (self.algorithm or "lbfgs").lower() == "lbfgs" and self.trainer_cls is None:
             chosen = {k: v for k, v in given.items() if v is not None and k not in _NOT_TRAINING}
-            model, log = train(corpus, features, Settings.of(chosen), dev, self.verbose)
+            model, log = train(corpus, features, LBFGSSettings.of(chosen), dev, self.verbose)
         else:
             peer = sklearn_crfsuite.CRF(**given | {"model_filename": None, "keep_tempfiles": False})
             peer.fit(*_for_peer(corpus, sequences), *(_for_peer(dev, sequences) if dev else ()))

@@ -1,6 +1,6 @@
 """Turn an estimator's X and y into a corpus and its features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Any
@@ -12,7 +12,7 @@ from seqrisk._base.arrays import offsets_from
 from seqrisk._base.errors import InputError
 from seqrisk._base.interning import intern
 from seqrisk._base.types import Ints
-from seqrisk.corpus.checks import SentenceError, as_rows
+from seqrisk.corpus.checks import SentenceError, as_rows, each_copied
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.linear.chain_model import check_size
 from seqrisk.taggers.linear.features import BUILT_IN, FeatureChoice, Features, resolve_features
@@ -32,10 +32,11 @@ class Sequences:
         """Read lists of items, or of words, or whatever a feature function takes."""
         if choice == "dense":
             raise InputError("this CRF reads feature dicts or words; seqrisk.CRF takes arrays.")
-        features, rows = resolve_features(choice), as_rows(X, "feature dicts or words")
+        features, rows = resolve_features(choice), as_rows(_listed(X), "feature dicts or words")
         if isinstance(features, ItemFeatures) and features.function is not None:
             rows = [features.function(row) if len(row) else [] for row in rows]
-        rows = as_rows([r.items() if isinstance(r, ItemSequence) else r for r in rows], "items")
+        rows = [r.items() if isinstance(r, ItemSequence) else r for r in rows]
+        rows = as_rows(_listed(rows), "items")
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
         filled = [row for row in rows if len(row)]
         if filled and choice is None and isinstance(next(iter(filled[0])), str):
@@ -62,10 +63,20 @@ class Sequences:
 
 
 def checked_labels(y: Iterable[Sequence[str]], lengths: Ints) -> list[Any]:
-    rows = as_rows(y, "labels", like=[range(length) for length in lengths.tolist()])
-    if not all(issubclass(kind, str) for kind in set(map(type, chain.from_iterable(rows)))):
+    rows = as_rows(_listed(y), "labels", like=[range(length) for length in lengths.tolist()])
+    kinds = set(map(type, chain.from_iterable(rows)))
+    if kinds and all(issubclass(kind, bytes) for kind in kinds):
+        return [[label.decode() for label in row] for row in rows]
+    if not all(issubclass(kind, str) for kind in kinds):
         index, label = next(
             (i, label) for i, row in enumerate(rows) for label in row if not isinstance(label, str)
         )
         raise SentenceError(index, f"each label must be a string, not {label!r:.60}.")
     return rows
+
+
+def _listed(rows: Any) -> Any:
+    """Read those sequences that are iterators."""
+    if isinstance(rows, str) or not isinstance(rows, Iterable):
+        return rows  # To be refused.
+    return [list(each_copied(r)) if isinstance(r, Iterator) else r for r in each_copied(rows)]

@@ -2,15 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from pycrfsuite._logparser import LabelScore
-from threadpoolctl import ThreadpoolController
 
 from seqrisk import chain
 from seqrisk._base.errors import InputError
@@ -18,19 +17,18 @@ from seqrisk._base.types import Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.linear.chain_model import check_size
 from seqrisk.taggers.linear.crf import CRF
-from seqrisk.taggers.linear.design import Attributes, Design
+from seqrisk.taggers.linear.design import Attributes
 from seqrisk.taggers.linear.features import Features
-from seqrisk.taggers.linear.lbfgs import Point
+from seqrisk.taggers.linear.lbfgs import Iterate
 from seqrisk.taggers.linear.parameters import Parameters
-from seqrisk.taggers.linear.training import Problem, Sentences, observed_counts
+from seqrisk.taggers.linear.supervised import labelled_problem
 
 _LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
 _LEAST = {"min_freq": -math.inf, "num_memories": 1, "max_linesearch": 1}  # 0 for the others.
-_THREADS = ThreadpoolController()  # Finding the libraries anew would take longer than a small fit.
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class LBFGSSettings:
     """The parameters that CRFsuite's L-BFGS takes, with its defaults."""
 
     min_freq: float = 0.0
@@ -47,20 +45,28 @@ class Settings:
     max_linesearch: int = 20
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Settings":
+    def of(cls, given: Mapping[str, Any]) -> "LBFGSSettings":
         if foreign := given.keys() - {own.name for own in fields(cls)}:
             raise InputError(
                 f"{min(foreign)} is not a parameter of the algorithm 'lbfgs'; leave it out, or "
                 "name the algorithm that it belongs to."
             )
-        for name, value in given.items():
-            least = _LEAST.get(name, 0)
-            if name == "linesearch":
-                if value not in _LINE_SEARCHES:
-                    raise InputError(f"unknown linesearch {value!r}; choose from {_LINE_SEARCHES}.")
-            elif not isinstance(value, Real | np.bool_) or not least <= float(value) < math.inf:
-                raise InputError(f"{name} must be a finite number from {least} up, not {value!r}.")
-        return cls(**given)
+        checked = {name: _checked(name, value) for name, value in given.items()}
+        return cls(**{name: type(getattr(cls(), name))(value) for name, value in checked.items()})
+
+
+def _checked(name: str, value: Any) -> Any:
+    """CRFsuite takes numbers as strings too, such as those of a configuration file."""
+    if name == "linesearch":
+        if value not in _LINE_SEARCHES:
+            raise InputError(f"unknown linesearch {value!r}; choose from {_LINE_SEARCHES}.")
+        return value
+    with suppress(TypeError, ValueError):
+        if _LEAST.get(name, 0) <= float(value) < math.inf:
+            return float(value)
+    raise InputError(
+        f"{name} must be a finite number from {_LEAST.get(name, 0)} up, not {value!r}."
+    )
 
 
 @dataclass
@@ -78,51 +84,51 @@ class TrainingLog:
 
 
 def train(
-    corpus: Corpus, features: Features, settings: Settings, dev: Corpus | None, verbose: bool
+    corpus: Corpus, features: Features, settings: LBFGSSettings, dev: Corpus | None, verbose: bool
 ) -> tuple[CRF, TrainingLog]:
     """Minimise -log likelihood + c1 |w|_1 + c2 |w|^2. `dev` is only scored, for the log."""
     began, index = time.perf_counter(), Attributes(growing=True)
     design = features.design(corpus, index)
     check_size(len(index), len(corpus.tagset))
-    names, problem = index.names(), _problem(design, corpus, settings)
+    names = index.names()
+    problem = labelled_problem(
+        design,
+        corpus,
+        settings.c1,
+        settings.c2,
+        settings.min_freq,
+        all_states=settings.all_possible_states,
+        all_transitions=settings.all_possible_transitions,
+    )
     held_out = None if dev is None else features.design(dev, Attributes(names))
     log = TrainingLog(len(problem.initial), time.perf_counter() - began)
-    losses: list[float] = []
-    with _THREADS.limit(limits=1):  # Results then do not depend on the number of cores.
-        began = time.perf_counter()
-        for point in problem.path(1, int(settings.num_memories), int(settings.max_linesearch)):
-            entry = _entry(point, len(losses), time.perf_counter() - began - log.training_seconds)
-            if losses:
-                if dev is not None and held_out is not None:
-                    best = chain.viterbi(problem.parameters(point.x).chain(held_out, dev.offsets))
-                    entry |= _scores(dev, corpus.tagset, best)
-                log.iterations.append(entry)
-                log.training_seconds += entry["time"]
-                if verbose:
-                    print(_line(entry))
-            losses.append(point.value)
-            if _is_done(entry, losses, settings):
-                break
-    return _pruned(corpus.tagset, names, problem.parameters(point.x), features), log
+    began = time.perf_counter()
+
+    def is_done(losses: Sequence[float], iterate: Iterate) -> bool:
+        entry = _entry(iterate, len(losses) - 1, time.perf_counter() - began - log.training_seconds)
+        if entry["num"]:
+            if dev is not None and held_out is not None:
+                best = chain.viterbi(problem.parameters(iterate.x).chain(held_out, dev.offsets))
+                entry |= _scores(dev, corpus.tagset, best)
+            log.iterations.append(entry)
+            log.training_seconds += entry["time"]
+            if verbose:
+                print(_line(entry))
+        return _has_converged(entry, losses, settings)
+
+    parameters = problem.solve(
+        settings.max_iterations, 1, is_done, settings.num_memories, settings.max_linesearch
+    )
+    return _pruned(corpus.tagset, names, parameters, features), log
 
 
-def _problem(design: Design, corpus: Corpus, settings: Settings) -> Problem:
-    """A weight is free if its feature occurs, even with the value 0, and totals `min_freq`."""
-    phi_bar = observed_counts(design, corpus)
-    free = Parameters(observed_counts(design.pattern(), corpus).array > 0)
-    free.weights[:] += bool(settings.all_possible_states)
-    free.transition[:] += bool(settings.all_possible_transitions)
-    free.array[phi_bar.array < settings.min_freq] = free.start[:] = free.end[:] = False
-    parts, zero = [Sentences(design, corpus.offsets)], Parameters(np.zeros_like(phi_bar.array))
-    return Problem(parts, phi_bar, zero, free, l1=float(settings.c1), l2=float(settings.c2))
-
-
-def _is_done(entry: Mapping[str, Any], losses: list[float], settings: Settings) -> bool:
-    steps, period = entry["num"], int(settings.period)
-    return (
-        0 < settings.max_iterations <= steps
-        or entry["error_norm"] <= settings.epsilon * max(1.0, entry["feature_norm"])
-        or (0 < period <= steps and losses[-1 - period] - losses[-1] < settings.delta * losses[-1])
+def _has_converged(
+    entry: Mapping[str, Any], losses: Sequence[float], settings: LBFGSSettings
+) -> bool:
+    period = settings.period
+    return entry["error_norm"] <= settings.epsilon * max(1.0, entry["feature_norm"]) or (
+        0 < period <= entry["num"]
+        and losses[-1 - period] - losses[-1] < settings.delta * losses[-1]
     )
 
 
@@ -136,16 +142,16 @@ def _pruned(
     return CRF(tags, [names[row] for row in kept.tolist()], pruned, features)
 
 
-def _entry(point: Point, number: int, seconds: float) -> dict[str, Any]:
+def _entry(iterate: Iterate, number: int, seconds: float) -> dict[str, Any]:
     return {
         "num": number,
         "scores": {},
-        "loss": float(point.value),
-        "feature_norm": float(np.linalg.norm(point.x)),
-        "error_norm": float(np.linalg.norm(point.slope)),
-        "active_features": int(np.count_nonzero(point.x)),
-        "linesearch_trials": point.trials,
-        "linesearch_step": point.step,
+        "loss": float(iterate.value),
+        "feature_norm": float(np.linalg.norm(iterate.x)),
+        "error_norm": float(np.linalg.norm(iterate.pseudo_gradient)),
+        "active_features": int(np.count_nonzero(iterate.x)),
+        "linesearch_trials": iterate.trials,
+        "linesearch_step": iterate.step,
         "time": seconds,
     }
 

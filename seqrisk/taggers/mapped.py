@@ -11,7 +11,7 @@ from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import SentenceSpans
-from seqrisk.taggers.protocol import Span, Tagger, Tagging
+from seqrisk.taggers.protocol import Span, Tagger, Tagging, span_scores
 
 if TYPE_CHECKING:
     from seqrisk.taggers.encoder.frozen import Encoder
@@ -77,12 +77,11 @@ class _Mapped:
     def spans(self) -> Mapping[Span, float] | None:
         if self.inner.spans is None:
             return None
-        merged: dict[Span, float] = {}
-        for (start, end, type), probability in self.inner.spans.items():
-            if (tag := self.tagger.conventions.rename(f"B-{type}")) != "O":
-                span = start, end, tag.removeprefix("B-")
-                merged[span] = min(1.0, merged.get(span, 0.0) + probability)
-        return merged
+        return span_scores(
+            ((start, end, tag.removeprefix("B-")), probability)
+            for (start, end, type), probability in self.inner.spans.items()
+            if (tag := self.tagger.conventions.rename(f"B-{type}")) != "O"
+        )
 
     @cached_property
     def document_spans(self) -> SentenceSpans | None:

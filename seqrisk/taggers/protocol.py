@@ -204,6 +204,14 @@ def confidence(tagging: Tagging) -> Floats | None:
     return tagging.probabilities[np.arange(len(tagging.best)), tagging.best]
 
 
+def span_scores(scored: Iterable[tuple[Span, float]]) -> dict[Span, float]:
+    """Return each span's probability. Candidates that come to the same span add theirs."""
+    totals: dict[Span, float] = {}
+    for span, probability in scored:
+        totals[span] = min(1.0, totals.get(span, 0.0) + float(probability))
+    return totals
+
+
 def is_bare(tagging: Tagging) -> bool:
     """Tell whether the tags come without any probabilities."""
     return tagging.probabilities is None and tagging.spans is None

@@ -10,7 +10,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.types import Columns, Floats, Ints, Matrix
 from seqrisk.twoview.product import (
     UNLABELLED,
-    Posterior,
+    Classifier,
     ViewClassifier,
     check_rounds,
 )
@@ -46,7 +46,7 @@ class CoTraining(ViewClassifier):
         self.share = share
         self.class_prior = class_prior
 
-    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]:
+    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Classifier]:
         return _teach(self._supervised, views, labels, self.rounds, self.share)
 
 
@@ -73,17 +73,17 @@ class SelfTraining(ViewClassifier):
     def _columns(self, n_features: int) -> list[Ints]:
         return [np.arange(n_features)]
 
-    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]:
+    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Classifier]:
         return _teach(self._supervised, views, labels, self.rounds, self.share)
 
 
 def _teach(
-    fit: Callable[[Matrix, Ints], Posterior],
+    fit: Callable[[Matrix, Ints], Classifier],
     views: Sequence[Matrix],
     labels: Ints,
     rounds: int,
     share: float,
-) -> list[Posterior]:
+) -> list[Classifier]:
     """Retrain each view's classifier on the guesses of the view before it, cyclically."""
     check_rounds(rounds)
     if not 0 < share <= 1:

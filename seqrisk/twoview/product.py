@@ -59,14 +59,7 @@ def as_prior(values: ArrayLike, n_classes: int) -> Floats:
     return prior / prior.sum()
 
 
-def _log_posterior(values: ArrayLike) -> Floats:
-    posterior = np.asarray(values, dtype=np.float64)
-    if posterior.ndim != 2 or not (np.isfinite(posterior) & (posterior >= 0)).all():
-        raise InputError("a posterior must be an (N, K) array of probabilities, not of scores.")
-    return np.log(np.maximum(posterior, _TINY))
-
-
-class Posterior(Protocol):
+class Classifier(Protocol):
     def predict_proba(self, features: Matrix, /) -> Floats: ...
 
 
@@ -74,7 +67,7 @@ class Posterior(Protocol):
 class PriorCorrected:
     """A classifier whose posteriors are moved from its training frequencies to the prior."""
 
-    classifier: Posterior
+    classifier: Classifier
     frequencies: Ints  # (K,) examples of each class in its training set
     prior: Floats  # (K,)
 
@@ -129,9 +122,9 @@ class ViewClassifier(ClassifierMixin, BaseEstimator, ABC):
         return _two_views(self.views, n_features)
 
     @abstractmethod
-    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]: ...
+    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Classifier]: ...
 
-    def _supervised(self, view: Matrix, labels: Ints) -> Posterior:
+    def _supervised(self, view: Matrix, labels: Ints) -> Classifier:
         """Fit a copy of the base classifier to the rows that have a label."""
         base = LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
         if not hasattr(base, "predict_proba"):
@@ -141,40 +134,9 @@ class ViewClassifier(ClassifierMixin, BaseEstimator, ABC):
         return PriorCorrected(classifier, np.bincount(labels[rows]), self.class_prior_)
 
 
-def _two_views(views: Sequence[Columns] | None, n_features: int) -> list[Ints]:
-    """Return the column indices of two views, by default the left and the right half."""
-    middle = (n_features + 1) // 2
-    selections = (slice(middle), slice(middle, None)) if views is None else views
-    try:
-        indices: list[Ints] = [np.arange(n_features)[view] for view in selections]
-    except (IndexError, TypeError) as error:
-        raise InputError(f"views must select among X's {n_features} columns: {error}.") from error
-    if len(indices) != 2 or any(view.ndim != 1 or not view.size for view in indices):
-        raise InputError(
-            f"X has {n_features} feature(s), and views must be two non-empty selections of them, "
-            "such as (slice(0, 10), slice(10, None))."
-        )
-    return indices
-
-
 def check_rounds(rounds: int) -> None:
     if rounds < 1:
         raise InputError(f"rounds is {rounds}; it must be at least 1.")
-
-
-def _encode(targets: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    if targets.dtype.kind == "U" and (targets == str(UNLABELLED)).any():
-        raise InputError("y holds the string '-1'; use dtype=object to mix names with -1.")
-    known = targets != UNLABELLED
-    check_classification_targets(targets[known])
-    labels = np.full(len(targets), UNLABELLED)
-    classes, labels[known] = np.unique(targets[known], return_inverse=True)
-    if len(classes) < 2:
-        raise InputError(
-            f"y has labels of {len(classes)} class(es), -1 meaning unlabelled; "
-            "label at least one example of every class."
-        )
-    return classes, labels
 
 
 class ViewProduct(ViewClassifier):
@@ -199,5 +161,43 @@ class ViewProduct(ViewClassifier):
         self.views = views
         self.class_prior = class_prior
 
-    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]:
+    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Classifier]:
         return [self._supervised(view, labels) for view in views]
+
+
+def _log_posterior(values: ArrayLike) -> Floats:
+    posterior = np.asarray(values, dtype=np.float64)
+    if posterior.ndim != 2 or not (np.isfinite(posterior) & (posterior >= 0)).all():
+        raise InputError("a posterior must be an (N, K) array of probabilities, not of scores.")
+    return np.log(np.maximum(posterior, _TINY))
+
+
+def _two_views(views: Sequence[Columns] | None, n_features: int) -> list[Ints]:
+    """Return the column indices of two views, by default the left and the right half."""
+    middle = (n_features + 1) // 2
+    selections = (slice(middle), slice(middle, None)) if views is None else views
+    try:
+        indices: list[Ints] = [np.arange(n_features)[view] for view in selections]
+    except (IndexError, TypeError) as error:
+        raise InputError(f"views must select among X's {n_features} columns: {error}.") from error
+    if len(indices) != 2 or any(view.ndim != 1 or not view.size for view in indices):
+        raise InputError(
+            f"X has {n_features} feature(s), and views must be two non-empty selections of them, "
+            "such as (slice(0, 10), slice(10, None))."
+        )
+    return indices
+
+
+def _encode(targets: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    if targets.dtype.kind == "U" and (targets == str(UNLABELLED)).any():
+        raise InputError("y holds the string '-1'; use dtype=object to mix names with -1.")
+    known = targets != UNLABELLED
+    check_classification_targets(targets[known])
+    labels = np.full(len(targets), UNLABELLED)
+    classes, labels[known] = np.unique(targets[known], return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(
+            f"y has labels of {len(classes)} class(es), -1 meaning unlabelled; "
+            "label at least one example of every class."
+        )
+    return classes, labels

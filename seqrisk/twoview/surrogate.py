@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 
 from seqrisk._base.types import Columns, Floats, Ints, Matrix
 from seqrisk.twoview.product import (
-    Posterior,
+    Classifier,
     ViewClassifier,
     check_rounds,
 )
@@ -46,11 +46,11 @@ class SurrogateLearning(ViewClassifier):
         self.regressor = regressor
         self.class_prior = class_prior
 
-    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]:
+    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Classifier]:
         first = self._supervised(views[0], labels)
         return first, self._regress(first.predict_proba(views[0]), views[1], labels)
 
-    def _regress(self, scores: Floats, view: Matrix, labels: Ints) -> Posterior:
+    def _regress(self, scores: Floats, view: Matrix, labels: Ints) -> Classifier:
         regressor = clone(Ridge() if self.regressor is None else self.regressor).fit(view, scores)
         return _Unmixed.fit(regressor, view, labels, self.class_prior_)
 
@@ -75,7 +75,7 @@ class CoEM(SurrogateLearning):
         super().__init__(estimator, views, regressor=regressor, class_prior=class_prior)
         self.rounds = rounds
 
-    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Posterior]:
+    def _learn(self, views: Sequence[Matrix], labels: Ints) -> Sequence[Classifier]:
         check_rounds(self.rounds)
         first = self._supervised(views[0], labels)
         for _ in range(self.rounds):

@@ -209,7 +209,7 @@ def test_a_span_cannot_cross_sequences():
 
 @pytest.mark.parametrize("spread", [2, 400])  # The larger underflows, and takes the other path.
 @pytest.mark.parametrize("n_tags", [1, 3])
-def test_many_sequences_abreast_match_enumeration(n_tags, spread):
+def test_many_sequences_at_once_match_enumeration(n_tags, spread):
     rng = np.random.default_rng(0)
     offsets = np.cumsum([0, *np.sort(rng.integers(1, 5, 60))])
     shapes = (offsets[-1], n_tags), (n_tags, n_tags), n_tags, n_tags

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -214,3 +215,27 @@ def test_mistakes_are_named(fitted, act, message):
 def test_predicting_before_fitting_is_scikit_learns_error():
     with pytest.raises(NotFittedError):
         CRF().predict(X)
+
+
+NAMES = [[["a", "c"], ["b", "d"]], [["b", "c"], ["a", "a"]]]
+LABELS = [["A", "B"], ["B", "A"]]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        lambda: (map(iter, NAMES), map(iter, LABELS), {}),
+        lambda: (np.array(NAMES), np.array(LABELS), {}),
+        lambda: ([list(map(frozenset, items)) for items in NAMES], LABELS, {}),
+        lambda: (
+            [[{a: Decimal(2), "e": np.array(ord(a) - 96.0)} for a, _ in s] for s in NAMES],
+            LABELS,
+            {},
+        ),
+        lambda: (NAMES, [[label.encode() for label in row] for row in LABELS], {}),
+        lambda: (NAMES, LABELS, {"c2": "1e-1", "all_possible_states": "1", "period": "20"}),
+    ],
+)
+def test_what_sklearn_crfsuite_takes_gives_the_same_weights(given):
+    ours, theirs = (kind(**given()[2]).fit(*given()[:2]) for kind in (CRF, sklearn_crfsuite.CRF))
+    assert ours.state_features_ == pytest.approx(theirs.state_features_, abs=2e-3)

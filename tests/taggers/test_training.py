@@ -14,7 +14,7 @@ from seqrisk.taggers.linear import training
 from seqrisk.taggers.linear.chain_model import training_corpus
 from seqrisk.taggers.linear.design import Attributes
 from seqrisk.taggers.linear.features import BUILT_IN
-from seqrisk.taggers.linear.training import Settings, labelled_problem
+from seqrisk.taggers.linear.supervised import labelled_problem
 from tests import toy
 
 TRAIN = toy.corpus(150)
@@ -30,7 +30,7 @@ def test_the_gradient_matches_finite_differences(monkeypatch):
     monkeypatch.setattr(training, "_BLOCK_TOKENS", 10)
     corpus = training_corpus(toy.corpus(6))
     design = BUILT_IN["window"].design(corpus, Attributes(growing=True))
-    problem = labelled_problem(design, corpus, Settings(0, 0.3, 1, 1), edges=True)
+    problem = labelled_problem(design, corpus, 0, 0.3, edges=True)
     x = np.random.default_rng(0).normal(0, 0.5, len(problem.initial))
     expected = approx_fprime(x, lambda point: problem.smooth(point)[0], 1e-6)
     assert_allclose(problem.smooth(x)[1], expected, atol=1e-4)

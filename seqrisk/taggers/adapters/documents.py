@@ -18,7 +18,7 @@ from seqrisk.taggers.adapters.outputs import token_scores
 from seqrisk.taggers.protocol import PlainTagging, Tagger
 
 
-class Reading(NamedTuple):
+class TaggedText(NamedTuple):
     """What a model made of one text, in N tokens of its own."""
 
     bounds: Ints  # (N, 2) where they are in the text
@@ -52,7 +52,7 @@ class DocumentModel(Tagger, ABC):
         """Tag each sentence alone, in the batch's own words."""
 
     @abstractmethod
-    def _read(self, texts: Sequence[str]) -> Iterator[Reading]: ...
+    def _read(self, texts: Sequence[str]) -> Iterator[TaggedText]: ...
 
     @property
     def _reads_texts(self) -> bool:

@@ -24,12 +24,14 @@ def from_pipeline(pipeline: Any, last: Tagger) -> CRF:
     if len(pipeline) == 1:
         return last
     own: Any = last.features
-    steps = _Steps(pipeline[:-1], own.items if isinstance(own, WordFeatures) else own.function)
+    steps = _Transformers(
+        pipeline[:-1], own.items if isinstance(own, WordFeatures) else own.function
+    )
     return replace(last, features=ItemFeatures("", steps))
 
 
 @dataclass(frozen=True)
-class _Steps:
+class _Transformers:
     transformer: Any
     then: Any
 

@@ -19,7 +19,7 @@ from seqrisk.corpus.text import Text
 from seqrisk.corpus.tokenizer import Tokenizer
 from seqrisk.taggers.adapters import foreign
 from seqrisk.taggers.adapters.answers import Answers
-from seqrisk.taggers.adapters.documents import DocumentModel, Reading
+from seqrisk.taggers.adapters.documents import DocumentModel, TaggedText
 from seqrisk.taggers.adapters.fingerprint import Fingerprint
 from seqrisk.taggers.adapters.foreign import calling, digest, is_older_fingerprint
 from seqrisk.taggers.adapters.spacy_pipelines import (
@@ -35,7 +35,7 @@ from seqrisk.taggers.adapters.spacy_pipelines import (
     weights_digest,
 )
 from seqrisk.taggers.adapters.spacy_pipelines import gives_confidences as gives_confidences
-from seqrisk.taggers.protocol import PlainTagging, Span
+from seqrisk.taggers.protocol import PlainTagging, Span, span_scores
 
 _TOKENS_AT_ONCE = 2_000  # Bounds the memory that spaCy's layers and beams take.
 _CHARACTERS_AT_ONCE = 5 * _TOKENS_AT_ONCE
@@ -219,18 +219,16 @@ class SpacyTagger(DocumentModel, ABC):
             )
         shares: Any = [rows for output in outputs for rows in output.probabilities]
         scored: Any = [found for output in outputs for found in output.candidates]
-        spans = (
-            None
-            if scored[0] is None
-            else {
-                (offset + start, offset + end, type): min(float(probability), 1.0)
+        spans = None
+        if scored[0] is not None:
+            spans = span_scores(
+                ((offset + start, offset + end, type), probability)
                 for offset, sentence in zip(batch.offsets[:-1].tolist(), scored, strict=True)
                 for (start, end, type), probability in sentence.items()
-            }
-        )
+            )
         return PlainTagging(best, None if shares[0] is None else np.concatenate(shares), spans)
 
-    def _read(self, texts: Sequence[str]) -> Iterator[Reading]:
+    def _read(self, texts: Sequence[str]) -> Iterator[TaggedText]:
         pipes = self._pipes_for_texts
         for run in runs_of(offsets_from(list(map(len, texts))), _CHARACTERS_AT_ONCE):
             with calling("spaCy's tokenizer failed"):
@@ -239,7 +237,7 @@ class SpacyTagger(DocumentModel, ABC):
             for text, doc, best, probabilities, scored in outputs:
                 bounds = token_bounds(doc, text)
                 found = _in_characters(self._entities(doc), bounds)
-                yield Reading(bounds, best, probabilities, found, _in_characters(scored, bounds))
+                yield TaggedText(bounds, best, probabilities, found, _in_characters(scored, bounds))
 
     def _entities(self, doc: Any) -> dict[Span, None] | None:
         return None

@@ -19,14 +19,14 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Span
 from seqrisk.corpus.schemes import entities, is_entity_tagset
 from seqrisk.taggers.adapters import foreign
-from seqrisk.taggers.adapters.documents import DocumentModel, Reading, first_overlaps
+from seqrisk.taggers.adapters.documents import DocumentModel, TaggedText, first_overlaps
 from seqrisk.taggers.adapters.foreign import calling, digest, is_older_fingerprint, torch_parts
 from seqrisk.taggers.encoder import devices, pretrained
-from seqrisk.taggers.encoder.checkpoint import Checkpoint
 from seqrisk.taggers.encoder.frozen import Encoder
 from seqrisk.taggers.encoder.middle_layers import DEPTHS
 from seqrisk.taggers.encoder.own_layers import Output, OwnLayers
 from seqrisk.taggers.encoder.pieces import Frame, Pieces
+from seqrisk.taggers.encoder.repository import Repository
 from seqrisk.taggers.encoder.vector_cache import Halves, RecentVectors, VectorCache
 from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging
@@ -46,13 +46,13 @@ _UNSPACED = re.compile(
 def open_transformers(name: str) -> "TransformersTagger":
     """Load a folder, a hub name or `NAME@REVISION`."""
     require("transformers", "transformers")
-    checkpoint = Checkpoint.named(name)
-    remedy = checkpoint.advice or "give the hub name or the folder of a token-classification model"
+    source = Repository.named(name)
+    remedy = source.advice or "give the hub name or the folder of a token-classification model"
     with pretrained.quietly(f"transformers cannot load {name!r}", remedy) as library:
         model, report = library.AutoModelForTokenClassification.from_pretrained(
-            **checkpoint.arguments, output_loading_info=True
+            **source.arguments, output_loading_info=True
         )
-        tokenizer = library.AutoTokenizer.from_pretrained(**checkpoint.arguments)
+        tokenizer = library.AutoTokenizer.from_pretrained(**source.arguments)
         devices.place(model, devices.chosen())
     if missing := sorted(report["missing_keys"]):
         raise InputError(
@@ -154,14 +154,14 @@ class TransformersTagger(DocumentModel):
         logits = np.concatenate(list(self._layers.read(self.pieces(batch), "logits")), dtype=float)
         return PlainTagging(logits.argmax(axis=1), softmax(logits))
 
-    def _read(self, texts: Sequence[str]) -> Iterator[Reading]:
+    def _read(self, texts: Sequence[str]) -> Iterator[TaggedText]:
         for bounds, logits in self._read_texts(texts, "logits"):
             best, spans = logits.argmax(axis=1), None
             if is_entity_tagset(self.tags):
                 marked = entities(self.tags, best, np.array([0, len(best)])).tolist()
                 starts, ends = bounds.T.tolist()
                 spans = [Span(starts[a], ends[b - 1], type) for a, b, type in marked]
-            yield Reading(bounds, best, softmax(logits.astype(float)), spans)
+            yield TaggedText(bounds, best, softmax(logits.astype(float)), spans)
 
     def vectors(self, batch: Corpus) -> Halves:
         """Return (T, D) each word's vector, from the same input as its tag."""

@@ -23,10 +23,10 @@ from seqrisk._base.types import Floats32
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.adapters.foreign import calling
 from seqrisk.taggers.encoder import devices
-from seqrisk.taggers.encoder.checkpoint import Checkpoint
 from seqrisk.taggers.encoder.middle_layers import DEPTHS, MiddleLayers
 from seqrisk.taggers.encoder.onnx import LastLayer
 from seqrisk.taggers.encoder.pieces import WORD_PIECES, Frame, Input, Pieces, inputs
+from seqrisk.taggers.encoder.repository import Repository
 from seqrisk.taggers.encoder.vector_cache import Halves, VectorCache
 
 Runtime: TypeAlias = Literal["torch", "onnx", "own"]  # "own" is a tagger's own layers.
@@ -54,7 +54,7 @@ _LOADING = threading.Lock()
 _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
 
 
-class Network(Protocol):
+class Backend(Protocol):
     @property
     def frame(self) -> Frame: ...
 
@@ -85,7 +85,7 @@ class Encoder(ABC):
 class FrozenEncoder(Encoder):
     """A pretrained network, which is not even loaded for a text whose vectors are cached."""
 
-    load: Callable[[], Network]
+    load: Callable[[], Backend]
 
     def encode(self, text: Corpus) -> Halves:
         """Return (T, D) vectors, computing only those of sentences that are not cached."""
@@ -143,19 +143,19 @@ def _on_worker(name: str, runtime: Runtime, fingerprint: str, text: Corpus) -> H
 
 def full_name(name: str) -> str:
     """Return what finds the same encoder later: a folder's whole path, or `NAME@COMMIT`."""
-    return Checkpoint.named(RECOMMENDED if name == "auto" else name).name
+    return Repository.named(RECOMMENDED if name == "auto" else name).name
 
 
 @cache
 def open_encoder(name: str, runtime: Runtime | None = None) -> Encoder:
     """Open a folder or a Hugging Face repository: with torch if both have it, else with ONNX."""
-    checkpoint = Checkpoint.named(name)
+    source = Repository.named(name)
     if runtime is None:  # Without torch and without a graph, it is torch that is asked for.
         has_torch = bool(find_spec("torch") and find_spec("transformers"))
-        has_weights = checkpoint.find(*_WEIGHTS) if has_torch else not checkpoint.find(*_GRAPHS)
+        has_weights = source.find(*_WEIGHTS) if has_torch else not source.find(*_GRAPHS)
         runtime = "torch" if has_weights else "onnx"
         return open_encoder(name, runtime)  # So that either call finds the one loaded network.
-    return _with_torch(checkpoint) if runtime == "torch" else _with_onnx(checkpoint)
+    return _with_torch(source) if runtime == "torch" else _with_onnx(source)
 
 
 def reopen_encoder(name: str, runtime: Runtime, fingerprint: str) -> Encoder:
@@ -172,31 +172,31 @@ def _versions(name: str) -> Iterator[str]:
         yield RECOMMENDED
     yield name
     if "@" not in name:
-        yield from (f"{name}@{commit}" for commit in Checkpoint.named(name).downloaded_commits())
+        yield from (f"{name}@{commit}" for commit in Repository.named(name).downloaded_commits())
 
 
-def _with_torch(checkpoint: Checkpoint) -> Encoder:
+def _with_torch(source: Repository) -> Encoder:
     if not find_spec("torch"):  # Importing it takes seconds, which cached vectors do not need.
         require("torch", "transformers")
-    files = [checkpoint.need(*each) for each in (_WEIGHTS, ["config.json"], _VOCABULARIES)]
+    files = [source.need(*each) for each in (_WEIGHTS, ["config.json"], _VOCABULARIES)]
     if files[0].suffix == ".json":
         with calling(f"{files[0]} is damaged"):
             shards = sorted(set(json.loads(files[0].read_bytes())["weight_map"].values()))
-        files += map(checkpoint.need, shards)
-    load = lru_cache(1)(partial(MiddleLayers.open, checkpoint, _LONGEST_INPUT))
+        files += map(source.need, shards)
+    load = lru_cache(1)(partial(MiddleLayers.open, source, _LONGEST_INPUT))
     fingerprint = _digest([_LONGEST_INPUT, DEPTHS], files)
-    return FrozenEncoder(checkpoint.name, "torch", fingerprint, lambda: load(devices.chosen()))
+    return FrozenEncoder(source.name, "torch", fingerprint, lambda: load(devices.chosen()))
 
 
-def _with_onnx(checkpoint: Checkpoint) -> Encoder:
-    graph = checkpoint.find(*_GRAPHS) or checkpoint.need(*_WEIGHTS[:2], *_GRAPHS)
-    vocabulary = checkpoint.need("tokenizer.json")
+def _with_onnx(source: Repository) -> Encoder:
+    graph = source.find(*_GRAPHS) or source.need(*_WEIGHTS[:2], *_GRAPHS)
+    vocabulary = source.need("tokenizer.json")
     fingerprint = _digest([126, 16, 8], [graph, vocabulary])
     within = next((file for file in _GRAPHS if graph.as_posix().endswith(file)), graph.name)
-    if data := checkpoint.find(f"{within}_data", f"{within}.data"):
+    if data := source.find(f"{within}_data", f"{within}.data"):
         fingerprint += _digest([], [data])
-    load = partial(LastLayer.open, checkpoint.repository, graph, vocabulary, _LONGEST_INPUT)
-    return FrozenEncoder(checkpoint.name, "onnx", fingerprint, cache(load))
+    load = partial(LastLayer.open, source.location, graph, vocabulary, _LONGEST_INPUT)
+    return FrozenEncoder(source.name, "onnx", fingerprint, cache(load))
 
 
 def _digest(settings: object, files: Sequence[Path]) -> str:

@@ -9,8 +9,8 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats32
 from seqrisk.taggers.adapters.foreign import calling, evaluating
 from seqrisk.taggers.encoder import devices, pretrained
-from seqrisk.taggers.encoder.checkpoint import Checkpoint
 from seqrisk.taggers.encoder.pieces import Frame, Input
+from seqrisk.taggers.encoder.repository import Repository
 
 # Where it is read, as shares of its depth. The top layers serve the task that it was trained for.
 DEPTHS = (0.25, 0.5, 0.75)
@@ -25,10 +25,10 @@ class MiddleLayers:
     frame: Frame
 
     @classmethod
-    def open(cls, checkpoint: Checkpoint, longest: int, device: str) -> "MiddleLayers":
-        name, remedy = checkpoint.repository, checkpoint.advice or "name an encoder, or auto"
+    def open(cls, source: Repository, longest: int, device: str) -> "MiddleLayers":
+        name, remedy = source.location, source.advice or "name an encoder, or auto"
         with pretrained.quietly(f"transformers cannot load {name!r}", remedy) as library:
-            config = library.AutoConfig.from_pretrained(**checkpoint.arguments)
+            config = library.AutoConfig.from_pretrained(**source.arguments)
             if config.is_encoder_decoder or config.model_type in _POOLING:
                 raise InputError(
                     f"{name} is a {config.model_type} model, whose layers do not simply give a "
@@ -39,9 +39,9 @@ class MiddleLayers:
             if isinstance(windows := getattr(config, "attention_window", None), list):
                 config.attention_window = windows[: layers[-1]]  # Longformer has one a layer.
             model, report = library.AutoModel.from_pretrained(
-                **checkpoint.arguments, config=config, output_loading_info=True
+                **source.arguments, config=config, output_loading_info=True
             )
-            subwords = library.AutoTokenizer.from_pretrained(**checkpoint.arguments)
+            subwords = library.AutoTokenizer.from_pretrained(**source.arguments)
             frame = pretrained.frame_of(subwords, config, longest)
             devices.place(model, device, may_round=True)
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):

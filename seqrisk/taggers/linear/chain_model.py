@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from seqrisk._base.archive import MAX_BYTES, Archive, write_archive
 from seqrisk._base.collector import collector_paused
@@ -21,6 +22,15 @@ from seqrisk.taggers.protocol import ChainTagging, Tagger, Tagging
 MODEL_FORMAT = "seqrisk model"
 MODEL_VERSION = 2
 MAX_TAGS = 2_000
+
+
+class ModelHeader(Struct, kw_only=True):
+    """What the header of every model file starts with."""
+
+    format: str = MODEL_FORMAT
+    version: int = MODEL_VERSION
+    kind: str
+    tags: tuple[str, ...]
 
 
 class ChainModel(Tagger):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from msgspec.structs import asdict
 
 from seqrisk._base.archive import Archive, digest
 from seqrisk._base.errors import InputError
@@ -21,9 +22,8 @@ from seqrisk.corpus.text import Text
 from seqrisk.io.sources import Source, as_labelled, open_text
 from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.chain_model import (
-    MODEL_FORMAT,
-    MODEL_VERSION,
     ChainModel,
+    ModelHeader,
     check_size,
     check_tags,
     training_corpus,
@@ -45,9 +45,15 @@ from seqrisk.taggers.linear.parameters import (
     linked,
     to_arrays,
 )
+from seqrisk.taggers.linear.supervised import TRAINERS, Settings
 from seqrisk.taggers.linear.templates import WordFeatures
-from seqrisk.taggers.linear.training import TRAINERS, Settings
 from seqrisk.taggers.protocol import ChainTagging, Tagging
+
+
+class _CRFHeader(ModelHeader, kw_only=True):
+    attributes: list[str]
+    features: str  # A built-in set's name, or else what the user's function was called.
+    lineage: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,12 +110,11 @@ class CRF(ChainModel):
 
     @classmethod
     def from_archive(cls, archive: Archive) -> "CRF":
-        header, name = archive.header, archive.header["features"]
-        features = BUILT_IN.get(name) or ItemFeatures(str(name), None)
-        tags, attributes = tuple(header["tags"]), list(map(str, header["attributes"]))
-        check_size(len(attributes), len(tags))
-        stored = from_arrays(archive.arrays, (len(attributes), len(tags)))
-        return cls(tags, attributes, stored, features, dict(header["lineage"]))
+        header = archive.header_as(_CRFHeader)
+        features = BUILT_IN.get(header.features) or ItemFeatures(header.features, None)
+        check_size(*(shape := (len(header.attributes), len(header.tags))))
+        stored = from_arrays(archive.arrays, shape)
+        return cls(header.tags, header.attributes, stored, features, header.lineage)
 
     @classmethod
     def from_crfsuite(cls, data: bytes) -> "CRF":
@@ -192,17 +197,14 @@ class CRF(ChainModel):
         return crfsuite_file.serialise(self.tags, self.attributes, self.parameters, self.lineage)
 
     def to_archive(self) -> Archive:
-        arrays = to_arrays(self.stored)
-        header = {
-            "format": MODEL_FORMAT,
-            "version": MODEL_VERSION,
-            "kind": "crf",
-            "tags": list(self.tags),
-            "attributes": list(self.attributes),
-            "features": self.features.name,
-            "lineage": dict(self.lineage),
-        }
-        return Archive(header, arrays)
+        header = _CRFHeader(
+            kind=self.kind,
+            tags=self.tags,
+            attributes=list(self.attributes),
+            features=self.features.name,
+            lineage=dict(self.lineage),
+        )
+        return Archive(asdict(header), to_arrays(self.stored))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,4 +1,4 @@
-"""A batch's features as a linear map from weights to unary scores."""
+"""A batch's features as a linear map from weights to unary scores, and the weights' names."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

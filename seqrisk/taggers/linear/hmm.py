@@ -1,4 +1,4 @@
-"""A first-order hidden Markov model over words."""
+"""A first-order hidden Markov model over words, which guesses unknown ones by their spelling."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import ArrayLike
 
 from seqrisk._base.archive import Archive
@@ -18,9 +19,8 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.io.sources import Source, open_text
 from seqrisk.taggers.linear.chain_model import (
-    MODEL_FORMAT,
-    MODEL_VERSION,
     ChainModel,
+    ModelHeader,
     check_size,
     check_tags,
     training_corpus,
@@ -37,47 +37,10 @@ _MAX_NEW_WORDS = 200_000
 _FINGERPRINT_SALT = {"version": 1}  # Saved estimators hold fingerprints, so this never changes.
 
 
-@dataclass(frozen=True, eq=False)
-class UnknownWords:
-    """How many rare words had each tag, for ever narrower features: shape, then suffixes."""
-
-    features: Sequence[str]
-    counts: Floats  # (features, K)
-
-    @classmethod
-    def fit(cls, words: Sequence[str], counts: Floats) -> "UnknownWords":
-        """Learn from (V, K) counts of each word with each tag."""
-        totals = counts.sum(axis=1)
-        rare = np.flatnonzero(totals <= max(_RARE, totals.min()))
-        features, rows = intern(name for i in rare.tolist() for name in _features(words[i]))
-        by_feature = np.zeros((len(features), counts.shape[1]))
-        np.add.at(by_feature, rows, np.repeat(counts[rare] / totals[rare, None], _LEVELS, axis=0))
-        return cls(features, by_feature)
-
-    @cached_property
-    def prior(self) -> Floats:
-        """(K,) P(tag) among rare words."""
-        totals = self.counts.sum(axis=0) / _LEVELS + 0.1
-        return totals / totals.sum()
-
-    def posterior(self, words: Sequence[str]) -> Floats:
-        """Return (N, K) P(tag | spelling)."""
-        rows = self._index.rows([name for word in words for name in _features(word)])
-        guess = np.tile(self.prior, (len(words), 1))
-        for level in rows.reshape(-1, _LEVELS).T:
-            guess = _BACK_OFF * guess + self.counts[level] * (level >= 0)[:, None]
-            guess /= guess.sum(axis=1, keepdims=True)
-        return guess
-
-    @cached_property
-    def _index(self) -> Attributes:
-        return Attributes(self.features)
-
-
-def _features(word: str) -> list[str]:
-    form, low = shape(word), word.lower()
-    suffixes = [f"{n} {form[:1]} {low[-n:]}" for n in range(1, _LONGEST_SUFFIX + 1)]
-    return [f"first {form[:1]}", f"shape {form}", *suffixes]
+class _HMMHeader(ModelHeader, kw_only=True):
+    vocabulary: list[str]
+    clues: list[str]  # The features of `UnknownWords`.
+    lineage: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +54,7 @@ class HMM(ChainModel):
     tags: tuple[str, ...]
     vocabulary: Sequence[str]
     probabilities: Parameters
-    spelling: UnknownWords | None = None
+    spelling: "UnknownWords | None" = None
     lineage: Mapping[str, Any] = field(default_factory=dict)
     kind = "hmm"
 
@@ -145,11 +108,11 @@ class HMM(ChainModel):
 
     @classmethod
     def from_archive(cls, archive: Archive) -> "HMM":
-        header = archive.header
+        header = archive.header_as(_HMMHeader)
         arrays = {name: array.astype(np.float64) for name, array in archive.arrays.items()}
-        spelling = UnknownWords(header["clues"], arrays["spelling"]) if header["clues"] else None
-        words, table = [str(w) for w in header["vocabulary"]], Parameters(arrays["probabilities"])
-        return cls(tuple(header["tags"]), words, table, spelling, dict(header["lineage"]))
+        spelling = UnknownWords(header.clues, arrays["spelling"]) if header.clues else None
+        table = Parameters(arrays["probabilities"])
+        return cls(header.tags, header.vocabulary, table, spelling, header.lineage)
 
     def __repr__(self) -> str:
         return f"<HMM of {len(self.tags)} tags and {len(self.vocabulary):,} words>"
@@ -226,17 +189,15 @@ class HMM(ChainModel):
         return replace(self, probabilities=table)
 
     def to_archive(self) -> Archive:
-        header = {
-            "format": MODEL_FORMAT,
-            "version": MODEL_VERSION,
-            "kind": "hmm",
-            "tags": list(self.tags),
-            "vocabulary": list(self.vocabulary),
-            "clues": list(self.spelling.features) if self.spelling else [],
-            "lineage": dict(self.lineage),
-        }
+        header = _HMMHeader(
+            kind=self.kind,
+            tags=self.tags,
+            vocabulary=list(self.vocabulary),
+            clues=list(self.spelling.features) if self.spelling else [],
+            lineage=dict(self.lineage),
+        )
         spelling = {"spelling": self.spelling.counts} if self.spelling else {}
-        return Archive(header, {"probabilities": self.probabilities.array, **spelling})
+        return Archive(asdict(header), {"probabilities": self.probabilities.array, **spelling})
 
     def _spelling_odds(self, words: Sequence[str]) -> Floats:
         """P(spelling | tag), up to a factor that is the same for all tags."""
@@ -257,6 +218,49 @@ class HMM(ChainModel):
     @cached_property
     def _index(self) -> Attributes:
         return Attributes(self.vocabulary)
+
+
+@dataclass(frozen=True, eq=False)
+class UnknownWords:
+    """How many rare words had each tag, for ever narrower features: shape, then suffixes."""
+
+    features: Sequence[str]
+    counts: Floats  # (features, K)
+
+    @classmethod
+    def fit(cls, words: Sequence[str], counts: Floats) -> "UnknownWords":
+        """Learn from (V, K) counts of each word with each tag."""
+        totals = counts.sum(axis=1)
+        rare = np.flatnonzero(totals <= max(_RARE, totals.min()))
+        features, rows = intern(name for i in rare.tolist() for name in _features(words[i]))
+        by_feature = np.zeros((len(features), counts.shape[1]))
+        np.add.at(by_feature, rows, np.repeat(counts[rare] / totals[rare, None], _LEVELS, axis=0))
+        return cls(features, by_feature)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """(K,) P(tag) among rare words."""
+        totals = self.counts.sum(axis=0) / _LEVELS + 0.1
+        return totals / totals.sum()
+
+    def posterior(self, words: Sequence[str]) -> Floats:
+        """Return (N, K) P(tag | spelling)."""
+        rows = self._index.rows([name for word in words for name in _features(word)])
+        guess = np.tile(self.prior, (len(words), 1))
+        for level in rows.reshape(-1, _LEVELS).T:
+            guess = _BACK_OFF * guess + self.counts[level] * (level >= 0)[:, None]
+            guess /= guess.sum(axis=1, keepdims=True)
+        return guess
+
+    @cached_property
+    def _index(self) -> Attributes:
+        return Attributes(self.features)
+
+
+def _features(word: str) -> list[str]:
+    form, low = shape(word), word.lower()
+    suffixes = [f"{n} {form[:1]} {low[-n:]}" for n in range(1, _LONGEST_SUFFIX + 1)]
+    return [f"first {form[:1]}", f"shape {form}", *suffixes]
 
 
 def _design(rows: Ints, width: int) -> Design:

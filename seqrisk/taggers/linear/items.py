@@ -1,17 +1,12 @@
-"""A user's feature function, whose items are read exactly as python-crfsuite reads them.
-
-Such a function only indexes or unpacks a token, so it treats "abc" just like ("a", "b", "c").
-A function of words does not, and that is how they are told apart.
-"""
+"""A user's feature function, whose items are read exactly as python-crfsuite reads them."""
 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, repeat
-from numbers import Real
 from operator import getitem
 from typing import Any
 
@@ -31,48 +26,6 @@ Attempt = Callable[[Any], Mapping[str, float] | None]  # A token's attributes; N
 _SIMPLE, _NESTED = {str, bool, int, float}, (dict, list, set)
 _LISTED = object()  # Stands for the key of names that come in a list.
 _LISTED_KEY = re.compile(r"^(?:.+?=|.+:(?=.))")
-
-
-@dataclass(frozen=True, slots=True)
-class RowShape:
-    """The rows that a function takes."""
-
-    read: int  # How many columns it needs, with the word.
-    width: int | None  # How many it unpacks, perhaps with the label; None if it indexes.
-
-    @classmethod
-    def of(cls, attempt: Attempt) -> "RowShape | None":
-        """Return None for a function of words."""
-        for width in range(1, len(_PROBE)):
-            row = tuple(_PROBE[:width])
-            if (found := attempt(row)) is not None:
-                break
-        else:
-            return None
-        if found != attempt("".join(row)):
-            return None
-        if attempt((*row, NO_TAG)) is None:
-            reads_last = width == 1 or attempt((*row[:-1], "NN")) != found
-            return cls(width if reads_last else width - 1, width)
-        # `token[0]` alone might be a word's initial, but nobody takes the affixes of an initial.
-        names = attempt((_PROBE,)) or ()
-        is_cut = any((_PROBE[:2] in name) != (_PROBE[-2:] in name) for name in names)
-        return cls(width, None) if width > 1 or is_cut else None
-
-    def sentences(self, batch: Corpus, name: str) -> Iterator[list[tuple[Any, ...]]]:
-        """Yield each sentence's rows. The label's place, if they have one, holds `_`."""
-        columns = [()] * batch.n_tokens if batch.other_columns is None else batch.other_columns
-        if 1 + min(map(len, columns)) < self.read:
-            raise InputError(
-                f"the feature function {name} reads {self.read} columns of each token, such as "
-                "its word and part of speech, and this text lacks some. Give a column file with "
-                "`word pos label` on each line; or in Python, sentences of (word, pos, label) "
-                "tuples, or Corpus.from_sentences(words, tags, items=X). New text may have any "
-                "label. For other text, name a function that takes words and finds the rest itself."
-            )
-        for words, others in zip(batch, batch.split(columns), strict=True):
-            rows = zip(words, others, strict=True)
-            yield [(word, *rest, NO_TAG)[: self.width] for word, rest in rows]
 
 
 @dataclass(frozen=True)
@@ -134,7 +87,7 @@ class ItemFeatures:
             ) from error
 
     @cached_property
-    def rows(self) -> RowShape | None:
+    def rows(self) -> "RowShape | None":
         """What the function takes for a token, if that is not the word."""
         return RowShape.of(self._attempt)
 
@@ -157,6 +110,52 @@ class ItemFeatures:
                 f"the model, so this is the wrong feature function. It gives {names[:4]}, while "
                 f"the model has {model.names()[:4]}."
             )
+
+
+@dataclass(frozen=True, slots=True)
+class RowShape:
+    """The rows, such as (word, pos, label), that a function takes in place of words.
+
+    Such a function only indexes or unpacks a token, so it treats "abc" just like ("a", "b", "c").
+    A function of words does not, and that is how they are told apart.
+    """
+
+    read: int  # How many columns it needs, with the word.
+    width: int | None  # How many it unpacks, perhaps with the label; None if it indexes.
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> "RowShape | None":
+        """Return None for a function of words."""
+        for width in range(1, len(_PROBE)):
+            row = tuple(_PROBE[:width])
+            if (found := attempt(row)) is not None:
+                break
+        else:
+            return None
+        if found != attempt("".join(row)):
+            return None
+        if attempt((*row, NO_TAG)) is None:
+            reads_last = width == 1 or attempt((*row[:-1], "NN")) != found
+            return cls(width if reads_last else width - 1, width)
+        # `token[0]` alone might be a word's initial, but nobody takes the affixes of an initial.
+        names = attempt((_PROBE,)) or ()
+        is_cut = any((_PROBE[:2] in name) != (_PROBE[-2:] in name) for name in names)
+        return cls(width, None) if width > 1 or is_cut else None
+
+    def sentences(self, batch: Corpus, name: str) -> Iterator[list[tuple[Any, ...]]]:
+        """Yield each sentence's rows. The label's place, if they have one, holds `_`."""
+        columns = [()] * batch.n_tokens if batch.other_columns is None else batch.other_columns
+        if 1 + min(map(len, columns)) < self.read:
+            raise InputError(
+                f"the feature function {name} reads {self.read} columns of each token, such as "
+                "its word and part of speech, and this text lacks some. Give a column file with "
+                "`word pos label` on each line; or in Python, sentences of (word, pos, label) "
+                "tuples, or Corpus.from_sentences(words, tags, items=X). New text may have any "
+                "label. For other text, name a function that takes words and finds the rest itself."
+            )
+        for words, others in zip(batch, batch.split(columns), strict=True):
+            rows = zip(words, others, strict=True)
+            yield [(word, *rest, NO_TAG)[: self.width] for word, rest in rows]
 
 
 def _kind(name: str) -> str:
@@ -221,7 +220,7 @@ class _Distinct:
 
     def _add_nested(self, item: Any, prefix: str) -> None:
         numbers, append = self._numbers[prefix], self.entries.append
-        if isinstance(item, dict):
+        if isinstance(item, Mapping):
             for key, value in item.items():
                 if type(value) in _SIMPLE:
                     append(numbers[key][value])
@@ -230,7 +229,7 @@ class _Distinct:
                 else:
                     is_text = isinstance(value, str | bytes)
                     append(numbers[key][value if is_text else _amount(key, value)])
-        elif isinstance(item, list | tuple | set):
+        elif isinstance(item, Collection) and not isinstance(item, str | bytes):
             self.entries += [numbers[_LISTED][_text(name)] for name in item]
         else:
             raise InputError(
@@ -239,7 +238,10 @@ class _Distinct:
 
 
 def _amount(name: str, value: Any) -> float:
-    if not isinstance(value, Real | np.bool_):
+    is_scalar = (
+        np.ndim(value) == 0 if isinstance(value, np.ndarray) else hasattr(value, "__float__")
+    )
+    if not is_scalar:
         raise InputError(
             f"the feature {name!r} has the value {value!r}; CRFsuite takes a string, a number, "
             "a bool, a dict or a list of strings."

@@ -14,33 +14,33 @@ Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 _LONGEST_STEP = 10.0  # In any one coordinate.
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     x: Floats
     value: float
-    slope: Floats  # The gradient; with an L1 term, the steepest subgradient.
+    pseudo_gradient: Floats  # The steepest subgradient, which without an L1 term is the gradient.
     trials: int  # How many step lengths were tried to get here,
     step: float  # and the one that was taken.
 
 
-def descend(
-    smooth: Objective, x: Floats, l1: float, curvature: Floats, memory: int, max_trials: int
-) -> Iterator[Point]:
+def minimise(
+    smooth: Objective, x: Floats, l1: float, diagonal: Floats, memory: int, max_trials: int
+) -> Iterator[Iterate]:
     """Yield x and then ever lower points of smooth(x) + l1 |x|_1, until no step improves it.
 
-    `smooth` gives a value and its gradient; `curvature` guesses its Hessian's diagonal.
+    `smooth` gives a value and its gradient; `diagonal` guesses its Hessian's diagonal.
     """
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=memory)
+    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=memory)  # Of (s, y, s . y).
     value, gradient = smooth(x)
     value += l1 * float(np.abs(x).sum())
     trials, step = 0, 0.0
     while True:
-        slope = gradient
+        pseudo_gradient = gradient
         if l1:
-            _add_steepest_subgradient(slope := gradient.copy(), x, float(l1))
-        yield Point(x, value, slope, trials, step)
-        direction = -_inverse_hessian_times(slope, history, curvature)
+            _make_pseudo_gradient(pseudo_gradient := gradient.copy(), x, float(l1))
+        yield Iterate(x, value, pseudo_gradient, trials, step)
+        direction = -_inverse_hessian_times(pseudo_gradient, history, diagonal)
         if l1:
-            _keep_descending(direction, x, slope)
+            _keep_descending(direction, x, pseudo_gradient)
         longest = _LONGEST_STEP if history else 1.0
         first = longest / float(np.abs(direction).max(initial=longest))
         for trials in range(1, max_trials + 1):
@@ -50,31 +50,31 @@ def descend(
                 _keep_in_orthant(trial, x)
             trial_value, trial_gradient = smooth(trial)
             trial_value += l1 * float(np.abs(trial).sum())
-            moved = trial - x
-            if trial_value < value + 1e-4 * min(0.0, float(slope @ moved)):
+            s = trial - x
+            if trial_value < value + 1e-4 * min(0.0, float(pseudo_gradient @ s)):
                 break
         else:
             return
-        turned = trial_gradient - gradient
+        y = trial_gradient - gradient
         if l1:  # What happened to weights that rest at zero says nothing about the others.
-            turned *= moved != 0
-        if (bend := float(moved @ turned)) > 0:
-            history.append((moved, turned, bend))
+            y *= s != 0
+        if (sy := float(s @ y)) > 0:
+            history.append((s, y, sy))
         x, value, gradient = trial, trial_value, trial_gradient
 
 
 @kernel
-def _add_steepest_subgradient(slope: Floats, x: Floats, l1: float) -> None:
+def _make_pseudo_gradient(gradient: Floats, x: Floats, l1: float) -> None:
     for i in range(len(x)):
-        at_zero = -min(max(slope[i], -l1), l1)
-        slope[i] += l1 if x[i] > 0 else -l1 if x[i] < 0 else at_zero
+        at_zero = -min(max(gradient[i], -l1), l1)
+        gradient[i] += l1 if x[i] > 0 else -l1 if x[i] < 0 else at_zero
 
 
 @kernel
-def _keep_descending(direction: Floats, x: Floats, slope: Floats) -> None:
+def _keep_descending(direction: Floats, x: Floats, gradient: Floats) -> None:
     """A weight at zero may leave it only downhill."""
     for i in range(len(x)):
-        direction[i] *= (x[i] != 0) | (direction[i] * slope[i] < 0)
+        direction[i] *= (x[i] != 0) | (direction[i] * gradient[i] < 0)
 
 
 @kernel
@@ -85,16 +85,17 @@ def _keep_in_orthant(trial: Floats, x: Floats) -> None:
 
 
 def _inverse_hessian_times(
-    vector: Floats, history: deque[tuple[Floats, Floats, float]], curvature: Floats
+    vector: Floats, history: deque[tuple[Floats, Floats, float]], diagonal: Floats
 ) -> Floats:
-    result, shares = vector.copy(), []
-    for moved, turned, bend in reversed(history):
-        shares.append(moved @ result / bend)
-        daxpy(turned, result, a=-shares[-1])
-    result /= curvature
+    """The two-loop recursion, over past steps s and the changes y in the gradient."""
+    result, alphas = vector.copy(), []
+    for s, y, sy in reversed(history):
+        alphas.append(s @ result / sy)
+        daxpy(y, result, a=-alphas[-1])
+    result /= diagonal
     if history:
-        _, turned, bend = history[-1]
-        result *= bend / (turned @ (turned / curvature))
-    for moved, turned, bend in history:
-        daxpy(moved, result, a=shares.pop() - turned @ result / bend)
+        _, y, sy = history[-1]
+        result *= sy / (y @ (y / diagonal))
+    for s, y, sy in history:
+        daxpy(s, result, a=alphas.pop() - y @ result / sy)
     return result

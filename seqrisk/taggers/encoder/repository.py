@@ -13,14 +13,14 @@ _PROBED = "config.json"  # Nearly every repository has it.
 
 
 @dataclass(frozen=True, eq=False)
-class Checkpoint:
+class Repository:
     """What has been downloaded is used without the hub, and an outage is found without retries."""
 
-    repository: str  # Or the folder.
+    location: str  # Its name on the hub, or its folder.
     revision: str | None  # A commit, branch or tag. None for a folder.
 
     @classmethod
-    def named(cls, name: str) -> "Checkpoint":
+    def named(cls, name: str) -> "Repository":
         """Take a folder, `NAME` or `NAME@REVISION`."""
         if Path(name).is_dir():
             return cls(str(Path(name).resolve()), None)
@@ -30,7 +30,7 @@ class Checkpoint:
     @property
     def name(self) -> str:
         """What finds the same files later, and from any working directory."""
-        return f"{self.repository}@{self.commit}" if self.commit else self.repository
+        return f"{self.location}@{self.commit}" if self.commit else self.location
 
     @cached_property
     def commit(self) -> str | None:
@@ -49,7 +49,7 @@ class Checkpoint:
         """Those of `from_pretrained`. Code that comes with a model is never run."""
         is_offline = self.revision is None or self._answer.failure is not None
         return {
-            "pretrained_model_name_or_path": self.repository,
+            "pretrained_model_name_or_path": self.location,
             "revision": self.commit or "main",
             "local_files_only": is_offline,
             "trust_remote_code": False,
@@ -59,12 +59,12 @@ class Checkpoint:
     def advice(self) -> str:
         """Why files may be missing, if the hub is to blame."""
         failure = self.revision and self._answer.failure
-        return f"{self.repository} is not wholly downloaded, and {failure}" if failure else ""
+        return f"{self.location} is not wholly downloaded, and {failure}" if failure else ""
 
     def find(self, *candidates: str) -> Path | None:
         """Return the first of these files that it has, or offline the first that is at hand."""
         if self.commit is None:
-            paths = (Path(self.repository, file) for file in candidates)
+            paths = (Path(self.location, file) for file in candidates)
             return next(filter(Path.is_file, paths), None)
         for file in candidates:
             if isinstance(cached := self._cached(file, self.commit), str):
@@ -79,7 +79,7 @@ class Checkpoint:
             return found
         if self.revision and self._answer.failure:
             raise self._unavailable(self._answer.failure)
-        raise InputError(f"the encoder {self.repository} has no {' or '.join(candidates)}.")
+        raise InputError(f"the encoder {self.location} has no {' or '.join(candidates)}.")
 
     def downloaded_commits(self) -> list[str]:
         """Return those of the repository's commits that are on this machine."""
@@ -88,12 +88,12 @@ class Checkpoint:
 
     def _cached(self, file: str, revision: str) -> Any:
         """Return the file's path, None if nothing is known, or a mark that it does not exist."""
-        return _hub().try_to_load_from_cache(self.repository, file, revision=revision)
+        return _hub().try_to_load_from_cache(self.location, file, revision=revision)
 
     def _download(self, file: str, revision: str) -> Path | None:
         hub = _hub()
         try:
-            return Path(hub.hf_hub_download(self.repository, file, revision=revision))
+            return Path(hub.hf_hub_download(self.location, file, revision=revision))
         except Exception as error:  # Its errors share no base: HTTP, disk and malformed names.
             if _status(error) == 404 or _status(error.__cause__) == 404:
                 return None
@@ -106,7 +106,7 @@ class Checkpoint:
         """Ask the hub once, without the retries that take the library over a minute."""
         hub = _hub()
         try:
-            url = hub.hf_hub_url(self.repository, _PROBED, revision=self.revision)
+            url = hub.hf_hub_url(self.location, _PROBED, revision=self.revision)
             found = hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
         except Exception as error:
             headers = getattr(getattr(error, "response", None), "headers", {})
@@ -116,7 +116,7 @@ class Checkpoint:
         return _Answer(found.commit_hash, None)
 
     def _unavailable(self, cause: str) -> InputError:
-        return InputError(f"{self.repository} is not a folder, and cannot be downloaded: {cause}.")
+        return InputError(f"{self.location} is not a folder, and cannot be downloaded: {cause}.")
 
 
 @dataclass(frozen=True, slots=True)
