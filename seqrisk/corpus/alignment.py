@@ -6,7 +6,8 @@ and overlapping spans yield to the longer.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
@@ -131,6 +132,12 @@ def n_untagged(corpus: Corpus, spans: SentenceSpans) -> int:
     tagset, tag_ids = tags_for(corpus, spans)
     n_tagged = int(np.array([tag[0] == "B" for tag in tagset])[tag_ids].sum())
     return sum(span.is_in_text for row in spans for span in row) - n_tagged
+
+
+def not_in_text(spans: SentenceSpans | None, ignored: Container[str] = ()) -> Counter[str]:
+    """Count by type the strings that were given as entities, but are not in the text."""
+    labels = (span.label for row in spans or () for span in row if not span.is_in_text)
+    return Counter(label for label in labels if label not in ignored)
 
 
 def piece_tags(starts: Sequence[int], ends: Sequence[int], pieces: Sequence[Span]) -> list[str]:
