@@ -13,8 +13,7 @@ from seqrisk._base.types import FilePath
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import bio_tags, split_tag
 from seqrisk.io import frames
-from seqrisk.io.readers import Options
-from seqrisk.io.sources import FileOptions, load
+from seqrisk.io.sources import FileOptions
 from seqrisk.migrations import upgrade
 from seqrisk.taggers.adapters import (
     function,
@@ -129,10 +128,7 @@ def _open(model: FilePath, loading: Loading) -> Any:
         return import_object(name)
     if prefix == "spans":
         return function.span_tagger(import_object(name))
-    output = predictions.read_predictions(
-        name, loading.get("prediction_column"), loading.get("column"), loading.get("encoding")
-    )
-    return predictions.from_corpus(output, loading.get("tags"), name)
+    return predictions.stored(predictions.prediction_paths(name), loading, name)
 
 
 def _wrap(model: Any, features: FeatureChoice, loading: Loading) -> Tagger:
@@ -145,8 +141,7 @@ def _wrap(model: Any, features: FeatureChoice, loading: Loading) -> Tagger:
     if isinstance(model, Tagger):
         return model
     if isinstance(model, list) or frames.is_table(model):
-        output = load(model, Options(column=loading.get("prediction_column"), predicted=True))
-        return predictions.from_corpus(output, tags, "the stored output")
+        return predictions.stored(model, loading)
     if "sklearn_crfsuite" in libraries:
         return sklearn.from_sklearn_crfsuite(model)
     if {"sklearn", "seqrisk"} <= libraries:

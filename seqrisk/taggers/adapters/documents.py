@@ -66,7 +66,7 @@ class DocumentModel(Tagger, ABC):
     def run(self, batch: Corpus) -> PlainTagging:
         return self.answers.tagging(batch, self._run) if self.answers else self._run(batch)
 
-    def _is_read(self, batch: Corpus) -> Bools:
+    def reads_in_documents(self, batch: Corpus) -> Bools:
         """Return (S,) which sentences are read as part of their document's text.
 
         Words that came with a text are kept for tags. Entities are always found in the text.
@@ -77,7 +77,7 @@ class DocumentModel(Tagger, ABC):
         return np.array([bool(d and (d.is_raw or finds_entities)) for d in batch.documents])
 
     def _run(self, batch: Corpus) -> PlainTagging:
-        is_read = self._is_read(batch)
+        is_read = self.reads_in_documents(batch)
         if is_read.all() or not is_read.any():
             return self._tag_documents(batch) if is_read.any() else self._tag_sentences(batch)
         read, rest = np.flatnonzero(is_read), np.flatnonzero(~is_read)

@@ -11,14 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
-from numbers import Number
 from pathlib import Path
 from threading import current_thread, main_thread
 from typing import Any, Self
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, is_of, warn
+from seqrisk._base.errors import InputError, warn
 from seqrisk._base.interning import intern
 from seqrisk._base.interrupts import interrupted, is_asked_to_stop
 from seqrisk._base.parallel import shared_out
@@ -28,11 +27,17 @@ from seqrisk.corpus.alignment import by_sentence, stretches, tags_for, with_docu
 from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
-from seqrisk.io import spans
 from seqrisk.taggers.adapters.answers import Answers
 from seqrisk.taggers.adapters.fingerprint import ADOPTING, Fingerprint
 from seqrisk.taggers.adapters.foreign import awaited, calling
-from seqrisk.taggers.adapters.outputs import Survey, as_tagging, from_spans, has_scores
+from seqrisk.taggers.adapters.outputs import (
+    Survey,
+    answered_spans,
+    as_tagging,
+    as_written,
+    from_spans,
+    has_scores,
+)
 from seqrisk.taggers.linear.chain_model import check_tags
 from seqrisk.taggers.protocol import PlainTagging, Tagger
 
@@ -43,7 +48,7 @@ _CONTRACT = (
 )
 _SPAN_CONTRACT = (
     "it must take a document's text, and return its entities, each (start, end, label), "
-    "(start, end, label, score) or a dict with those keys"
+    "(string, label) or a dict with such keys, or JSON that holds them"
 )
 
 
@@ -57,8 +62,9 @@ def from_function(
 def span_tagger(function: Callable[[str], Any]) -> "SpanFunction":
     """Make a model of a function from a document's text to its entities.
 
-    It returns `(start, end, label)` or `(start, end, label, score)` for each, or dicts with those
-    keys. Offsets count characters, and the end is exclusive.
+    It returns `(start, end, label)` or `(string, label)` for each, perhaps with a score; or dicts
+    with such keys; or a language model's raw JSON. Offsets count characters, and the end is
+    exclusive.
     """
     if not callable(function):
         raise InputError(f"a {type(function).__name__} is no function; {_SPAN_CONTRACT}.")
@@ -251,23 +257,10 @@ class SpanFunction(FunctionTagger):
         return by_sentence(batch, lambda stretch: found[stretch.document.text])
 
     def _answer(self, text: str) -> bytes:
-        noted: list[str] = []
-        with self._called(text, excerpt(text.split()), _SPAN_CONTRACT) as entities:
-            output = [_as_written(entity) for entity in entities]
+        with self._called(text, excerpt(text.split()), _SPAN_CONTRACT) as answer:
+            output = as_written(answer)
         try:
-            given = spans.parse(output)
-            if any(span.is_tag for span in given):
-                raise ValueError("it gives tags such as B-PER; join them into whole entities.")
-            found = spans.settled(text, given, lambda kind, _: noted.append(kind), from_python=True)
+            found, noted = answered_spans(output, text)
         except ValueError as error:
             raise InputError(f"{self.name} on {excerpt(text.split())}: {error}") from error
         return json.dumps([found, noted]).encode()
-
-
-def _as_written(entity: Any) -> Any:
-    """Take spaCy's spans, and objects such as Presidio's or Pydantic's, as JSON would hold them."""
-    if is_of(entity, "spacy"):
-        return [entity.start_char, entity.end_char, entity.label_]
-    if isinstance(entity, Mapping):
-        return dict(entity)
-    return entity if isinstance(entity, Sequence | Number) else dict(vars(entity))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -13,7 +13,7 @@ import numpy as np
 from seqrisk._base.arrays import offsets_from, softmax, token_rows
 from seqrisk._base.errors import InputError, require
 from seqrisk._base.progress import task
-from seqrisk._base.types import Ints
+from seqrisk._base.types import Floats32, Ints
 from seqrisk.corpus.alignment import stretches
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Span
@@ -165,7 +165,7 @@ class TransformersTagger(DocumentModel):
 
     def vectors(self, batch: Corpus) -> Halves:
         """Return (T, D) each word's vector, from the same input as its tag."""
-        is_read = self._is_read(batch)
+        is_read = self.reads_in_documents(batch)
         read, rest = np.flatnonzero(is_read), np.flatnonzero(~is_read)
         rows: list[Halves] = []
         if len(read):
@@ -177,20 +177,23 @@ class TransformersTagger(DocumentModel):
         order = token_rows(batch.offsets, np.concatenate([read, rest]))
         return np.concatenate(rows)[np.argsort(order)]
 
-    def _read_texts(self, texts: Sequence[str], output: Output) -> Iterator[tuple[Ints, Any]]:
-        """Yield for each text (N, 2) where the tokenizer's words are, and their output."""
+    def words_of(self, texts: Sequence[str]) -> list[tuple[Ints, list[list[int]]]]:
+        """Return for each text (N, 2) where the tokenizer's words are, and the pieces of each."""
         with calling("the model's tokenizer failed"):
             encoded = self.subwords(
                 list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False
             )
-        unknown = [self.subwords.unk_token_id or 0]
-        cut = [
+        unknown, most = [self.subwords.unk_token_id or 0], self.frame.room // 4
+        cut = (
             _words(text, encoded[i]) or [(0, len(text), unknown)] for i, text in enumerate(texts)
-        ]
-        words = [ids[: self.frame.room // 4] for found in cut for _, _, ids in found]
-        pieces = Pieces.of(words, offsets_from(list(map(len, cut))))
-        for found, rows in zip(cut, self._layers.read(pieces, output), strict=True):
-            yield np.array([word[:2] for word in found]), rows
+        )
+        return [(np.array([w[:2] for w in words]), [w[2][:most] for w in words]) for words in cut]
+
+    def _read_texts(self, texts: Sequence[str], output: Output) -> Iterator[tuple[Ints, Any]]:
+        """Yield for each text (N, 2) where the tokenizer's words are, and their output."""
+        bounds, words = zip(*self.words_of(texts), strict=True)
+        pieces = Pieces.of(list(chain(*words)), offsets_from(list(map(len, words))))
+        return zip(bounds, self._layers.read(pieces, output), strict=True)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -204,6 +207,9 @@ class OwnEncoder(Encoder):
                 vectors.append(self.tagger.vectors(batch))
                 advance(batch.n_tokens)
         return np.concatenate(vectors)
+
+    def input_embeddings(self, keep: Callable[[str], bool]) -> tuple[list[str], Floats32]:
+        return pretrained.input_embeddings(self.tagger.model, self.tagger.subwords, keep)
 
 
 def _words(text: str, encoding: Any) -> list[tuple[int, int, list[int]]]:

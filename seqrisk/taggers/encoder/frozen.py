@@ -67,6 +67,8 @@ class Backend(Protocol):
     def states(self, given: Input) -> Floats32:
         """Return (B, L, D) a vector for each piece."""
 
+    def input_embeddings(self, keep: Callable[[str], bool]) -> tuple[list[str], Floats32]: ...
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Encoder(ABC):
@@ -79,6 +81,13 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, text: Corpus) -> Halves:
         """Return (T, D) vectors."""
+
+    @abstractmethod
+    def input_embeddings(self, keep: Callable[[str], bool]) -> tuple[list[str], Floats32]:
+        """Return the word pieces that `keep` accepts, and (N, D) their vectors out of context.
+
+        A piece that starts a word has a space before it.
+        """
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -101,6 +110,10 @@ class FrozenEncoder(Encoder):
                     store.put(computed)
                     vectors |= computed
         return np.concatenate([vectors[key] for key in keys]).reshape(text.n_tokens, -1)
+
+    def input_embeddings(self, keep: Callable[[str], bool]) -> tuple[list[str], Floats32]:
+        with _LOADING:
+            return self.load().input_embeddings(keep)
 
     def _each(self, parts: Sequence[Corpus], advance: Advance) -> Iterator[Halves]:
         if (cluster := _cluster.get()) is None:

@@ -1,6 +1,6 @@
 """A transformers encoder, of which only the lower three quarters are loaded and run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -63,6 +63,9 @@ class MiddleLayers:
             run = partial(pretrained.forward, self.model, given, output_hidden_states=True)
             hidden = devices.with_room(self.model, run).hidden_states
             return torch.cat([hidden[layer] for layer in self.layers], dim=2).cpu().float().numpy()
+
+    def input_embeddings(self, keep: Callable[[str], bool]) -> tuple[list[str], Floats32]:
+        return pretrained.input_embeddings(self.model, self.subwords, keep)
 
 
 def layers_of(n_layers: int) -> list[int]:

@@ -1,6 +1,6 @@
 """An encoder that ONNX Runtime runs, without torch. Such a graph gives only its last layer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from seqrisk._base.errors import InputError, require
 from seqrisk._base.types import Floats32
 from seqrisk.taggers.adapters.foreign import calling
-from seqrisk.taggers.encoder.pieces import Frame, Input
+from seqrisk.taggers.encoder.pieces import Frame, Input, Pieces, inputs, piece_texts
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,3 +58,11 @@ class LastLayer:
             for entry in self.session.get_inputs()
         }
         return self.session.run(None, wanted)[0].astype(np.float32)
+
+    def input_embeddings(self, keep: Callable[[str], bool]) -> tuple[list[str], Floats32]:
+        """A graph does not show its embeddings, so it reads each piece as a sentence instead."""
+        size, [[first, *_]] = self.tokenizer.get_vocab_size(), self.pieces(["a"])
+        found = piece_texts(self.tokenizer.decode_batch, size, first, keep)
+        each = np.arange(len(found) + 1)
+        alone = inputs(Pieces(np.array(list(found.values())), each, each), self.frame, self.at_once)
+        return list(found), np.vstack([given.word_means(self.states(given)) for given in alone])

@@ -1,6 +1,6 @@
 """Word pieces, cut into windows that fit a transformer and batched by length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -80,6 +80,21 @@ class Input:
             sums[sizes > n] += states[self.starts[sizes > n] + n]
         sums /= sizes[:, None].astype(np.float32)
         return sums
+
+
+def piece_texts(
+    decode: Callable[[list[list[int]]], list[str]],
+    size: int,
+    first: int,
+    keep: Callable[[str], bool],
+) -> dict[str, int]:
+    """Number the pieces that `keep` accepts by their text, as it reads after the piece `first`.
+
+    There, one that starts a word has a space before it, however the tokenizer marks that.
+    """
+    start, *pairs = decode([[first], *([first, piece] for piece in range(size))])
+    texts = (pair.removeprefix(start) for pair in pairs)
+    return {text: piece for piece, text in enumerate(texts) if text.strip() and keep(text)}
 
 
 def windows(bounds: Ints, start: int, stop: int, room: int) -> Iterator[Window]:

@@ -1,15 +1,17 @@
 """What the encoder and the `hf:` adapter share of transformers: loading, inputs and tokenizers."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from seqrisk._base.errors import require
+from seqrisk._base.types import Floats32
 from seqrisk.taggers.adapters.foreign import calling
-from seqrisk.taggers.encoder.pieces import Frame, Input
+from seqrisk.taggers.encoder.pieces import Frame, Input, piece_texts
 
 _LONGEST_INPUT = 512  # Pieces. Attention is quadratic, and taggers are trained on short inputs.
 
@@ -62,3 +64,14 @@ def word_pieces(subwords: Any, words: Sequence[str]) -> list[list[int]]:
         verbose=False,
     )
     return [ids or [subwords.unk_token_id or 0] for ids in encoded["input_ids"]]
+
+
+def input_embeddings(
+    model: Any, subwords: Any, keep: Callable[[str], bool]
+) -> tuple[list[str], Floats32]:
+    with calling("the encoder's input embeddings cannot be read"):
+        weights, [[first, *_]] = model.get_input_embeddings().weight, word_pieces(subwords, ["a"])
+        how = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+        size = min(len(subwords), len(weights))
+        found = piece_texts(partial(subwords.batch_decode, **how), size, first, keep)
+        return list(found), weights.detach()[list(found.values())].cpu().float().numpy()
