@@ -416,7 +416,7 @@ class _FinalEntities(_WholePipeline, _Entities):
         return tagger.cached(self.answers.folder) if self.answers else tagger
 
     def _types_in(self, batch: Corpus) -> set[str]:
-        is_read, types = self._is_read(batch), set[str]()
+        is_read, types = self.reads_in_documents(batch), set[str]()
         for part in batch.select(is_read).batches(_TOKENS_AT_ONCE):
             texts = [found.text for found in dict.fromkeys(part.documents or ()) if found]
             types |= self._types_of(map(self.nlp.make_doc, texts))
