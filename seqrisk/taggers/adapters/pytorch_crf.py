@@ -1,7 +1,9 @@
 """A `torchcrf.CRF` layer on top of the user's own network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -57,9 +59,7 @@ class PytorchCRF(Tagger):
     def _unary(self, words: list[str]) -> Floats:
         import torch
 
-        owner = getattr(self.emissions, "__self__", self.emissions)
-        networks = [owner] if isinstance(owner, torch.nn.Module) else []
-        with calling(f"the network failed on {excerpt(words)}", _CONTRACT), evaluating(*networks):
+        with calling(f"the network failed on {excerpt(words)}", _CONTRACT), _without_dropout():
             scores = _as_array(torch.as_tensor(self.emissions(words)))
         n, k = len(words), len(self.tags)
         if scores.shape not in ((n, k), (n, 1, k), (1, n, k)):  # A batch of one is welcome.
@@ -68,6 +68,22 @@ class PytorchCRF(Tagger):
                 f"{_CONTRACT}."
             )
         return scores.reshape(n, k)
+
+
+@contextmanager
+def _without_dropout() -> Iterator[None]:
+    """Evaluate whichever networks this thread calls, since a function may reach any."""
+    import torch
+
+    thread = get_ident()
+
+    def before_call(module: Any, inputs: Any) -> None:
+        if module.training and get_ident() == thread:
+            stack.enter_context(evaluating(module))
+
+    with torch.no_grad(), ExitStack() as stack:
+        stack.enter_context(torch.nn.modules.module.register_module_forward_pre_hook(before_call))
+        yield
 
 
 def _as_array(tensor: Any) -> Floats:

@@ -45,7 +45,7 @@ _UNSPACED = re.compile(
 
 def open_transformers(name: str) -> "TransformersTagger":
     """Load a folder, a hub name or `NAME@REVISION`."""
-    require("transformers", "transformers")
+    require("torch", "transformers")
     source = Repository.named(name)
     remedy = source.advice or "give the hub name or the folder of a token-classification model"
     with pretrained.quietly(f"transformers cannot load {name!r}", remedy) as library:

@@ -25,6 +25,8 @@ class VectorCache:
     def __init__(self, fingerprint: str, folder: Path | None = None) -> None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
         folder = folder or Path(os.environ.get("SEQRISK_CACHE") or home / "seqrisk")
+        with suppress(OSError):
+            folder.mkdir(0o700, parents=True)  # Words can be worked out from their vectors.
         self._stores = [Store(folder / f"vectors-2-{fingerprint}.sqlite", "vectors", _SETUP)]
 
     def get(self, keys: Iterable[int]) -> dict[int, Halves]:

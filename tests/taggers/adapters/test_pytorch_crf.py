@@ -67,3 +67,17 @@ def test_refusals(model):
         seqrisk.tag(layer, [["a", "b"]], features=lambda words: np.ones((6, 2)), tags=TAGS)
     with pytest.raises(InputError, match=r"failed on 'a b' \(KeyError"):
         seqrisk.tag(layer, [["a", "b"]], features=lambda words: {}[words[0]], tags=TAGS)
+
+
+def test_a_network_that_was_left_in_training_mode_runs_without_dropout():
+    torch, crf = pytest.importorskip("torch"), pytest.importorskip("torchcrf")
+    network = torch.nn.Sequential(torch.nn.Linear(1, 2), torch.nn.Dropout(0.5))
+
+    def emissions(words):
+        return network(torch.ones(len(words), 1))
+
+    tagger = seqrisk.load(crf.CRF(2), features=emissions, tags=["A", "B"])
+    unary = tagger.run(seqrisk.Corpus.from_sentences([["a"] * 50])).chain.unary
+    assert all(module.training for module in network.modules())
+    network.eval()
+    np.testing.assert_allclose(unary, emissions(["a"] * 50).detach())
