@@ -36,7 +36,9 @@ FORMATS = {
 BY_SUFFIX = {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
 
 _CONLLU_ROW = re.compile(r"^[\d.-]+(?:\t[^\t\n]+){9}[ \t]*$")
-_JSON = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"|\[\s*(?:\[\s*)?"[^"\n]*"\s*[,\]])')
+_JSON = re.compile(
+    r'\s*(?:\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"|\[\s*(?:\[\s*)?"[^"\n]*"\s*(?:,|\](?! *\w)))'
+)
 _FENCE = re.compile(r"\s*```\w*\n")
 _MARKED_WITHIN = 1 << 14  # Characters.
 _NOT_READ = {
@@ -44,7 +46,7 @@ _NOT_READ = {
     r"#FORMAT=WebAnno": "WebAnno TSV; export it as CoNLL-U or CoNLL 2002",
     r"#begin document.*\n\S+\s+\d+\s+0\s": "CoNLL-2012; convert its brackets to BIO tags",
     r"(?m)^T\d+\t\S+ \d+ \d+\t": "brat standoff; name it NAME.ann, beside its text in NAME.txt",
-    r"\A\s*(<\?xml|<\w[^<>]*>\s*<\w[^\t]*\Z)": "XML; convert it to columns or JSON",
+    r"\A\s*(<\?xml|<\w[^<>]*>\s*<\w(?=[^\t]*\Z)[^\t]*</\w)": "XML; convert it to columns or JSON",
     r"<ENAMEX\b|<START:\w+>": "inline markup; convert it to columns or JSON",
     r'\Ac=".*" \d+:\d+ \d+:\d+\|\|t=': "i2b2's concepts; convert them to brat or JSON",
     r"(?m)^nlu:\s+- intent:|^## intent:": "Rasa's training data; convert it to JSON",

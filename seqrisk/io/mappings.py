@@ -237,8 +237,8 @@ class Parser:
         layout, labels = self.layout, spans.unpacked(value.get(key))
         holds = layout.layers[key].holds if key in layout.layers else "nothing"
         if labels is None and not layout.is_chosen:
-            for other in layout.like(key):
-                if value.get(other) not in keys.EMPTY:
+            for other in {*layout.like(key), layout.labels if layout.options.predicted else key}:
+                if other and value.get(other) not in keys.EMPTY:
                     raise ValueError(_mixed(key, other))
         if holds == "tags" and isinstance(labels, str):
             labels = labels.split() or None

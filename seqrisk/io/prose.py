@@ -100,7 +100,8 @@ def tag_mark(head: str) -> str | None:
         tags = [item.rpartition(mark)[2] for item in items if mark in item[1:-1]]
         # Tags in lower case are told from the ends of paths and addresses by being short.
         are_short = bool(_TWO_ITEMS.search(head)) and 2 * sum(map(_is_short, tags)) > len(tags)
-        if len(tags) > 0.6 * len(items) and (names.are_tags(tags) or (are_short and mark == "/")):
+        is_enough = len(tags) > 0.6 * len(items) and (len(tags) > 2 or names.are_entity_tags(tags))
+        if is_enough and (names.are_tags(tags) or (are_short and mark == "/")):
             return mark
     return None
 

@@ -141,14 +141,20 @@ def _of_object(value: Mapping[str, Any], text: str, type: str | None) -> Iterato
     held: list[Any] = [value[key] if key else None for key in keys]
     start, end, types, quote, score = held
     if isinstance(start, list | tuple) and len(start) == 2 and end is None:
-        start, end = start
+        (start, end), quote = start, None if quote is start else quote
     if isinstance(start if keys.end else types and quote, list):  # A column for each key.
         rows = zip(*(column for column in value.values() if isinstance(column, list)), strict=True)
         listed = [key for key in value if isinstance(value[key], list)]
         yield from _mentions([dict(zip(listed, row, strict=True)) for row in rows], text, type)
         return
-    if not _is_whole(end) and not ((types or type) and isinstance(quote, str)):
-        yield from _of_groups(value, text) if not keys.end else [_of_tuple([value], text, None)]
+    has_lists = any(isinstance(item, list) and key != keys.type for key, item in value.items())
+    is_string = isinstance(quote, str) and (types or (type and not has_lists))
+    if not _is_whole(end) and not is_string:
+        if keys.end or (
+            not has_lists and isinstance(types or (quote if keys.quote != "name" else None), str)
+        ):
+            raise _no_span(value)
+        yield from _of_groups(value, text)
         return
     if names.is_rejection(value.get("answer")):
         return

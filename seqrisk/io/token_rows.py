@@ -42,7 +42,9 @@ def is_by_token(layout: Layout, rows: Rows) -> bool:
         return False
     words, has_ids = columns.pop(name), names.find(columns, names.SENTENCE_ID)
     n_spaced = sum(" " in word or len(word) > 40 for word in words)
-    if words and (all(map(spans.is_packed, filter(None, words))) and any(words)):
+    if _are_lists(words) and (
+        not has_ids or name[-1] in "sS" or any(map(_are_lists, columns.values()))
+    ):
         return False
     if any(are_sentences(words, column) for column in columns.values()):
         return False
@@ -54,6 +56,10 @@ def is_by_token(layout: Layout, rows: Rows) -> bool:
     has_breaks = bool(has_ids) or not all(map(any, rows[:-1]))
     has_tags = has_tags or (has_breaks and any(map(names.is_for_labels, columns)))
     return has_tags and len(words) > 1 and n_spaced <= len(words) / 10
+
+
+def _are_lists(column: Sequence[str]) -> bool:
+    return any(column) and all(map(spans.is_packed, filter(None, column)))
 
 
 def are_sentences(words: Sequence[str], tags: Sequence[str]) -> bool:

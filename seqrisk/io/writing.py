@@ -16,9 +16,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from seqrisk._base.errors import InputError, require
+from seqrisk._base.errors import InputError, option, require, warn
 from seqrisk._base.files import check_output, replacing
 from seqrisk._base.types import FilePath
+from seqrisk.corpus.alignment import n_untagged, spans_of
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import Scheme, recode
 from seqrisk.corpus.text import Text
@@ -74,6 +75,7 @@ def write(
             raise InputError("there are no sentences to write.")
         writer = _writer(first, path, format, column, documents)
         for batch in chain([first], remaining):
+            _warn_of_flattening(batch, documents)
             put(writer.place(writer.draft(batch)))
             tokens += batch.n_tokens
         put(writer.close())
@@ -111,8 +113,17 @@ def _drafted(
     """Return a draft, or else the batch: a document of tokenized text may go on in the next."""
     if not len(tagged := tag(batch)):
         return None
+    _warn_of_flattening(tagged, documents)
     is_whole = not documents or tagged.documents is not None
     return is_whole, writer.draft(tagged) if is_whole else tagged
+
+
+def _warn_of_flattening(batch: Corpus, documents: bool) -> None:
+    if batch.spans and not documents and n_untagged(batch, spans_of(batch)):
+        warn(
+            "spans that overlap a longer one or share its word have no tags, and were left out; "
+            f"{option('documents', True)} keeps them."
+        )
 
 
 def _writer(

@@ -271,6 +271,15 @@ def test_brat_is_read_with_its_text(save, tmp_path, newline, start):
     assert shown(as_labelled(tmp_path)) == GOLD.replace(" saw", " | saw")
 
 
+@pytest.mark.parametrize(("newline", "start"), [("\n", 5), ("\r\n", 5), ("\r\n", 7)])
+def test_a_span_in_parts_is_placed_by_each_parts_quote(save, newline, start):
+    save("a.txt", f"A{newline}Bb{newline}Eve{newline}Roth saw")
+    second = start + 4 + (start == 7)
+    with pytest.warns(SeqriskWarning, match="several parts") as caught:
+        corpus = read(save("a.ann", f"T1\tPER {start} {start + 3};{second} {second + 4}\tEve Roth"))
+    assert (shown(corpus), len(caught)) == ("A/O | Bb/O | Eve/B-PER Roth/I-PER saw/O", 1)
+
+
 def test_faults_in_brat_are_named(save):
     path = save("a.ann", "T1\tPER 0 3;9 12\tEve saw\nT2\tLOC thirteen\n")
     with pytest.raises(InputError, match=r"needs its text, NAME\.txt"):

@@ -112,3 +112,32 @@ def test_a_dataset_brings_its_class_names(tmp_path):
     assert list(seqrisk.read(texts["text"])) == [["In", "Oslo"]]
     with pytest.raises(InputError, match="splits train; pass one"):
         seqrisk.read(datasets.DatasetDict(train=texts))
+
+
+def test_pandas_own_arrays_are_lists(tmp_path):
+    rows = [
+        {key: pd.array(value, dtype="string") for key, value in row.items()} for row in TOKENIZED
+    ]
+    frame = pd.DataFrame(rows)
+    frame.to_csv(tmp_path / "a.csv")
+    for source in (frame, tmp_path / "a.csv", [tuple(row.values()) for row in rows]):
+        assert seqrisk.read(source).tags() == GOLD.tags()
+    assert list(seqrisk.read(pd.array(["In Oslo"], dtype="string"))) == [["In", "Oslo"]]
+
+
+def test_a_list_that_numpy_printed_with_a_gap_is_refused(tmp_path):
+    pd.DataFrame({"tokens": [np.array(["a"] * 2_000)]}).to_csv(tmp_path / "a.csv")
+    with pytest.raises(InputError, match=r"line 2: .* is cut short"):
+        seqrisk.read(tmp_path / "a.csv")
+
+
+@pytest.mark.slow
+def test_a_datasets_json_columns_are_read_from_parquet(tmp_path):
+    datasets = pytest.importorskip("datasets", "4.7")
+    for kind in (datasets.Json(), datasets.List(datasets.Json())):
+        features = datasets.Features({"text": datasets.Value("string"), "spans": kind})
+        rows = [{"text": "In Oslo", "spans": [{"start": 3, "end": 7, "label": "LOC"}]}]
+        dataset = datasets.Dataset.from_list(rows, features)
+        dataset.to_parquet(tmp_path / "a.parquet")
+        for source in (dataset, tmp_path / "a.parquet", pd.read_parquet(tmp_path / "a.parquet")):
+            assert seqrisk.read(source).tags() == [["O", "B-LOC"]]

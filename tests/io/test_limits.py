@@ -1,0 +1,54 @@
+"""Small files that unpack to a great deal, and documents that are too long to work on whole."""
+
+import gzip
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from seqrisk import Corpus, InputError, read
+from seqrisk.corpus import checks
+from seqrisk.io import frames, layout
+from tests.io.test_exports import lines
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array(["a" * 2_000_000]),
+        pa.array(["a" * 2_000_000, *["b"] * 1_000]),
+        pa.array([["a" * 10_000] * 200]),
+        pa.array([[""] * 2_000_000]),
+    ],
+    ids=["one cell", "among many", "a repeated word", "a long list"],
+)
+def test_a_parquet_cell_is_measured_before_it_is_unpacked(tmp_path, monkeypatch, column):
+    monkeypatch.setattr(frames, "MAX_LINE_BYTES", 1 << 20)
+    parquet.write_table(pa.table({"text": column}), tmp_path / "a.parquet", compression="zstd")
+    with pytest.raises(InputError, match="unpack to more than the limit of 1 MiB"):
+        read(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "a" * 2_000_000),
+        ("a.txt", " " * 2_000_000),
+        ("a.jsonl", lines({"text": "a" * 99_999}) * 20),
+    ],
+    ids=["one word", "white space", "many records"],
+)
+def test_endless_words_are_refused(save, monkeypatch, name, content):
+    monkeypatch.setattr(layout, "_BATCH_CHARACTERS", 500_000)
+    with pytest.raises(InputError, match=r"characters in a row hold only \d+ words"):
+        read(save(f"{name}.gz", gzip.compress(content.encode())))
+
+
+def test_a_document_past_the_limit_is_refused_but_a_text_file_is_cut(save, monkeypatch):
+    text = "It rains. " * 500_001
+    with pytest.raises(InputError, match="line 2: the text is past the limit of 5,000,000 char"):
+        read(save("a.jsonl", lines({"text": "a"}, {"text": text})))
+    monkeypatch.setattr(checks, "MAX_SENTENCE_TOKENS", 40_000)
+    with pytest.raises(InputError, match="limit of 40,000 tokens"):
+        Corpus.from_texts(text[:200_000])
+    assert read(save("a.txt", text[:200_000])).n_tokens == 60_000
