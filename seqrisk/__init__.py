@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from seqrisk.api.adapt import adapt
     from seqrisk.api.compare import compare
     from seqrisk.api.estimate import estimate
+    from seqrisk.api.inspect import inspect
     from seqrisk.api.sample import sample
     from seqrisk.api.score import score
     from seqrisk.api.tag import tag
@@ -44,6 +45,7 @@ _HOMES = {
     "compare": "api.compare:compare",
     "convert": "io.writing:convert",
     "estimate": "api.estimate:estimate",
+    "inspect": "api.inspect:inspect",
     "load": "taggers.loading:as_tagger",
     "read": "io.sources:read",
     "read_history": "monitoring.history:read_history",
@@ -71,6 +73,7 @@ __all__ = [
     "compare",
     "convert",
     "estimate",
+    "inspect",
     "load",
     "read",
     "read_history",
