@@ -127,7 +127,8 @@ def _forecasts(
         pairs = (tagger, own), (rival, judges[2 * i + 1]), (tagger, None), (adapted, None)
         arrays = {}
         for role, (model, fitted) in zip(ROLES, pairs, strict=True):
-            best, expected = Forecaster(model, fitted, Conventions())(gold.without_tags())
+            forecast = Forecaster(model, fitted, Conventions())(gold.without_tags())
+            best, expected = forecast.tagging.best, forecast.expected()
             compared = compare(gold, model.tags, best)
             arrays[f"{role} sentences"] = np.column_stack(astuple(compared.by_sentence())) * 1.0
             arrays[f"{role} right"], arrays[f"{role} expected"] = compared.correct * 1.0, expected

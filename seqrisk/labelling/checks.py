@@ -21,7 +21,7 @@ from seqrisk.labelling.given import Labels, Part
 from seqrisk.labelling.inference import Sample
 from seqrisk.labelling.lookup import look_up
 
-FEW_ITEMS = 15
+FEW_ITEMS, _FEW_ENTITIES = 15, 20
 BLANKS = (
     "A blank cell is no answer: write O, or mark its sentence if the sheet has a column 'done'."
 )
@@ -58,10 +58,12 @@ def caveats(labels: Labels, sample: Sample, survey: Survey, evidence: Evidence) 
                 "unreliable",
             )
     drawn = sample.probability[sample.weight > 0]
-    if len(drawn) < FEW_ITEMS and drawn.min() < 1:
-        message = f"Only {len(drawn)} items are labelled, so the interval is rough."
-        yield Caveat("labels-few", message)
     seen, hoped = Counts(*sample.observed.sum(axis=0)), Counts(*sample.expected.sum(axis=0))
+    few = f"{len(drawn)} items" * (len(drawn) < FEW_ITEMS)
+    if is_entity_tagset(evidence.tagger.tags) and seen.gold < _FEW_ENTITIES:
+        few = few or f"{seen.gold:.0f} entities"
+    if few and drawn.min() < 1:
+        yield Caveat("labels-few", f"Only {few} are labelled, so the interval is rough.")
     if seen.correct == seen.tokens and (wrong := hoped.tokens - hoped.correct) >= 10:
         yield Caveat(
             "labels-copied",

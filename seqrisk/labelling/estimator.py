@@ -10,16 +10,20 @@ import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk.corpus.conventions import Conventions
-from seqrisk.corpus.metrics import compare
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.metrics import Comparison, Counts, compare
 from seqrisk.estimation.method import Estimator, Evidence
-from seqrisk.estimation.result import Caveat, Metric, Result
+from seqrisk.estimation.result import CLASS_METRICS, Caveat, ClassRow, Metric, Result, Review
 from seqrisk.estimation.sampling import metric_names
-from seqrisk.labelling import checks, design
+from seqrisk.estimation.tables import class_row
+from seqrisk.labelling import checks, design, review
 from seqrisk.labelling.checks import patterns
 from seqrisk.labelling.forecast import Forecaster, Survey
 from seqrisk.labelling.given import Labels, is_labelled
-from seqrisk.labelling.inference import Correction, Sample, correct, difference
+from seqrisk.labelling.inference import Correction, Sample, correct, correct_class, difference
 from seqrisk.labelling.rounds import Rounds
+
+_LEAST_LABELLED = 5  # Entities or tokens that a figure for one type or tag must rest on.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,6 +33,7 @@ class Graded:
     evidence: Evidence
     rounds: Rounds
     survey: Survey
+    gold: Corpus  # The labelled sentences, in the tagger's scheme.
     whole: Correction
     unlearned: Correction  # Of the text without the items that a model has learned.
 
@@ -52,7 +57,7 @@ class Graded:
         weights = design.weights(*drawn, text.summary().tokens)
         whole = correct(Sample(observed, expected, rounds.probability, *weights), survey.total)
         learned = (rounds.copies * (rounds.round == 0)) @ observed
-        return cls(evidence, rounds, survey, whole, whole.without(learned))
+        return cls(evidence, rounds, survey, gold, whole, whole.without(learned))
 
     @property
     def metric_names(self) -> list[str]:
@@ -92,10 +97,12 @@ class Graded:
         size = {"tokens": rounds.sampled_tokens, "items": int(is_sampled.sum())}
         sentences = len(np.unique(rounds.corpus.keys[is_sampled]))
         reason = f"From {size['tokens']:,} labelled tokens in {sentences:,} sentences."
-        if headline := free.metrics.get(free.headline):
+        if has_entities := "f1" in metrics:
+            entities = Counts(*self.whole.sample.observed[is_sampled].sum(axis=0)).gold
+            reason = f"{reason[:-1]}, which hold {entities:,.0f} entities."
+        if headline := free.shown().get(free.headline):
             reason += f" Without them, the {free.method} estimate is {headline.value:.1%}."
-        if free.costly_words:
-            reason += " The lists of errors come from it, and not from the labels."
+        rows = self._classes(level, unlearned)
         label_free = {"method": free.method, "metrics": free.metrics, "trust": free.trust}
         advice = []
         if width is not None:
@@ -115,11 +122,46 @@ class Graded:
                 *advice,
             ],
             reason=reason,
-            per_tag=(),  # These counts are not corrected, and would not add up to the headline.
-            per_type=(),
+            per_tag=() if has_entities else rows,
+            per_type=rows if has_entities else (),
             confusion=None,
+            review=self._review(level) if has_entities else (),
             diagnostics={"labels": size, "label_free": label_free},
         )
+
+    def _compared(self, conventions: Conventions) -> Comparison:
+        """Compare the labels with the tagger's output, by entity type or else by tag."""
+        gold, tags, (best, _) = self.gold, self.evidence.tagger.tags, self.survey.of(self.gold)
+        compared = compare(gold, tags, best, conventions)
+        return compared if "f1" in self.metric_names else compared.of_tags(gold, tags, best)
+
+    def _classes(self, level: float, unlearned: bool) -> list[ClassRow]:
+        """Correct the forecast for each type or tag that the labelled sentences have."""
+        survey, rounds, forecast = self.survey, self.rounds, self.survey.by_class(self.gold)
+        rows, least = [], 1 if rounds.probability.min() == 1 else _LEAST_LABELLED
+        for name, counts in self._compared(self.evidence.conventions).by_type_and_sentence():
+            own = np.array([name == other for other in survey.classes])  # The forecast may lack it.
+            totals = survey.total, own @ survey.total_by_class
+            correction = correct_class(self.whole.sample, counts, own @ forecast, *totals)
+            if unlearned:
+                learned = rounds.copies * (rounds.round == 0)
+                correction = correction.without(learned @ correction.sample.observed)
+            seen = Counts(*correction.sample.observed[rounds.round > 0].sum(axis=0))
+            intervals = {
+                metric: Metric(*map(float, correction.interval(metric, level)))
+                for metric in CLASS_METRICS
+                if seen.trials(metric) >= least
+            }
+            predicted, right, actual, found = correction.total[2:]
+            total = Counts(0, 0, predicted, min(right, predicted), actual, min(found, actual))
+            rows.append(replace(class_row(name, total), intervals=intervals))
+        return rows
+
+    def _review(self, level: float) -> list[Review]:
+        counts = self._compared(replace(self.evidence.conventions, match="cover")).by_sentence()
+        sample, ranks = self.whole.sample, self.survey.ranks(self.gold)
+        missed, weight = counts.gold - counts.found, sample.weight + sample.certain
+        return review.curve(self.survey.documents, ranks, missed, weight, level)
 
     def _learned(self, level: float, left_out: bool) -> Iterator[Caveat]:
         if tokens := self.rounds.tokens[self.rounds.round == 0].sum():

@@ -1,16 +1,81 @@
 """What the labels are expected to say, token by token. A poor forecast only costs precision."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqrisk._base.types import Floats, Ints, Keys
+from seqrisk._base.types import Floats, Floats32, Ints, Keys
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.estimation.confidences import Confidences, Output
+from seqrisk.corpus.schemes import roles
+from seqrisk.estimation.confidences import Confidences, Coverage, Output
 from seqrisk.estimation.method import Estimator
-from seqrisk.taggers.protocol import PlainTagging, Tagger, Tagging, is_bare
+from seqrisk.labelling import review
+from seqrisk.labelling.given import is_labelled
+from seqrisk.taggers.protocol import PlainTagging, Tagger, Tagging, distribution, is_bare
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Forecast:
+    """A tagger's output for one batch, and what is believed about the true tags."""
+
+    tagging: Tagging
+    confidences: Confidences
+    pooled: Floats | None  # (T, K) the method's posterior, if it has one
+
+    @property
+    def output(self) -> Output:
+        return self.confidences.output
+
+    def expected(self) -> Floats:
+        """Return (T, 6) expected contributions to `Counts`. An entity counts at its first token."""
+        sure, counted, first = self.confidences, self.output.counted, self.output.entities.start
+        predicted, right = np.zeros((2, len(counted)))
+        predicted[first], right[first] = 1, sure.entities
+        columns = counted, counted * sure.tokens, predicted, right, sure.starts.sum(axis=1), right
+        return np.column_stack(columns).astype(np.float64)
+
+    def by_class(self) -> tuple[Sequence[str], Floats]:
+        """Return the C entity types, or else the tags, and (T, C, 3) what is expected of each.
+
+        The last axis has the predicted, the right and the true ones.
+        """
+        sure, output, claimed = self.confidences, self.output, self.output.entities
+        if claimed.types:
+            names, actual = claimed.types, sure.starts
+            cells, right = (claimed.start, claimed.type), sure.entities
+        else:
+            names, rows = output.tags, np.flatnonzero(output.counted)
+            actual = (
+                distribution(self.tagging, names, names) if self.pooled is None else self.pooled
+            )
+            cells, right = (rows, output.best[rows]), sure.tokens[rows]
+        counts = np.zeros((*actual.shape, 3))
+        counts[*cells, 0], counts[*cells, 1], counts[..., 2] = 1, right, actual
+        return names, counts
+
+    def coverage(self) -> Coverage:
+        """Return where the posterior expects entities, or else where the tagger does."""
+        if self.pooled is None:
+            return self.own_coverage()
+        return Coverage.of(self.output.tags, self.pooled, self.output.offsets)
+
+    def own_coverage(self) -> Coverage:
+        """Return where the tagger itself expects entities, from probabilities or scored spans."""
+        tags, given = self.output.tags, self.tagging.probabilities
+        if given is not None or self.tagging.spans is None:
+            own = tags if given is None else tags[: given.shape[1]]
+            return Coverage.of(tags, distribution(self.tagging, own, tags), self.output.offsets)
+        types = roles(tags).types
+        inside, starts = np.zeros((2, len(self.output.best), len(types)))
+        for (start, end, type), probability in self.tagging.spans.items():
+            if type in types:
+                inside[start:end, types.index(type)] += probability
+                starts[start, types.index(type)] += probability
+        return Coverage(types, inside, starts)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -21,43 +86,48 @@ class Forecaster:
     method: Estimator[Any] | None
     conventions: Conventions
 
-    def __call__(self, batch: Corpus) -> tuple[Ints, Floats]:
-        """Return (T,) the predicted tags, and (T, 6) expected contributions to `Counts`.
-
-        An entity counts at its first token.
-        """
-        tagging = self.tagger.run(batch)
-        sure = self._confidences(batch, tagging)
-        counted, first = sure.output.counted, sure.output.entities.start
-        predicted, right = np.zeros((2, batch.n_tokens))
-        predicted[first], right[first] = 1, sure.entities
-        columns = counted, counted * sure.tokens, predicted, right, sure.starts.sum(axis=1), right
-        return tagging.best, np.column_stack(columns).astype(np.float64)
+    def __call__(self, batch: Corpus) -> Forecast:
+        tags, tagging = self.tagger.tags, self.tagger.run(batch)
+        if posterior := self.method and self.method.posterior(batch, tagging):
+            return Forecast(tagging, posterior.confidences, posterior.pooled)
+        sure = (
+            PlainTagging(tagging.best, np.eye(len(tags))[tagging.best])
+            if is_bare(tagging)
+            else tagging
+        )
+        output = Output(tags, tagging.best, batch.offsets, self.conventions)
+        return Forecast(tagging, Confidences.own(sure, output), None)
 
     def survey(self, wanted: Keys, batch: Corpus) -> "Survey":
-        """Return the batch's total, and the forecasts for the sentences with the wanted keys."""
-        best, expected = self(batch)
+        """Return the batch's totals, and the forecasts for the sentences with the wanted keys."""
+        forecast = self(batch)
+        best, expected, (names, by_class) = (
+            forecast.output.best,
+            forecast.expected(),
+            forecast.by_class(),
+        )
+        documents, ranks = review.ranks(batch, forecast.output, forecast.coverage)
         sentences, lengths = np.flatnonzero(np.isin(batch.keys, wanted)), batch.lengths
         keys, found = batch.keys[sentences], {}
         for key in np.unique(keys):
             copies = sentences[keys == key]
             rows = batch.offsets[copies, None] + np.arange(lengths[copies[0]])
-            found[int(key)] = _Copies(len(copies), best[rows[0]], expected[rows].sum(axis=0))
-        return Survey(expected.sum(axis=0), found)
-
-    def _confidences(self, batch: Corpus, tagging: Tagging) -> Confidences:
-        if posterior := self.method and self.method.posterior(batch, tagging):
-            return posterior.confidences
-        tags = self.tagger.tags
-        if is_bare(tagging):
-            tagging = PlainTagging(tagging.best, np.eye(len(tags))[tagging.best])
-        return Confidences.own(tagging, Output(tags, tagging.best, batch.offsets, self.conventions))
+            sums = expected[rows].sum(axis=0), by_class[rows].sum(axis=0, dtype=np.float32)
+            found[int(key)] = _Copies(Counter(ranks[copies].tolist()), best[rows[0]], *sums)
+        return Survey(expected.sum(axis=0), names, by_class.sum(axis=0), documents, found)
 
 
 class _Copies(NamedTuple):
-    number: int
+    """All the copies of one sentence of L tokens. The forecasts are summed over them."""
+
+    ranks: Counter[int]  # How many are in documents of each of `review.ranks`.
     best: Ints  # (L,) of the first copy
-    expected: Floats  # (L, 6) summed over the copies
+    expected: Floats  # (L, 6)
+    by_class: Floats32  # (L, C, 3)
+
+    def joined(self, other: "_Copies") -> "_Copies":
+        sums = self.expected + other.expected, self.by_class + other.by_class
+        return _Copies(self.ranks + other.ranks, self.best, *sums)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,18 +139,32 @@ class Survey:
     """
 
     total: Floats  # (6,)
+    classes: Sequence[str]  # The C entity types or tags.
+    total_by_class: Floats  # (C, 3)
+    documents: Ints  # How many have each of `review.ranks`.
     sentences: dict[int, _Copies]
 
     def __add__(self, other: "Survey") -> "Survey":
         merged = dict(self.sentences)
         for key, new in other.sentences.items():
-            if old := merged.get(key):
-                new = _Copies(old.number + new.number, old.best, old.expected + new.expected)
-            merged[key] = new
-        return Survey(self.total + other.total, merged)
+            merged[key] = merged[key].joined(new) if key in merged else new
+        by_class = self.total_by_class + other.total_by_class
+        documents = self.documents + other.documents
+        return Survey(self.total + other.total, self.classes, by_class, documents, merged)
 
     def of(self, corpus: Corpus) -> tuple[Ints, Floats]:
-        """Return the tags and forecasts of these sentences, averaged over their copies."""
-        found = [self.sentences[key] for key in corpus.keys.tolist()]
-        expected = np.concatenate([copies.expected / copies.number for copies in found])
+        """Return the tags and (T, 6) forecasts of these sentences, averaged over their copies."""
+        found = self._copies(corpus)
+        expected = np.concatenate([copies.expected / copies.ranks.total() for copies in found])
         return np.concatenate([copies.best for copies in found]), expected
+
+    def by_class(self, corpus: Corpus) -> Floats:
+        """Return (S, C, 3) the forecast of each class on each sentence's labelled tokens."""
+        pairs = zip(self._copies(corpus), corpus.split(is_labelled(corpus)), strict=True)
+        return np.array([c.by_class[rows].sum(axis=0) / c.ranks.total() for c, rows in pairs])
+
+    def ranks(self, corpus: Corpus) -> list[Counter[int]]:
+        return [copies.ranks for copies in self._copies(corpus)]
+
+    def _copies(self, corpus: Corpus) -> list[_Copies]:
+        return [self.sentences[key] for key in corpus.keys.tolist()]

@@ -109,6 +109,29 @@ def correct(sample: Sample, expected_total: Floats) -> Correction:
     return Correction(sample, np.maximum(total, 0), calibrated * np.sqrt(left_to_chance) * residual)
 
 
+def correct_class(
+    sample: Sample, observed: Counts, expected: Floats, whole: Floats, expected_total: Floats
+) -> Correction:
+    """Correct the forecast for one entity type or tag, from the items of a sample.
+
+    Args:
+        observed: its entity counts in each item.
+        expected: (..., n, 3) its predicted, right and true entities there, as they were forecast.
+        whole: (6,) the forecast of all counts for the text, and `expected_total` (3,) of its own.
+    """
+
+    def with_tokens(counts: Floats, *own: Floats) -> Floats:
+        return np.stack([counts[..., 0], 0 * counts[..., 0], *own], axis=-1)
+
+    own = observed.predicted, observed.right, observed.gold, observed.found
+    sample = replace(
+        sample,
+        observed=with_tokens(sample.observed, *own),
+        expected=with_tokens(sample.expected, *(expected[..., j] for j in (0, 1, 2, 1))),
+    )
+    return correct(sample, with_tokens(whole, *expected_total[[0, 1, 2, 1]]))
+
+
 def difference(
     first: Correction, second: Correction, metric: str, level: float
 ) -> tuple[Floats, Floats, Floats]:

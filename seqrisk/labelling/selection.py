@@ -132,8 +132,9 @@ def _passages(text: Text, numbers: set[int]) -> dict[int, tuple[str, list[str], 
 
 def _doubted(forecaster: Forecaster, batch: Corpus) -> tuple[Corpus, Floats]:
     tags = forecaster.tagger.tags
-    best, expected = forecaster(batch)
-    return batch.with_tags(tags, best), design.doubts(expected, is_entity_tagset(tags))
+    forecast = forecaster(batch)
+    doubts = design.doubts(forecast.expected(), is_entity_tagset(tags))
+    return batch.with_tags(tags, forecast.tagging.best), doubts
 
 
 def _check_size(items: int, budget: int, longest: int, threshold: float) -> None:

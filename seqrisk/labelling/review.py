@@ -1,0 +1,75 @@
+"""Which documents to read first, and how many missed entities are left after reading them.
+
+An entity is missed here if some word of it lies outside the predicted spans, and so would leak.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.schemes import roles
+from seqrisk.estimation.confidences import Coverage, Output
+from seqrisk.estimation.result import Review
+from seqrisk.estimation.sampling import wilson_interval
+
+_READ = (0.1, 0.2, 0.3, 0.5, 0.75)
+_LEAST_DOCUMENTS, _LEAST_MISSED = 10, 5
+# Documents are ranked in bins of their expected missed entities, so memory does not grow with them.
+_EDGES = np.geomspace(1e-6, 1e6, 600)
+
+
+def expected_missed(coverage: Coverage, marked: Bools) -> Floats:
+    """Return (T, types) the expected entities whose first word outside (T,) `marked` is this one.
+
+    After an unmarked word the entity must start here; after a marked one it may also run on.
+    """
+    follows_a_mark = np.append(False, marked[:-1])[:, None]
+    return np.where(follows_a_mark, coverage.inside, coverage.starts) * ~marked[:, None]
+
+
+def continues_document(batch: Corpus) -> Bools:
+    """Return (S,) whether a sentence is of the same document as the one before it."""
+    if batch.documents is not None:
+        pairs = pairwise([None, *batch.documents])
+        return np.array([this is not None and this is before for before, this in pairs])
+    files, names = (batch.fields.get(name, [""] * len(batch)) for name in ("file", "document"))
+    places = pairwise([("", ""), *zip(files, names, strict=True)])
+    return np.array([before == this and this[1] not in ("", this[0]) for before, this in places])
+
+
+def ranks(batch: Corpus, output: Output, coverage: Callable[[], Coverage]) -> tuple[Ints, Ints]:
+    """Return how many documents fall into each bin, the highest to be read first, and (S,) bins."""
+    if not output.entities.types:
+        return np.zeros(0, np.int64), np.zeros(len(batch), np.int64)
+    missed = expected_missed(coverage(), roles(output.tags).type[output.best] >= 0)
+    counted = [type not in output.conventions.ignore for type in output.entities.types]
+    starts = ~continues_document(batch)
+    bins = _EDGES.searchsorted(np.add.reduceat(missed @ counted, batch.offsets[:-1][starts]))
+    return np.bincount(bins, minlength=len(_EDGES) + 1), bins[np.cumsum(starts) - 1]
+
+
+def curve(
+    documents: Ints, bins: Sequence[Counter[int]], missed: Ints, weight: Floats, level: float
+) -> list[Review]:
+    """Estimate the share of missed entities that is left, for some shares of documents read.
+
+    Args:
+        documents: how many the text has in each bin.
+        bins: for each of n labelled sentences, the bins of the documents that have it.
+        missed: (n,) its missed entities, and `weight` how many sentences it stands for.
+    """
+    if documents.sum() < _LEAST_DOCUMENTS or np.count_nonzero(missed * weight) < _LEAST_MISSED:
+        return []
+    mass, rows = missed * weight, []
+    size = mass.sum() ** 2 / (mass @ mass)  # Kish's effective sample size.
+    for read in _READ:
+        below = np.cumsum(documents) - documents
+        unread = np.clip(((1 - read) * documents.sum() - below) / np.maximum(documents, 1), 0, 1)
+        left = [np.average(unread[list(own)], weights=list(own.values())) for own in bins]
+        share = wilson_interval(min(1.0, float(np.average(left, weights=mass))), size, level)
+        rows.append(Review(read, share.value, share.low, share.high))
+    return rows
