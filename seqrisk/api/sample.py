@@ -15,14 +15,15 @@ from seqrisk.labelling.given import Labels, is_labelled
 from seqrisk.labelling.reading import read
 from seqrisk.labelling.request import Request
 from seqrisk.labelling.rounds import by_round
-from seqrisk.labelling.selection import draw
+from seqrisk.labelling.selection import Budget, draw
 
 
 def sample(
     model: Any,
     text: Source,
     *,
-    budget: int,
+    budget: int | None = None,
+    sentences: int | None = None,
     unit: Literal["sentence", "token"] = "sentence",
     suggest: bool = True,
     labels: Source | None = None,
@@ -34,16 +35,14 @@ def sample(
         model: anything that `seqrisk.load` accepts.
         text: a `Corpus`, one or more `Path`s, or an iterable of word lists.
         budget: the most tokens to ask for.
+        sentences: instead of a budget in tokens, the number of sentences.
         unit: whole sentences, or single tokens in context, which need fewer labels but cannot
             measure entities.
         suggest: show the tagger's tags beside the empty answers.
         labels: earlier answers to continue. Nothing that is labelled there is asked for again.
         **options: `features`, `train`, `dev` and the others of `Options`.
     """
-    if not isinstance(budget, int | np.integer) or budget < 1:
-        raise InputError(f"the budget is a whole number of tokens, such as 500; it is {budget!r}.")
-    if unit not in ("sentence", "token"):
-        raise InputError(f"the unit must be 'sentence' or 'token', not {unit!r}.")
+    wanted = _budget(budget, sentences, unit)
     evidence = open_inputs(open_models(model, options), text, options)
     warn_of_features(evidence)
     if unit == "token" and is_entity_tagset(evidence.tagger.tags):
@@ -54,10 +53,25 @@ def sample(
         earlier = Labels(by_round(given))
         if unit == "sentence" and not is_labelled(earlier.corpus).all():
             raise InputError("the earlier labels are of single tokens; continue with that unit.")
-    request = draw(evidence, _forecaster(evidence), int(budget), unit == "token", earlier)
+    request = draw(evidence, _forecaster(evidence), wanted, earlier)
     if suggest:
         return request
     return replace(request, items=[replace(item, suggested=None) for item in request.items])
+
+
+def _budget(tokens: int | None, sentences: int | None, unit: str) -> Budget:
+    if unit not in ("sentence", "token"):
+        raise InputError(f"the unit must be 'sentence' or 'token', not {unit!r}.")
+    if (tokens is None) == (sentences is None):
+        raise InputError(f"give either {option('sentences')} or a {option('budget')} in tokens.")
+    if sentences is not None and unit == "token":
+        raise InputError(f"single tokens are counted by {option('budget')}, and not in sentences.")
+    size, what = (tokens, "tokens, such as 500") if sentences is None else (sentences, "sentences")
+    if not isinstance(size, int | np.integer) or size < 1:
+        raise InputError(f"the budget is a whole number of {what}; it is {size!r}.")
+    if sentences is not None:
+        return Budget(int(size), "sentences")
+    return Budget(int(size), "single tokens" if unit == "token" else "tokens")
 
 
 def _forecaster(evidence: Evidence) -> Forecaster:

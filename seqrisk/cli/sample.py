@@ -15,11 +15,13 @@ from seqrisk.cli.output import print_json
 @click.command("sample", cls=options.Command)
 @options.model_and_text
 @click.option(
+    "--sentences", type=click.IntRange(1), metavar="N", help="Ask for so many, such as 150."
+)
+@click.option(
     "--budget",
-    required=True,
     type=click.IntRange(1),
     metavar="TOKENS",
-    help="The most tokens to ask for, such as 500 for POS or 3000 for entities.",
+    help="Or ask for at most so many tokens, such as 500 for POS or 3000 for entities.",
 )
 @click.option(
     "-o",
@@ -65,6 +67,8 @@ def command(model: str, files: list[Path], output: Path, as_json: bool, **rest: 
         f"{_instructions(written, is_entity_tagset(request.tags))}\n"
         "Work from the top; you may stop early, but leave no gaps.\n"
         f"Then run `seqrisk estimate` on the same text with{earlier} --labels ANSWERS."
+        + " `seqrisk calibrate` takes the same."
+        * is_entity_tagset(request.tags)
     )
     click.echo(printable(message))
 

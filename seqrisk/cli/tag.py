@@ -15,7 +15,9 @@ from seqrisk.cli.output import print_json
 @options.model_and_text
 @click.option("-o", "--output", type=options.PATH, help="Its extension sets the format.")
 @click.option("--confidence", is_flag=True, help="Add each tag's probability of being right.")
-@click.option("--correct", is_flag=True, help="Write the judge's tags instead of the tagger's.")
+@click.option("--correct", is_flag=True, help="Change tags where the judge expects a gain.")
+@click.option("--policy", type=options.PATH, help="Tag under what `seqrisk calibrate` wrote.")
+@click.option("--mask", is_flag=True, help="Write the text with each span replaced by [TYPE].")
 @click.option(
     "--documents", is_flag=True, help="Write each document's text, with its character spans."
 )
@@ -34,7 +36,8 @@ def command(
     The result goes to standard output unless -o names a file. With --json it is JSON Lines.
     """
     if output:
-        check_output(output, options.input_paths(model, files, rest))
+        policies = filter(None, [rest["policy"]])
+        check_output(output, [*options.input_paths(model, files, rest), *policies])
     format = "jsonl" if as_json and not output else None
     tokens = seqrisk.tag(model, files, output=output or "-", output_format=format, **rest)
     if as_json and output:

@@ -1,4 +1,4 @@
-"""Which items to label: unequal probabilities that are known exactly, within a budget of tokens.
+"""Which items to label: unequal probabilities that are known exactly, within a budget.
 
 This is priority sampling (Duffield, Lund and Thorup 2007). Each item draws the key u / priority
 with u uniform, and the smallest keys are taken while the budget lasts. If the first key left out is
@@ -12,6 +12,8 @@ from seqrisk.corpus.metrics import Counts
 
 # The share of the mean doubt that every token is given, however sure the judge is of it.
 _FLOOR = 0.05
+# More for a budget in sentences: a promised recall rests on the entities that the judge overlooks.
+_SENTENCE_FLOOR = 0.5
 
 
 def doubts(expected: Floats, entities: bool) -> Floats:
@@ -30,6 +32,11 @@ def doubts(expected: Floats, entities: bool) -> Floats:
 def priorities(doubt: Floats, cost: Ints, mean_doubt: float) -> Floats:
     """Return (N,) sqrt(variance / cost), Neyman's allocation, from each item's doubt and tokens."""
     return np.sqrt(doubt / cost + _FLOOR * mean_doubt + 1e-9)
+
+
+def sentence_priorities(doubt: Floats, mean_doubt: float) -> Floats:
+    """The same where every sentence costs as much as any other; the mean is a sentence's."""
+    return np.sqrt(doubt + _SENTENCE_FLOOR * mean_doubt + 1e-9)
 
 
 def smallest_within(keys: Floats, cost: Ints, budget: int) -> tuple[Ints, float]:

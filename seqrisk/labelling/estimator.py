@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.types import Floats
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Comparison, Counts, compare
@@ -63,6 +64,11 @@ class Graded:
     def metric_names(self) -> list[str]:
         """The headline comes first."""
         return [name for name in metric_names(self.evidence.tagger.tags) if name != "log_loss"]
+
+    @property
+    def weight(self) -> Floats:
+        """(n,) how many items of the text each labelled one stands for."""
+        return self.whole.sample.weight + self.whole.sample.certain
 
     def lead_over(self, other: "Graded", level: float) -> Metric:
         """Return this tagger's headline less the other's, on text that neither has learned."""
@@ -159,9 +165,8 @@ class Graded:
 
     def _review(self, level: float) -> list[Review]:
         counts = self._compared(replace(self.evidence.conventions, match="cover")).by_sentence()
-        sample, ranks = self.whole.sample, self.survey.ranks(self.gold)
-        missed, weight = counts.gold - counts.found, sample.weight + sample.certain
-        return review.curve(self.survey.documents, ranks, missed, weight, level)
+        ranks, missed = self.survey.ranks(self.gold), counts.gold - counts.found
+        return review.curve(self.survey.documents, ranks, missed, self.weight, level)
 
     def _learned(self, level: float, left_out: bool) -> Iterator[Caveat]:
         if tokens := self.rounds.tokens[self.rounds.round == 0].sum():

@@ -57,7 +57,10 @@ class Correction:
         t = self._quantile(level)
         shift = t**2 * step * (1 - 2 * value) / 2
         margin = np.sqrt(t**2 * variance + shift**2)
-        return value, np.maximum(value + shift - margin, 0), np.minimum(value + shift + margin, 1)
+        # Whatever the forecast says, a sample without an error cannot rule out that there is none.
+        seen = _metric(metric, self.sample.observed.sum(axis=-2))
+        low, high = np.maximum(value + shift - margin, 0), np.minimum(value + shift + margin, 1)
+        return value, np.where(seen == 0, 0, low), np.where(seen == 1, 1, high)
 
     def without(self, counts: Floats) -> "Correction":
         """Return the correction for the text less some items, whose (..., 6) counts are known."""

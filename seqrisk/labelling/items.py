@@ -18,9 +18,10 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import entities, is_entity_tagset
 
 PATTERN = re.compile(r"\bsr(\d+)x([a-z2-7]{40,})", re.IGNORECASE | re.ASCII)
-# By version; a CRC-16 follows. A request has version 1 unless it needs what 2 adds: `follows`,
-# `known`, and the meaning of a sheet's column `done`.
+# By version; a CRC-16 follows. Version 1, which is only read, lacks `follows` and `known`, and its
+# sheets had no column `done`.
 _LAYOUTS = {1: struct.Struct(">IIIIQI?f"), 2: struct.Struct(">IIIIQI?fII2x")}
+_VERSION = 2
 _CONTEXT = 25
 
 
@@ -38,11 +39,11 @@ class Code:
     probability: float  # That the request would include the item.
     follows: int = 0  # As in `Part`, for a request that continues others.
     known: int = 0
-    version: int = 1
+    version: int = _VERSION  # That it was read in.
 
     def __str__(self) -> str:
-        packed = _LAYOUTS[self.version].pack(*astuple(self)[: 8 if self.version == 1 else 10])
-        return f"sr{self.version}x{base64.b32encode(packed + _checksum(packed)).decode().lower()}"
+        packed = _LAYOUTS[_VERSION].pack(*astuple(self)[:-1])
+        return f"sr{_VERSION}x{base64.b32encode(packed + _checksum(packed)).decode().lower()}"
 
     @classmethod
     def parse(cls, cell: str, place: str) -> "Code":
@@ -54,7 +55,7 @@ class Code:
                 code = replace(cls(*layout.unpack(data[:-2])), version=version)
                 if code.item < code.items and 0 < code.probability <= 1:
                     return code
-        elif match and version > 1:
+        elif match and version >= _VERSION:
             raise InputError(
                 f"{place}: the code is cut short, or a later release wrote it. Copy it from the "
                 "file that `seqrisk sample` wrote, or upgrade seqrisk."
@@ -95,9 +96,7 @@ class Item:
     document: str = ""  # Its id, or a file's name.
     before: Sequence[str] = ()  # The sentences next to it in that document.
     after: Sequence[str] = ()
-    bounds: Sequence[
-        Sequence[int]
-    ] = ()  # Each word's start and end in the document, if it is a text.
+    bounds: Sequence[Sequence[int]] = ()  # Each word's start and end, if the document is a text.
 
     @property
     def positions(self) -> Sequence[int]:

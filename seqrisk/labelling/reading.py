@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from seqrisk._base.errors import InputError
+from seqrisk._base.types import FilePath
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
 from seqrisk.io import files, sources
@@ -58,18 +59,31 @@ def read(
     return Labels(parts)
 
 
-def check_unanswered(path: Path) -> None:
+def check_unanswered(output: FilePath) -> None:
     """Refuse to write over a request that someone has begun to fill in."""
+    if not (path := Path(output)).is_file():
+        return
+    head = _head_in_any_encoding(path)
+    if labelling_page.is_page(head) or not (PATTERN.search(head) or _OUR_HEADER.match(head[:200])):
+        return  # A page's answers are in a browser, where the same request finds them again.
     try:
-        if path.is_file() and labelling_page.is_page(File(path, str(path), None).head()):
-            return  # Its answers are in a browser, where the same request finds them again.
         file = _as_request(path, None)
         # Read as entities, a task that was submitted without spans is answered too.
-        is_begun = file is not None and any(a.tag for a in _answers(file, has_entities=True))
-    except InputError:  # An edited request, or some file that is not ours.
+        answers = () if file is None else _answers(file, has_entities=True)
+        is_begun = any(answer.tag or answer.done for answer in answers)
+    except InputError:  # It has been edited.
         is_begun = True
     if is_begun:
         raise InputError(f"{path} may hold answers, which would be lost; choose another name.")
+
+
+def _head_in_any_encoding(path: Path) -> str:
+    """Return the ASCII that a file starts with, which is all that tells a request."""
+    try:
+        return File(path, str(path), None).head()
+    except InputError:
+        with path.open("rb") as stream:
+            return stream.read(1 << 16).decode("ascii", "ignore")
 
 
 def _paths(source: sources.Source) -> list[Path]:
@@ -104,7 +118,7 @@ def _as_request(path: Path, encoding: str | None) -> File | None:
 
 def _answers(file: File, has_entities: bool) -> Iterable[Answer]:
     is_json = file.head().lstrip()[:1] in ("[", "{")
-    answers = list(label_studio.read(file, has_entities) if is_json else sheets.read(file))
+    answers = list((label_studio if is_json else sheets).read(file, has_entities))
     if not answers:
         raise file.error(None, "there are no rows under the header; move it to the top.")
     return answers

@@ -5,16 +5,19 @@ An entity is missed here if some word of it lies outside the predicted spans, an
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.schemes import roles
+from seqrisk.corpus.schemes import Entities, entities, roles
 from seqrisk.estimation.confidences import Coverage, Output
+from seqrisk.estimation.posterior import Posterior
 from seqrisk.estimation.result import Review
 from seqrisk.estimation.sampling import wilson_interval
+from seqrisk.taggers.protocol import reorder_columns
 
 _READ = (0.1, 0.2, 0.3, 0.5, 0.75)
 _LEAST_DOCUMENTS, _LEAST_MISSED = 10, 5
@@ -29,6 +32,47 @@ def expected_missed(coverage: Coverage, marked: Bools) -> Floats:
     """
     follows_a_mark = np.append(False, marked[:-1])[:, None]
     return np.where(follows_a_mark, coverage.inside, coverage.starts) * ~marked[:, None]
+
+
+def rated(tagged: Corpus, posterior: Posterior) -> Corpus:
+    """Return the tagged batch with each tag's confidence, and the errors expected at each token."""
+    right, output = posterior.confidences, posterior.confidences.output
+    tagged = replace(tagged, confidences=posterior.confidence)
+    if not output.entities.types:
+        return replace(tagged, errors=(1 - right.tokens) * output.counted)
+    coverage = Coverage.of(output.tags, posterior.pooled, output.offsets)
+    return _with_errors(tagged, coverage, right.starts, output.entities, right.entities)
+
+
+def rated_by(tagged: Corpus, coverage: Coverage, exact: bool) -> Corpus:
+    """The same for entities, from probabilities that no estimate of the whole batch has moved."""
+    spans = entities(tagged.tagset, tagged.tags_in(tagged.tagset), tagged.offsets)
+    right = _over(coverage, spans.types).probability(spans, exact).clip(0, 1)
+    confidences = np.maximum(1 - coverage.inside.sum(axis=1), 0)
+    confidences[_is_marked(tagged)] = np.repeat(right, spans.end - spans.start)
+    tagged = replace(tagged, confidences=confidences)
+    return _with_errors(tagged, coverage, coverage.starts, spans, right)
+
+
+def _with_errors(
+    tagged: Corpus, coverage: Coverage, starts: Floats, spans: Entities, right: Floats
+) -> Corpus:
+    """The errors at a token are E[predicted + true - 2 right] of the entities that start there."""
+    errors = starts.sum(axis=1)
+    errors[spans.start] += 1 - 2 * right
+    missed = expected_missed(_over(coverage, roles(tagged.tagset).types), _is_marked(tagged))
+    return replace(tagged, errors=errors, missed=missed)
+
+
+def _over(coverage: Coverage, types: tuple[str, ...]) -> Coverage:
+    columns = (
+        reorder_columns(c, coverage.types, types) for c in (coverage.inside, coverage.starts)
+    )
+    return Coverage(types, *columns)
+
+
+def _is_marked(tagged: Corpus) -> Bools:
+    return roles(tagged.tagset).type[tagged.tags_in(tagged.tagset)] >= 0
 
 
 def continues_document(batch: Corpus) -> Bools:

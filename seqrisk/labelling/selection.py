@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -29,38 +29,47 @@ _PILOT_TOKENS = 10_000
 _NEIGHBOURS = 3
 
 
-def draw(
-    evidence: Evidence, forecaster: Forecaster, budget: int, single: bool, earlier: Labels
-) -> Request:
+class Budget(NamedTuple):
+    """So many tokens in whole sentences, so many single tokens, or so many sentences."""
+
+    size: int
+    of: Literal["tokens", "single tokens", "sentences"]
+
+
+def draw(evidence: Evidence, forecaster: Forecaster, budget: Budget, earlier: Labels) -> Request:
     """Draw from what is not labelled yet, after a pilot that sets the floor on probabilities."""
     pilot = evidence.text.sample(_PILOT_TOKENS, evidence.seed)
     check_words(pilot)
     mean_doubt = float(_doubted(forecaster, pilot)[1].mean())
     # Requests that differ in any of these are independent, and so can be combined.
-    known = earlier.token_keys
+    known, single = earlier.token_keys, budget.of == "single tokens"
+    size = tuple(budget) if budget.of == "sentences" else (budget.size, single)
     continues = (earlier.parts[-1].request, len(known)) if earlier.parts else ()
-    settings = repr((int(evidence.seed), budget, single, evidence.tagger.fingerprint, *continues))
+    settings = repr((int(evidence.seed), *size, evidence.tagger.fingerprint, *continues))
     name = int.from_bytes(hashlib.blake2b(settings.encode(), digest_size=4).digest())
     rng = np.random.default_rng(name)
 
-    pool, text, longest = _Pool(budget), 0, 1
+    pool, text, longest = _Pool(budget.size), 0, 1
     for batch, doubt in evidence.text.map(partial(_doubted, forecaster), "Choosing"):
         starts = np.arange(batch.n_tokens) if single else batch.offsets[:-1]
-        cost = np.diff(starts, append=batch.n_tokens)
-        priority = design.priorities(np.add.reduceat(doubt, starts), cost, mean_doubt)
+        cost, summed = np.diff(starts, append=batch.n_tokens), np.add.reduceat(doubt, starts)
+        if budget.of == "sentences":
+            priority = design.sentence_priorities(summed, mean_doubt * pilot.lengths.mean())
+            cost = np.ones_like(cost)
+        else:
+            priority = design.priorities(summed, cost, mean_doubt)
         is_open = ~np.isin(token_keys(batch)[starts], known)
         keys = np.where(is_open, rng.random(len(cost)) / priority, np.inf)
         pool.offer(batch, starts, cost, priority, keys)
         text, longest = fingerprint(batch, text), int(cost[is_open].max(initial=longest))
-    _check_size(len(pool.kept), budget, longest, pool.threshold)
+    _check_size(len(pool.kept), budget.size, longest, pool.threshold)
 
     items, passages = [], _passages(evidence.text, {c.number for c in pool.kept})
     for place, index in enumerate(rng.permutation(len(pool.kept)).tolist()):
         c = pool.kept[index]
         probability = float(np.float32(design.probabilities(np.array(c.priority), pool.threshold)))
         drawn = name, text, len(pool.kept), place, c.sentence, c.position, single, probability
-        code = Code(*drawn, *continues, version=2) if continues else Code(*drawn)
-        items.append(Item(code, c.words, c.suggested, *passages[c.number]))
+        items.append(Item(Code(*drawn, *continues), c.words, c.suggested, *passages[c.number]))
     return Request(items, evidence.tagger.tags, label_names(evidence))
 
 

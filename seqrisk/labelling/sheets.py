@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from seqrisk._base.display import printable
 from seqrisk._base.errors import InputError
@@ -25,12 +24,11 @@ def render(items: Sequence[Item], separator: str, entities: bool) -> str:
     names = header(items)
     writer.writerow([*names, *["done"] * entities])
     for item in items:
-        shown = replace(item, code=replace(item.code, version=2)) if entities else item
-        writer.writerows([*row, *[""] * entities] for row in rows(shown, names))
+        writer.writerows([*row, *[""] * entities] for row in rows(item, names))
     return "\ufeff" + stream.getvalue()
 
 
-def read(file: File) -> Iterator[Answer]:
+def read(file: File, has_entities: bool) -> Iterator[Answer]:
     """Yield every row's answer. Only the column `tag` holds answers, never `suggested`."""
     columns: dict[str, int] = {}
     for line, cells in read_table(file.path, file.encoding):
@@ -42,7 +40,8 @@ def read(file: File) -> Iterator[Answer]:
             row = {name: cells[i].strip() for name, i in columns.items() if i < len(cells)}
             if row.get("tag") or any(map(PATTERN.search, cells)):  # Else a note or a total.
                 code = Code.parse(row.get("code", ""), place)
-                done = code.version > 1 and _is_done(row.get("done", ""), place)
+                has_mark = has_entities and code.version > 1
+                done = has_mark and _is_done(row.get("done", ""), place)
                 yield Answer(code, row.get("tag", ""), place, row.get("word", ""), done)
     if not columns:
         raise file.error(None, f"the header is missing; restore it: {', '.join(HEADER)}.")
