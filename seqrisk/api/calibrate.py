@@ -21,7 +21,7 @@ from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence, Fitted
 from seqrisk.estimation.result import check_level
 from seqrisk.io.sources import Source
-from seqrisk.labelling import Graded, Learned, Rounds, read
+from seqrisk.labelling import Graded, Learned, Rounds, read_labels
 from seqrisk.labelling.policy import calibration
 from seqrisk.labelling.policy.calibration import Cost, Labelled
 from seqrisk.labelling.policy.drift import BUCKETS, Census
@@ -78,7 +78,7 @@ def calibrate(
         raise InputError("a policy is for entities, and this tagger gives other tags.")
 
     # The labels must be a random sample that the tagger has not learned.
-    found = read(labels, evidence, options.get("column"), options.get("encoding"))
+    found = read_labels(labels, evidence, options)
     rounds = Rounds.of(found, [Learned.of(evidence.tagger.lineage)], evidence.text)
     graded, is_sampled = Graded.of(evidence, rounds), rounds.round > 0
     _check_sample(graded, targets)

@@ -12,7 +12,7 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.io.sources import Source
 from seqrisk.labelling.forecast import Forecaster
 from seqrisk.labelling.given import Labels, is_labelled
-from seqrisk.labelling.reading import read
+from seqrisk.labelling.reading import read_labels
 from seqrisk.labelling.request import Request
 from seqrisk.labelling.rounds import by_round
 from seqrisk.labelling.selection import Budget, draw
@@ -49,7 +49,7 @@ def sample(
         raise InputError("single tokens cannot tell whether an entity is right; sample sentences.")
     earlier = Labels([])
     if labels is not None:
-        given = read(labels, evidence, options.get("column"), options.get("encoding"))
+        given = read_labels(labels, evidence, options)
         earlier = Labels(by_round(given))
         if unit == "sentence" and not is_labelled(earlier.corpus).all():
             raise InputError("the earlier labels are of single tokens; continue with that unit.")

@@ -152,6 +152,6 @@ def _write_masked(
     if format not in (None, "text"):
         writing.write(batches, path, format, documents=documents)
         return
-    with writing._sink(path) as put:
+    with writing.sink(path) as put:
         for record in (record for batch in batches for record in records(batch)):
             put((record["text"].removesuffix("\n") + "\n").encode("utf-8", "backslashreplace"))

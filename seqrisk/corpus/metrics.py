@@ -168,6 +168,7 @@ def compare_spans(
     claimed, claimed_tokens = claimed.select(is_labelled), claimed_tokens.select(is_labelled)
     named = gold.tagset if is_entity_tagset(gold.tagset) else (*gold.tagset, *tagset)
     given = spans_of(replace(gold, tagset=tuple(named), probabilities=None))
+    given = [[span for span in row if span.is_in_text] for row in given]
     actual, actual_tokens = _located(gold, given, conventions)
     right, found = matched(claimed, actual, conventions.match)
     return replace(compared, predicted=claimed_tokens, right=right, gold=actual_tokens, found=found)

@@ -173,6 +173,7 @@ class Result:
     changes: Sequence[Change] = ()
     disagreements: Sequence[Disagreement] = ()
     review: Sequence[Review] = ()
+    not_in_text: float = 0.0  # The share of the predicted entities that are strings not in it.
 
     @property
     def trust(self) -> Trust:
@@ -189,6 +190,17 @@ class Result:
     def headline(self) -> str:
         """The name of the metric that matters most: F1 for entities, otherwise accuracy."""
         return "f1" if "f1" in self.metrics else "accuracy"
+
+    def with_not_in_text(self, count: int, predicted: float) -> "Result":
+        """Record that so many of the predicted entities are strings that the text lacks."""
+        if not count:
+            return self
+        message = (
+            f"{count:,} of the {predicted:,.0f} predicted entities, or {count / predicted:.1%}, "
+            "are strings that are not in the text. They count as wrong."
+        )
+        warnings = [*self.warnings, Caveat("not-in-text", message, "ok")]
+        return replace(self, warnings=warnings, not_in_text=count / predicted)
 
     def shown(self, details: bool = False) -> dict[str, Metric]:
         """Return the metrics to show a person. An `unreliable` result has none.
@@ -226,7 +238,9 @@ class Result:
 
         The names are those that gates take. An entity tagger has types, and any other has tags.
         """
-        flat = _flat(self.metrics, ".")
+        flat = _flat(self.metrics, ".") | (
+            {"not_in_text": self.not_in_text} if self.not_in_text else {}
+        )
         for row in self.per_type if self.headline == "f1" else self.per_tag:
             values = {name: getattr(row, name) for name in CLASS_METRICS if row.measures(name)}
             flat |= {f"{row.name}:{k}": v for k, v in (values | _flat(row.intervals, ".")).items()}

@@ -71,8 +71,8 @@ class Rater:
             raise InputError(
                 "the seqrisk component needs an estimator saved with the method judge."
             )
-        tagger = from_spacy(nlp, component)
-        if tagger.fingerprint != saved.header.tagger:
+        tagger = cast(SpacyTagger, from_spacy(nlp, component).over_tags(saved.header.tags))
+        if not tagger.has_fingerprint(saved.header.tagger):
             raise InputError(
                 f"the seqrisk component was not fitted for this pipeline's {tagger.component}, or "
                 "that has changed since; call fit again."

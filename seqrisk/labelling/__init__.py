@@ -7,7 +7,7 @@ inferring  rounds, forecast -> inference -> estimator, with checks
 
 from seqrisk.labelling.estimator import Graded
 from seqrisk.labelling.given import Labels, Learned
-from seqrisk.labelling.reading import read
+from seqrisk.labelling.reading import read, read_labels
 from seqrisk.labelling.request import Request
 from seqrisk.labelling.rounds import Rounds, hold_out
 
@@ -19,4 +19,5 @@ __all__ = [
     "Rounds",
     "hold_out",
     "read",
+    "read_labels",
 ]

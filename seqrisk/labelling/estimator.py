@@ -57,6 +57,7 @@ class Graded:
         drawn = rounds.round, rounds.probability, rounds.tokens, rounds.copies
         weights = design.weights(*drawn, text.summary().tokens)
         whole = correct(Sample(observed, expected, rounds.probability, *weights), survey.total)
+        whole = whole.with_wrong(survey.invented.total())
         learned = (rounds.copies * (rounds.round == 0)) @ observed
         return cls(evidence, rounds, survey, gold, whole, whole.without(learned))
 
@@ -125,6 +126,7 @@ class Graded:
                 *_breakage(metrics, free),
                 *_contradiction(metrics, free, self._patterns()),
                 *self._learned(level, unlearned),
+                *(warning for warning in free.warnings if warning.code == "not-in-text"),
                 *advice,
             ],
             reason=reason,
@@ -149,6 +151,7 @@ class Graded:
             own = np.array([name == other for other in survey.classes])  # The forecast may lack it.
             totals = survey.total, own @ survey.total_by_class
             correction = correct_class(self.whole.sample, counts, own @ forecast, *totals)
+            correction = correction.with_wrong(survey.invented[name])
             if unlearned:
                 learned = rounds.copies * (rounds.round == 0)
                 correction = correction.without(learned @ correction.sample.observed)

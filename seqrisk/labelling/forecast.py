@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqrisk._base.types import Floats, Floats32, Ints, Keys
+from seqrisk.corpus.alignment import not_in_text
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import roles
@@ -114,7 +115,8 @@ class Forecaster:
             rows = batch.offsets[copies, None] + np.arange(lengths[copies[0]])
             sums = expected[rows].sum(axis=0), by_class[rows].sum(axis=0, dtype=np.float32)
             found[int(key)] = _Copies(Counter(ranks[copies].tolist()), best[rows[0]], *sums)
-        return Survey(expected.sum(axis=0), names, by_class.sum(axis=0), documents, found)
+        invented = not_in_text(forecast.tagging.document_spans, self.conventions.ignore)
+        return Survey(expected.sum(axis=0), names, by_class.sum(axis=0), invented, documents, found)
 
 
 class _Copies(NamedTuple):
@@ -141,6 +143,7 @@ class Survey:
     total: Floats  # (6,)
     classes: Sequence[str]  # The C entity types or tags.
     total_by_class: Floats  # (C, 3)
+    invented: Counter[str]  # By type, the predicted strings that are not in the text.
     documents: Ints  # How many have each of `review.ranks`.
     sentences: dict[int, _Copies]
 
@@ -149,8 +152,8 @@ class Survey:
         for key, new in other.sentences.items():
             merged[key] = merged[key].joined(new) if key in merged else new
         by_class = self.total_by_class + other.total_by_class
-        documents = self.documents + other.documents
-        return Survey(self.total + other.total, self.classes, by_class, documents, merged)
+        counts = self.invented + other.invented, self.documents + other.documents
+        return Survey(self.total + other.total, self.classes, by_class, *counts, merged)
 
     def of(self, corpus: Corpus) -> tuple[Ints, Floats]:
         """Return the tags and (T, 6) forecasts of these sentences, averaged over their copies."""

@@ -66,6 +66,10 @@ class Correction:
         """Return the correction for the text less some items, whose (..., 6) counts are known."""
         return replace(self, total=np.maximum(self.total - counts, 0))
 
+    def with_wrong(self, entities: int) -> "Correction":
+        """Return the correction with so many more wrong entities, which no sample could meet."""
+        return self.without(-entities * np.eye(6)[2])
+
     def _errors(self, metric: str) -> Floats:
         return (self.influence @ _gradient(metric, self.total)[..., None])[..., 0]
 

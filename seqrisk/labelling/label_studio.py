@@ -9,8 +9,10 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from seqrisk._base.errors import InputError
-from seqrisk.corpus.schemes import is_entity_tagset, roles
-from seqrisk.io import shapes, spans
+from seqrisk.corpus.alignment import piece_tags
+from seqrisk.corpus.document import EMOJI, Mention, as_spans, flattened, locate
+from seqrisk.corpus.schemes import is_entity_tagset, join_tag, roles
+from seqrisk.io import exports
 from seqrisk.io.decoding import File
 from seqrisk.labelling.items import Answer, Code, Item
 from seqrisk.taggers.protocol import Span
@@ -82,7 +84,7 @@ def _regions(words: Sequence[str], labelled: Iterable[Span]) -> Iterator[dict[st
 
 def _answers(task: Mapping[str, Any], has_entities: bool, place: str) -> Iterator[Answer]:
     code = Code.parse(task["data"]["code"], place)
-    values = shapes.submitted_values(task)
+    values = exports.submitted_values(task)
     if values is None:
         yield Answer(code, "", place)
         return
@@ -103,19 +105,20 @@ def _answers(task: Mapping[str, Any], has_entities: bool, place: str) -> Iterato
 
 def _tags(text: str, regions: Iterable[Mapping[str, Any]], has_entities: bool) -> list[str]:
     """Give each word the label of the span that touches it."""
-    found = [
-        spans.Span(int(r["start"]), int(r["end"]), "" if name == _UNTYPED else name, r.get("text"))
+    mentions = [
+        Mention(int(r["start"]), int(r["end"]), "" if name == _UNTYPED else name, r.get("text"))
         for r in regions
         for name in r["labels"]
     ]
-    spans.settled(text, found, _refuse_doubts)
-    tags = spans.piece_tags(text, spans.locate(text, text.split(" ")), found, _refuse_doubts)
+    found = as_spans(text, mentions, _refuse_doubts)
+    for start, end, *_ in sorted({*found} - {*flattened(found)}):
+        raise ValueError(f"{text[start:end]!r:.60} has two labels; keep only one of them.")
+    starts, ends = zip(*locate(text, text.split(" ")), strict=True)
+    tags = piece_tags(starts, ends, [s._replace(label=join_tag("B", s.label)) for s in found])
     return tags if has_entities else [tag.partition("-")[2] for tag in tags]
 
 
 def _refuse_doubts(remark: str, example: str) -> None:
     """The text is our own, so a span that does not fit it shows an edit or a slip."""
-    if remark == spans.CROWDED:
-        raise ValueError(f"{example!r:.60} has two labels; keep only one of them.")
-    if remark != spans.EMOJI:
+    if remark != EMOJI:
         raise ValueError(f"the span {example!r} does not fit the text; redo it.")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,15 @@ def read(
     encoding: str | None = None,
     other_tags: Sequence[str] = (),
 ) -> Labels:
+    return read_labels(source, evidence, {"column": column, "encoding": encoding}, other_tags)
+
+
+def read_labels(
+    source: sources.Source,
+    evidence: Evidence,
+    options: sources.FileOptions,
+    other_tags: Sequence[str] = (),
+) -> Labels:
     """Read labels for sentences of `evidence.text`. One request may be split over several files.
 
     Args:
@@ -38,14 +48,18 @@ def read(
     names: dict[int, dict[str, None]] = defaultdict(dict)
     rest, rest_name = source, "the labels"
     if paths := _paths(source):
-        opened = {path: _as_request(path, encoding) for path in paths}
+        opened = {path: _as_request(path, options.get("encoding")) for path in paths}
         for file in filter(None, opened.values()):
             for answer in _answers(file, is_entity_tagset(evidence.tagger.tags)):
                 requests[answer.code.request].append(answer)
                 names[answer.code.request][file.name] = None
         rest = [path for path, file in opened.items() if file is None]
         rest_name = ", ".join(map(str, rest))
-    corpus = None if paths and not rest else sources.read(rest, column=column, encoding=encoding)
+    reading: Any = {name: options.get(name) for name in sources.FileOptions.__annotations__}
+    reading = {name: value for name, value in reading.items() if value is not None}
+    # Raw text must be cut as the text was, for its sentences to be found there.
+    reading["tokenizer"] = evidence.tagger.tokenizer
+    corpus = None if paths and not rest else sources.read(rest, **reading)
 
     wanted = {answer.code.sentence for answers in requests.values() for answer in answers}
     wanted.update(() if corpus is None else corpus.keys.tolist())

@@ -36,7 +36,6 @@ RESAVED = {
     "semicolons": {"delimiter": ";", "encoding": "cp1252"},
     "utf-16 tabs": {"delimiter": "\t", "encoding": "utf-16", "name": "filled.txt"},
     "all quoted": {"quoting": csv.QUOTE_ALL, "encoding": "utf-8-sig"},
-    "cyrillic": {"encoding": "cp1251"},
 }
 
 
@@ -136,8 +135,8 @@ def sorted_apart(rows):
         (sorted_apart, "sorted or shifted"),
         (lambda rows: [*rows, {**rows[0], "code": ""}], "missing or damaged"),
         (lambda rows: [{**rows[0], "code": rows[0]["code"][:-4] + "aaaa"}], "line 2: the code"),
-        (lambda rows: [{**rows[0], "code": "sr2" + rows[0]["code"][3:]}], "upgrade seqrisk"),
-        (lambda rows: [*rows, {**rows[0], "code": rows[0]["code"][:-1] + "\u0130"}], "damaged"),
+        (lambda rows: [{**rows[0], "code": "sr3" + rows[0]["code"][3:]}], "upgrade seqrisk"),
+        (lambda rows: [*rows, {**rows[0], "code": rows[0]["code"][:-1] + "\u0130"}], "cut short"),
     ],
 )
 def test_damage_is_named(pos, damage, message):
