@@ -13,12 +13,17 @@ import pytest
 from click.testing import CliRunner
 
 import seqrisk
-from seqrisk import InputError
+from seqrisk import Corpus, InputError
+from seqrisk.adaptation.soft_labels import SoftLabels
+from seqrisk.adaptation.trainers import spacy as spacy_tuning
 from seqrisk.adaptation.trainers import transformers as tuning
 from seqrisk.cli.main import cli
+from seqrisk.corpus.text import Text
+from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters import foreign
 from seqrisk.taggers.adapters.transformers import TransformersTagger
 from tests import toy
+from tests.adaptation import test_leaks
 from tests.adaptation.languages import sample
 from tests.foreign import _ENCODER, names
 
@@ -128,6 +133,31 @@ def test_an_interrupted_save_leaves_nothing(tmp_path, monkeypatch):
     assert os.listdir(tmp_path) == []  # noqa: PTH208
 
 
+@pytest.mark.parametrize("method", ["judge", "auto"], ids=["adapted", "kept"])
+def test_a_saved_pipeline_has_no_word_that_it_has_only_read(method, tmp_path):
+    text = Corpus.join([NEW.select(slice(600)), test_leaks.TEXT])
+    better = seqrisk.adapt(pipeline(), text, method=method, **labelled(False))
+    assert better.report.adapted == (method == "judge")
+    if better.report.adapted:
+        better.nlp.to_disk(tmp_path / "by-spacy")
+    tags = names(better, text)
+    better.save(tmp_path / "saved")
+    assert test_leaks.leaked(tmp_path) == []
+    assert names(seqrisk.load(f"spacy:{tmp_path / 'saved'}"), text) == tags
+
+
+def test_a_torch_model_in_a_pipeline_gets_a_low_rate_that_warms_up():
+    torch, thinc = pytest.importorskip("torch"), pytest.importorskip("thinc.api")
+    wrapped = thinc.chain(thinc.PyTorchWrapper(torch.nn.Linear(2, 2)), thinc.Softmax())
+    optimizer, rates = spacy_tuning._optimizer(wrapped, 100)[0], []
+    for _ in range(100):
+        rates.append(optimizer.learn_rate)
+        optimizer.step_schedules()
+    assert (np.argmax(rates), max(rates)) == (10, pytest.approx(5e-5))
+    assert max(rates[0], rates[-1]) < 1e-5
+    assert spacy_tuning._optimizer(pipeline().get_pipe("ner").model, 100)[0].learn_rate == 1e-3
+
+
 def test_the_whole_pipeline_cannot_be_trained():
     with pytest.raises(InputError, match="Name a trained one"):
         seqrisk.adapt(pipeline(), NEW, component="ents")
@@ -180,6 +210,47 @@ def test_a_transformer_improves_and_keeps_its_own_labels(layers, tmp_path, monke
     ]
     assert any(".layer.1." in name for name in moved)
     assert any(".layer.0." in name or "embeddings" in name for name in moved) == bool(layers)
+
+
+def tiny(family, **sizes):
+    """Return an untrained tagger, whose tokenizer has learned the text below."""
+    library = pytest.importorskip("transformers")
+    subwords = getattr(library, f"{family}Tokenizer")().train_new_from_iterator([RAW] * 9, 300)
+    config = getattr(library, f"{family}Config")(
+        vocab_size=len(subwords),
+        id2label=dict(enumerate(["O", "B-LOC", "I-LOC"])),
+        **{"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, **sizes},
+    )
+    return TransformersTagger(library.AutoModelForTokenClassification.from_config(config), subwords)
+
+
+RAW = "We left the U.S. today, (alone). Then it rained, and we came back!"
+
+
+@pytest.mark.parametrize("family", ["Roberta", "XLMRoberta", "Bert"])
+def test_a_transformer_learns_from_the_pieces_that_raw_text_gives_it(family):
+    tagger, text = tiny(family, num_hidden_layers=1), Corpus.from_texts([RAW])
+    is_place = np.array([word == "U.S." for sentence in text for word in sentence])
+    found = list(tuning.as_read(tagger, SoftLabels(text, np.eye(3)[is_place.astype(int)])))
+    pieces = [piece for words, _ in found for word in words for piece in word]
+    assert (len(found), pieces) == (2, tagger.subwords(RAW, add_special_tokens=False)["input_ids"])
+    assert found[0][1].argmax(axis=1).tolist()[:8] == [0, 0, 0, 1, 2, 2, 2, 0]
+
+
+@pytest.mark.parametrize("layers", [1, 2, 3])
+def test_only_the_top_layers_of_albert_learn(layers, tmp_path):
+    old = tiny("Albert", num_hidden_layers=4, embedding_size=4)
+    text = Corpus.from_texts([RAW])
+    targets = [SoftLabels(text, np.eye(3)[np.ones(text.n_tokens, int)])]
+    student = tuning.TransformersTrainer(old, layers).start(targets, Evidence(old, Text.of(text)))()
+    student.model.save_pretrained(tmp_path)
+    given = old.subwords(RAW, return_tensors="pt")
+    before, after = (
+        model.eval()(**given, output_hidden_states=True).hidden_states
+        for model in (old.model, type(old.model).from_pretrained(tmp_path))
+    )
+    has_moved = [not a.equal(b) for a, b in zip(before, after, strict=True)]
+    assert has_moved == [False] * (5 - layers) + [True] * layers
 
 
 def test_fine_tuning_repeats_and_leaves_the_global_generators_alone():

@@ -20,6 +20,8 @@ from seqrisk.taggers.adapters.spacy import Recogniser, Softmax, gives_confidence
 
 _BATCH = 400  # Tokens.
 _RATE, _DROPOUT = 1e-3, 0.2
+_TRANSFORMER_RATE, _TRANSFORMER_DROPOUT = 5e-5, 0.1  # As in spaCy's own configurations.
+_WARM_UP = 0.1  # The share of a transformer's steps over which its rate rises.
 
 
 class _Pipeline(Reported):
@@ -28,7 +30,7 @@ class _Pipeline(Reported):
     def save(self, path: FilePath) -> None:
         """Write a folder that `spacy.load` opens."""
         with new_folder(path) as folder, calling("spaCy cannot save the pipeline"):
-            self.nlp.to_disk(folder)
+            _without_seen_words(self.nlp).to_disk(folder)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,8 +55,6 @@ class SpacyTrainer(Trainer):
         check_folder(path)
 
     def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
-        from thinc.api import Adam
-
         original, name = self.original, self.original.component
         examples = [
             example
@@ -63,16 +63,18 @@ class SpacyTrainer(Trainer):
         ]
         nlp, rng = _copy(original.nlp), np.random.default_rng(evidence.seed)
         _detach(nlp, name)
-        pipe, optimizer = nlp.get_pipe(name), Adam(_RATE, use_averages=True)
+        pipe, tokens = nlp.get_pipe(name), sum(map(len, examples))
+        optimizer, dropout = _optimizer(pipe.model, self.epochs * -(-tokens // _BATCH))
 
         def train_epoch() -> Softmax | Recogniser:
             shuffled = [examples[i] for i in rng.permutation(len(examples))]
             failure = f"spaCy cannot train its {name}"
             with task("Fine-tuning", len(examples)) as advance, calling(failure), seeded(rng):
                 for run in runs_of(offsets_from(list(map(len, shuffled))), _BATCH):
-                    pipe.update(shuffled[run], drop=_DROPOUT, sgd=optimizer)
+                    pipe.update(shuffled[run], drop=dropout, sgd=optimizer)
+                    optimizer.step_schedules()
                     advance(len(shuffled[run]))
-            with pipe.model.use_params(optimizer.averages):
+            with pipe.model.use_params(optimizer.averages or {}):
                 return type(original)(_copy(nlp), name)
 
         return train_epoch
@@ -82,11 +84,39 @@ class SpacyTrainer(Trainer):
     ) -> AdaptedSoftmax | AdaptedRecogniser:
         nlp, name = student.nlp, student.component
         if student is not self.original:
+            with calling("spaCy cannot copy the pipeline"):
+                nlp = _without_seen_words(nlp)
             nlp.meta[LINEAGE_KEY] = {**nlp.meta.get(LINEAGE_KEY, {}), name: lineage_entry(lineage)}
             nlp.meta.pop("performance", None)  # Those scores were the original's.
-        if isinstance(student, Softmax):
+        if student.kind == "spacy tagger":
             return AdaptedSoftmax(nlp, name, report=report)
         return AdaptedRecogniser(nlp, name, report=report)
+
+
+def _optimizer(model: Any, steps: int) -> tuple[Any, float]:
+    """Return Adam and the dropout. The rate for spaCy's own layers would wreck a transformer."""
+    from thinc.api import Adam, warmup_linear
+
+    if not any(layer.shims for layer in model.walk()):  # A shim wraps a torch model.
+        return Adam(_RATE, use_averages=True), _DROPOUT
+    rate = warmup_linear(_TRANSFORMER_RATE, round(_WARM_UP * steps), steps + 1)
+    return Adam(rate, L2=0.01, use_averages=False), _TRANSFORMER_DROPOUT
+
+
+def _without_seen_words(nlp: Any) -> Any:
+    """Return a copy whose string store has only what the model needs.
+
+    spaCy adds every word that a pipeline reads to the store, and saves them all.
+    """
+    from spacy.util import load_model_from_config
+
+    copy = load_model_from_config(nlp.config, meta=nlp.meta)
+    needed = {label for _, pipe in nlp.components for label in getattr(pipe, "labels", ())}
+    for key in [*needed, *nlp.vocab.vectors.key2row]:
+        if key in nlp.vocab.strings:
+            copy.vocab.strings.add(key if isinstance(key, str) else nlp.vocab.strings[key])
+    copy.vocab.from_bytes(nlp.vocab.to_bytes(exclude=["strings"]), exclude=["strings"])
+    return copy.from_bytes(nlp.to_bytes(exclude=["vocab"]), exclude=["vocab"])
 
 
 def _copy(nlp: Any) -> Any:
