@@ -21,9 +21,9 @@ from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.trainers.retraining import (
     Model,
     between,
+    has_edges,
     retrained,
     with_attributes_of,
-    with_edges_of,
 )
 from seqrisk.chain import log_partition
 from seqrisk.corpus.corpus import Corpus
@@ -33,14 +33,14 @@ from seqrisk.estimation.result import Result
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.design import Design
 from seqrisk.taggers.linear.parameters import Parameters
-from seqrisk.taggers.linear.training import Problem, Sentences
+from seqrisk.taggers.linear.training import Problem, Sentences, free_parameters
 from seqrisk.tensor.analysis import context_map
 
 _MOST_TOKENS = 200_000  # A longer text is sampled.
-_PULLS = 4000 / 4.0 ** np.arange(8)  # Tried in turn, until the held-out risk rises.
+_L2_GRID = 4000 / 4.0 ** np.arange(8)  # Tried in turn, until the held-out risk rises.
 _HELD_OUT = 5  # One sentence in so many.
 _ITERATIONS = 60
-_POSTERIOR_PULL = 1.0  # As for any teacher, when only the old weights keep the old domain.
+_POSTERIOR_L2_TO_INIT = 1.0  # As for any teacher, when only the old weights keep the old domain.
 
 
 def adapt_by_moments(evidence: Evidence) -> Model:
@@ -51,31 +51,31 @@ def adapt_by_moments(evidence: Evidence) -> Model:
     Raises:
         InputError: with the reasons, if the tensor method's verdict is `unreliable`.
     """
-    seed = cast(Model, evidence.tagger)
+    init = cast(Model, evidence.tagger)
     text = evidence.text.sample(_MOST_TOKENS, evidence.seed)
-    evidence, tagging = replace(evidence, text=Text.of(text)), seed.run(text)
+    evidence, tagging = replace(evidence, text=Text.of(text)), init.run(text)
     # Estimated counts can be negative, and an HMM's cannot.
-    estimator = tensor.fit(evidence) if seed.kind == "crf" else tensor.fit_posterior(evidence)
+    estimator = tensor.fit(evidence) if init.kind == "crf" else tensor.fit_posterior(evidence)
     trial = tensor.Trial.of(estimator, text, tagging)
     learn: Callable[[], Model]
     if trial.result.diagnostics["route"] == "posterior":
         member = cast(tensor.PosteriorEstimator, estimator).member
         target = SoftLabels(text, member.run(text).probabilities)
-        learn = partial(retrained, seed, [target], _POSTERIOR_PULL, evidence.text.threads)
+        learn = partial(retrained, init, [target], _POSTERIOR_L2_TO_INIT, evidence.text.threads)
     else:
-        crf, moments = cast(CRF, seed), cast(tensor.TensorEstimator, estimator)
+        crf, moments = cast(CRF, init), cast(tensor.TensorEstimator, estimator)
         learn = partial(_minimised, _Labeller.of(moments, evidence.text, crf), crf, text)
     _check_verdict(trial.result)
     if not (step := trusted_step(trial)):
         warn("the gain that the text promises is within the method's own error, so none is taken.")
-        return seed
-    return between(seed, learn(), step)
+        return init
+    return between(init, learn(), step)
 
 
 def trusted_step(trial: tensor.Trial) -> float:
     """Shrink as James and Stein do: 1 - (error of the gain / gain)^2, and at least 0.
 
-    The gain is from the seed's accuracy to what the teacher expects of itself. Each of the two has
+    The gain is from the model's accuracy to what the teacher expects of itself. Each of the two has
     the trial's error, bias included, and the errors may add up.
     """
     doubt = trial.result.diagnostics["signs"].get("doubt", 0.0)
@@ -83,15 +83,17 @@ def trusted_step(trial: tensor.Trial) -> float:
     return float(1 - (2 * trial.error / gain) ** 2) if gain > 2 * trial.error else 0.0
 
 
-def _minimised(labeller: "_Labeller", seed: CRF, text: Corpus) -> CRF:
-    """Return the CRF that minimises sum log Z - theta . phi_bar + pull |theta - seed|^2.
+def _minimised(labeller: "_Labeller", init: CRF, text: Corpus) -> CRF:
+    """Return the CRF that minimises sum log Z - theta . phi_bar + l2_to_init |theta - init|^2.
 
-    Without the pull there would be no minimum, because no labelling need produce noisy counts.
+    Without the L2 term there would be no minimum, because no labelling need produce noisy counts.
     It is the one with the least estimated risk on held-out sentences.
     """
-    seed, _ = with_attributes_of(seed, [text], [True])
-    pull = _choose_pull(labeller, seed, text)
-    return replace(seed, stored=labeller.objective(seed, text).minimise(seed.parameters, pull))
+    init, _ = with_attributes_of(init, [text], [True])
+    l2_to_init = _choose_l2(labeller, init, text)
+    return replace(
+        init, stored=labeller.objective(init, text).minimise(init.parameters, l2_to_init)
+    )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -106,10 +108,10 @@ class _Objective:
         log_z = log_partition(theta.chain(self.design, self.offsets)).sum()
         return float(log_z - np.vdot(np.nan_to_num(theta.array, neginf=0), self.phi_bar.array))
 
-    def minimise(self, seed: Parameters, pull: float) -> Parameters:
+    def minimise(self, init: Parameters, l2_to_init: float) -> Parameters:
         parts = [Sentences(self.design, self.offsets)]
-        free = with_edges_of(seed, Parameters(self.phi_bar.array != 0))
-        return Problem(parts, self.phi_bar, seed, free, l2=pull).solve(_ITERATIONS)
+        free = free_parameters(self.phi_bar, all_transitions=False, edges=has_edges(init))
+        return Problem(parts, self.phi_bar, init, free, l2=l2_to_init).solve(_ITERATIONS)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -121,15 +123,15 @@ class _Labeller:
     to_tags: Floats  # (S, K) and this adds up each tag's.
 
     @classmethod
-    def of(cls, estimator: tensor.TensorEstimator, text: Text, seed: CRF) -> "_Labeller":
-        total = text.total(lambda batch: estimator.sums(batch, seed.run(batch)))
+    def of(cls, estimator: tensor.TensorEstimator, text: Text, init: CRF) -> "_Labeller":
+        total = text.total(lambda batch: estimator.sums(batch, init.run(batch)))
         solution = estimator.analyse(total).solution
-        return cls(estimator, solution.from_local, np.eye(len(seed.tags))[solution.labels])
+        return cls(estimator, solution.from_local, np.eye(len(init.tags))[solution.labels])
 
-    def objective(self, seed: CRF, text: Corpus) -> _Objective:
+    def objective(self, init: CRF, text: Corpus) -> _Objective:
         """Features are counted under their context's stand-in, transitions under the tokens'."""
-        design, offsets, rows = seed.design(text), text.offsets, pair_rows(text.offsets)
-        views = self.estimator.views(text, seed.parameters.chain(design, offsets))
+        design, offsets, rows = init.design(text), text.offsets, pair_rows(text.offsets)
+        views = self.estimator.views(text, init.parameters.chain(design, offsets))
         by_token = views.local @ self.from_local.T
         by_context = views.context @ context_map(views.context.T @ by_token).T
         by_token, by_context = by_token @ self.to_tags, by_context @ self.to_tags
@@ -153,17 +155,17 @@ def _check_verdict(result: Result) -> None:
         warn(caveat.message)
 
 
-def _choose_pull(labeller: _Labeller, seed: CRF, text: Corpus) -> float:
+def _choose_l2(labeller: _Labeller, init: CRF, text: Corpus) -> float:
     """Noise in phi_bar is independent between sentences, so held-out ones expose overfitting."""
     text = text if len(text) > 1 else _in_pieces(text)
     held = np.arange(len(text)) % _HELD_OUT == 0
-    fitted, held_out = (labeller.objective(seed, text.select(part)) for part in (~held, held))
-    best, least = _PULLS[0], np.inf
-    for pull in _PULLS:
-        risk = held_out(fitted.minimise(seed.parameters, pull))
+    fitted, held_out = (labeller.objective(init, text.select(part)) for part in (~held, held))
+    best, least = _L2_GRID[0], np.inf
+    for l2_to_init in _L2_GRID:
+        risk = held_out(fitted.minimise(init.parameters, l2_to_init))
         if risk >= least:
             break
-        best, least = pull, risk
+        best, least = l2_to_init, risk
     return float(best)
 
 

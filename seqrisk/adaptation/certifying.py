@@ -7,7 +7,7 @@ from typing import Any
 from seqrisk.adaptation.report import Gain
 from seqrisk.estimation.method import Evidence
 from seqrisk.io.sources import FileOptions, Source
-from seqrisk.labelling import Graded, Labels, Learned, Rounds, hold_out, read
+from seqrisk.labelling import Graded, Labels, Learned, Rounds, hold_out, read_labels
 from seqrisk.taggers.protocol import Tagger
 
 _LEVEL = 0.9
@@ -26,7 +26,7 @@ class Supervision:
         cls, source: Source, share: float | None, evidence: Evidence, options: FileOptions
     ) -> "Supervision":
         """Read the labels, and hold out this share of them, if any."""
-        given = read(source, evidence, options.get("column"), options.get("encoding"))
+        given = read_labels(source, evidence, options)
         lineage = evidence.tagger.lineage
         if share is None:
             return cls(given, given, given.record(lineage))

@@ -76,7 +76,7 @@ def test_without_a_shift_it_does_little_harm(texts):
 
 
 def test_a_strong_pull_keeps_the_seed_and_forbidden_transitions_stay_so(texts, monkeypatch):
-    monkeypatch.setattr(by_moments, "_PULLS", [1e8])
+    monkeypatch.setattr(by_moments, "_L2_GRID", [1e8])
     seed = CRF.fit(texts[0], "local")
     seed.transition[0, 0] = -np.inf
     with pytest.warns(seqrisk.SeqriskWarning, match="forbids"):

@@ -32,7 +32,9 @@ def test_the_objective_is_the_expected_log_loss_plus_the_pull():
     text = Corpus.from_sentences([["x", "new", "y"], ["new"], ["y", "new"]])
     soft = 0.2 + 0.6 * rng.dirichlet([1, 1], 6)
     model = lookup_crf({"x": [1.0, -1.0], "y": [0.5, 2.0]})
-    seed, problem = retraining.crf_problem(model, [SoftLabels(text, soft, weight=2)], pull=0.7)
+    seed, problem = retraining.crf_problem(
+        model, [SoftLabels(text, soft, weight=2)], l2_to_init=0.7
+    )
     x = rng.normal(size=10)
     weights, transition = x[:6].reshape(3, 2), x[6:].reshape(2, 2)
 

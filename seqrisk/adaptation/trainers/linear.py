@@ -28,8 +28,8 @@ from seqrisk.taggers.linear.parameters import Parameters
 from seqrisk.taggers.protocol import Tagger
 
 _OLD_TOKENS = 50_000  # Of `train`, or as many as there are of the new text.
-_PULL = 0.2  # Towards the old weights,
-_PULL_ALONE = 1.0  # and when only they keep the old domain.
+_L2_TO_INIT = 0.2  # Towards the old weights,
+_L2_TO_INIT_ALONE = 1.0  # and when only they keep the old domain.
 _STEPS = (0.75, 0.5, 0.25)
 _L2, _ITERATIONS = 0.1, 100  # For a new CRF, as in `seqrisk train`.
 
@@ -58,8 +58,8 @@ class LinearTrainer(Trainer):
         check_output(path)
 
     def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
-        pull = _PULL_ALONE if evidence.train is None else _PULL
-        return partial(retrained, self.original, texts, pull, evidence.text.threads)
+        l2_to_init = _L2_TO_INIT_ALONE if evidence.train is None else _L2_TO_INIT
+        return partial(retrained, self.original, texts, l2_to_init, evidence.text.threads)
 
     def smaller_steps(self, student: Model) -> list[tuple[Tagger, str]]:
         return [(between(self.original, student, s), f"{s:.0%} of the change") for s in _STEPS]
@@ -85,9 +85,9 @@ class NewCRFTrainer(Trainer):
     def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
         tags = evidence.tagger.tags
         blank = CRF(tags, [], Parameters(np.zeros((len(tags) + 2, len(tags)))), BUILT_IN["window"])
-        seed, problem = crf_problem(blank, texts, _L2)
+        init, problem = crf_problem(blank, texts, _L2)
         threads = evidence.text.threads
-        return lambda: replace(seed, stored=problem.solve(_ITERATIONS, threads=threads))
+        return lambda: replace(init, stored=problem.solve(_ITERATIONS, threads=threads))
 
     def finish(self, student: CRF, lineage: Mapping[str, Any], report: Report) -> AdaptedCRF:
         report = replace(report, new_attributes=len(student.attributes))

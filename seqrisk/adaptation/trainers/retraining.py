@@ -14,7 +14,6 @@ from scipy.sparse import csr_array, vstack
 
 from seqrisk._base.types import Floats, Ints, Keys, Matrix
 from seqrisk.adaptation.soft_labels import SoftLabels
-from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.taggers.linear.chain_model import check_size
@@ -22,7 +21,7 @@ from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.design import Attributes, Design, ones_at
 from seqrisk.taggers.linear.hmm import HMM
 from seqrisk.taggers.linear.parameters import Parameters, expected_counts
-from seqrisk.taggers.linear.training import Problem, Sentences
+from seqrisk.taggers.linear.training import Problem, Sentences, free_parameters
 
 Model: TypeAlias = CRF | HMM
 
@@ -32,30 +31,34 @@ _LEAST_COUNT = 0.1  # An attribute gains a weight for a tag that it has at least
 _INERTIA = 1.0  # The old HMM counts as much as the new texts do.
 
 
-def retrained(model: Model, targets: Sequence[SoftLabels], pull: float, threads: int = 1) -> Model:
+def retrained(
+    model: Model, targets: Sequence[SoftLabels], l2_to_init: float, threads: int = 1
+) -> Model:
     """Return the model after learning these texts, with weights for the words that they bring."""
     if isinstance(model, HMM):
         return _recounted(model, targets)
-    seed, problem = crf_problem(model, targets, pull)
-    return replace(seed, stored=problem.solve(_ITERATIONS, threads=threads))
+    init, problem = crf_problem(model, targets, l2_to_init)
+    return replace(init, stored=problem.solve(_ITERATIONS, threads=threads))
 
 
-def crf_problem(model: CRF, targets: Sequence[SoftLabels], pull: float) -> tuple[CRF, Problem]:
+def crf_problem(
+    model: CRF, targets: Sequence[SoftLabels], l2_to_init: float
+) -> tuple[CRF, Problem]:
     """Return the model with zeros for new attributes, and the objective that starts from it:
 
-    sum_texts weight (sum log Z(theta) - theta . phi_bar) + pull |theta - seed|^2.
+    sum_texts weight (sum log Z(theta) - theta . phi_bar) + l2_to_init |theta - init|^2.
     """
     texts, is_new = [target.text for target in targets], [target.is_new for target in targets]
     model, designs = with_attributes_of(model, texts, is_new)
-    seed = model.parameters
-    phi_bar, parts = np.zeros_like(seed.array), []
+    init = model.parameters
+    phi_bar, parts = np.zeros_like(init.array), []
     for target, design in zip(targets, designs, strict=True):
         counts = expected_counts(design, target.text.offsets, target.tags)
-        phi_bar += target.weight * _widened(counts, len(seed.weights))
+        phi_bar += target.weight * _widened(counts, len(init.weights))
         parts.append(Sentences(design, target.text.offsets, target.weight))
-    free = Parameters((np.abs(phi_bar) >= _LEAST_COUNT) | (seed.array != 0))
-    free.transition[:] += len(model.tags) <= MANY_TAGS
-    return model, Problem(parts, Parameters(phi_bar), seed, with_edges_of(seed, free), l2=pull)
+    supported = Parameters((np.abs(phi_bar) >= _LEAST_COUNT) | (init.array != 0))
+    free = free_parameters(supported, edges=has_edges(init))
+    return model, Problem(parts, Parameters(phi_bar), init, free, l2=l2_to_init)
 
 
 def with_attributes_of(
@@ -100,10 +103,9 @@ def without_rare_words(student: HMM, original: HMM, text: Corpus) -> HMM:
     return replace(student, vocabulary=vocabulary, probabilities=kept)
 
 
-def with_edges_of(seed: Parameters, free: Parameters) -> Parameters:
-    """Free the start and end scores only if the seed has any: a CRFsuite file cannot hold them."""
-    edges = np.full(len(free.start), seed.start.any() or seed.end.any())
-    return Parameters.of(free.weights, free.transition, edges, edges)
+def has_edges(parameters: Parameters) -> bool:
+    """Tell whether there are start or end scores, which a CRFsuite file cannot hold."""
+    return bool(parameters.start.any() or parameters.end.any())
 
 
 def between(original: Model, student: Model, step: float) -> Model:

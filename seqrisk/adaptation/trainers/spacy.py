@@ -16,7 +16,8 @@ from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.trainers.protocol import Reported, TrainEpoch, Trainer
 from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.adapters.foreign import LINEAGE_KEY, calling, lineage_entry, seeded
-from seqrisk.taggers.adapters.spacy import Recogniser, Softmax, gives_confidences
+from seqrisk.taggers.adapters.spacy import Recogniser, Softmax
+from seqrisk.taggers.adapters.spacy_pipelines import gives_confidences
 
 _BATCH = 400  # Tokens.
 _RATE, _DROPOUT = 1e-3, 0.2
