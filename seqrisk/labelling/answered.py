@@ -136,7 +136,7 @@ def tags_meant(
     answers: Sequence[Answer], evidence: Evidence, other_tags: Sequence[str]
 ) -> dict[str, str]:
     """Map each distinct answer to a tag, after the tag map, or to "" if it is no answer."""
-    known = _known(evidence, other_tags)
+    known = _known(evidence, [*other_tags, *{answer.tag for answer in answers if answer.is_new}])
     meant = {typed: _meant(typed, known, evidence) for typed in {answer.tag for answer in answers}}
     if unknown := [answer for answer in answers if meant[answer.tag] is None]:
         raise InputError(_complaint(unknown, evidence.tagger.tags))

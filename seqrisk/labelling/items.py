@@ -75,6 +75,7 @@ class Answer:
     place: str  # File and line, for messages.
     word: str = ""  # As the file now shows it, if it does.
     done: bool = False  # Whether the row marks its sentence as done, so that blanks in it mean O.
+    is_new: bool = False  # Whether the tag was added in the page, and so is no slip.
 
 
 def fingerprint(batch: Corpus, before: int = 0) -> int:

@@ -16,7 +16,7 @@ from seqrisk.labelling.items import Item
 
 _GENERATOR = re.compile(r'<meta name="generator" content="seqrisk [^"]* labelling page">')
 _NEIGHBOUR_CHARACTERS = 400
-_VERSION = 1  # Of what the page keeps in the browser.
+_VERSION = 2  # Of what the page keeps in the browser.
 
 
 def render(items: Sequence[Item], tags: Sequence[str], names: Sequence[str], download: str) -> str:
@@ -25,19 +25,20 @@ def render(items: Sequence[Item], tags: Sequence[str], names: Sequence[str], dow
 
     entities = is_entity_tagset(tags)
     header = sheets.header(items)
-    shown = [_shown(item, names, tags, header) for item in items]
-    keys = _keys(names, Counter(label for item in shown for _, _, label in item["spans"]))
+    shown = [_shown(item, tags, header) for item in items]
+    keys = _keys(names, Counter(name for item in shown for _, _, name in item["spans"]))
     labels = [
         {
-            "name": printable(name or "entity"),
+            "name": _label(name),
             "key": keys.get(i, ""),
             "cells": [guarded(join_tag(prefix, name) if entities else name) for prefix in "BI"],
         }
         for i, name in enumerate(names)
     ]
-    # Another request, or the same with other suggestions, must not find these answers.
-    identity = hashlib.blake2b(repr((shown, names)).encode(), digest_size=8).hexdigest()
     mode = "entities" if entities else "token" if items[0].code.single else "tags"
+    # The same items find their answers again, whatever is suggested or offered.
+    asked = mode, [(item.code.sentence, item.code.position) for item in items]
+    identity = hashlib.blake2b(repr(asked).encode(), digest_size=8).hexdigest()
     request = {
         "mode": mode,
         "storage": f"seqrisk-labels-{_VERSION}-{identity}",
@@ -55,9 +56,7 @@ def is_page(head: str) -> bool:
     return bool(_GENERATOR.search(head))
 
 
-def _shown(
-    item: Item, names: Sequence[str], tags: Sequence[str], header: Sequence[str]
-) -> dict[str, Any]:
+def _shown(item: Item, tags: Sequence[str], header: Sequence[str]) -> dict[str, Any]:
     directions = [_direction(word) for word in item.words]
     return {
         "words": [printable(word) for word in item.words],
@@ -65,7 +64,7 @@ def _shown(
         "direction": _direction(" ".join(item.words)) or "ltr",
         "asked": list(item.positions),
         "spans": [
-            (start, end, names.index(name))
+            (start, end, _label(name))
             for start, end, name in item.suggested_spans(tags)
             if start in item.positions
         ],
@@ -76,18 +75,24 @@ def _shown(
     }
 
 
+def _label(name: str) -> str:
+    return printable(name or "entity")
+
+
 def _direction(text: str) -> str:
     """Return that of most of the letters, since a Hebrew post may well start with a Latin name."""
     kinds = Counter(map(unicodedata.bidirectional, text))
     return "rtl" if kinds["R"] + kinds["AL"] > kinds["L"] else "ltr" if kinds["L"] else ""
 
 
-def _keys(names: Sequence[str], suggested: Counter[int]) -> dict[int, str]:
+def _keys(names: Sequence[str], suggested: Counter[str]) -> dict[int, str]:
     """Give labels a letter each: the initial, else one of their own, else any.
 
     Up to 26 labels keep their keys from one request to the next. Of more, the commonest get one.
     """
-    commonest = sorted(range(len(names)), key=lambda i: -suggested[i])[: len(ascii_lowercase)]
+    commonest = sorted(range(len(names)), key=lambda i: -suggested[_label(names[i])])[
+        : len(ascii_lowercase)
+    ]
     keys: dict[int, str] = {}
     for letters in (lambda name: name[:1], str, lambda name: ascii_lowercase):
         for i in sorted(set(commonest) - set(keys)):

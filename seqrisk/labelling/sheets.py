@@ -13,6 +13,7 @@ from seqrisk.labelling.items import PATTERN, Answer, Code, Item
 
 HEADER = ("item", "position", "word", "tag", "suggested", "context", "probability", "code")
 _PLACE = ("document", "start", "end")
+_READ = ("code", "tag", "word", "done", "new")
 _DONE = ("x", "done", "ok", "y", "yes", "true", "1", "✓", "✔")
 _NOT_DONE = ("", "n", "no", "false", "0", "_", "?")
 
@@ -42,7 +43,8 @@ def read(file: File, has_entities: bool) -> Iterator[Answer]:
                 code = Code.parse(row.get("code", ""), place)
                 has_mark = has_entities and code.version > 1
                 done = has_mark and _is_done(row.get("done", ""), place)
-                yield Answer(code, row.get("tag", ""), place, row.get("word", ""), done)
+                is_new = row.get("new", "").casefold() == "x"
+                yield Answer(code, row.get("tag", ""), place, row.get("word", ""), done, is_new)
     if not columns:
         raise file.error(None, f"the header is missing; restore it: {', '.join(HEADER)}.")
 
@@ -88,4 +90,4 @@ def _columns(names: Sequence[str], place: str) -> dict[str, int]:
             f"{place}: the answers belong in one column named 'tag', and there are "
             f"{names.count('tag')}. If this came from Label Studio, export it as JSON instead."
         )
-    return {name: names.index(name) for name in ("code", "tag", "word", "done") if name in names}
+    return {name: names.index(name) for name in _READ if name in names}

@@ -1,4 +1,4 @@
-"""The page to label in, in headless Chromium."""
+"""The page to label in, in headless Chromium and Firefox."""
 
 import csv
 import json
@@ -107,6 +107,9 @@ def test_tags_are_given_by_letter_and_a_stop_halfway_counts(pos, visit, unit):
         ("3 / l o Enter", "B-PER I-PER B-LOC B-LOC I-LOC O"),
         ("1 Delete 6 l Control+z", "O O O B-LOC I-LOC O"),
         ("Enter Control+z 6 p", "B-PER I-PER O B-LOC I-LOC B-PER"),
+        ("1 Delete 6 l Control+z Control+z Control+y", "O O O B-LOC I-LOC O"),
+        ("3 L O Enter", "B-PER I-PER B-LOC B-LOC I-LOC O"),
+        ("6 d a t e Enter Enter", "B-PER I-PER O B-LOC I-LOC B-DATE"),
     ],
 )
 def test_keys(ask, visit, tmp_path, keys, expected):
@@ -132,6 +135,61 @@ def test_touch_alone(ask, visit, tmp_path):
     for name in ["Ada", "Byron", "PER", "New", "York", "LOC", "today", "LOC", "Undo", "Accept"]:
         (page.locator(".word") if name in WORDS else page.locator("button")).get_by_text(name).tap()
     assert downloaded(page, tmp_path) == TAGS
+
+
+def test_a_selection_is_cleared_by_touch(ask, visit):
+    ask()
+    page = visit(**PHONE)
+    page.locator(".word").first.tap()
+    assert page.locator(".selected").count() == 2
+    page.locator("#deselect").tap()
+    assert page.locator(".selected").count() == 0
+
+
+@pytest.mark.parametrize("typed", ["INTJ", "intj"])
+def test_a_tag_that_the_tagger_lacks_is_typed_and_answers_one_item(pos, visit, typed):
+    pos.sample("page.html", budget=30, unit="token")
+    page = visit()
+    page.keyboard.type(typed)
+    press(page, "Enter Enter n n")
+    page.reload()
+    assert page.locator("#download span").inner_text() == "Download 3 answers"
+    assert downloaded(page, pos.folder)[:4] == ["INTJ", "NOUN", "NOUN", ""]
+    assert "INTJ" in [row.name for row in pos.estimate(pos.folder / "page.csv").per_tag]
+
+
+@pytest.mark.parametrize("button", ["#accept", "#labels button >> nth=0"])
+def test_a_double_click_or_tap_answers_one_item(pos, visit, button):
+    pos.sample("page.html", budget=30, unit="token")
+    page = visit()
+    page.locator(button).dblclick()
+    assert page.locator("#count").inner_text() == "1 of 30"
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    page.locator(button).evaluate(  # A tap is never counted as a second click.
+        "b => [1, 1].map(detail => b.dispatchEvent(new MouseEvent('click', {detail})))"
+    )
+    assert page.locator("#count").inner_text() == "1 of 30"
+
+
+def test_only_an_answer_leads_on_and_the_help_gives_the_keys_back(ner, visit):
+    ner.sample("page.html")
+    page = visit()
+    press(page, "PageDown")
+    page.locator("summary").click()
+    press(page, "Enter PageUp PageDown PageDown")
+    assert page.locator("#place").inner_text() == "Item 2"
+
+
+def test_answers_survive_writing_the_same_items_with_another_option(ner, visit):
+    ner.sample("page.html")
+    page = visit()
+    press(page, "1 l Enter")
+    before = downloaded(page, ner.folder)
+    ner.sample("page.html", suggest=False, ignore_tags=["DATE"])
+    page.reload()
+    assert downloaded(page, ner.folder) == before
+    assert before[0] == "B-LOC"
 
 
 def test_dragging_the_mouse_selects(ask, visit, tmp_path):

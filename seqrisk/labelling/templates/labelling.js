@@ -1,19 +1,24 @@
-// An answer is {spans, done}, and a span is [first word, one past the last, label's index].
+// An answer is {spans, done}, and a span is [first word, one past the last, label's name].
 // Entities, tagged sentences and single tokens differ only in which spans may be made.
 const $ = (id) => document.getElementById(id);
 const request = JSON.parse($("request").textContent);
 const { items, labels, mode } = request;
 const MARKS = { ltr: "\u200e", rtl: "\u200f" };
+const LETTERS = 26;
 const PAUSE = 1500; // Milliseconds after which a digit starts a new number.
+const GLANCE = 400; // A click that comes sooner after an answer is the rest of a double click.
 
 let answers = {}; // By item; one that has not been touched has none.
 let at = 0; // The item on show, or items.length once all are done.
 let selection = null; // {anchor, head, pressed}: its two ends, and the word that a pointer began at.
 let digits = { text: "", time: 0 };
-const edits = [];
+let answered = -Infinity; // When a click last answered an item.
+const edits = { undo: [], redo: [] };
 
 const answer = (index = at) => answers[index] ?? { spans: items[index].spans, done: false };
 const spanAt = (word, index = at) => answer(index).spans.find(([a, b]) => a <= word && word < b);
+const labelOf = (name) => labels.find((label) => label.name === name);
+const accepted = () => items.filter((_, index) => answer(index).done).length;
 const range = () => [
   Math.min(selection.anchor, selection.head),
   Math.max(selection.anchor, selection.head) + 1,
@@ -27,6 +32,7 @@ function restore() {
   } catch {
     $("unsaved").hidden = false;
   }
+  for (const given of Object.values(answers)) given?.spans.forEach((span) => addLabel(span[2]));
   go(at);
 }
 
@@ -38,34 +44,42 @@ function save() {
   }
 }
 
+// The column `new` marks the labels that were added here, which are otherwise taken for slips.
 function download() {
   const column = request.header.indexOf("tag");
+  const hasNew = labels.some((label) => label.isNew);
   const rows = items.flatMap((item, index) =>
     item.rows.map((row, r) => {
       const word = item.asked[r];
-      const span = spanAt(word, index);
-      const tag = span ? labels[span[2]].cells[word === span[0] ? 0 : 1] : "O";
-      return row.map((cell, c) => (c === column && answer(index).done ? tag : cell));
+      const span = answer(index).done && spanAt(word, index);
+      const label = span && labelOf(span[2]);
+      const tag = span ? label.cells[word === span[0] ? 0 : 1] : answer(index).done ? "O" : "";
+      const cells = row.map((cell, c) => (c === column ? tag : cell));
+      return hasNew ? [...cells, label?.isNew ? "x" : ""] : cells;
     }),
   );
+  const header = hasNew ? [...request.header, "new"] : request.header;
   const quoted = (cell) => `"${cell.replaceAll('"', '""')}"`;
-  const lines = [request.header, ...rows].map((row) => `${row.map(quoted).join(",")}\n`);
+  const lines = [header, ...rows].map((row) => `${row.map(quoted).join(",")}\n`);
   const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: request.download }).click();
+  if (!accepted()) return "That file has no answers yet: only accepted items are in it.";
 }
 
 // Editing
 
 function edit(change) {
-  edits.push({ index: at, before: answers[at], selection });
+  edits.undo.push({ index: at, before: answers[at], selection });
+  edits.redo = [];
   answers[at] = { ...answer(), ...change };
   save();
 }
 
-function undo() {
-  const { index, before, selection: then } = edits.pop();
+function takeBack(from, to) {
+  const { index, before, selection: then, shown = index } = from.pop();
+  to.push({ index, before: answers[index], selection, shown: at });
   answers[index] = before;
-  go(index);
+  go(shown);
   selection = then;
   save();
 }
@@ -143,8 +157,8 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-function colour(target, label) {
-  target.style.setProperty("--hue", (45 + 137.5 * label) % 360);
+function colour(target, name) {
+  target.style.setProperty("--hue", (45 + 137.5 * labels.indexOf(labelOf(name))) % 360);
 }
 
 function wordElement(text, word) {
@@ -157,7 +171,7 @@ function wordElement(text, word) {
     shown.classList.add("labelled");
     shown.classList.toggle("first", word === span[0]);
     shown.classList.toggle("last", word === span[1] - 1);
-    if (word === span[0]) shown.dataset.label = labels[span[2]].name;
+    if (word === span[0]) shown.dataset.label = span[2];
     colour(shown, span[2]);
   }
   return shown;
@@ -181,7 +195,7 @@ function drawItem(item) {
 
 function draw(complaint) {
   const done = items.map((_, index) => answer(index).done);
-  const count = done.filter(Boolean).length;
+  const count = accepted();
   const gap = done.slice(0, at).indexOf(false);
   $("count").textContent = `${count} of ${items.length}`;
   Object.assign(document.querySelector("progress"), { max: items.length, value: count });
@@ -191,8 +205,11 @@ function draw(complaint) {
   $("end").hidden = !!items[at];
   $("accept").firstChild.textContent = items[at] ? "Accept" : "Download";
   $("back").disabled = at === 0;
-  $("next").disabled = at >= items.length - 1;
-  $("undo").disabled = !edits.length;
+  $("forward").disabled = !items[at] || !answer().done; // The only way past an item is to answer.
+  $("undo").disabled = !edits.undo.length;
+  $("redo").disabled = !edits.redo.length;
+  if ($("deselect")) $("deselect").disabled = !selection;
+  $("download").firstChild.textContent = `Download ${count} answer${count === 1 ? "" : "s"}`;
   if (items[at]) drawItem(items[at]);
 }
 
@@ -201,16 +218,44 @@ function act(action) {
   (document.querySelector(".selected") ?? $("sentence")).scrollIntoView({ block: "nearest" });
 }
 
+// Labels
+
+function labelButton({ name, key }) {
+  const hint = key ? [" ", element("kbd", {}, key)] : [];
+  const button = element("button", {}, element("bdi", {}, name), ...hint);
+  colour(button, name);
+  onClick(button, () => mark(name));
+  $("other").before(button);
+}
+
+function addLabel(name) {
+  if (labelOf(name)) return;
+  const guarded = /^[=+\-@]/.test(name) ? `'${name}` : name; // Or a spreadsheet would run it.
+  const cells = mode === "entities" ? [`B-${name}`, `I-${name}`] : [guarded, guarded];
+  labels.push({ name, key: "", cells, isNew: true });
+  labelButton(labels.at(-1));
+}
+
+function typedName() {
+  const typed = $("search").value.trim().replace(/\s+/g, "_");
+  const name = mode === "entities" ? typed.replace(/^[BI]-/i, "") : typed;
+  return labels.every((label) => label.name === label.name.toUpperCase()) ? name.toUpperCase() : name;
+}
+
+// Shows the labels that match the search, and returns the index of the best.
 function filterLabels() {
-  const wanted = $("search").value.trim().toLowerCase();
+  const wanted = typedName().toLowerCase();
   const names = labels.map(({ name }) => name.toLowerCase());
   names.forEach((name, i) => ($("labels").children[i].hidden = !name.includes(wanted)));
+  $("other").hidden = !!wanted;
+  $("add").hidden = !wanted || names.includes(wanted) || (mode === "entities" && wanted === "o");
+  $("add").textContent = `Add ${typedName()} as a new label`;
   const tests = [(n) => n === wanted, (n) => n.startsWith(wanted), (n) => n.includes(wanted)];
   return tests.map((test) => names.findIndex(test)).find((i) => i >= 0);
 }
 
-function showSearch(shown) {
-  Object.assign($("search"), { value: "", hidden: !shown && labels.every(({ key }) => key) });
+function showSearch(shown, value = "") {
+  Object.assign($("search"), { value, hidden: !shown && labels.length <= LETTERS });
   filterLabels();
   $(shown ? "search" : "sentence").focus({ preventScroll: true });
 }
@@ -225,11 +270,18 @@ function letterOf(event) {
 
 function actionFor(event) {
   const click = (id) => () => $(id).click();
-  if (event.ctrlKey || event.metaKey) return { z: click("undo"), s: download }[letterOf(event)];
-  const always = { Enter: accept, PageUp: click("back"), PageDown: click("next") }[event.key];
+  if (event.ctrlKey || event.metaKey) {
+    const z = click(event.shiftKey ? "redo" : "undo");
+    return { z, y: click("redo"), s: download }[letterOf(event)];
+  }
+  const always = { Enter: accept, PageUp: click("back"), PageDown: click("forward") }[event.key];
   if (always || !items[at] || event.altKey) return always;
-  const label = labels.findIndex(({ key }) => key && key === letterOf(event));
-  if (label >= 0) return () => mark(label);
+  // A capital, or a letter that no label has, starts a label's name. The rest of it must not be
+  // taken for answers.
+  const isCapital = /^\p{Lu}$/u.test(event.key) && !event.getModifierState("CapsLock");
+  const label = labels.find(({ key }) => key && key === letterOf(event));
+  if (label && !isCapital) return () => mark(label.name);
+  if (/^\p{L}$/u.test(event.key)) return () => showSearch(true, event.key);
   if (event.key === "/") return () => showSearch(true);
   if (mode === "token") return undefined;
   if (/^\d$/.test(event.key)) return () => typeDigit(event.key, event.timeStamp);
@@ -260,11 +312,17 @@ document.addEventListener("keydown", (event) => {
 });
 
 $("search").addEventListener("input", filterLabels);
-$("search").addEventListener("keydown", ({ key, target }) => {
-  const label = target.value.trim() ? filterLabels() : undefined;
-  if (key === "Enter" && label !== undefined) $("labels").children[label].click();
-  if (key === "Escape") showSearch(false);
+$("search").addEventListener("keydown", (event) => {
+  if (event.key === "Escape") showSearch(false);
+  if (event.key !== "Enter" || event.isComposing || !typedName()) return;
+  event.preventDefault();
+  const label = filterLabels();
+  if (label === undefined) $("add").focus(); // It takes a second Enter, since this may be a slip.
+  else $("labels").children[label].click();
 });
+
+// After a click on the help, Enter and Space are for the sentence again.
+$("help").addEventListener("click", ({ detail }) => detail && showSearch(false));
 
 function onWord(type, action) {
   $("sentence").addEventListener(type, (event) => {
@@ -292,23 +350,32 @@ onWord("pointerup", (word, { pointerType }) => {
   if (pointerType !== "mouse") press(word, mode === "entities" && selection?.pressed >= 0);
 });
 
+// The second click of a double click or tap must not answer what the first has brought into view.
 function onClick(button, action) {
-  button?.addEventListener("click", () => {
+  button?.addEventListener("click", ({ detail, timeStamp }) => {
+    const [name, before] = [typedName(), at];
     showSearch(false); // Enter is for the sentence again, and not for this button.
-    act(action);
+    const isAnswer = detail > 0 && button.matches("#labels button, #accept");
+    if (isAnswer && (detail > 1 || timeStamp - answered < GLANCE)) return;
+    act(() => action(name));
+    if (isAnswer && at !== before) answered = timeStamp;
   });
 }
 
-labels.forEach(({ name, key }, label) => {
-  const hint = key ? [" ", element("kbd", {}, key.toUpperCase())] : [];
-  const button = element("button", {}, element("bdi", {}, name), ...hint);
-  colour(button, label);
-  onClick(button, () => mark(label));
-  $("labels").append(button);
-});
-const buttons = { accept, undo, download, back: () => turn(-1), next: () => turn(1) };
+labels.forEach(labelButton);
+const buttons = {
+  accept,
+  download,
+  back: () => turn(-1),
+  forward: () => turn(1),
+  undo: () => takeBack(edits.undo, edits.redo),
+  redo: () => takeBack(edits.redo, edits.undo),
+  remove: () => mark(),
+  deselect: () => go(at),
+  add: (name) => addLabel(name) ?? mark(name),
+  other: () => showSearch(true),
+};
 for (const [id, action] of Object.entries(buttons)) onClick($(id), action);
-onClick($("remove"), () => mark());
 addEventListener("storage", ({ key }) => key === request.storage && act(restore)); // Another tab.
 
 act(() => {
