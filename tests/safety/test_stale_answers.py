@@ -160,11 +160,12 @@ def test_data_count_and_a_stated_fingerprint_overrides_them():
 def test_the_fingerprint_is_the_same_in_every_process():
     script = """
 import logging, random, re, threading, jinja2
-from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction import DictVectorizer, text
 from seqrisk.taggers.adapters.fingerprint import Fingerprint
 names = set("abcdefgh")
 data = [logging.getLogger(), {name: object() for name in names}, {(n, 1): 0 for n in names}]
 data += [random.Random(), threading.Lock(), re.compile("a"), jinja2.Template("{{ a }}")]
+data += [text.CountVectorizer(stop_words=["aa"]).fit(["aa bb"])]
 data += [DictVectorizer().fit([dict.fromkeys(sorted(names), 1)])]
 print(Fingerprint(lambda words: [data, names, words[0] in {"x", "y", "z"}]).value)
 """

@@ -40,7 +40,18 @@ _MACHINERY = {
 }
 # What lies behind these modules' objects cannot be seen from here.
 _CONNECTIONS = {
-    *("_io", "aiohttp", "botocore", "grpc", "http", "httpx", "requests", "socket", "sqlite3"),
+    *(
+        "_io",
+        "aiohttp",
+        "botocore",
+        "grpc",
+        "http",
+        "httpx",
+        "httpx2",
+        "requests",
+        "socket",
+        "sqlite3",
+    ),
     *("ssl", "subprocess", "urllib", "urllib3"),
 }
 _READS = {"open", "load", "loadtxt", "read_bytes", "read_csv", "read_text"}
@@ -213,6 +224,8 @@ class _Walk:
         if state := object.__getstate__(value) if _has_attributes(kind) else None:
             if not self._is_library(kind):
                 self._note_files(*getattr(value, "__dict__", {}).values())
+            elif isinstance(state, dict):  # Private numbers are addresses, counters and clocks.
+                state = {k: v for k, v in state.items() if k[0] != "_" or not isinstance(v, Number)}
             return [kind, state]
         try:
             reduced = copyreg.dispatch_table.get(kind, methodcaller("__reduce_ex__", 4))(value)

@@ -2,9 +2,8 @@
 
 import ast
 import hashlib
-import site
+import re
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -45,7 +44,7 @@ class OwnCode:
         if module not in self._paths:
             package = module.partition(".")[0]
             path = None if package in _NEVER_OWN else _source(module)
-            is_own = path and (package == self._package or not _is_installed(path))
+            is_own = path and (package == self._package or not _is_installed(module, path))
             self._paths[module] = path if is_own else None
         return self._paths[module]
 
@@ -64,13 +63,19 @@ def _source(module: str) -> Path | None:
     return path if path.suffix == ".py" and path.is_file() else None
 
 
-def _is_installed(path: Path) -> bool:
-    return "site-packages" in path.parts or any(map(path.is_relative_to, _library_folders()))
+def _is_installed(module: str, path: Path) -> bool:
+    """Tell whether it is with the installed packages, or was put elsewhere by `pip --target`."""
+    if {"site-packages", "dist-packages"} & set(path.parts):
+        return True
+    depth = module.count(".") + (path.name == "__init__.py")
+    top = [path, *path.parents][: depth + 1][-1]
+    return top.name in _pip_put(top.parent)
 
 
 @cache
-def _library_folders() -> list[str]:
-    return [sysconfig.get_path("stdlib"), *site.getsitepackages()]
+def _pip_put(folder: Path) -> set[str]:
+    records = (record.read_text("utf-8", "replace") for record in folder.glob("*.dist-info/RECORD"))
+    return {re.split("[/,]", line)[0] for record in records for line in record.splitlines()}
 
 
 def _parse(module: str, path: Path) -> tuple[str, set[str]]:

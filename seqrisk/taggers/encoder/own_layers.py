@@ -12,6 +12,7 @@ import numpy as np
 
 from seqrisk._base.arrays import runs_of
 from seqrisk._base.errors import InputError
+from seqrisk._base.interrupts import stop_if_asked
 from seqrisk.taggers.adapters.foreign import calling, evaluating
 from seqrisk.taggers.encoder import devices, pretrained
 from seqrisk.taggers.encoder.middle_layers import layers_of
@@ -72,6 +73,7 @@ class OwnLayers:
         outputs: dict[Output, Any] = {}
         with evaluating(self.model):
             for given in inputs(pieces, self.frame, devices.pieces_at_once(self.model)):
+                stop_if_asked()
                 run = partial(self._forward, given, with_vectors)
                 for output, rows in devices.with_room(self.model, run).items():
                     if output not in outputs:
