@@ -20,6 +20,7 @@ from seqrisk._base.interrupts import interrupted
 from seqrisk._base.version import __version__
 from seqrisk.cli import (
     adapt,
+    calibrate,
     compare,
     completion,
     convert,
@@ -94,7 +95,7 @@ def cli() -> None:
     """
 
 
-_ABOUT_TAGGERS = [demo, estimate, adapt, sample, compare, score, tag, train]
+_ABOUT_TAGGERS = [demo, estimate, adapt, sample, calibrate, compare, score, tag, train]
 _OTHERS = [convert, corpora, completion]
 for _module in _ABOUT_TAGGERS + _OTHERS:
     cli.add_command(_module.command)
