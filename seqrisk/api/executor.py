@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import Context
 from dataclasses import dataclass
 from itertools import chain, cycle, islice
+from tempfile import TemporaryFile
 from threading import Thread
 from typing import Any, ClassVar, TypeVar
 
@@ -42,7 +43,11 @@ def executor_for(threads: int, scheduler: Any, *, may_fork: bool) -> Executor:
 
 
 class Processes(Executor):
-    """Forked copies of this process, which unlike threads do not share the interpreter's lock."""
+    """Forked copies of this process, which unlike threads do not share the interpreter's lock.
+
+    A pool that starts new interpreters, such as loky, takes so long to import and load the kernels
+    that two cores gain nothing on a few million tokens.
+    """
 
     def map(self, function: Callable[[A], R], arguments: Iterable[A]) -> Iterator[R]:
         return on_processes(function, arguments, self.threads)
@@ -69,7 +74,7 @@ class Cluster(Executor):
 def on_processes(function: Callable[[A], R], arguments: Iterable[A], count: int) -> Iterator[R]:
     """Do what `on_threads` does. Whatever `function` changes along the way may be lost.
 
-    Each result comes back in a file in memory, since the pool would wait for ever for the rest of
+    Each result comes back in a temporary file, since the pool would wait for ever for the rest of
     a long message from a worker that was killed while it sent it.
     """
     remaining = iter(arguments)
@@ -77,9 +82,7 @@ def on_processes(function: Callable[[A], R], arguments: Iterable[A], count: int)
         yield from on_threads(function, first, count)
         return
     with ExitStack() as stack:
-        files = [os.memfd_create("result") for _ in range(2 * count)]
-        for file in files:
-            stack.callback(os.close, file)
+        files = [stack.enter_context(TemporaryFile()).fileno() for _ in range(2 * count)]
         pool = stack.enter_context(_forked(function, count))
         calls = (pool.submit(_call, *each) for each in zip(chain(first, remaining), cycle(files)))
         try:

@@ -206,3 +206,14 @@ def test_what_release_0_2_kept_of_a_function_still_serves(project):
     silent = lambda words: 1 / 0  # noqa: E731
     silent.fingerprint = str(caught[0].message).split('"')[1]
     assert seqrisk.tag(silent, [["the", "dog"]], cache="cache").tags() == [["DET", "NOUN"]]
+
+
+def test_a_project_may_be_moved(project, monkeypatch):
+    code = (
+        "import pathlib\nP = pathlib.Path(__file__).with_name('t')\ntag = lambda w: P.read_text()"
+    )
+    found = set()
+    for folder in "here", "there":
+        monkeypatch.syspath_prepend(Path(folder).absolute())
+        found.add(Fingerprint(project({f"{folder}/my_tagger.py": code, f"{folder}/t": "A"})).value)
+    assert len(found) == 1

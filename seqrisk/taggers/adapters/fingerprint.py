@@ -9,10 +9,12 @@ import dis
 import hashlib
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from functools import partial
+from io import IOBase
 from numbers import Number
 from operator import methodcaller
 from pathlib import Path, PurePath
@@ -33,27 +35,14 @@ _DEPTH = 100  # References in a row.
 _LIBRARY_DEPTH = 4  # Libraries' objects within each other. Further in lies no more of the model.
 _LONGEST_PATH = 1000
 # These modules' objects differ from run to run, and are no part of a model.
-_MACHINERY = {
-    *("_asyncio", "_contextvars", "_queue", "_random", "_thread", "_weakrefset", "asyncio"),
-    *("concurrent", "itertools", "logging", "multiprocessing", "queue", "random", "threading"),
-    *("tqdm", "weakref"),
-}
-# What lies behind these modules' objects cannot be seen from here.
-_CONNECTIONS = {
-    *(
-        "_io",
-        "aiohttp",
-        "botocore",
-        "grpc",
-        "http",
-        "httpx",
-        "httpx2",
-        "requests",
-        "socket",
-        "sqlite3",
-    ),
-    *("ssl", "subprocess", "urllib", "urllib3"),
-}
+_MACHINERY = re.compile(
+    "asyncio|concurrent|contextvars|itertools|logging|multiprocessing|queue|random|thread(ing)?"
+    "|tqdm|weakref(set)?"
+)
+# What lies behind these modules cannot be seen from here.
+_CONNECTIONS = re.compile(
+    "aiohttp|botocore|grpc|http|httpx2?|requests|socket|sqlite3|ssl|subprocess|urllib3?"
+)
 _READS = {"open", "load", "loadtxt", "read_bytes", "read_csv", "read_text"}
 _WRITES = {"dump", "save", "to_csv", "write", "write_bytes", "write_text", "writelines", "writer"}
 
@@ -65,7 +54,7 @@ class Fingerprint:
         self._function, root = function, getattr(function, "func", function)
         module = str(getattr(root, "__module__", ""))
         self.name = f"{module}:{getattr(root, '__qualname__', type(root).__qualname__)}"
-        self._code = OwnCode(module.partition(".")[0])
+        self._code = OwnCode(module)
         self._files: dict[Path, str] = {}
         self.left_out: set[str] = set()
         self.value = self.now()
@@ -154,7 +143,7 @@ class _Walk:
         elif id(value) not in self._seen:
             self._seen[id(value)] = value
             kind, outer = type(value), self._client
-            if self._is_library(kind) and _package(kind) not in sys.stdlib_module_names:
+            if self._is_library(kind) and not _is_standard(kind.__module__):
                 self._client, libraries = outer or _title(kind), libraries - 1
             members = self._members(value, depth) if libraries >= 0 else []
             yield f"{kind.__qualname__} of {len(members)}"
@@ -196,14 +185,14 @@ class _Walk:
             return [value.func, value.args, value.keywords]
         if isinstance(value, PurePath):
             self.files.append(Path(value))
-            return [_place(value)]
+            return [self._code.relative(str(value))]
         return self._object_members(value)
 
     def _object_members(self, value: Any) -> list[Any]:
         kind = type(value)
-        if _package(kind) in _MACHINERY:
+        if _MACHINERY.fullmatch(_package(kind)):
             return []
-        if _package(kind) in _CONNECTIONS or value is os.environ:
+        if _CONNECTIONS.fullmatch(_package(kind)) or isinstance(value, IOBase | type(os.environ)):
             if value is not sys.stdout and value is not sys.stderr:
                 self._leave_out(kind)
             return []
@@ -266,7 +255,7 @@ class _Walk:
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
         values = [*defaults, *cells, *self._used(function.__globals__, names, set())]
         self._note_files(*values)
-        values = [_place(PurePath(v)) if _is_absolute(v) else v for v in values]
+        values = [self._code.relative(v) if isinstance(v, str) else v for v in values]
         return [function.__code__, *imported, *values, vars(function)]
 
     def _used(self, variables: dict[str, Any], names: set[str], done: set[str]) -> Iterator[Any]:
@@ -280,7 +269,7 @@ class _Walk:
 
     def _module(self, name: str) -> str:
         self.modules.add(name)
-        if (package := name.partition(".")[0]) in _CONNECTIONS:
+        if _CONNECTIONS.fullmatch(package := name.partition(".")[0]):
             self.left_out.add(f"what it reaches through {package}")
         return name
 
@@ -297,7 +286,7 @@ class _Walk:
         if name == "__main__" or name in self._code:
             return False
         module = sys.modules.get(name)
-        return name.partition(".")[0] in sys.stdlib_module_names or hasattr(module, "__file__")
+        return _is_standard(name) or hasattr(module, "__file__")
 
     def _note_files(self, *values: Any) -> None:
         for value in values:
@@ -340,21 +329,16 @@ def _is_internal(name: str) -> bool:
     return name.startswith(("__", "_abc_")) and name not in ("__doc__", "__annotations__")
 
 
-def _is_absolute(value: Any) -> bool:
-    return isinstance(value, str) and os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
-
-
-def _place(path: PurePath) -> str:
-    """Return a path from the working directory, so that a project's folder may be moved."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+def _is_standard(module: str) -> bool:
+    return str(module).partition(".")[0] in sys.stdlib_module_names
 
 
 def _package(kind: type) -> str:
-    return str(kind.__module__).partition(".")[0]
+    return str(kind.__module__).partition(".")[0].lstrip("_")
 
 
 def _title(kind: type) -> str:
-    return f"{_package(kind).lstrip('_')}.{kind.__name__}"
+    return f"{_package(kind)}.{kind.__name__}"
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -156,7 +156,7 @@ class FunctionTagger(Tagger, ABC):
             warn(
                 f"{self.answers.folder} holds {earlier[adopted]:,} answers under an earlier "
                 f"fingerprint of {self.name}. They are kept, but the function is asked again. If "
-                "it still answers as it did, adopt them: "
+                "it still answers as it did, adopt them, until its next change, with: "
                 f'function.fingerprint = "{ADOPTING}{adopted}"'
             )
         is_unchanged = self.answers.original(self.state.now()) == self.answers.fingerprint

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -21,13 +22,20 @@ class OwnCode:
     Each file is read once, so an edit during a run is not taken for part of that run.
     """
 
-    def __init__(self, package: str) -> None:
-        self._package = package
+    def __init__(self, module: str) -> None:
+        """Take the function's module."""
+        self._package = module.partition(".")[0]
+        script = getattr(sys.modules.get(module), "__file__", None)
+        self._folder = script and f"{Path(script).parent}{os.sep}"
         self._parsed: dict[str, tuple[str, set[str]]] = {}  # A module's hash and imports.
         self._paths: dict[str, Path | None] = {}
 
     def __contains__(self, module: str) -> bool:
         return self._path(module) is not None
+
+    def relative(self, path: str) -> str:
+        """Return a path from the function's folder, if it is in there: projects get moved."""
+        return path.removeprefix(self._folder or "")
 
     def digests(self, modules: Iterable[str]) -> list[str]:
         """Return the hashes of those that are the user's, and of all such that they import."""
