@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from seqrisk._base.errors import option
@@ -77,7 +77,7 @@ def span_key(layout: Layout, sample: Sample) -> str | None:
     is_quoted = names.plain(roles.quote or "").startswith(("entity", "mention", "span"))
     if not text or not type or not (roles.end or is_quoted):
         return None
-    rows = [row for row in sample if row.get(type) not in EMPTY][:_EXAMPLES]
+    rows = list(islice((row for row in sample if row.get(type) not in EMPTY), _EXAMPLES))
     if not all(isinstance(row[type], str) and not spans.is_packed(row[type]) for row in rows):
         return None
     fits = [_share_in(str(row.get(text)), _parsed([as_span(row, text, type)], "")) for row in rows]
@@ -92,41 +92,50 @@ def as_span(row: Mapping[str, Any], text: str, type: str) -> dict[str, Any]:
 
 def layer_of(layout: Layout, key: str, sample: Sample) -> Layer | None:
     """Tell what a key holds. Under a name that does not announce them, labels must be evident."""
-    options = layout.options
+    options, name = layout.options, names.plain(key)
     is_named = names.is_for_labels(key) or key in (options.column, options.prediction_column)
     is_meant = is_named or names.is_output(key)
-    is_certain = names.plain(key).removesuffix("s") in ("prediction", "suggestion", "pred")
-    rows = [row for row in sample if row.get(key) not in EMPTY][:_EXAMPLES]
+    rows = list(islice((row for row in sample if row.get(key) not in EMPTY), _EXAMPLES))
     values = [_unpacked(row[key]) for row in rows]
-    if is_meant and _has(sample, key, list | dict | str) and all(v in ([], {}) for v in values):
-        return Layer("nothing") if values or _has(sample, key, list | dict) else None
+    if is_meant and (rows or _has(sample, key, list | dict)) and all(v in EMPTY for v in values):
+        return Layer("nothing")
     if any(map(is_nested, values)):
-        texts = [_text(layout, row) for row in rows]
-        found = [_parsed(value, text) for value, text in zip(values, texts, strict=True)]
-        share = sum(map(_share_in, texts, found)) / len(rows)
-        is_flat = all(
-            isinstance(v, dict) and not any(map(is_nested, ([i] for i in v.values())))
-            for v in values
-        )
-        if share > 0 if is_meant else share > 0.5 and not is_flat:
-            types = frozenset(mention.label for own in found for mention in own or ())
-            return Layer("spans", types, is_entities=True)
-        if is_meant and all(own == [] for own in found):
-            return Layer("nothing")
-        return _NOT_UNDERSTOOD if is_named or (is_meant and _has(rows, key, str | list)) else None
+        is_answer = is_named or (is_meant and _has(rows, key, str | list))
+        return _spans(layout, rows, values, is_meant) or (_NOT_UNDERSTOOD if is_answer else None)
+    is_owed = name in ("prediction", "predictions", "pred", "preds", "suggestions")
+    is_owed = is_owed or (bool(rows) and name in ("spans", "entities", "ents"))
+    is_owed = is_owed or (names.is_prediction(key) and _has(rows, key, list))
+    return _tags(layout, rows, values, is_named) or (_NOT_UNDERSTOOD if is_owed else None)
+
+
+def _spans(layout: Layout, rows: Sample, values: Sequence[Any], is_meant: bool) -> Layer | None:
+    """Unless they are meant to be spans, most must fit the text, and none be like `{"a": "b"}`."""
+    texts = [_text(layout, row) for row in rows]
+    found = list(map(_parsed, values, texts))
+    share = sum(map(_share_in, texts, found)) / len(rows)
+    is_flat = all(
+        isinstance(v, dict) and {list, dict}.isdisjoint(map(type, v.values())) for v in values
+    )
+    if share > 0 if is_meant else share > 0.5 and not is_flat:
+        types = frozenset(mention.label for own in found for mention in own or ())
+        return Layer("spans", types, is_entities=True)
+    return Layer("nothing") if is_meant and all(own == [] for own in found) else None
+
+
+def _tags(layout: Layout, rows: Sample, values: Sequence[Any], is_named: bool) -> Layer | None:
+    """One for each word, with two of three signs: a name for tags, their spelling, and a list."""
     lists = [value.split() if isinstance(value, str) else value for value in values]
-    if rows and all(isinstance(tags, list) for tags in lists):
-        n_fitting = sum(len(t) == _n_words(layout, r) for r, t in zip(rows, lists, strict=True))
-        tags = [str(tag) for tag in chain.from_iterable(lists) if tag is not None]
-        layer = Layer.of_tags(tags)
-        is_many = len(tags) > len(rows) or _has(rows, key, list)
-        if 2 * n_fitting > len(rows) and is_many + is_named + names.are_tags(tags) >= 2:
-            return layer
-        if is_named and layer.is_entities and len(tags) > len(rows):
-            return layer
-    is_certain = is_certain or (names.is_prediction(key) and _has(rows, key, list))
-    is_certain = is_certain or bool(rows and names.plain(key) in ("spans", "entities", "ents"))
-    return _NOT_UNDERSTOOD if is_certain else None
+    if not rows or not all(isinstance(tags, list) for tags in lists):
+        return None
+    n_fitting = sum(len(own) == _n_words(layout, row) for row, own in zip(rows, lists, strict=True))
+    if not is_named and 2 * n_fitting <= len(rows):
+        return None
+    tags = [str(tag) for tag in chain.from_iterable(lists) if tag is not None]
+    layer, are_several = Layer.of_tags(tags), len(tags) > len(rows)
+    signs = is_named + names.are_tags(tags) + (are_several or lists == values)
+    if 2 * n_fitting > len(rows):
+        return layer if signs >= 2 else None
+    return layer if layer.is_entities and are_several else None  # Reading names the misfit.
 
 
 def _has(sample: Sample, key: str, kind: Any) -> bool:
@@ -167,8 +176,9 @@ def _n_words(layout: Layout, row: Mapping[str, Any]) -> int:
 
 def _share_in(text: str, mentions: Sequence[Mention] | None) -> float:
     """Return the share of the mentions that could be placed in the text."""
+    folded = text.casefold()
     fits = [
-        start < end <= len(text) if start >= 0 else (quote or "").casefold() in text.casefold()
+        start < end <= len(text) if start >= 0 else (quote or "").casefold() in folded
         for start, end, _, quote, *_ in mentions or ()
     ]
     return sum(fits) / max(len(fits), 1)

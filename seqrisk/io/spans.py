@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from numbers import Real
@@ -117,81 +117,82 @@ def roles(keys: tuple[str, ...]) -> Roles:
 def _mentions(value: Any, text: str, type: str | None) -> Iterator[Mention]:
     """`type` is the key that the value stands under, in an object such as `{"PER": ["Ada"]}`."""
     value = unpacked(value)
-    if isinstance(value, list | tuple):
-        for item in value:
-            if isinstance(item := unpacked(item), list | tuple):
-                yield _of_tuple(item, text, type)
-            else:
-                yield from _mentions(item, text, type)
-    elif isinstance(value, Mapping):
-        yield from _of_object(value, text, type)
-    elif isinstance(value, str) and type:
-        yield Mention(-1, -1, type, value)
-    else:
-        raise _no_span(value)
+    for item in map(unpacked, value) if isinstance(value, list) else [value]:
+        if isinstance(item, dict):
+            yield from _of_object(item, text, type)
+        elif isinstance(item, list):
+            yield _of_tuple(item, text, type)
+        elif isinstance(item, str) and type:
+            yield Mention(-1, -1, type, item)
+        else:
+            raise _no_span(item)
 
 
-def _of_object(value: Mapping[str, Any], text: str, type: str | None) -> Iterator[Mention]:
+def _of_object(value: dict[str, Any], text: str, type: str | None) -> Iterator[Mention]:
+    """An object is one span, or has a column for each key of its spans, or groups them."""
     keys = roles(tuple(value))
     for inner in () if keys.end else value.values():
-        if isinstance(inner, Mapping) and (inner_keys := roles(tuple(inner))).end:
-            value = inner if inner_keys.type else {**value, **inner}  # Its place, or all of it.
-            keys = roles(tuple(value))
-            break
+        if isinstance(inner, dict) and (own := roles(tuple(inner))).end:  # Its place, or all of it.
+            return _of_object(inner if own.type else value | inner, text, type)
     held: list[Any] = [value[key] if key else None for key in keys]
+    start, end, types, quote, _ = held
+    if _is_pair(start) and not keys.end:
+        held[:2] = held[0]
+    if _is_whole(held[1]) or (types and isinstance(quote, str)):
+        return _of_span(value, keys, held, text, type)
+    lists = {key: item for key, item in value.items() if isinstance(item, list)}
+    if {keys.type, keys.quote} <= lists.keys() or (
+        keys.end in lists and all(map(_is_whole, end or "x"))
+    ):
+        rows = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+        return _mentions(rows, text, type)
+    is_quoted = isinstance(quote, str) and (type or keys.quote != "name")  # A type may be `name`.
+    if not lists and (is_quoted or isinstance(types, str)):
+        return _of_span(value, keys, held, text, type)
+    return _of_groups(value, text)
+
+
+def _of_span(
+    value: dict[str, Any], keys: Roles, held: Sequence[Any], text: str, type: str | None
+) -> Iterator[Mention]:
+    """`held` has the value of each role."""
     start, end, types, quote, score = held
-    if isinstance(start, list | tuple) and len(start) == 2 and end is None:
-        (start, end), quote = start, None if quote is start else quote
-    if isinstance(start if keys.end else types and quote, list):  # A column for each key.
-        rows = zip(*(column for column in value.values() if isinstance(column, list)), strict=True)
-        listed = [key for key in value if isinstance(value[key], list)]
-        yield from _mentions([dict(zip(listed, row, strict=True)) for row in rows], text, type)
+    quote = quote if isinstance(quote, str) else None
+    if "answer" in value and names.is_rejection(value["answer"]):
         return
-    has_lists = any(isinstance(item, list) and key != keys.type for key, item in value.items())
-    is_string = isinstance(quote, str) and (types or (type and not has_lists))
-    if not _is_whole(end) and not is_string:
-        if keys.end or (
-            not has_lists and isinstance(types or (quote if keys.quote != "name" else None), str)
-        ):
-            raise _no_span(value)
-        yield from _of_groups(value, text)
-        return
-    if names.is_rejection(value.get("answer")):
-        return
-    if not (_is_whole(start) and _is_whole(end)):
-        if not isinstance(quote, str) or start not in (None, "", -1, quote):
-            raise _no_span(value)
-        start = end = -1
-    else:
+    if _is_whole(start) and _is_whole(end):
         start, end = int(float(start)), int(float(end))
         end += start if "len" in (keys.end or "").lower() else 0
         # A tokenizer has rewritten transformers' `word`, and Rasa's `value` may be a synonym.
         if (keys.quote == "word" and keys.score) or (keys.quote, keys.type) == ("value", "entity"):
             quote = None
         if not keys.type and not type:  # Under unknown keys, the strings tell for themselves.
-            strings = [
-                item for key, item in value.items() if isinstance(item, str) and key not in keys
+            rest = [
+                item for key, item in value.items() if key not in keys and isinstance(item, str)
             ]
-            _, _, types, found, *_ = _of_tuple([start, end, *strings], text, None)
-            quote = quote or found
+            found = _of_tuple([start, end, *rest], text, None) if rest else None
+            types, quote = found and found.label, quote or (found and found.quote)
+    elif quote is not None and start in (None, "", -1, quote):
+        start = end = -1
+    else:
+        raise _no_span(value)
     is_piece = keys.type == "entity" and "index" in value  # Unaggregated transformers output.
     for label in types if isinstance(types, list) and types else [types or type]:
-        if isinstance(label, Mapping):  # Flair's.
+        if isinstance(label, dict):  # Flair's.
             score, label = label.get("confidence"), label.get("value")
         if not isinstance(label, str) or not label.strip():
             raise _no_span(value)
-        quote = quote if isinstance(quote, str) else None
-        yield Mention(start, end, label.strip(), quote, _score([score]), is_piece)
+        yield Mention(start, end, label.strip(), quote, _score(score), is_piece)
 
 
-def _of_groups(value: Mapping[str, Any], text: str) -> Iterator[Mention]:
+def _of_groups(value: dict[str, Any], text: str) -> Iterator[Mention]:
     """Read `{"entities": [...]}`, `{"PER": ["Ada"]}` or `{"Ada": "PER"}`."""
     if key := names.find([key for key in value if value[key] is not None], names.SPANS):
         yield from _mentions(value[key], text, None)
         return
-    has_lists = any(isinstance(item, list | Mapping) for item in value.values())
+    has_lists = any(isinstance(item, list | dict) for item in value.values())
     for key, item in value.items():
-        if isinstance(item, list | Mapping):
+        if isinstance(item, list | dict):
             yield from _mentions(item, text, key)
         elif not has_lists and item not in (None, ""):
             yield _of_tuple([key, item], text, None)
@@ -201,34 +202,46 @@ def _of_groups(value: Mapping[str, Any], text: str) -> Iterator[Mention]:
 
 def _of_tuple(value: Sequence[Any], text: str, type: str | None) -> Mention:
     """Read offsets, a type, a quote and a score, in any order."""
-    items = [
-        part for item in value for part in (item if isinstance(item, list | tuple) else [item])
+    items = [x for item in value for x in (item if _is_pair(item) else [item])]
+    places = [i for i, item in enumerate(items) if not isinstance(item, str) and _is_whole(item)][
+        :2
     ]
-    numbers = [i for i, item in enumerate(items) if not isinstance(item, str) and _is_whole(item)]
-    if len(numbers) < 2:
-        numbers = [i for i, item in enumerate(items) if _is_whole(item)][-2:]
-    numbers = numbers[:2] if len(numbers) > 1 else []
-    start, end = [int(float(items[i])) for i in numbers] or [-1, -1]
-    rest = [item for i, item in enumerate(items) if i not in numbers]
-    strings = [item for item in rest if isinstance(item, str) and item.strip()]
+    if len(places) < 2:  # A data frame may have made strings of them.
+        places = [i for i, item in enumerate(items) if _is_whole(item)][-2:]
+    places = places if len(places) == 2 else []
+    start, end = [int(float(items[i])) for i in places] or [-1, -1]
+    rest = [item for i, item in enumerate(items) if i not in places and item not in (None, "")]
+    strings = [item for item in rest if isinstance(item, str)]
+    numbers = [item for item in rest if isinstance(item, Real)]
     covered, quote = text[start:end], None
     if len(strings) > 1 or (strings and (type or (" " in covered and covered in strings))):
         quote = max(strings, key=lambda s: (s == covered, s in text, not s.isupper(), s.istitle()))
-        if numbers and quote not in text and strings[0] != items[0]:
-            quote = None if re.search(r"\d", strings[1 % len(strings)]) else quote  # Its id.
-        strings.remove(quote or strings[-1])
-    is_odd = any(isinstance(item, Mapping) or item == -1 for item in rest if not quote)
-    if is_odd or not (strings or type) or not (numbers or quote):
-        raise _no_span(value[0] if len(value) == 1 else value)
-    return Mention(start, end, (strings[0] if strings else type or "").strip(), quote, _score(rest))
+        is_id = (
+            places
+            and quote not in text
+            and items[0] not in strings
+            and re.search(r"\d", strings[-1])
+        )
+        strings.remove(strings[-1] if is_id else quote)
+        quote = None if is_id else quote
+    label = (strings[0] if strings else type or "").strip()
+    is_several = len(strings) > 2 or any(isinstance(item, list) for item in rest)
+    if is_several or not label or not (places or quote):
+        raise _no_span(value)
+    return Mention(start, end, label, quote, _score(next(iter(numbers), None)))
 
 
 def _is_whole(value: Any) -> bool:
     return value >= 0 if type(value) is int else bool(_WHOLE.fullmatch(str(value)))
 
 
-def _score(values: Sequence[Any]) -> float | None:
-    return next((float(v) for v in values if isinstance(v, Real) and v == v and v != -1), None)
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(map(_is_whole, value))
+
+
+def _score(value: Any) -> float | None:
+    is_number = value is not None and isinstance(value, Real) and value == value and value != -1
+    return float(value) if is_number else None
 
 
 def _no_span(value: Any) -> ValueError:

@@ -29,7 +29,7 @@ from seqrisk.corpus.schemes import (
     split_tags,
 )
 from seqrisk.io.spans import parse
-from seqrisk.taggers.protocol import PlainTagging, Span
+from seqrisk.taggers.protocol import PlainTagging, Span, span_scores
 
 _RARE_SHARE, _RARE_TOKENS = 0.02, 3  # Up to this many unforeseen tags do not stop the work.
 
@@ -145,14 +145,10 @@ def answered_spans(answer: Any, text: str) -> tuple[list[document.Span], list[st
 
 def token_scores(batch: Corpus, spans: SentenceSpans) -> dict[Span, float]:
     """Return the spans' scores by token. Spans that touch the same tokens add theirs."""
-    scores: dict[Span, float] = {}
-    for span, tokens in placed(batch, spans):
-        if tokens:
-            key = tokens.start, tokens.stop, span.label
-            scores[key] = min(
-                1.0, scores.get(key, 0.0) + (1.0 if span.score is None else span.score)
-            )
-    return scores
+    found = ((span, tokens) for span, tokens in placed(batch, spans) if tokens)
+    return span_scores(
+        ((t.start, t.stop, s.label), 1.0 if s.score is None else s.score) for s, t in found
+    )
 
 
 def has_scores(spans: Iterable[Sequence[document.Span] | None]) -> bool:

@@ -18,7 +18,7 @@ from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.document import Span
 from seqrisk.corpus.text import Summary, Text
 from seqrisk.io.layout import Options
-from seqrisk.io.sources import FileOptions, Source, layouts, load
+from seqrisk.io.sources import FileOptions, Source, layouts
 from seqrisk.taggers.adapters.outputs import (
     Survey,
     as_tagging,
@@ -68,15 +68,6 @@ def stored(
     if doubts:
         doubts.setdefault(Summary.of(output), next(iter(doubts.values())))
     return replace(from_corpus(output, loading.get("tags"), name), doubts=doubts)
-
-
-def read_predictions(
-    names: str, column: str | None, gold_column: str | None, encoding: str | None
-) -> Corpus:
-    options = Options(encoding=encoding, column=gold_column, prediction_column=column)
-    paths = prediction_paths(names)
-    stored(paths, {"prediction_column": column, "column": gold_column, "encoding": encoding})
-    return load(paths, replace(options, predicted=True))
 
 
 def from_corpus(
