@@ -15,7 +15,8 @@ import numpy as np
 
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.checks import MAX_LINE_BYTES
-from seqrisk.io.decoding import File, after_last_line
+from seqrisk.io import names
+from seqrisk.io.decoding import HEAD_BYTES, File, after_last_line
 
 _SEPARATORS = "\t,;|"
 _SNIFFED_ROWS = 200
@@ -49,8 +50,8 @@ class Dialect:
     def with_text(self, column: int, head: str) -> "Dialect":
         """Read this column as it is written, since character offsets count all of it."""
         tight = replace(self, is_padded=False)
-        names = next((row for row in tight.first_rows(head) if len(row) > column), [])
-        return replace(self if any(name[:1] == " " for name in names) else tight, text=column)
+        header = next((row for row in tight.first_rows(head) if len(row) > column), [])
+        return replace(self if any(name[:1] == " " for name in header) else tight, text=column)
 
     def agreement(self, head: str) -> int:
         bare = Dialect(self.separator, quoted=self.separator != "\t")
@@ -176,7 +177,10 @@ def _unguarded(cell: str, padding: str = " ") -> str:
 
 
 def _has_quoted_cells(head: str) -> bool:
-    if not re.search(r'(?:^|\t)"', head, re.MULTILINE) or _LONE_QUOTE.search(head):
+    if len(head.encode()) > HEAD_BYTES / 2 and head.count('"') % 2:  # It ends inside a cell.
+        head = head[: max(head.rfind('\n"'), head.rfind('\t"')) + 1] or head
+    is_word = _LONE_QUOTE.search(head) and not names.find(head.split("\n", 1)[:1], names.TEXT)
+    if is_word or not re.search(r'(?:^|\t)"', head, re.MULTILINE):
         return False
     try:
         list(islice(Dialect("\t")._reader([head.encode()], strict=True), _SNIFFED_ROWS))

@@ -85,7 +85,8 @@ def _finish_tags(corpus: Corpus, layout: Layout, lines: Ints) -> Corpus:
             f"{corpus.vocabulary[corpus.word_ids[token]][:40]!r} has no tag, and labelled text is "
             f"needed here; add the tags, or say where they are with {option('column')}.",
         )
-    _warn_of_misspellings(tagset, tag_ids, file, lines)
+    if not (options.predicted and corpus.spans):  # An extractor's types are one in any case.
+        _warn_of_misspellings(tagset, tag_ids, file, lines)
     probabilities = None if corpus.probabilities is None else corpus.probabilities_in(tagset)
     return replace(corpus, tagset=tuple(tagset), tag_ids=tag_ids, probabilities=probabilities)
 

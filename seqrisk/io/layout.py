@@ -11,7 +11,8 @@ from seqrisk.corpus.tokenizer import Tokenizer
 from seqrisk.io import names
 from seqrisk.io.decoding import File
 
-_BATCH_TOKENS, _BATCH_CHARACTERS = 50_000, 16_000_000  # Batches are cut by tokens alone.
+# Batches are cut by their tokens, so the characters that go with so many need limits of their own.
+_BATCH_TOKENS, _BATCH_CHARACTERS, _BATCH_FIELDS = 50_000, 16_000_000, 512_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +61,6 @@ class Layer(NamedTuple):
         if self.is_entities or other.is_entities:
             return self.is_entities and other.is_entities
         return 2 * len(self.tags & other.tags) >= min(len(self.tags), len(other.tags)) > 0
-
-
-_NOTHING = Layer("nothing")
 
 
 @dataclass(frozen=True)
@@ -160,19 +158,20 @@ class Layout:
         """Yield the sentences in blocks of any size."""
         if not self.file.start:
             self._check()
-        tokens = characters = 0
+        tokens = characters = in_fields = 0
         for block in self.blocks(self):
             documents = {*filter(None, block.documents or ()), *(d for _, d in block.blanks)}
             characters += sum(len(d.text) for d in documents) or sum(map(len, block.vocabulary))
-            tokens += block.n_tokens
-            if tokens >= _BATCH_TOKENS:
-                tokens = characters = 0
-            if characters > _BATCH_CHARACTERS:
+            for values in filter(None, map(block.fields.get, self.fields)):
+                in_fields += sum(map(len, dict(zip(map(id, values), values, strict=True)).values()))
+            if (tokens := tokens + block.n_tokens) >= _BATCH_TOKENS:
+                tokens = characters = in_fields = 0
+            if characters > _BATCH_CHARACTERS or in_fields > _BATCH_FIELDS:
                 raise self.error(
                     None,
-                    f"{characters:,} characters in a row hold only {tokens:,} words, which is past "
-                    f"the limit of {_BATCH_CHARACTERS:,} for every {_BATCH_TOKENS:,} words; check "
-                    "that this is text.",
+                    f"{characters + in_fields:,} characters in a row hold only {tokens:,} words, "
+                    f"which is past the limit; check that this is text, and leave out long fields "
+                    f"with {option('fields')}.",
                 )
             yield block
 
@@ -190,12 +189,19 @@ class Layout:
         """Name some columns or keys in a message."""
 
         def one(name: str) -> str:
-            number = f"column {self.names.index(name) + 1}" if name in self.names else ""
-            if name.isdigit() or self.row != "token" or not number:
-                return number if name.isdigit() else f'"{name[:40]}"'
-            return f'"{name[:40]}", {number}'
+            if name.isdigit():
+                return f"column {name}"
+            has_number = self.row == "token" and name in self.names
+            return f'"{name[:40]}"' + (
+                f", column {self.names.index(name) + 1}" if has_number else ""
+            )
 
         return " and ".join(map(one, columns[:6]))
+
+    def like(self, name: str | None) -> list[str]:
+        """Return the other layers that could be predictions of this one."""
+        own = self.layers.get(name or "")
+        return [n for n, layer in self.layers.items() if own and n != name and layer.is_like(own)]
 
     def _check(self) -> None:
         """Say what is read in place of something else, and refuse what would be a guess."""
@@ -212,22 +218,18 @@ class Layout:
             warn(
                 f'{self.file.name}: "{tags}" is read as labels, though it may be a model\'s output.'
             )
-        unread = [name for name in self.unread if self.layers.get(name, _NOTHING).is_filled]
+        unread = [
+            name for name in self.unread if name in self.layers and self.layers[name].is_filled
+        ]
         if self.row == "token":  # Parts of speech usually stand between a word and its tag.
             unread = [n for n in unread if self.layers[n].is_entities or n in self.like(tags)]
         if options.predicted and tags and tags.isdigit():  # They come after their labels.
             unread = [name for name in unread if name not in self.names[: int(tags)]]
         self.warn_of_unread(unread)
 
-    def like(self, name: str | None) -> list[str]:
-        own = self.layers.get(name or "")
-        return [n for n, layer in self.layers.items() if own and n != name and layer.is_like(own)]
-
     def _rank(self, name: str) -> tuple[int, bool, int]:
         """Layers that are named as such come first: those that are understood, then the others."""
-        order, holds = names.TAG + names.SPANS, self.layers[name].holds
-        group = {"something else": 1, "nothing": 2}.get(
-            holds, 0 if names.is_for_labels(name) else 3
-        )
-        place = order.index(names.plain(name)) if names.plain(name) in order else len(order)
-        return group, not names.is_gold(name), place
+        order, plain = names.TAG + names.SPANS, names.plain(name)
+        understood = 0 if names.is_for_labels(name) else 3
+        group = {"something else": 1, "nothing": 2}.get(self.layers[name].holds, understood)
+        return group, not names.is_gold(name), order.index(plain) if plain in order else len(order)

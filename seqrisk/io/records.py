@@ -121,6 +121,7 @@ def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
         for record in run:
             group.append(record)
             tokens += len(record.words) if record.words else 1 + len(record.text or "") // 5
+            numbers += sum(map(len, record.fields.values())) // 8  # They take as much room.
             if record.dense and isinstance(record.dense[0], list):
                 numbers += len(record.dense) * len(record.dense[0])
             if tokens >= _GROUP_TOKENS or numbers >= _GROUP_NUMBERS:

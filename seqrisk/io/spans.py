@@ -26,7 +26,7 @@ _QUOTE = (
     *("text", "entityvalue", "extractiontext", "entitytext", "entityname", "mention", "quote"),
     *("spantext", "surface", "phrase", "string", "entity", "name", "span", "value", "word"),
 )
-_WHOLE = re.compile(r"[0-9]{1,15}(\.0)?")  # 4, and the 4.0 and "4" that a data frame leaves.
+_WHOLE = re.compile(r"[0-9]{1,15}(\.0*)?|\d(\.\d+)?[eE]\+?0?\d")  # As tables also write them.
 _FENCED = re.compile(r"```[a-zA-Z]*\s*([\[{].*?)```", re.DOTALL)
 _PACKED = re.compile(r"""\s*(<\w+Array>\s*)?(\[\s*([\[\]({'"\d]|\w+\(|-\d)|\{\s*['"}])""")
 _ITEM = re.compile(

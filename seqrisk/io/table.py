@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import chain, islice
+from itertools import chain, islice, permutations, zip_longest
 from typing import Any
 
 import numpy as np
 
+from seqrisk._base.errors import warn
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.io import cells, keys, mappings, names, spans, token_rows
 from seqrisk.io.decoding import after_last_line, line_breaks
@@ -18,6 +19,7 @@ from seqrisk.io.layout import Layout
 from seqrisk.io.token_rows import Rows
 
 _TITLE_ROWS = 20  # The header may come after this many other rows.
+_MOST_UNNAMED = 5  # Without a header, so many columns are searched for sentences and their tags.
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
 
 
@@ -26,7 +28,7 @@ def decide(layout: Layout, head: str) -> Layout:
     rows = dialect.first_rows(head)
     if not any(map(any, rows)):
         return layout
-    header, skip = _header(rows, layout.options.text_column)
+    header, skip = _header(layout, rows)
     layout, body = replace(layout, names=token_rows.column_names(header)), rows[skip:]
     sample = [_values(layout, row) for row in body if any(row)]
     if not any(header) or (
@@ -57,8 +59,11 @@ def is_table(layout: Layout, head: str, *, has_tags: bool) -> bool:
         texts = [row[header.index(word)] for row in rows[at + 1 :] if len(row) == len(header)]
         if is_regular and 2 * sum(" " in text or len(text) > 20 for text in texts) > len(texts):
             return True
-    if not is_regular or _holds_sentences(rows):
-        return is_regular
+    is_clear = has_tags or len(rows) > (1 if dialect.separator == "\t" else 2)
+    if is_clear and _of_sentences(rows):
+        return True
+    if not is_regular:
+        return False
     are_words = len(rows) > 1 and 2 * sum(" " in row[0] for row in rows) < len(rows)
     if not has_tags and not (are_words and names.are_tags([row[-1] for row in rows])):
         return False
@@ -77,13 +82,18 @@ def _header_row(rows: Rows, text_column: str | None) -> int | None:
     return None
 
 
-def _header(rows: Rows, text_column: str | None) -> tuple[Sequence[str], int]:
+def _header(layout: Layout, rows: Rows) -> tuple[Sequence[str], int]:
     """Return the columns' names, which are empty if there is no header, and the rows to skip."""
-    if (at := _header_row(rows, text_column)) is not None:
+    if (at := _header_row(rows, layout.options.text_column)) is not None:
         return rows[at], at + 1
     filled = [row for row in rows if any(row) and not names.is_comment(row)] or rows
-    if _holds_sentences(filled):
-        return ["tokens", "tags"], 0
+    if called := _of_sentences(filled):
+        first = next(row for row in filled if _width(row) > 1)
+        if first is not filled[0]:
+            warn(
+                f"{layout.file.name}: the first line, {filled[0][0][:40]!r}, was left out as a title."
+            )
+        return called, rows.index(first)
     width, first = max(map(_width, filled)), [*filled[0], ""]
     is_pair = width == 2 and names.TAG_SPELLING.fullmatch(first[1])
     if is_pair or any(map(names.are_entity_tags, ([cell] for cell in first[:width] if cell))):
@@ -91,9 +101,14 @@ def _header(rows: Rows, text_column: str | None) -> tuple[Sequence[str], int]:
     return filled[0], rows.index(filled[0]) + 1
 
 
-def _holds_sentences(rows: Rows) -> bool:
-    is_pairs = max(map(_width, rows), default=0) == 2
-    return is_pairs and token_rows.are_sentences(*zip(*([*r, ""][:2] for r in rows), strict=True))
+def _of_sentences(rows: Rows) -> list[str]:
+    """Name the columns, if one holds sentences and another their tags."""
+    columns = list(zip_longest(*rows, fillvalue=""))[:_MOST_UNNAMED]
+    for words, tags in permutations(range(len(columns)), 2):
+        if token_rows.are_sentences(columns[words], columns[tags]):
+            called = {words: "tokens", tags: "tags"}
+            return [called.get(i, f"column {i + 1}") for i in range(max(map(len, rows)))]
+    return []
 
 
 def _width(row: Sequence[str]) -> int:

@@ -63,14 +63,17 @@ def _are_lists(column: Sequence[str]) -> bool:
 
 
 def are_sentences(words: Sequence[str], tags: Sequence[str]) -> bool:
-    """Tell whether each "word" has as many parts as its "tag", and these parts are tags."""
+    """Tell whether most "words" have as many parts as their "tags", and these parts are tags."""
+    if not any(" " in tag for tag in tags):
+        return False
     parts = [(len(w.split()), len(t.split())) for w, t in zip(words, tags, strict=True)]
-    alike = [n for n, n_tags in parts if n == n_tags]
-    is_regular = len(alike) >= 0.8 * len(parts) and max(alike, default=0) > 1
-    items = " ".join(tags).split()
-    return is_regular and (
-        names.are_tags(items) or 3 * len(set(items)) < len(items) >= 3 * len(tags)
+    alike, items = [n for n, n_tags in parts if n == n_tags], " ".join(tags).split()
+    are_few = 3 * max(len(set(items)), len(tags)) < len(items) and len(set(items)) < len(
+        set(" ".join(words).split())
     )
+    n_spelt = sum(bool(names.TAG_SPELLING.fullmatch(item)) for item in items)
+    are_tags = are_few or (2 * n_spelt > len(items) and any(map(str.isalpha, "".join(items))))
+    return 2 * len(alike) > len(parts) and max(alike) > 1 and are_tags
 
 
 def decide(layout: Layout, rows: Rows) -> Layout:

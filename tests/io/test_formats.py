@@ -67,6 +67,13 @@ SAME_SENTENCES = {
     "unnamed.csv": "TOKEN,NE-COARSE-LIT\nAda,B-PER\nran,O\n,\nYes,O\n",
     "pasted.conll": "Ada B-PER\nran\u00a0O\n\nYes O\n",
     "flags.csv": "TOKEN,NE,MISC\nAda,B-PER,_\nran,O,EndOfSentence\nYes,O,_\n",
+    "sentences.tsv": "# Monday\n1\tB-PER O\tAda ran\n2\tO\tYes\n",
+    "words.csv": "Text,Ner\nAda,B-PER\nran,O\n\nYes,O\n",
+    "rows.jsonl": "".join(
+        json.dumps({"sent_id": s, "word": word, "tag": tag}) + "\n"
+        for s, word, tag in [(1, "Ada", "B-PER"), (1, "ran", "O"), (2, "Yes", "O")]
+    ),
+    "word_last.conll": "B-PER NNP Ada\nO VBD ran\n\nO UH Yes\n",
     "plus.conllup": "# global.columns = ID FORM NE\n1\tAda\tB-PER\n2\tran\tO\n\n1\tYes\tO\n",
 }
 
@@ -122,6 +129,11 @@ def test_a_quoted_line_break_stays_in_its_cell(save, header, earlier):
         ["b\nc", "\n", "d"],
         [*"YZX"],
     )
+
+
+def test_the_first_lines_may_end_inside_a_quoted_text(save):
+    path = save("a.csv", "text\n" + ('"' + "It rains\n" * 900 + '"\n') * 10)
+    assert len({*read(path).fields["document"]}) == 10
 
 
 def test_a_table_of_texts_may_have_line_breaks_and_lone_quotation_marks(save):
@@ -365,8 +377,14 @@ def test_tags_do_not_reach_unlabelled_text_as_fields(save):
 
 
 def test_a_possible_title_draws_a_warning(save):
-    with pytest.warns(SeqriskWarning, match="title"):
-        open_text(save("a.tsv", "Export\n\n" + "a\tX\n" * 5))
+    for title in ("Export\n\n", "Gold labels\n", "The gold labels\n\n"):
+        with pytest.warns(SeqriskWarning, match="left out as a title"):
+            assert shown(as_labelled(save("a.txt", title + SAME_SENTENCES["columns.txt"]))) == ADA
+
+
+def test_label_studios_types_may_hold_spaces(save):
+    rows = "-DOCSTART- -X- O\nPort -X- _ B-Port Name\nEllery -X- _ I-Port Name\n"
+    assert read(save("a.conll", rows)).tagset == ("B-Port Name", "I-Port Name")
 
 
 def test_a_lone_misspelt_tag_draws_a_warning(save):

@@ -44,6 +44,14 @@ def test_endless_words_are_refused(save, monkeypatch, name, content):
         read(save(f"{name}.gz", gzip.compress(content.encode())))
 
 
+def test_so_are_endless_fields_unless_they_are_left_out(save, monkeypatch):
+    monkeypatch.setattr(layout, "_BATCH_FIELDS", 500_000)
+    path = save("a.jsonl", lines({"text": "a", "id": 1, "page": "a" * 99_999}) * 20)
+    with pytest.raises(InputError, match="leave out long fields with `fields`"):
+        read(path)
+    assert len(read(path, fields="id")) == 20
+
+
 def test_a_document_past_the_limit_is_refused_but_a_text_file_is_cut(save, monkeypatch):
     text = "It rains. " * 500_001
     with pytest.raises(InputError, match="line 2: the text is past the limit of 5,000,000 char"):
