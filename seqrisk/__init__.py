@@ -13,6 +13,7 @@ from seqrisk._base.version import __version__
 
 if TYPE_CHECKING:
     from seqrisk.api.adapt import adapt
+    from seqrisk.api.calibrate import Policy, calibrate
     from seqrisk.api.compare import compare
     from seqrisk.api.estimate import estimate
     from seqrisk.api.inspect import inspect
@@ -38,10 +39,12 @@ _HOMES = {
     "Corpus": "corpus.corpus:Corpus",
     "Gate": "monitoring.gates:Gate",
     "HMM": "taggers.linear.hmm:HMM",
+    "Policy": "api.calibrate:Policy",
     "Ranking": "estimation.ranking:Ranking",
     "Result": "estimation.result:Result",
     "adapt": "api.adapt:adapt",
     "append_history": "monitoring.history:append_history",
+    "calibrate": "api.calibrate:calibrate",
     "compare": "api.compare:compare",
     "convert": "io.writing:convert",
     "estimate": "api.estimate:estimate",
@@ -64,12 +67,14 @@ __all__ = [
     "Corpus",
     "Gate",
     "InputError",
+    "Policy",
     "Ranking",
     "Result",
     "SeqriskWarning",
     "__version__",
     "adapt",
     "append_history",
+    "calibrate",
     "compare",
     "convert",
     "estimate",

@@ -91,11 +91,11 @@ def _with_labels(
     evidences: Mapping[str, Evidence], source: Source, method: str, level: float, options: Options
 ) -> Ranking:
     """Grade all on one sample, and on the text without the items that any of them has learned."""
-    from seqrisk.labelling import Graded, Learned, Rounds, read
+    from seqrisk.labelling import Graded, Learned, Rounds, read_labels
 
     each = list(evidences.values())
     tags = [tag for evidence in each for tag in evidence.tagger.tags]
-    labels = read(source, each[0], options.get("column"), options.get("encoding"), tags)
+    labels = read_labels(source, each[0], options, tags)
     rounds = Rounds.of(labels, [Learned.of(e.tagger.lineage) for e in each], each[0].text)
     graded, results = {}, {}
     for (name, evidence), fitted in zip(evidences.items(), fit_each(each, method), strict=True):

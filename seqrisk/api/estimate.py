@@ -150,7 +150,7 @@ def _slicing(
 
 
 def _labelled_sample(labels: Source, evidence: Evidence, options: Options) -> "Rounds":
-    from seqrisk.labelling import Learned, Rounds, read
+    from seqrisk.labelling import Learned, Rounds, read_labels
 
-    found = read(labels, evidence, options.get("column"), options.get("encoding"))
+    found = read_labels(labels, evidence, options)
     return Rounds.of(found, [Learned.of(evidence.tagger.lineage)], evidence.text)

@@ -50,6 +50,7 @@ def _parameters(path, function):
             is_plain = isinstance(p.default, bool | int | float | str | None)
             where = "" if p.kind == p.KEYWORD_ONLY else f"{position}: "
             yield f"{path}({where}{p.name}{f'={p.default!r}' if is_plain else ''})"
+            yield f"{path}({where}{p.name})"  # A required argument may gain a default.
 
 
 def _commands(path, command):

@@ -39,6 +39,9 @@ def test_a_command_gives_the_released_output(name, tmp_path, monkeypatch):
         assert now["printed"].keys() >= then["printed"].keys()
         outcome = {key: then["printed"][key] for key in ("schema", "method", "tokens", "labels")}
         then = {"exit": then["exit"], "printed": outcome}
+    if "labels" in name:  # The reason now counts the labelled entities.
+        for result in then["printed"], *then["printed"].get("ranking", ()):
+            result.pop("reason", None)
     if name.startswith(TRAINING) and arithmetic() != (RELEASE / "arithmetic.txt").read_text():
         assert now["printed"].keys() >= then["printed"].keys()
         for metric, bounds in then["printed"].get("metrics", {}).items():
