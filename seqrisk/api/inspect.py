@@ -53,7 +53,7 @@ class Inspection:
         predictions = _described(self.predictions, self.predicted)
         if self.labels and not self.predicted:
             unclear = f"unclear; choose with {option('prediction_column')}"
-            predictions = "none but the labels" if self.predictions else unclear
+            predictions = "the same as the labels" if self.predictions else unclear
         contents, each = self.contents, f", a {self.row} in each row" * bool(self.row)
         sizes = [(contents.documents, "document"), (contents.sentences, "sentence")]
         rows = [

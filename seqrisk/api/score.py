@@ -10,6 +10,7 @@ import numpy as np
 from seqrisk._base.errors import InputError, warn
 from seqrisk._base.types import FilePath
 from seqrisk.api.inputs import Options, fitting_labels, open_inputs, open_models
+from seqrisk.corpus.alignment import not_in_text
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Comparison, compare_spans
@@ -67,7 +68,7 @@ def _scored(evidence: Evidence, level: float) -> Result:
     confusion = _confusion(tagger.tags, total.pairs)
     if late := sorted(set(confusion.tags) - {*tagger.tags, *first.tagset}):
         warn(f"the tagger never predicts {' '.join(late)}; tokens so labelled count as errors.")
-    return Result(
+    result = Result(
         "score",
         total.sums.tokens,
         level,
@@ -82,6 +83,7 @@ def _scored(evidence: Evidence, level: float) -> Result:
         costly_words=_costly_words(total),
         provenance={key: value for key, value in evidence.provenance().items() if key != "seed"},
     )
+    return result.with_not_in_text(total.not_in_text, total.sums.counts.predicted)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -92,6 +94,7 @@ class _Tally:
     pairs: Counter[tuple[str, str]]  # gold, predicted
     mistakes: Counter[tuple[str, str, str]]  # word, gold, predicted
     words: Counter[str]
+    not_in_text: int
 
     def __add__(self, other: "_Tally") -> "_Tally":
         return _Tally(
@@ -101,6 +104,7 @@ class _Tally:
             self.pairs + other.pairs,
             _bounded(self.mistakes + other.mistakes),
             _bounded(self.words + other.words),
+            self.not_in_text + other.not_in_text,
         )
 
 
@@ -134,6 +138,7 @@ def _measure(
         Counter({(gold.tagset[g], tags[p]): n for (g, p), n in pairs.items()}),
         Counter((gold.vocabulary[w], gold.tagset[g], tags[p]) for w, g, p in wrong),
         Counter(dict(zip(gold.vocabulary, np.bincount(gold.word_ids).tolist(), strict=True))),
+        not_in_text(tagging.document_spans, conventions.ignore).total(),
     )
 
 

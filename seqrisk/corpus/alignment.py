@@ -94,6 +94,16 @@ def with_documents(corpus: Corpus, goes_on: Bools | None = None) -> Corpus:
     return replace(corpus, documents=documents, bounds=bounds)
 
 
+def continues_document(batch: Corpus) -> Bools:
+    """Return (S,) whether a sentence is of the same document as the one before it."""
+    if batch.documents is not None:
+        pairs = pairwise([None, *batch.documents])
+        return np.array([this is not None and this is before for before, this in pairs])
+    files, names = (batch.fields.get(name, [""] * len(batch)) for name in ("file", "document"))
+    places = pairwise([("", ""), *zip(files, names, strict=True)])
+    return np.array([before == this and this[1] not in ("", this[0]) for before, this in places])
+
+
 def by_sentence(corpus: Corpus, find: Callable[[Stretch], Sequence[Span]]) -> SentenceSpans:
     """Share out each document's spans. Those in sentences that the corpus lacks are left out."""
     found: list[list[Span]] = [[] for _ in range(len(corpus))]

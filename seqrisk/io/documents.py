@@ -14,8 +14,14 @@ from typing import Any
 import numpy as np
 
 from seqrisk._base.errors import require, warn
-from seqrisk._base.types import Bools
-from seqrisk.corpus.alignment import Stretch, placed, spans_of, stretches, with_documents
+from seqrisk.corpus.alignment import (
+    Stretch,
+    continues_document,
+    placed,
+    spans_of,
+    stretches,
+    with_documents,
+)
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Document, Span, flattened
 from seqrisk.corpus.schemes import roles
@@ -48,23 +54,15 @@ def in_documents(batches: Iterable[Corpus]) -> Iterator[Corpus]:
             held = []
             continue
         batch = Corpus.join([*held, batch])
-        last = int(np.flatnonzero(~_goes_on(batch))[-1])  # It may go on in the next batch.
+        last = int(np.flatnonzero(~continues_document(batch))[-1])  # This one may go on.
         if last:
             yield _with_marked_documents(batch.select(slice(last)))
         held = [batch.select(slice(last, None))]
     yield from map(_with_marked_documents, held)
 
 
-def _goes_on(batch: Corpus) -> Bools:
-    none = [""] * len(batch)
-    places = list(
-        zip(batch.fields.get("file", none), batch.fields.get("document", none), strict=True)
-    )
-    return np.array([a == b and b[1] not in ("", b[0]) for a, b in pairwise([("", ""), *places])])
-
-
 def _with_marked_documents(batch: Corpus) -> Corpus:
-    return with_documents(batch, _goes_on(batch))
+    return with_documents(batch, continues_document(batch))
 
 
 def records(batch: Corpus) -> Iterator[dict[str, Any]]:

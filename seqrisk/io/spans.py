@@ -9,10 +9,8 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
-from seqrisk.corpus import alignment, document
 from seqrisk.corpus.checks import MAX_JSON_DEPTH
 from seqrisk.corpus.document import Mention
-from seqrisk.corpus.schemes import join_tag
 from seqrisk.io import names
 
 _EDGE = "(char|offset|span)?({})(offset|char|pos|position|index|idx)?"
@@ -249,20 +247,3 @@ def _no_span(value: Any) -> ValueError:
         f'{value!r:.60} is no span; write {{"start": 0, "end": 4, "label": "LOC"}} or '
         '{"text": "Oslo", "label": "LOC"}.'
     )
-
-
-# For labelling/label_studio.py and adapters/function.py, until they use corpus/document.py.
-Span, locate, EMOJI, CROWDED = Mention, document.locate, document.EMOJI, "spans overlap"
-
-
-def settled(text: str, spans: Any, note: Any, *, from_python: bool = False) -> list[document.Span]:
-    found = document.as_spans(text, spans, note, "function" if from_python else "labels")
-    for start, end, *_ in () if from_python else {*found} - {*document.flattened(found)}:
-        note(CROWDED, text[start:end])
-    return found
-
-
-def piece_tags(text: str, bounds: Any, pieces: Any, note: Any) -> list[str]:
-    pieces = [piece._replace(label=join_tag("B", piece.label)) for piece in pieces]
-    starts, ends = zip(*bounds, strict=True)
-    return alignment.piece_tags(starts, ends, document.as_spans(text, pieces, note))

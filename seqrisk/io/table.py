@@ -90,9 +90,8 @@ def _header(layout: Layout, rows: Rows) -> tuple[Sequence[str], int]:
     if called := _of_sentences(filled):
         first = next(row for row in filled if _width(row) > 1)
         if first is not filled[0]:
-            warn(
-                f"{layout.file.name}: the first line, {filled[0][0][:40]!r}, was left out as a title."
-            )
+            title = filled[0][0][:40]
+            warn(f"{layout.file.name}: the first line, {title!r}, was left out as a title.")
         return called, rows.index(first)
     width, first = max(map(_width, filled)), [*filled[0], ""]
     is_pair = width == 2 and names.TAG_SPELLING.fullmatch(first[1])
