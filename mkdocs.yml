@@ -20,6 +20,7 @@ nav:
   - Start:
       - A CRF: tutorial-crf.md
       - spaCy, transformers, stored spans: tutorial-documents.md
+      - Two prompts: extractors.md
       - No labels at all: tutorial-switching.md
       - trust.md
   - Taggers and text: [taggers.md, models.md, scikit-learn.md, formats.md, documents.md]

@@ -3,20 +3,23 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
 
 from seqrisk._base.archive import Archive
 from seqrisk._base.arrays import Groups
 from seqrisk._base.version import __version__
+from seqrisk.corpus.alignment import not_in_text
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.text import Text, tokens_for
 from seqrisk.estimation.posterior import Posterior
 from seqrisk.estimation.result import Caveat, Result
-from seqrisk.estimation.sampling import SentenceSums, measured, metric_names
+from seqrisk.estimation.sampling import SentenceSums, measured, metric_names, sentence_rows
 from seqrisk.taggers.mapped import unmapped
 from seqrisk.taggers.protocol import Tagger, Tagging
 
@@ -57,8 +60,15 @@ class Evidence:
     @property
     def dev_score(self) -> dict[str, float]:
         """The metrics measured on dev, if there is one."""
-        sums = self.dev_sums
-        return {} if sums is None else sums.values(metric_names(self.tagger.tags))
+        if (sums := self.dev_sums) is None:
+            return {}
+        if self.tagger.runs_foreign_code:  # Its strings that are not in the text count as wrong.
+            spans = (tagging.document_spans for _, tagging in self.dev_batches())
+            wrong = sum(not_in_text(own, self.conventions.ignore).total() for own in spans)
+            sums = replace(
+                sums, total=sums.total + sentence_rows(Counts(predicted=wrong), np.ones(1, int))[0]
+            )
+        return sums.values(metric_names(self.tagger.tags))
 
     def feature_caveats(self) -> list[Caveat]:
         """Warn of a CRF that is given other features than it was trained on."""

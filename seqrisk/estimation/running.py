@@ -7,7 +7,7 @@ slices take memory.
 import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial, reduce
 from typing import Any, cast
 
@@ -16,15 +16,17 @@ import numpy as np
 from seqrisk._base.arrays import Additive, Groups
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Ints
-from seqrisk.corpus.alignment import uncut
+from seqrisk.corpus.alignment import not_in_text, uncut
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.document import SentenceSpans
 from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.schemes import entities, is_entity_tagset
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Estimator, Evidence, Fitted
-from seqrisk.estimation.result import Composition, Result, Slice
+from seqrisk.estimation.result import Caveat, Composition, Metric, Result, Slice
 from seqrisk.estimation.slices import Slicing
 from seqrisk.estimation.students import with_student_caveats
+from seqrisk.estimation.tables import class_row
 from seqrisk.taggers.protocol import Tagger
 
 _NO_TABLES: dict[str, Any] = {"confusion": None, "diagnostics": {}}
@@ -39,6 +41,8 @@ class Measured(Additive):
     tokens: int
     capitalised: int
     tags: Counter[str]  # Or entity types, as they were predicted.
+    spans: int  # In characters. Where they nest, there are more than the tags show.
+    not_in_text: Counter[str]  # Strings, by type.
 
 
 def run(fitted: Fitted, evidence: Evidence, level: float) -> Result:
@@ -52,7 +56,9 @@ def run_sliced(
 ) -> tuple[Result, dict[str, Result]]:
     """Return the estimate with its `slices`, and if those are runs, each one's result by name."""
     # The meter travels to the workers, and the text does not.
-    meter = _SliceMeter(fitted, evidence.tagger, replace(slicing, text=Text([])), level)
+    meter = _SliceMeter(
+        fitted, evidence.tagger, replace(slicing, text=Text([])), level, evidence.conventions.ignore
+    )
     total: Any = None
     finished: dict[str, tuple[Slice, Result | None]] = {}
     pending: dict[str, Measured] = {}
@@ -83,15 +89,15 @@ def _measure(
     batch = uncut(batch, tagging.document_spans)
     names, groups = slicing.groups(batch) if slicing else ([], None)
     whole, parts = estimator.measure(batch, tagging, groups)
-    census = partial(_census, batch, tagger.tags, tagging.best)
+    census = partial(_census, batch, tagger.tags, tagging.best, tagging.document_spans)
     [total] = map(Measured, [whole], *census(Groups.of(batch.offsets)))
     return total, zip(names, map(Measured, parts, *census(groups)), strict=True) if groups else ()
 
 
 def _census(
-    batch: Corpus, tags: Sequence[str], best: Ints, groups: Groups
-) -> tuple[list[int], list[int], list[Counter[str]]]:
-    """Return the last three fields of `Measured` for each group."""
+    batch: Corpus, tags: Sequence[str], best: Ints, spans: SentenceSpans | None, groups: Groups
+) -> tuple[list[Any], ...]:
+    """Return the other fields of `Measured` for each group."""
     owners = groups.of_token
     if is_entity_tagset(tags):
         found = entities(tags, best, batch.offsets)
@@ -101,20 +107,54 @@ def _census(
     for cell in np.flatnonzero(cells).tolist():
         counters[cell // len(tags)][tags[cell % len(tags)]] = int(cells[cell])
     is_capital = np.array([word[0].isupper() for word in batch.vocabulary])
-    return groups.sums(), groups.sums(None, is_capital[batch.word_ids]), counters
+    n_spans, strings = [0] * groups.count, [Counter[str]() for _ in range(groups.count)]
+    for group, row in zip(groups.of_sentence.tolist(), spans, strict=False) if spans else ():
+        n_spans[group] += sum(span.is_in_text for span in row)
+        strings[group].update(not_in_text([row]))
+    return groups.sums(), groups.sums(None, is_capital[batch.word_ids]), counters, n_spans, strings
 
 
 def _conclude(fitted: Fitted, evidence: Evidence, total: Measured, level: float) -> Result:
-    result = _described(fitted.estimator.conclude(total.statistics, level), total, fitted)
+    result = fitted.estimator.conclude(total.statistics, level)
+    result = _described(result, total, fitted, evidence.conventions.ignore)
     warnings = with_student_caveats(result, evidence.tagger, evidence.text)
     return replace(
         result, warnings=warnings, reason=fitted.reason, provenance=evidence.provenance()
     )
 
 
-def _described(result: Result, total: Measured, fitted: Fitted) -> Result:
+def _described(result: Result, total: Measured, fitted: Fitted, ignored: frozenset[str]) -> Result:
     composition = Composition(dict(sorted(total.tags.items())), total.capitalised)
-    return replace(result, composition=composition, dev=fitted.dev)
+    result = replace(result, composition=composition, dev=fitted.dev)
+    if (nested := total.spans - total.tags.total()) > 0:
+        message = (
+            f"{nested:,} predicted spans overlap a longer one or share its word. An estimate works "
+            "on tokens, and so covers only the longer."
+        )
+        result = replace(result, warnings=[*result.warnings, Caveat("spans-nested", message, "ok")])
+    strings = Counter({type: n for type, n in total.not_in_text.items() if type not in ignored})
+    placed = sum(n for type, n in total.tags.items() if type not in ignored)
+    return _with_strings(result, strings, placed) if strings else result
+
+
+def _with_strings(result: Result, strings: Counter[str], placed: int) -> Result:
+    """A method sees only the entities that are in the text. The other strings are surely wrong."""
+    metrics, count = dict(result.metrics), strings.total()
+    if {"precision", "recall", "f1"} <= metrics.keys():
+        precision, recall = metrics["precision"].value, metrics["recall"].value
+        gold = placed * precision / recall if recall else placed
+        for name, size in {"precision": placed, "f1": placed + gold}.items():
+            metrics[name] = Metric(*(x * size / (size + count) for x in astuple(metrics[name])))
+    rows = {row.name: row for row in result.per_type}
+    for type in strings if rows else ():
+        _, predicted, actual, right, _, recall, *_ = astuple(
+            rows.get(type) or class_row(type, Counts())
+        )
+        rows[type] = class_row(
+            type, Counts(0, 0, predicted + strings[type], right, actual, actual * recall)
+        )
+    result = replace(result, metrics=metrics, per_type=list(rows.values()))
+    return result.with_not_in_text(count, placed + count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +165,7 @@ class _SliceMeter:
     tagger: Tagger
     slicing: Slicing
     level: float
+    ignored: frozenset[str]
 
     def __call__(
         self, batch: Corpus
@@ -151,7 +192,7 @@ class _SliceMeter:
             result, counts = self.fitted.estimator.conclude_slice(total.statistics, self.level)
         except InputError:  # One slice that the method cannot handle must not stop the rest.
             return Slice(name, total.tokens, {}, "unreliable", ["no-estimate"]), None
-        result = _described(result, total, self.fitted)
+        result = _described(result, total, self.fitted, self.ignored)
         result = replace(result, warnings=with_student_caveats(result, self.tagger))
         row = _row(name, total.tokens, result, counts or _counts(result))
         return row, replace(result, **_NO_TABLES) if self.slicing.are_runs else None

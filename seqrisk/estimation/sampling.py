@@ -84,8 +84,14 @@ def sentence_rows(counts: Counts, lengths: Ints, loss: Floats | None = None) -> 
 def measured(
     gold: Corpus, tags: Sequence[str], tagging: Tagging, conventions: Conventions
 ) -> SentenceSums:
-    """Compare a tagger's output with the labels of the same sentences."""
-    compared = compare_spans(gold, tags, tagging.best, tagging.document_spans, conventions)
+    """Compare a tagger's output with the labels of the same sentences.
+
+    Strings that are not in the text are left out, as they are known on the new text too.
+    """
+    spans = tagging.document_spans and [
+        [s for s in r if s.is_in_text] for r in tagging.document_spans
+    ]
+    compared = compare_spans(gold, tags, tagging.best, spans, conventions)
     loss = log_loss(tagging, gold.tags_in(tags), gold.offsets)
     return SentenceSums.of(sentence_rows(compared.by_sentence(), gold.lengths, loss), gold.lengths)
 
