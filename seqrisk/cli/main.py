@@ -27,6 +27,7 @@ from seqrisk.cli import (
     corpora,
     demo,
     estimate,
+    inspect,
     sample,
     score,
     tag,
@@ -96,7 +97,7 @@ def cli() -> None:
 
 
 _ABOUT_TAGGERS = [demo, estimate, adapt, sample, calibrate, compare, score, tag, train]
-_OTHERS = [convert, corpora, completion]
+_OTHERS = [inspect, convert, corpora, completion]
 for _module in _ABOUT_TAGGERS + _OTHERS:
     cli.add_command(_module.command)
 
