@@ -14,6 +14,7 @@ Command: TypeAlias = Sequence[str]  # Words, each quoted for a POSIX shell.
 _MODEL = (
     *("--features", "--component", "--prediction-column", "--tags", "--allow-pickle"),
     *("--tag-map", "--ignore-tag", "--match", "--column", "--format", "--encoding"),
+    *("--text-column", "--fields", "--cache", "--calls", "--device"),
 )
 _EVIDENCE = ("--train", "--dev", "--encoder", "--judge", "--seed")
 _BASELINES = ("atc", "confidence", "dev")

@@ -1,4 +1,4 @@
-"""The page to label in, in headless Chromium and Firefox."""
+"""The page to label in, in headless Chromium."""
 
 import csv
 import json
