@@ -11,8 +11,10 @@ import pytest
 
 import seqrisk
 from seqrisk import InputError
+from seqrisk.taggers.adapters.spacy import SpacyTagger
 from tests import toy
 from tests.foreign import english_pipeline, toy_pipeline
+from tests.labelling.names import text_with_names
 
 pytestmark = pytest.mark.slow
 
@@ -101,6 +103,38 @@ def test_types_that_the_labels_lack_get_none():
     found = {e.label_: e._.confidence for e in nlp("We flew to Norway on Monday.").ents}
     assert 0 < found["GPE"] < 1
     assert found["DATE"] is None
+
+
+def test_the_rated_component_runs_once_unless_the_estimator_weighs_its_scores(
+    nlp, tmp_path, monkeypatch
+):
+    other, path = toy_pipeline(), tmp_path / "estimator"
+    given = {"dev": sample(3, True), "component": "ner", "method": "judge", "save_estimator": path}
+    seqrisk.estimate(other, sample(1, True), **given)
+    other.add_pipe("seqrisk", config={"component": "ner"}).from_bytes(path.read_bytes())
+    assert 0 < other(TEXT).ents[0]._.confidence < 1
+    monkeypatch.setattr(SpacyTagger, "_output", lambda *_: pytest.fail("it ran again"))
+    assert nlp(TEXT).ents[0]._.confidence
+
+
+def test_a_policy_gives_the_entities_of_tag_and_notices_drift(tmp_path):
+    nlp, text = import_module("spacy").load(english_pipeline()), text_with_names(200, 0)
+    types = {"PERSON": "PER", "GPE": "LOC", "*": "O"}
+    seqrisk.calibrate(nlp, text, labels=text, recall=0.9, tag_map=types, output=tmp_path / "policy")
+    texts = [" ".join(words) for words in text_with_names(30, 1)]
+    rows = [{"text": text} for text in texts]
+    expected = seqrisk.tag(nlp, rows, policy=tmp_path / "policy", documents=True)
+    before = sum(len(doc.ents) for doc in nlp.pipe(texts))
+
+    nlp.add_pipe("seqrisk", config={"policy": str(tmp_path / "policy")})
+    nlp.to_disk(tmp_path / "pipeline")
+    (tmp_path / "policy").unlink()
+    nlp = import_module("spacy").load(tmp_path / "pipeline")
+    found = [[(e.start_char, e.end_char, e.label_) for e in doc.ents] for doc in nlp.pipe(texts)]
+    assert found == [[(s["start"], s["end"], s["label"]) for s in r["spans"]] for r in expected]
+    assert sum(map(len, found)) > before
+    with pytest.warns(seqrisk.SeqriskWarning, match="has drifted"):
+        list(nlp.pipe([" ".join(texts).lower()] * 20))
 
 
 def test_refusals(nlp, tmp_path):

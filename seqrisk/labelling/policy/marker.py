@@ -16,7 +16,7 @@ from seqrisk.corpus.schemes import Entities
 from seqrisk.judge import JudgeEstimator
 from seqrisk.labelling.forecast import Forecast, Forecaster
 from seqrisk.labelling.policy.words import Words
-from seqrisk.taggers.protocol import Tagger
+from seqrisk.taggers.protocol import Member, Tagger
 
 ALL_TYPES = "*"
 
@@ -128,8 +128,12 @@ class Marker:
 
 def frozen(judge: JudgeEstimator) -> JudgeEstimator:
     """Return a judge that counts nothing in new text, and so sees each sentence alone."""
+    return with_lexical(judge, judge.judge.lexical.frozen())
+
+
+def with_lexical(judge: JudgeEstimator, lexical: Member) -> JudgeEstimator:
     panel = judge.judge
-    members = [panel.lexical.frozen() if m is panel.lexical else m for m in panel.members]
+    members = [lexical if m is panel.lexical else m for m in panel.members]
     return replace(judge, judge=replace(panel, members=members))
 
 
