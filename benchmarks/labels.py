@@ -175,13 +175,13 @@ class Sampler:
     """Draws as `sample` does with this shift's forecast."""
 
     def __init__(self, shift: Shift, single: bool, rng: np.random.Generator) -> None:
-        doubt, self.cost, self.rng = (
-            design.doubts(shift.expected, shift.entities),
+        variance, self.cost, self.rng = (
+            design.variances(shift.expected, shift.entities),
             shift.items(single)[0],
             rng,
         )
-        summed = np.add.reduceat(doubt, np.cumsum(self.cost) - self.cost)
-        self.priority = design.priorities(summed, self.cost, doubt.mean())
+        summed = np.add.reduceat(variance, np.cumsum(self.cost) - self.cost)
+        self.priority = design.priorities(summed, self.cost, variance.mean())
 
     def __call__(self, budget: int, known: Round = NOTHING) -> Round:
         keys = self.rng.random(len(self.cost)) / self.priority

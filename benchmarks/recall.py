@@ -69,12 +69,12 @@ class Shift:
 
     def chances(self, how: str) -> Floats:
         """Return (S,) each sentence's chance in one draw."""
-        doubt, lengths = design.doubts(self.expected, True), np.diff(self.offsets)
-        summed = np.add.reduceat(doubt, self.offsets[:-1])
+        variance, lengths = design.variances(self.expected, True), np.diff(self.offsets)
+        summed = np.add.reduceat(variance, self.offsets[:-1])
         priority = {
             "random": np.ones(len(lengths)),
             "sentences": design.sentence_priorities(summed, summed.mean()),
-            "tokens": design.priorities(summed, lengths, doubt.mean()),
+            "tokens": design.priorities(summed, lengths, variance.mean()),
         }[how]
         return priority / priority.sum()
 

@@ -11,7 +11,7 @@ from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
 from seqrisk.io.sources import Source
 from seqrisk.labelling.forecast import Forecaster
-from seqrisk.labelling.given import Labels, is_labelled
+from seqrisk.labelling.labels import Labels, is_labelled
 from seqrisk.labelling.reading import read_labels
 from seqrisk.labelling.request import Request
 from seqrisk.labelling.rounds import by_round

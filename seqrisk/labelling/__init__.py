@@ -1,12 +1,13 @@
 """A few labels: choose them, read them back, and turn them into a valid interval.
 
-asking     design, selection -> items -> request -> sheets, label_studio, labelling_page
-reading    reading -> answered, lookup -> given
-inferring  rounds, forecast -> inference -> estimator, with checks
+asking     design, selection -> items -> request -> sheets, label_studio, page
+reading    reading -> answers, lookup -> labels
+inferring  rounds, forecast -> inference -> grading, with checks, patterns and review
+acting     policy/, correcting
 """
 
-from seqrisk.labelling.estimator import Graded
-from seqrisk.labelling.given import Labels, Learned
+from seqrisk.labelling.grading import Graded
+from seqrisk.labelling.labels import Labels, Learned
 from seqrisk.labelling.reading import read, read_labels
 from seqrisk.labelling.request import Request
 from seqrisk.labelling.rounds import Rounds, hold_out

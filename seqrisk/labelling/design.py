@@ -10,13 +10,13 @@ import numpy as np
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.metrics import Counts
 
-# The share of the mean doubt that every token is given, however sure the judge is of it.
+# The share of the mean variance that every token is given, however sure the judge is of it.
 _FLOOR = 0.05
 # More for a budget in sentences: a promised recall rests on the entities that the judge overlooks.
 _SENTENCE_FLOOR = 0.5
 
 
-def doubts(expected: Floats, entities: bool) -> Floats:
+def variances(expected: Floats, entities: bool) -> Floats:
     """Return (T,) the variance that each token adds to the headline metric, up to a factor.
 
     Args:
@@ -29,14 +29,14 @@ def doubts(expected: Floats, entities: bool) -> Floats:
     return 4 * (_variance(counts.right) + _FLOOR * counts.predicted) + _variance(counts.gold)
 
 
-def priorities(doubt: Floats, cost: Ints, mean_doubt: float) -> Floats:
-    """Return (N,) sqrt(variance / cost), Neyman's allocation, from each item's doubt and tokens."""
-    return np.sqrt(doubt / cost + _FLOOR * mean_doubt + 1e-9)
+def priorities(variance: Floats, cost: Ints, mean_variance: float) -> Floats:
+    """Return (N,) sqrt(variance / cost), Neyman's allocation, with a floor. Costs are tokens."""
+    return np.sqrt(variance / cost + _FLOOR * mean_variance + 1e-9)
 
 
-def sentence_priorities(doubt: Floats, mean_doubt: float) -> Floats:
+def sentence_priorities(variance: Floats, mean_variance: float) -> Floats:
     """The same where every sentence costs as much as any other; the mean is a sentence's."""
-    return np.sqrt(doubt + _SENTENCE_FLOOR * mean_doubt + 1e-9)
+    return np.sqrt(variance + _SENTENCE_FLOOR * mean_variance + 1e-9)
 
 
 def smallest_within(keys: Floats, cost: Ints, budget: int) -> tuple[Ints, float]:

@@ -15,7 +15,7 @@ from seqrisk.corpus.schemes import roles
 from seqrisk.estimation.confidences import Confidences, Coverage, Output
 from seqrisk.estimation.method import Estimator
 from seqrisk.labelling import review
-from seqrisk.labelling.given import is_labelled
+from seqrisk.labelling.labels import is_labelled
 from seqrisk.taggers.protocol import PlainTagging, Tagger, Tagging, distribution, is_bare
 
 

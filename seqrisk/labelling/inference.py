@@ -20,7 +20,7 @@ from seqrisk.corpus.metrics import Counts
 
 _RIDGE = 30.0  # The forecast's slope of 1 is believed as much as this many items.
 _FREE = 0.1  # Its level hardly at all.
-_SURPRISES = 0.25  # Imagined labels that contradict the forecast, so that no variance is 0.
+_PSEUDO_ERRORS = 0.25  # Imagined labels that contradict the forecast, so that no variance is 0.
 _ENTITY_TOKENS = 4  # A wrong entity costs several tags at once, and long ones matter most.
 
 
@@ -53,7 +53,7 @@ class Correction:
         """
         value = np.clip(_metric(metric, self.total), 0, 1)
         step, square = self._steps(metric)
-        variance = (self._errors(metric) ** 2).sum(axis=-1) + _SURPRISES * square
+        variance = (self._errors(metric) ** 2).sum(axis=-1) + _PSEUDO_ERRORS * square
         t = self._quantile(level)
         shift = t**2 * step * (1 - 2 * value) / 2
         margin = np.sqrt(t**2 * variance + shift**2)
@@ -96,23 +96,23 @@ class Correction:
 
 def correct(sample: Sample, expected_total: Floats) -> Correction:
     """Correct (6,) the forecast's sum over the whole text with the labelled sample."""
-    x, belief = _covariates(sample.expected, expected_total)
+    x, ridge = _covariates(sample.expected, expected_total)
     x_total, _ = _covariates(expected_total, expected_total)
-    weight, surprise = sample.weight[..., None], sample.observed - sample.expected
+    weight, error = sample.weight[..., None], sample.observed - sample.expected
     left_to_chance = 1 - sample.probability[..., None]
 
     # Ridge regression, weighted so that beta = solver' (y - f) minimises the total's variance.
     weighted = weight * weight * left_to_chance * x
     gram, items = x.mT @ weighted, (weight > 0).sum(axis=-2, keepdims=True)
-    solver = weighted @ np.linalg.inv(gram + np.eye(len(belief)) * (gram * belief / items + 1e-9))
+    solver = weighted @ np.linalg.inv(gram + np.eye(len(ridge)) * (gram * ridge / items + 1e-9))
     certain = np.asarray(sample.certain)[..., None]
     unsampled = x_total - ((weight + certain) * x).sum(axis=-2)
     calibrated = weight + solver @ unsampled[..., None]
-    total = expected_total + ((calibrated + certain) * surprise).sum(axis=-2)
+    total = expected_total + ((calibrated + certain) * error).sum(axis=-2)
 
     # An item's residual as if beta had been fitted without it, as in the jackknife.
     leverage = (solver * x).sum(axis=-1, keepdims=True)
-    residual = (surprise - x @ (solver.mT @ surprise)) / (1 - leverage)
+    residual = (error - x @ (solver.mT @ error)) / (1 - leverage)
     return Correction(sample, np.maximum(total, 0), calibrated * np.sqrt(left_to_chance) * residual)
 
 
@@ -151,7 +151,7 @@ def difference(
     )
     errors = first._errors(metric) - second._errors(metric)
     square = first._steps(metric)[1] + second._steps(metric)[1]
-    margin = first._quantile(level) * np.sqrt((errors**2).sum(axis=-1) + _SURPRISES * square)
+    margin = first._quantile(level) * np.sqrt((errors**2).sum(axis=-1) + _PSEUDO_ERRORS * square)
     return value, np.maximum(value - margin, -1), np.minimum(value + margin, 1)
 
 
@@ -166,8 +166,8 @@ def _covariates(expected: Floats, expected_total: Floats) -> tuple[Floats, Float
             (f.right - whole.precision * f.predicted, _RIDGE),
             (f.gold - f.found - missed * f.tokens, _RIDGE),
         ]
-    values, beliefs = zip(*columns, strict=True)
-    return np.stack(values, axis=-1), np.array(beliefs)
+    values, ridges = zip(*columns, strict=True)
+    return np.stack(values, axis=-1), np.array(ridges)
 
 
 def _fields(counts: Floats) -> Counts:

@@ -78,15 +78,6 @@ class Answer:
     is_new: bool = False  # Whether the tag was added in the page, and so is no slip.
 
 
-def fingerprint(batch: Corpus, before: int = 0) -> int:
-    """Add a batch to a 32-bit hash of a text that does not depend on the order of its sentences."""
-    return (before + int(batch.keys.sum(dtype=np.uint64))) % 2**32
-
-
-def _checksum(data: bytes) -> bytes:
-    return binascii.crc_hqx(data, 0xFFFF).to_bytes(2)
-
-
 @dataclass(frozen=True, slots=True)
 class Item:
     """A sentence to be labelled in full, or one token of it."""
@@ -121,3 +112,12 @@ class Item:
 
     def code_at(self, position: int) -> str:
         return str(replace(self.code, position=position))
+
+
+def fingerprint(batch: Corpus, before: int = 0) -> int:
+    """Add a batch to a 32-bit hash of a text that does not depend on the order of its sentences."""
+    return (before + int(batch.keys.sum(dtype=np.uint64))) % 2**32
+
+
+def _checksum(data: bytes) -> bytes:
+    return binascii.crc_hqx(data, 0xFFFF).to_bytes(2)

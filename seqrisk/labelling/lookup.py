@@ -12,8 +12,8 @@ from seqrisk._base.types import Bools, Ints, Keys
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, has_words
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
-from seqrisk.labelling.given import Part
 from seqrisk.labelling.items import fingerprint
+from seqrisk.labelling.labels import Part
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,6 +39,7 @@ class _Matches(NamedTuple):
 
 
 def look_up(text: Text, wanted: Keys) -> Found:
+    """Find the sentences with these keys, in one pass over the text."""
     parts: list[Corpus] = []
     first: dict[int, int] = {}
     copies: Counter[int] = Counter()
@@ -68,8 +69,8 @@ def _matches(wanted: Keys, batch: Corpus) -> _Matches:
     return _Matches(batch.select(rows[first]), rows[first], copies, len(batch), fingerprint(batch))
 
 
-def part_of(name: str, labelled: Corpus, found: Found, evidence: Evidence) -> Part:
-    """Every sentence of the text had the same chance."""
+def plain_part(name: str, labelled: Corpus, found: Found, evidence: Evidence) -> Part:
+    """Take labelled sentences as a draw in which every sentence had the same chance."""
     if labelled.tag_ids is None:
         raise InputError(
             f"{name} has no tags; add them, or say where they are with {option('column')}."

@@ -15,9 +15,10 @@ from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
 from seqrisk.io import files, sources
 from seqrisk.io.decoding import File
-from seqrisk.labelling import answered, label_studio, labelling_page, lookup, sheets
-from seqrisk.labelling.given import Labels
+from seqrisk.labelling import label_studio, lookup, page, sheets
+from seqrisk.labelling.answers import answered_part
 from seqrisk.labelling.items import PATTERN, Answer
+from seqrisk.labelling.labels import Labels
 from seqrisk.labelling.lookup import look_up
 
 _OUR_HEADER = re.compile(r"^(?=.*\bitem\b)(?=.*\btag\b).*\b(?:suggested|probability)\b", re.I)
@@ -65,11 +66,11 @@ def read_labels(
     wanted.update(() if corpus is None else corpus.keys.tolist())
     found = look_up(evidence.text, np.fromiter(wanted, np.uint64))
     parts = [
-        answered.part_of(", ".join(names[request]), requests[request], found, evidence, other_tags)
+        answered_part(", ".join(names[request]), requests[request], found, evidence, other_tags)
         for request in sorted(requests)
     ]
     if corpus is not None:
-        parts.append(lookup.part_of(rest_name, corpus, found, evidence))
+        parts.append(lookup.plain_part(rest_name, corpus, found, evidence))
     return Labels(parts)
 
 
@@ -78,7 +79,7 @@ def check_unanswered(output: FilePath) -> None:
     if not (path := Path(output)).is_file():
         return
     head = _head_in_any_encoding(path)
-    if labelling_page.is_page(head) or not (PATTERN.search(head) or _OUR_HEADER.match(head[:200])):
+    if page.is_page(head) or not (PATTERN.search(head) or _OUR_HEADER.match(head[:200])):
         return  # A page's answers are in a browser, where the same request finds them again.
     try:
         file = _as_request(path, None)
@@ -113,7 +114,7 @@ def _as_request(path: Path, encoding: str | None) -> File | None:
     if not path.is_file():
         return None
     head = file.head()
-    if labelling_page.is_page(head):
+    if page.is_page(head):
         raise file.error(
             None,
             "this is the page to label in, which never holds the answers. Open it in the browser "

@@ -8,7 +8,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.files import write_text
 from seqrisk._base.types import FilePath
 from seqrisk.corpus.schemes import is_entity_tagset
-from seqrisk.labelling import label_studio, labelling_page, sheets
+from seqrisk.labelling import label_studio, page, sheets
 from seqrisk.labelling.items import Item
 from seqrisk.labelling.reading import check_unanswered
 
@@ -42,8 +42,9 @@ class Request:
         elif separator := _SEPARATORS.get(target.suffix.lower()):
             write_text(target, sheets.render(self.items, separator, is_entity_tagset(self.tags)))
         else:
-            page = labelling_page.render(self.items, self.tags, self.choices, f"{target.stem}.csv")
-            write_text(target, page)
+            write_text(
+                target, page.render(self.items, self.tags, self.choices, f"{target.stem}.csv")
+            )
 
     def __repr__(self) -> str:
         sentences = f" in {len(self.items):,} sentences" if self.unit == "sentence" else ""

@@ -14,8 +14,8 @@ from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.text import Text
 from seqrisk.labelling import design
-from seqrisk.labelling.checks import dwells_on
-from seqrisk.labelling.given import Labels, Learned, Part, is_labelled, token_keys
+from seqrisk.labelling.checks import is_concentrated_in
+from seqrisk.labelling.labels import Labels, Learned, Part, is_labelled, token_keys
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -114,7 +114,7 @@ def _unlearned(part: Part, models: Sequence[Learned], text: Text) -> Bools:
     """Return (n,) the items that are new to all the models. A draw may meet others by chance."""
     is_new = np.ones(len(part.corpus), bool)
     for model in models:
-        if part.request in model.requests or dwells_on(model.sentences, part, text):
+        if part.request in model.requests or is_concentrated_in(model.sentences, part, text):
             is_new &= np.isin(part.item_keys, model.held_out)
     return is_new
 

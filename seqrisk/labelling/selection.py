@@ -17,11 +17,11 @@ from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
 from seqrisk.labelling import design
-from seqrisk.labelling.answered import label_names
+from seqrisk.labelling.answers import label_names
 from seqrisk.labelling.checks import FEW_ITEMS
 from seqrisk.labelling.forecast import Forecaster
-from seqrisk.labelling.given import Labels, token_keys
 from seqrisk.labelling.items import Code, Item, fingerprint
+from seqrisk.labelling.labels import Labels, token_keys
 from seqrisk.labelling.lookup import check_words
 from seqrisk.labelling.request import Request
 
@@ -40,7 +40,7 @@ def draw(evidence: Evidence, forecaster: Forecaster, budget: Budget, earlier: La
     """Draw from what is not labelled yet, after a pilot that sets the floor on probabilities."""
     pilot = evidence.text.sample(_PILOT_TOKENS, evidence.seed)
     check_words(pilot)
-    mean_doubt = float(_doubted(forecaster, pilot)[1].mean())
+    mean_variance = float(_with_variances(forecaster, pilot)[1].mean())
     # Requests that differ in any of these are independent, and so can be combined.
     known, single = earlier.token_keys, budget.of == "single tokens"
     size = tuple(budget) if budget.of == "sentences" else (budget.size, single)
@@ -50,14 +50,14 @@ def draw(evidence: Evidence, forecaster: Forecaster, budget: Budget, earlier: La
     rng = np.random.default_rng(name)
 
     pool, text, longest = _Pool(budget.size), 0, 1
-    for batch, doubt in evidence.text.map(partial(_doubted, forecaster), "Choosing"):
+    for batch, variance in evidence.text.map(partial(_with_variances, forecaster), "Choosing"):
         starts = np.arange(batch.n_tokens) if single else batch.offsets[:-1]
-        cost, summed = np.diff(starts, append=batch.n_tokens), np.add.reduceat(doubt, starts)
+        cost, summed = np.diff(starts, append=batch.n_tokens), np.add.reduceat(variance, starts)
         if budget.of == "sentences":
-            priority = design.sentence_priorities(summed, mean_doubt * pilot.lengths.mean())
+            priority = design.sentence_priorities(summed, mean_variance * pilot.lengths.mean())
             cost = np.ones_like(cost)
         else:
-            priority = design.priorities(summed, cost, mean_doubt)
+            priority = design.priorities(summed, cost, mean_variance)
         is_open = ~np.isin(token_keys(batch)[starts], known)
         keys = np.where(is_open, rng.random(len(cost)) / priority, np.inf)
         pool.offer(batch, starts, cost, priority, keys)
@@ -139,11 +139,11 @@ def _passages(text: Text, numbers: set[int]) -> dict[int, tuple[str, list[str], 
     return {n: (name(n), side(n, -1)[::-1], side(n, 1), bounds.get(n, ())) for n in numbers}
 
 
-def _doubted(forecaster: Forecaster, batch: Corpus) -> tuple[Corpus, Floats]:
+def _with_variances(forecaster: Forecaster, batch: Corpus) -> tuple[Corpus, Floats]:
     tags = forecaster.tagger.tags
     forecast = forecaster(batch)
-    doubts = design.doubts(forecast.expected(), is_entity_tagset(tags))
-    return batch.with_tags(tags, forecast.tagging.best), doubts
+    variances = design.variances(forecast.expected(), is_entity_tagset(tags))
+    return batch.with_tags(tags, forecast.tagging.best), variances
 
 
 def _check_size(items: int, budget: int, longest: int, threshold: float) -> None:

@@ -124,7 +124,7 @@ def test_a_policy_gives_the_entities_of_tag_and_notices_drift(tmp_path):
     texts = [" ".join(words) for words in text_with_names(30, 1)]
     rows = [{"text": text} for text in texts]
     expected = seqrisk.tag(nlp, rows, policy=tmp_path / "policy", documents=True)
-    before = sum(len(doc.ents) for doc in nlp.pipe(texts))
+    before = sum(e.label_ in types for doc in nlp.pipe(texts) for e in doc.ents)
 
     nlp.add_pipe("seqrisk", config={"policy": str(tmp_path / "policy")})
     nlp.to_disk(tmp_path / "pipeline")

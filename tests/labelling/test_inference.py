@@ -16,7 +16,7 @@ def token_counts(right):
 
 def draws(observed, expected, cost, budget, rng, repeats=1000):
     """Draw as `sample` does, and pad the draws to one size."""
-    doubt = design.doubts(expected, entities=bool(expected[:, 2].any()))
+    doubt = design.variances(expected, entities=bool(expected[:, 2].any()))
     priority = design.priorities(doubt, cost, doubt.sum() / cost.sum())
     rows, probability = np.zeros((repeats, budget), int), np.zeros((repeats, budget))
     for r in range(repeats):

@@ -18,10 +18,10 @@ from seqrisk.estimation.result import CLASS_METRICS, Caveat, ClassRow, Metric, R
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.tables import class_row
 from seqrisk.labelling import checks, design, review
-from seqrisk.labelling.checks import patterns
 from seqrisk.labelling.forecast import Forecaster, Survey
-from seqrisk.labelling.given import Labels, is_labelled
 from seqrisk.labelling.inference import Correction, Sample, correct, correct_class, difference
+from seqrisk.labelling.labels import Labels, is_labelled
+from seqrisk.labelling.patterns import patterns
 from seqrisk.labelling.rounds import Rounds
 
 _LEAST_LABELLED = 5  # Entities or tokens that a figure for one type or tag must rest on.

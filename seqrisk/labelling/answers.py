@@ -14,15 +14,15 @@ from seqrisk.corpus.corpus import UNLABELLED, Corpus
 from seqrisk.corpus.schemes import is_entity_tagset, join_tag, split_tag
 from seqrisk.estimation.method import Evidence
 from seqrisk.labelling.checks import BLANKS
-from seqrisk.labelling.given import Part
 from seqrisk.labelling.items import Answer
+from seqrisk.labelling.labels import Part
 from seqrisk.labelling.lookup import Found
 
 _NO_ANSWER = ("", "_", "?")
 _LISTED_ANSWERS, _LISTED_TAGS = 5, 60
 
 
-def part_of(
+def answered_part(
     name: str,
     answers: Sequence[Answer],
     found: Found,
@@ -33,7 +33,7 @@ def part_of(
     _check_origin(answers, found)
     _check_words(name, answers, found)
     codes = {answer.code.item: answer.code for answer in answers}
-    tags = _tags_by_item(answers, tags_meant(answers, evidence, other_tags))
+    tags = _tags_by_item(answers, _tags_meant(answers, evidence, other_tags))
     lengths = found.corpus.lengths
     complete = [
         code
@@ -132,7 +132,7 @@ def _with_answers(corpus: Corpus, tags: Sequence[Mapping[int, str]]) -> Corpus:
     return corpus.with_tags(tagset, tag_ids)
 
 
-def tags_meant(
+def _tags_meant(
     answers: Sequence[Answer], evidence: Evidence, other_tags: Sequence[str]
 ) -> dict[str, str]:
     """Map each distinct answer to a tag, after the tag map, or to "" if it is no answer."""
