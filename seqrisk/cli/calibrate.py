@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import seqrisk
 from seqrisk._base.display import printable
 from seqrisk.cli import options, reporting
 from seqrisk.cli.output import print_json
@@ -52,9 +53,7 @@ def command(model: str, files: list[Path], output: Path, as_json: bool, **rest: 
     if not rest["labels"]:
         raise click.UsageError("only labels can certify a target; `seqrisk sample` asks for some.")
     reporting.check_outputs([output], options.input_paths(model, files, rest))
-    from seqrisk.api.calibrate import calibrate
-
-    policy = calibrate(model, files, output=output, **rest)
+    policy = seqrisk.calibrate(model, files, output=output, **rest)
     if as_json:
         print_json({"output": str(output), **policy.to_dict()})
     else:

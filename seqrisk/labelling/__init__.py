@@ -8,7 +8,7 @@ acting     policy/, correcting
 
 from seqrisk.labelling.grading import Graded
 from seqrisk.labelling.labels import Labels, Learned
-from seqrisk.labelling.reading import read, read_labels
+from seqrisk.labelling.reading import read_labels
 from seqrisk.labelling.request import Request
 from seqrisk.labelling.rounds import Rounds, hold_out
 
@@ -19,6 +19,5 @@ __all__ = [
     "Request",
     "Rounds",
     "hold_out",
-    "read",
     "read_labels",
 ]

@@ -24,20 +24,10 @@ from seqrisk.labelling.lookup import look_up
 _OUR_HEADER = re.compile(r"^(?=.*\bitem\b)(?=.*\btag\b).*\b(?:suggested|probability)\b", re.I)
 
 
-def read(
-    source: sources.Source,
-    evidence: Evidence,
-    column: str | None = None,
-    encoding: str | None = None,
-    other_tags: Sequence[str] = (),
-) -> Labels:
-    return read_labels(source, evidence, {"column": column, "encoding": encoding}, other_tags)
-
-
 def read_labels(
     source: sources.Source,
     evidence: Evidence,
-    options: sources.FileOptions,
+    options: sources.FileOptions | None = None,
     other_tags: Sequence[str] = (),
 ) -> Labels:
     """Read labels for sentences of `evidence.text`. One request may be split over several files.
@@ -45,6 +35,7 @@ def read_labels(
     Args:
         other_tags: also accept these as answers, for the sake of other taggers.
     """
+    options = options or {}
     requests: dict[int, list[Answer]] = defaultdict(list)
     names: dict[int, dict[str, None]] = defaultdict(dict)
     rest, rest_name = source, "the labels"

@@ -6,11 +6,11 @@ An entity is missed here if some word of it lies outside the predicted spans, an
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk.corpus.alignment import continues_document
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import Entities, entities, roles
 from seqrisk.estimation.confidences import Coverage, Output
@@ -73,16 +73,6 @@ def _over(coverage: Coverage, types: tuple[str, ...]) -> Coverage:
 
 def _is_marked(tagged: Corpus) -> Bools:
     return roles(tagged.tagset).type[tagged.tags_in(tagged.tagset)] >= 0
-
-
-def continues_document(batch: Corpus) -> Bools:
-    """Return (S,) whether a sentence is of the same document as the one before it."""
-    if batch.documents is not None:
-        pairs = pairwise([None, *batch.documents])
-        return np.array([this is not None and this is before for before, this in pairs])
-    files, names = (batch.fields.get(name, [""] * len(batch)) for name in ("file", "document"))
-    places = pairwise([("", ""), *zip(files, names, strict=True)])
-    return np.array([before == this and this[1] not in ("", this[0]) for before, this in places])
 
 
 def ranks(batch: Corpus, output: Output, coverage: Callable[[], Coverage]) -> tuple[Ints, Ints]:

@@ -153,10 +153,11 @@ def _floor(name: str, result: Result, least: float) -> Check:
 def _supported(figure: _Figure, result: Result) -> Metric | None:
     if not figure.type:
         return result.metrics.get(figure.metric)
-    for row in (*result.per_type, *result.per_tag):
-        if row.name == figure.type:
-            return row.intervals.get(figure.metric) if row.measures(figure.metric) else None
-    return None
+    rows = {row.name: row for row in (*result.per_tag, *result.per_type)}
+    # An extractor's types keep its own letter case, which the user may not know.
+    alike = [name for name in rows if name.casefold() == figure.type.casefold()]
+    row = rows.get(alike[0] if len(alike) == 1 else figure.type)
+    return row.intervals.get(figure.metric) if row and row.measures(figure.metric) else None
 
 
 def _unsupported(figure: _Figure, result: Result) -> str:

@@ -54,7 +54,9 @@ def test_an_export_gives_what_the_sheet_gives(request, task, unit):
 def test_accepted_predictions_are_the_taggers_tags(ner):
     asked, tasks = tasks_of(ner)
     done = [{**task, "annotations": task["predictions"]} for task in tasks]
-    given = labelling.read(export(ner, done), open_inputs(open_models(ner.model, {}), ner.gold, {}))
+    given = labelling.read_labels(
+        export(ner, done), open_inputs(open_models(ner.model, {}), ner.gold, {})
+    )
     assert given.corpus.tags() == [item.suggested for item in asked.items]
 
 
@@ -80,7 +82,7 @@ def test_spans_snap_to_words(ner, span):
     job = replace(ner, gold=Corpus.from_sentences([["🙂🙂", "a b", "San", "José", "!"]]))
     _, (task,) = tasks_of(job)
     path = export(job, [submitted(task, [{**span, "labels": ["LOC"]}])])
-    given = labelling.read(path, open_inputs(open_models(job.model, {}), job.gold, {}))
+    given = labelling.read_labels(path, open_inputs(open_models(job.model, {}), job.gold, {}))
     assert given.corpus.tags() == [["O", "O", "B-LOC", "I-LOC", "O"]]
 
 

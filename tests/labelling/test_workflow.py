@@ -157,8 +157,10 @@ class Pupil(Tagger):
 def test_labels_that_the_model_learned_are_refused_and_fresh_ones_are_not(pos, unit):
     rows, plain = pos.rows(unit=unit), random_sentences(pos, 80)
     evidence = open_inputs(open_models(pos.model, {}), pos.gold, {})
-    parent = {"labels": labelling.read(pos.write(rows[:20]), evidence).record({})}
-    lineage = json.loads(json.dumps({"labels": labelling.read(plain, evidence).record(parent)}))
+    parent = {"labels": labelling.read_labels(pos.write(rows[:20]), evidence).record({})}
+    lineage = json.loads(
+        json.dumps({"labels": labelling.read_labels(plain, evidence).record(parent)})
+    )
     job = replace(pos, model=Pupil(pos.model, lineage))
     for used in (pos.write(rows), plain.select(slice(30)), random_sentences(pos, 120)):
         with pytest.raises(InputError, match="was adapted with the labels"):
@@ -202,7 +204,7 @@ def test_the_command_line(pos):
 @pytest.mark.parametrize("name", ["request-1.csv", "label-studio-1.json"])
 def test_stored_requests_still_open(ner, name):
     gold = seqrisk.read(FIXTURES / "text.conll")
-    (part,) = labelling.read(
+    (part,) = labelling.read_labels(
         FIXTURES / name, open_inputs(open_models(ner.model, {}), gold, {})
     ).parts
     truth = dict(zip(map(tuple, gold), gold.tags(), strict=True))

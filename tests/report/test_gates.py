@@ -170,7 +170,8 @@ TYPES = [
         ("accuracy.low", 0.85, False, "84.00%"),
         ("PER:precision", 0, False, "too little"),
         ("LOC:recall", 0, False, "too little"),
-        ("per:recall", 0, False, "only for PER LOC"),
+        ("per:recall", 0.5, True, "90.00%"),
+        ("PRE:recall", 0, False, "only for PER LOC"),
     ],
 )
 def test_a_gate_on_one_type_or_a_lower_end(name, least, passed, message):

@@ -16,9 +16,9 @@ from seqrisk.estimation.confidences import Coverage
 _FLOOR = 1e-6  # On probabilities, whose log odds then lie within 14 of 0.
 _UNIT = 4.0  # Log odds are divided by this, which gives all features about the same spread.
 # Before any label, the score is the mean of the three log odds that come first among the features.
-_PRIOR = np.array([*[_UNIT / 3] * 3, *[0.0] * 11])
-_PENALTY = np.array([*[4.0] * 13, 0.3])  # The pull towards that; slight for the constant.
-_ENTITY_WEIGHT = 3.0  # The rare words in entities decide the threshold, so they count for more.
+_PRIOR = np.array([*[_UNIT / 3] * 3, *[0.0] * 16])
+_PENALTY = np.array([*[6.0] * 18, 0.3])  # The pull towards that; slight for the constant.
+_ENTITY_WEIGHT = 5.0  # The rare words in entities decide the threshold, so they count for more.
 _NEWTON_STEPS, _LONGEST_STEP = 20, 1.5
 N_FEATURES = len(_PRIOR)
 
@@ -29,26 +29,31 @@ class Words:
 
     pooled: Coverage  # By judge and tagger together.
     own: Coverage  # By the tagger.
-    shared: Floats  # (T, 12) the features that are the same for every type
+    shared: Floats  # (T, 17) the features that are the same for every type
 
     @classmethod
     def of(
         cls, batch: Corpus, pooled: Coverage, own: Coverage, tagged: Bools, seen: Floats
     ) -> "Words":
         """Take (T,) which words the tagger marked, and (V,) how often the judge has seen each."""
-        odds = _log_odds(pooled.inside.sum(axis=1))
         first, last = np.zeros((2, batch.n_tokens), bool)
         first[batch.offsets[:-1]] = last[batch.offsets[1:] - 1] = True
-        marks = np.where(tagged, np.maximum(odds, 1), odds)
-        before, after = (
-            np.where(first, -2, np.roll(marks, 1)),
-            np.where(last, -2, np.roll(marks, -1)),
-        )
+
+        def beside(values: Floats | Bools, edge: float = 0) -> list[Floats]:
+            """Return the values of the word before and of the word after."""
+            sides = (first, 1), (last, -1)
+            return [np.where(is_edge, edge, np.roll(values, step)) for is_edge, step in sides]
+
+        odds, seen = _log_odds(pooled.inside.sum(axis=1)), seen[batch.word_ids]
         spelling = np.array(list(map(_spelling, batch.vocabulary)), float)[batch.word_ids]
-        capital, seen = spelling[:, 0], seen[batch.word_ids]
-        columns = odds, before, after, capital * ~first, capital * first, *spelling[:, 1:].T
-        rest = seen == 0, np.log1p(seen) / 3, np.ones(batch.n_tokens)
-        return cls(pooled, own, np.column_stack([*columns, *rest]))
+        capital, symbol, *others = spelling.T
+        columns = [
+            *(odds, *beside(np.where(tagged, np.maximum(odds, 1), odds), -2)),
+            *(*beside(tagged), *beside(capital), beside(symbol)[0]),
+            *(capital * ~first, capital * first, symbol, *others),
+            *(seen == 0, np.log1p(seen) / 3, np.ones(batch.n_tokens)),
+        ]
+        return cls(pooled, own, np.column_stack(columns))
 
     def features(self, type: str) -> Floats:
         """Return (T, N_FEATURES) for being in an entity of this type, or of any for `*`."""
@@ -90,9 +95,7 @@ def _log_odds(probability: Floats) -> Floats:
 
 
 def _spelling(word: str) -> tuple[bool, ...]:
-    """Tell whether it starts with a capital, has one later, has a digit, or is or has a symbol."""
-    if word.isalpha():
-        return word[0].isupper(), word[1:] != word[1:].lower(), False, False, False
+    """Tell whether it is capitalised or a symbol, and has a later capital, a digit or a symbol."""
     is_symbol, has_digit = not any(map(str.isalnum, word)), any(map(str.isdigit, word))
     is_mixed = not (is_symbol or word.isalnum())
-    return word[0].isupper(), word[1:] != word[1:].lower(), has_digit, is_symbol, is_mixed
+    return word[0].isupper(), is_symbol, word[1:] != word[1:].lower(), has_digit, is_mixed
