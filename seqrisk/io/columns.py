@@ -90,7 +90,7 @@ class Style:
         n_spaced = sum(" " in word for word in words)
         if (
             self.regularity < 0.9 - bool(self.title) / 4
-            or len(rows) < 2
+            or len(rows) < (2 if self.on_spaces or not names.are_entity_tags(tags) else 1)
             or n_spaced > len(words) / 2
         ):
             return False

@@ -55,7 +55,8 @@ class Dialect:
 
     def agreement(self, head: str) -> int:
         bare = Dialect(self.separator, quoted=self.separator != "\t")
-        widths = Counter(len(row) for row in bare.first_rows(head) if len(row) > 1)
+        rows = islice(bare._reader([head.encode()], strict=False), _SNIFFED_ROWS)
+        widths = Counter(len(row) for row in rows if len(row) > 1)
         return max(widths.values(), default=0)
 
     def first_rows(self, head: str) -> list[list[str]]:

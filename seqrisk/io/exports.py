@@ -59,7 +59,7 @@ def submitted_values(task: Object) -> list[Object] | None:
 def targets(value: Any) -> Iterator[Any]:
     """Yield the name of the text that each of Label Studio's spans is in."""
     if isinstance(value, list):
-        yield from (str(span.get("to_name")) for span in value if isinstance(span, dict))
+        yield from (str(isinstance(span, dict) and span.get("to_name")) for span in value)
 
 
 def _values(annotation: Object) -> list[Object]:

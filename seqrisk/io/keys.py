@@ -73,7 +73,8 @@ def span_key(layout: Layout, sample: Sample) -> str | None:
     """Where each row is one span beside its text, return the key of its type."""
     text = layout.chosen_text() or names.find(layout.names, names.TEXT)
     roles = spans.roles(tuple(key for key in layout.names if key != text))
-    type = layout.named(layout.options.column, must_exist=False) or roles.type
+    chosen = layout.options.prediction_column if layout.options.predicted else layout.options.column
+    type = layout.named(chosen, must_exist=False) or roles.type
     is_quoted = names.plain(roles.quote or "").startswith(("entity", "mention", "span"))
     if not text or not type or not (roles.end or is_quoted):
         return None
@@ -124,7 +125,7 @@ def _spans(layout: Layout, rows: Sample, values: Sequence[Any], is_meant: bool) 
 
 def _tags(layout: Layout, rows: Sample, values: Sequence[Any], is_named: bool) -> Layer | None:
     """One for each word, with two of three signs: a name for tags, their spelling, and a list."""
-    lists = [value.split() if isinstance(value, str) else value for value in values]
+    lists = [split_tags(value) if isinstance(value, str) else value for value in values]
     if not rows or not all(isinstance(tags, list) for tags in lists):
         return None
     n_fitting = sum(len(own) == _n_words(layout, row) for row, own in zip(rows, lists, strict=True))
@@ -136,6 +137,11 @@ def _tags(layout: Layout, rows: Sample, values: Sequence[Any], is_named: bool) -
     if 2 * n_fitting > len(rows):
         return layer if signs >= 2 else None
     return layer if layer.is_entities and are_several else None  # Reading names the misfit.
+
+
+def split_tags(joined: str) -> list[str]:
+    """Commas part the tags, unless a comma is one."""
+    return joined.split() if "," in joined.split() else joined.replace(",", " ").split()
 
 
 def _has(sample: Sample, key: str, kind: Any) -> bool:

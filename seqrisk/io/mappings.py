@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeAlias
 
@@ -43,7 +43,8 @@ def decide(layout: Layout, values: Values, index: Iterable[Any] | None = None) -
     if not (sample := [row for _, row in first]):
         return layout
     rows = chain(first, rows)
-    layout = replace(layout, names=list(dict.fromkeys(chain.from_iterable(sample))))
+    outputs = filter(names.is_output, layout.names)  # Rows of spans lose those when gathered.
+    layout = replace(layout, names=list(dict.fromkeys(chain(*sample, outputs))))
     if tool := next((row.tool for row in sample if isinstance(row, Export)), None):
         layout = replace(layout, reason=f"{layout.reason}; it has the keys of {tool}")
     if type := keys.span_key(layout, sample):
@@ -241,7 +242,7 @@ class Parser:
                 if other and value.get(other) not in keys.EMPTY:
                     raise ValueError(_mixed(key, other))
         if holds == "tags" and isinstance(labels, str):
-            labels = labels.split() or None
+            labels = keys.split_tags(labels) or None
         if labels in keys.EMPTY and (labels is None or holds != "tags"):
             is_for_tags = holds == "tags" or names.plain(key) in set(names.TAG) - set(names.SPANS)
             if holds == "spans" or (record.text is not None and not is_for_tags):
@@ -263,10 +264,10 @@ class Parser:
 
     def _add_spans(self, record: Record, labels: Any, value: Object) -> None:
         text = " ".join(record.words or ()) if record.text is None else record.text
-        elsewhere = [t in value and t != self.layout.text for t in exports.targets(labels)]
-        if any(elsewhere) and not all(t == "text" for t in exports.targets(labels)):
-            record.n_elsewhere = sum(elsewhere)
-            labels = [span for span, is_out in zip(labels, elsewhere, strict=True) if not is_out]
+        targets = list(exports.targets(labels)) if isinstance(value, Export) else []
+        if set(targets) - {"text"}:  # That is also the usual name of a setup's only text.
+            is_here = [name == self.layout.text or name not in value for name in targets]
+            labels, record.n_elsewhere = list(compress(labels, is_here)), is_here.count(False)
         record.spans = spans.parse(labels, text)
         if record.text is None and any(mention.start >= 0 for mention in record.spans):
             raise ValueError('offsets count characters, and so need a "text"; add it.')

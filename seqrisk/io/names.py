@@ -83,4 +83,4 @@ def listed(names: Iterable[str]) -> str:
 
 
 def is_comment(row: Sequence[str]) -> bool:
-    return bool(row and re.match(r"# |###\w", row[0])) and not any(row[1:])
+    return bool(row and row[0][:1] == "#" and re.match(r"# |###\w", row[0])) and not any(row[1:])

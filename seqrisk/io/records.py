@@ -229,13 +229,13 @@ def _with_spans(
         record, text = owners[stretch.sentences.start], stretch.document.text
         if record.spans is None or record.text is None:
             return ()
-        found = _spans(record, layout, remarks)
+        found = _spans(record, layout, remarks) if record.spans or record.is_partial else []
         if any(mention.is_tag for mention in record.spans):
             tokens = slice(stretch.first, stretch.first + len(stretch.starts))
             tags[tokens] = alignment.piece_tags(stretch.starts, stretch.ends, found)
             return ()
         has_spans[stretch.sentences] = True
-        starts, ends = set(stretch.starts), set(stretch.ends)
+        starts, ends = (set(stretch.starts), set(stretch.ends)) if found else (set(), set())
         for start, end, *_ in () if layout.options.predicted else found:
             if end and (start not in starts or end not in ends):
                 is_spaced = text[start].isspace() or text[end - 1].isspace()

@@ -68,6 +68,7 @@ SAME_SENTENCES = {
     "pasted.conll": "Ada B-PER\nran\u00a0O\n\nYes O\n",
     "flags.csv": "TOKEN,NE,MISC\nAda,B-PER,_\nran,O,EndOfSentence\nYes,O,_\n",
     "sentences.tsv": "# Monday\n1\tB-PER O\tAda ran\n2\tO\tYes\n",
+    "joined.csv": 'text,labels\nAda ran,"B-PER,O"\nYes,O\n',
     "words.csv": "Text,Ner\nAda,B-PER\nran,O\n\nYes,O\n",
     "rows.jsonl": "".join(
         json.dumps({"sent_id": s, "word": word, "tag": tag}) + "\n"

@@ -165,6 +165,14 @@ def test_rows_of_spans_are_gathered_wherever_they_are(tmp_path, monkeypatch, col
         assert shown(read(source)) == GOLD
 
 
+@quietly
+def test_rows_of_spans_may_have_a_predicted_type_too(save):
+    path = save("a.csv", f"text,start,end,label,pred\n{EVE},0,8,PER,LOC\n{EVE},13,17,LOC,LOC\n")
+    with pytest.raises(InputError, match="`prediction_column`"):
+        self_scored(path)
+    assert self_scored(path, prediction_column="pred") == 1 / 2
+
+
 def test_times_beside_a_text_are_no_spans():
     rows = [
         {"text": "Oh yes", "start": n * 900, "end": n * 900 + 500, "label": "A"} for n in range(3)
