@@ -1,7 +1,7 @@
 """Decide from the first records which key holds the text, and which hold tags or spans."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -22,6 +22,7 @@ WITH_WORDS = (
     *("spaces", "sentstarts", "features"),
 )
 _EXAMPLES = 10  # So many of a key's values show what it holds.
+_SUSPECTED = 100  # And so many strings and numbers in one of them.
 _NOT_UNDERSTOOD = Layer("something else")
 
 
@@ -43,6 +44,8 @@ def decide(layout: Layout, sample: Sample, line: int) -> Layout:
     # Beside real labels a list of another length is the text's topics; alone, it is at fault.
     layers = layers or {key: _NOT_UNDERSTOOD for key in lists if names.is_for_labels(key)}
     layout = replace(layout, others=others).with_layers(layers)
+    rest = [key for key in layout.unread if key not in layers]
+    layout = replace(layout, suspects=[key for key in rest if _is_suspect(layout, key, sample)])
     return layout.with_fields(
         [k for k in layout.unread if k not in layers and _has(sample, k, SCALAR)]
     )
@@ -98,6 +101,8 @@ def layer_of(layout: Layout, key: str, sample: Sample) -> Layer | None:
     is_meant = is_named or names.is_output(key)
     rows = list(islice((row for row in sample if row.get(key) not in EMPTY), _EXAMPLES))
     values = [_unpacked(row[key]) for row in rows]
+    if not _tags(layout, rows, values, is_named):  # Brackets and quotation marks may be tags.
+        values = [_unpacked(row[key], spans.answered) for row in rows]
     if is_meant and (rows or _has(sample, key, list | dict)) and all(v in EMPTY for v in values):
         return Layer("nothing")
     if any(map(is_nested, values)):
@@ -107,6 +112,22 @@ def layer_of(layout: Layout, key: str, sample: Sample) -> Layer | None:
     is_owed = is_owed or (bool(rows) and name in ("spans", "entities", "ents"))
     is_owed = is_owed or (names.is_prediction(key) and _has(rows, key, list))
     return _tags(layout, rows, values, is_named) or (_NOT_UNDERSTOOD if is_owed else None)
+
+
+def _is_suspect(layout: Layout, key: str, sample: Sample) -> bool:
+    """Tell whether a key that was not understood quotes the text, or names the labels' types."""
+    types = {tag.casefold() for layer in layout.layers.values() for tag in layer.tags}
+    for row in islice((row for row in sample if row.get(key) not in EMPTY), _EXAMPLES):
+        value, text = _unpacked(row[key]), _text(layout, row)
+        if not isinstance(value, list | dict):
+            continue
+        found = {str(leaf) for _, leaf in islice(spans.leaves(value), _SUSPECTED)}
+        places = [(text.find(s), len(s)) for s in found if 1 < len(s) < len(text) and s in text]
+        is_placed = any(str(at) in found and {str(n), str(at + n)} & found for at, n in places)
+        labels = [mention.label for mention in _parsed(value, text) or ()] + [key] * bool(places)
+        if is_placed or not types.isdisjoint(map(str.casefold, labels)):
+            return True
+    return False
 
 
 def _spans(layout: Layout, rows: Sample, values: Sequence[Any], is_meant: bool) -> Layer | None:
@@ -156,9 +177,9 @@ def is_nested(value: Any) -> bool:
     return isinstance(inner, dict) or (isinstance(inner, list) and inner is not value)
 
 
-def _unpacked(value: Any) -> Any:
+def _unpacked(value: Any, unpack: Callable[[Any], Any] = spans.unpacked) -> Any:
     with suppress(ValueError):
-        return spans.unpacked(value)
+        return unpack(value)
     return value
 
 

@@ -77,6 +77,7 @@ class Layout:
     labels: str | None = None
     predictions: str | None = None  # They are the labels only if there is no other such layer.
     layers: Mapping[str, Layer] = field(default_factory=dict)
+    suspects: Sequence[str] = ()  # They seem to hold entities, in a form that is not understood.
     fields: Sequence[str] = ()
     others: Sequence[str] = ()  # Also read: confidences, spacing and the like.
     seen: frozenset[str] = frozenset()  # The keys that were not empty in the first records.
@@ -105,8 +106,9 @@ class Layout:
         """What may be the true predictions, where the labels are read in their place."""
         if self.predictions != self.labels or not self.labels or self.options.prediction_column:
             return []
-        outputs = [n for n in self.names if names.is_output(n) and n not in (self.labels, "answer")]
-        return list(dict.fromkeys([*self.like(self.labels), *outputs]))
+        known = self.labels, "answer" if "Prodigy" in self.reason else None
+        outputs = [name for name in self.names if names.is_output(name) and name not in known]
+        return list(dict.fromkeys([*self.like(self.labels), *outputs, *self.suspects]))
 
     def error(self, line: int | None, message: str) -> InputError:
         return self.file.error(line, message)
@@ -226,6 +228,11 @@ class Layout:
         if options.predicted and tags and tags.isdigit():  # They come after their labels.
             unread = [name for name in unread if name not in self.names[: int(tags)]]
         self.warn_of_unread(unread)
+        if self.suspects and options.tags != "unread" and not self.is_chosen:
+            warn(
+                f"{self.file.name}: there seem to be entities in {self.called(self.suspects)}, "
+                f"which were not read; give {option('column')} to read them, or to leave them."
+            )
 
     def _rank(self, name: str) -> tuple[int, bool, int]:
         """Layers that are named as such come first: those that are understood, then the others."""

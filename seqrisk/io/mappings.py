@@ -79,7 +79,7 @@ def plain(values: Values, layout: Layout) -> Iterator[tuple[int, Object]]:
 
 def _inner(value: Any, path: Sequence[str]) -> Any:
     for step in path:
-        value = spans.unpacked(value)
+        value = spans.answered(value)
         if isinstance(value, list):
             value = {str(i): item for i, item in enumerate(value)}
         value = value.get(step) if isinstance(value, dict) else None
@@ -235,8 +235,9 @@ class Parser:
             record.probabilities = [self._distribution(row, value) for row in rows]
 
     def _add_layer(self, record: Record, value: Object, key: str) -> None:
-        layout, labels = self.layout, spans.unpacked(value.get(key))
+        layout = self.layout
         holds = layout.layers[key].holds if key in layout.layers else "nothing"
+        labels = (spans.unpacked if holds == "tags" else spans.answered)(value.get(key))
         if labels is None and not layout.is_chosen:
             for other in {*layout.like(key), layout.labels if layout.options.predicted else key}:
                 if other and value.get(other) not in keys.EMPTY:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import repeat
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -24,9 +25,12 @@ _QUOTE = (
     *("text", "entityvalue", "extractiontext", "entitytext", "entityname", "mention", "quote"),
     *("spantext", "surface", "phrase", "string", "entity", "name", "span", "value", "word"),
 )
+_MESSAGE = ("content", "text", "arguments", "response", "generated_text", "output_text")
 _WHOLE = re.compile(r"[0-9]{1,15}(\.0*)?|\d(\.\d+)?[eE]\+?0?\d")  # As tables also write them.
 _FENCED = re.compile(r"```[a-zA-Z]*\s*([\[{].*?)```", re.DOTALL)
 _PACKED = re.compile(r"""\s*(<\w+Array>\s*)?(\[\s*([\[\]({'"\d]|\w+\(|-\d)|\{\s*['"}])""")
+_OPENING = re.compile(r"""\{\s*['"}]|\[\s*[\[\]({'"]""")
+_CLOSING = re.compile(r"(.*[\]}])[^\[\]{}]*", re.DOTALL)
 _ITEM = re.compile(
     r"""(?P<open>[\[{]|[\w.]*+\()|(?P<close>[\])}])|(?P<string>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
     r"""|dtype=[^)]*+|^\s*<\w+Array>|Length: \d+, dtype.*|(?P<bare>[^\s,:\[\](){}]++)"""
@@ -64,6 +68,27 @@ def unpacked(value: Any) -> Any:
         raise ValueError(f"{value!r:.60} {cause}; save it whole, as JSON.") from None
 
 
+def answered(value: Any) -> Any:
+    """Like `unpacked`, for a language model's answer, which may have words around its JSON."""
+    if not isinstance(value, str):
+        return value
+    answer = value.rpartition("</think>")[2]
+    opening = None if _FENCED.search(answer) else _OPENING.search(answer)
+    if opening and (found := _CLOSING.fullmatch(answer, opening.start())):
+        with suppress(ValueError):  # Otherwise it is printed by NumPy, or is at fault.
+            return unpacked(found[1])
+    return unpacked(answer)
+
+
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the strings and numbers in a value, however deep they lie, each with its key."""
+    if isinstance(value, list | dict):
+        for name, item in value.items() if isinstance(value, dict) else zip(repeat(key), value):
+            yield from leaves(item, name)
+    else:
+        yield key, value
+
+
 def _literal(text: str) -> Any:
     """Commas are optional, as NumPy prints none, and a call such as `np.int64(3)` is its value."""
     stack: list[tuple[str, list[Any]]] = [("", [])]
@@ -93,7 +118,7 @@ def _number(text: str) -> float:
 def parse(value: Any, text: str = "") -> list[Mention]:
     """Return the entities in a value. The text tells a quote from a type, where names do not."""
     mentions: list[Mention] = []
-    for mention in _mentions(value, text, None):
+    for mention in _mentions(answered(value), text, None):
         label = mention.label
         # E-MAIL is a type, unless an entity of the type MAIL has just begun.
         goes_on = bool(mentions) and mentions[-1].is_tag and mentions[-1].label[1:] == label[1:]
@@ -129,6 +154,8 @@ def _mentions(value: Any, text: str, type: str | None) -> Iterator[Mention]:
 def _of_object(value: dict[str, Any], text: str, type: str | None) -> Iterator[Mention]:
     """An object is one span, or has a column for each key of its spans, or groups them."""
     keys = roles(tuple(value))
+    if not keys.end and (answer := _enclosed(value, text)) is not None:
+        return _mentions(answer, text, type)
     for inner in () if keys.end else value.values():
         if isinstance(inner, dict) and (own := roles(tuple(inner))).end:  # Its place, or all of it.
             return _of_object(inner if own.type else value | inner, text, type)
@@ -136,6 +163,9 @@ def _of_object(value: dict[str, Any], text: str, type: str | None) -> Iterator[M
     start, end, types, quote, _ = held
     if _is_pair(start) and not keys.end:
         held[:2] = held[0]
+    elif isinstance(types, str) and _are_pairs(start):  # The parts of one span, and their quotes.
+        held[:2], quotes = (start[0][0], start[-1][1]), [leaf for _, leaf in leaves(quote)]
+        held[3] = quotes[0] if len(start) == len(quotes) == 1 else None
     if _is_whole(held[1]) or (types and isinstance(quote, str)):
         return _of_span(value, keys, held, text, type)
     lists = {key: item for key, item in value.items() if isinstance(item, list)}
@@ -147,7 +177,18 @@ def _of_object(value: dict[str, Any], text: str, type: str | None) -> Iterator[M
     is_quoted = isinstance(quote, str) and (type or keys.quote != "name")  # A type may be `name`.
     if not lists and (is_quoted or isinstance(types, str)):
         return _of_span(value, keys, held, text, type)
+    if type and all(map(_are_pairs, value.values())):  # `{"PER": {"Ada": [[0, 3]]}}`
+        return (Mention(int(a), int(b), type, key) for key in value for a, b in value[key])
     return _of_groups(value, text)
+
+
+def _enclosed(value: dict[str, Any], text: str) -> Any:
+    """Return the JSON in the message of a service's whole response, if it has just one."""
+    messages = [leaf for key, leaf in leaves(value) if key in _MESSAGE and isinstance(leaf, str)]
+    found = [message for message in messages if _OPENING.search(message) and message not in text]
+    if len(found) != 1 or names.find(value, names.SPANS):
+        return None
+    return None if isinstance(answer := answered(found[0]), str) else answer
 
 
 def _of_span(
@@ -194,7 +235,7 @@ def _of_groups(value: dict[str, Any], text: str) -> Iterator[Mention]:
             yield from _mentions(item, text, key)
         elif not has_lists and item not in (None, ""):
             yield _of_tuple([key, item], text, None)
-        elif isinstance(item, str) and item and item != text and item in text:
+        elif isinstance(item, str) and item and item != text and (item in text or key.isupper()):
             yield Mention(-1, -1, key, item)  # Any other string beside lists is a remark.
 
 
@@ -235,6 +276,10 @@ def _is_whole(value: Any) -> bool:
 
 def _is_pair(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2 and all(map(_is_whole, value))
+
+
+def _are_pairs(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(_is_pair, value))
 
 
 def _score(value: Any) -> float | None:

@@ -59,10 +59,19 @@ FORMS = {
     "objects by type": {"PER": [{"offsets": [0, 8]}], "LOC": [{"text": "Oslo"}]},
     "one key each": each(lambda a, b, label, text: {label: text}),
     "wrapped": {"reasoning": "Oslo", "entities": OBJECTS},
+    "a remark with JSON": {"why": 'It has {"ORG": []}', "found": OBJECTS},
     "wrapped twice": {"result": {"found": OBJECTS}},
     "JSON": json.dumps({"entities": OBJECTS}),
     "JSON items": list(map(json.dumps, OBJECTS)),
     "a code fence": f"Here they are:\n```json\n{json.dumps(OBJECTS, indent=1)}\n```\nDone.",
+    "words before": f"I found [2] of them: {json.dumps(OBJECTS)}",
+    "words after": f"{json.dumps({'entities': OBJECTS})}\nAsk for more.",
+    "thoughts": f'<think>Is it {{"ORG": ["Oslo"]}}?</think>\n{json.dumps(OBJECTS)}',
+    "a whole response": {"id": "a", "choices": [{"message": {"content": json.dumps(OBJECTS)}}]},
+    "a block of text": [{"type": "text", "text": f"Here: {json.dumps(OBJECTS)}"}],
+    "a call of a tool": {"name": "extract", "arguments": json.dumps({"entities": OBJECTS})},
+    "parts": each(lambda a, b, label, text: {"type": label, "text": [text], "offsets": [[a, b]]}),
+    "offsets by string": {"PER": {"Eve Roth": [[0, 7]]}, "LOC": {"Oslo": [[13, 16]]}},
     "NumPy objects": "[{'start': np.int64(0), 'end': np.int64(8), 'label': np.str_('PER')}\n"
     " {'start': 13, 'end': 17, 'label': 'LOC', 'score': np.float32(0.5)}]",
     "NumPy arrays": "[array(['0', '8', 'PER'], dtype=object)\n"
@@ -95,6 +104,8 @@ def test_a_function_may_answer_in_any_of_those_forms(answer):
     [
         "I found Eve Roth.",
         '[{"text": "Oslo", "type": "LO',
+        'Here: [{"text": "Oslo", "type": "LOC"}, {"text": "Ev',
+        'Here: [{"text": "Oslo", "type": "LOC"}',
         ["Oslo"],
         {"entities": ["Oslo"]},
         [{"text": "Oslo"}],

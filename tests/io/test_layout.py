@@ -49,6 +49,10 @@ def test_names_tell_predictions_from_labels(save, labels, predictions):
         {"prediction": "Eve is a place."},
         {"response": "Eve is a place."},
         {"output": '[{"text": "Eve", "ty'},
+        {"answer": "PER: Eve"},
+        {"mine": [{"text": "Nobody", "type": "per"}]},
+        {"PER": ["Eve"]},
+        {"findings": [{"quote": "Eve", "about": {"place": {"range": ["0", "3"]}}}]},
     ],
     ids=str,
 )
