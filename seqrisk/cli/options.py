@@ -187,7 +187,8 @@ evidence = _bundle(
     click.option(
         "--encoder",
         metavar="NAME[@REVISION]|FOLDER",
-        help="Put a pretrained encoder on the judge's panel; auto takes a multilingual one.",
+        help="Put a pretrained encoder on the judge's panel; auto takes a multilingual one. An hf: "
+        "tagger's own layers are the default, and none turns them off.",
     ),
     click.option(
         "--judge",

@@ -28,14 +28,22 @@ class TaggedText(NamedTuple):
     candidates: Sequence[Span] | None = None  # With scores; they may overlap.
 
 
-def first_overlaps(bounds: Ints, stretch: Stretch) -> Ints:
-    """Return for each word of the stretch the first of these (N, 2) tokens that it overlaps."""
-    return bounds[:, 1].searchsorted(stretch.starts, "right").clip(max=len(bounds) - 1)
+def first_overlaps(bounds: Ints, stretch: Stretch, preferred: Bools | None = None) -> Ints:
+    """Return for each word of the stretch the first of these (N, 2) tokens that it overlaps.
+
+    If it overlaps any that are (N,) `preferred`, it gets the first of those.
+    """
+    firsts = bounds[:, 1].searchsorted(stretch.starts, "right").clip(max=len(bounds) - 1)
+    if preferred is None or not len(chosen := np.flatnonzero(preferred)):
+        return firsts
+    following = chosen[chosen.searchsorted(firsts).clip(max=len(chosen) - 1)]
+    return np.where((following > firsts) & (bounds[following, 0] < stretch.ends), following, firsts)
 
 
 @dataclass(frozen=True, eq=False)
 class DocumentModel(Tagger, ABC):
-    """A word gets the output for the first of the model's tokens that it overlaps."""
+    """A word gets the output for the first of the model's tokens that it overlaps, unless an
+    entity starts later in it."""
 
     answers: Answers | None = field(default=None, kw_only=True)
 
@@ -89,9 +97,10 @@ class DocumentModel(Tagger, ABC):
         texts = list(dict.fromkeys(part.document.text for part in parts))
         readings: dict[str, Any] = dict(zip(texts, self._read(texts), strict=True))
         best, shares = [], []
+        is_entity = (np.array(self.tags) != "O") & is_entity_tagset(self.tags)
         for part in parts:
             reading = readings[part.document.text]
-            rows = first_overlaps(reading.bounds, part)
+            rows = first_overlaps(reading.bounds, part, is_entity[reading.best])
             best.append(reading.best[rows])
             if reading.probabilities is not None:
                 shares.append(reading.probabilities[rows])
