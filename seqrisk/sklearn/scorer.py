@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from seqrisk import judge
 from seqrisk._base.errors import InputError
 from seqrisk.api.inputs import Options, open_inputs, open_models, warn_of_features
-from seqrisk.api.tag import annotator
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import compare
@@ -55,16 +55,24 @@ def label_free_scorer(
     if isinstance(features, ItemFeatures) and features.function is not None:
         sample = replace(sample, items=list(features.items(sample)))
     evidence = replace(evidence, text=Text.of(sample))
-    batches = evidence.text.map(annotator(evidence, confidence=False, correct=True), "Tagging")
-    judged, metric = Corpus.join(list(batches)), metric or known[0]
+    judged, metric = _judged(evidence), metric or known[0]
     itself = compare(judged, judged.tagset, judged.tags_in(judged.tagset), evidence.conventions)
     if not itself.total().trials(metric):
         raise InputError(f"the judge finds nothing in this text for {metric} to count; give more.")
     return _Scorer(judged, evidence.conventions, metric)
 
 
+def _judged(evidence: Evidence) -> Corpus:
+    fitted, tagger = judge.fit(evidence), evidence.tagger
+
+    def tagged(batch: Corpus) -> Corpus:
+        return batch.with_tags(tagger.tags, fitted.posterior(batch, tagger.run(batch)).best)
+
+    return Corpus.join(list(evidence.text.map(tagged, "Tagging")))
+
+
 def _undecided(tags: tuple[str, ...]) -> CRF:
-    """Return a tagger without weights, whose correction is the judge's opinion alone."""
+    """Return a tagger without weights, beside which the judge's opinion stands alone."""
     return CRF(tags, [], Parameters(np.zeros((len(tags) + 2, len(tags)))), BUILT_IN["local"])
 
 
