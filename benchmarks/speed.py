@@ -4,11 +4,13 @@ python -m benchmarks.speed .cache/corpora/shifts.json
 """
 
 import argparse
+import csv
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ import sklearn_crfsuite
 from threadpoolctl import threadpool_limits
 
 import seqrisk
+import seqrisk.sklearn
 from benchmarks import speed_peers
 from benchmarks.timing import Times, check, race, race_on_one_thread, timed
 from seqrisk import CRF, Corpus, chain
@@ -30,6 +33,8 @@ from seqrisk.taggers.linear.features import BUILT_IN
 
 WINDOW = BUILT_IN["window"].items  # type: ignore[attr-defined]
 PEER_ITERATIONS = 60
+_SINGLE_ROUNDS = 15
+PROPER = ("PROPN", "NNP", "NNPS")
 
 
 Row = tuple[str, int, Times]  # The job, its tokens and its times.
@@ -78,6 +83,69 @@ class Jobs:
         )
         check(found == expected, "the tags differ")
         yield "Words to tags", tokens, times
+
+    def singles(self) -> Iterator[Row]:
+        """We remember recent words, so each round has sentences that no earlier one had."""
+        distinct = list(map(list, dict.fromkeys(map(tuple, self.sentences))))
+        model, features = self.model, speed_peers.dict_features
+        crf = sklearn_crfsuite.CRF(max_iterations=30)
+        crf.fit(list(map(features, self.train)), self.train.tags())
+        jobs = {
+            "One sentence a call, from words": (
+                lambda words: self.peer.predict_single(WINDOW(words)),
+                lambda words: model.predict([words])[0],
+                list,
+            )
+        }
+        for name in "predict_single", "predict_marginals_single":
+            ours = seqrisk.sklearn.CRF(model_filename=crf.modelfile.name)
+            jobs[f"`{name}`, from dicts"] = getattr(crf, name), getattr(ours, name), features
+        for job, (theirs, mine, prepare) in jobs.items():
+            times = []
+            for part in range(_SINGLE_ROUNDS):
+                given = list(map(prepare, distinct[part::_SINGLE_ROUNDS]))
+                (one, expected), (other, found) = (
+                    timed(partial(_each, side, given)) for side in (theirs, mine)
+                )
+                check(_are_close(found, expected), "the outputs differ")
+                times.append((one, other))
+            yield job, sum(map(len, given)), Times(*np.median(times, axis=0))
+
+    def calls(self) -> Iterator[Row]:
+        text = list(map(list, dict.fromkeys(map(tuple, self.sentences))))[:320]
+
+        def service(words: list[str]) -> list[str]:
+            time.sleep(0.05)
+            return ["NOUN"] * len(words)
+
+        def run(calls: int) -> list[list[str]]:
+            return seqrisk.tag(service, text, calls=calls).tags()
+
+        times, expected, found = race_on_one_thread(
+            partial(timed, partial(run, 1)), partial(run, 16), 1
+        )
+        check(found == expected, "the tags differ")
+        yield "`calls=16` on a service of 50 ms, against 1", sum(map(len, text)), times
+
+    def documents(self) -> Iterator[Row]:
+        """Rows of three sentences, against the same tokens in a column file. It tags entities."""
+        text, _ = self.text(1_000_000)
+        table, columns, model = (self.folder / n for n in ("in.csv", "in.conll", "ner.seqrisk"))
+        with table.open("w", newline="") as stream:
+            rows = (" ".join(map(" ".join, text[s : s + 3])) for s in range(0, len(text), 3))
+            csv.writer(stream).writerows([("id", "text"), *enumerate(rows)])
+        tokens = seqrisk.convert(table, columns)
+        names = [["B-NAME" if t in PROPER else "O" for t in row] for row in self.train.tags()]
+        CRF.fit(Corpus.from_sentences(self.train, names)).save(model)
+        run = partial(command, "tag", model, "--threads", 1)
+        plain = partial(run, columns, "-o", self.folder / "out.conll")
+        plain()
+        times, _, _ = race_on_one_thread(
+            partial(timed, plain),
+            partial(run, table, "--documents", "-o", self.folder / "out.csv"),
+            3,
+        )
+        yield "`tag --documents` from CSV, against a column file", tokens, times
 
     def judge(self) -> Iterator[Row]:
         text, tokens = self.text(1_000_000)
@@ -199,6 +267,21 @@ def _peer_predict(crf: Any, features: Any, text: list[list[str]]) -> list[list[s
     return [crf.predict_single(features(words)) for words in text]
 
 
+def _each(function: Any, arguments: list[Any]) -> list[Any]:
+    return list(map(function, arguments))
+
+
+def _are_close(one: list[Any], other: list[Any]) -> bool:
+    """Compare sentences of tags, or of dicts from tag to probability."""
+    if isinstance(one[0][0], str):
+        return one == other
+    tags = list(one[0][0])
+    tables = [
+        [[row[tag] for tag in tags] for rows in side for row in rows] for side in (one, other)
+    ]
+    return np.allclose(*tables, rtol=0, atol=1e-9)
+
+
 def command(*arguments: Any, **environment: str) -> None:
     words = [sys.executable, "-m", "seqrisk", *map(str, arguments)]
     subprocess.run(words, check=True, stdout=subprocess.DEVNULL, env=os.environ | environment)
@@ -224,6 +307,9 @@ def start_up(train: list[Path], dev: list[Path], folder: Path) -> None:
 
 JOBS = (
     "tags",
+    "singles",
+    "calls",
+    "documents",
     "files",
     "commands",
     "slices",

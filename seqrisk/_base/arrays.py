@@ -33,6 +33,11 @@ def runs_of(offsets: Ints, rows: int) -> Iterator[slice]:
         start = stop
 
 
+def longest_of(offsets: Ints) -> int:
+    """Return the length of the longest sequence."""
+    return int(offsets[1] - offsets[0] if len(offsets) == 2 else np.diff(offsets).max())
+
+
 def sequence_of(offsets: Ints) -> Ints:
     """Return (T,) the index of each row's sequence."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

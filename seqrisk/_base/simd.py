@@ -8,6 +8,7 @@ The bodies here say what each function does, and run under `NUMBA_DISABLE_JIT=1`
 inline `_simd_llvm.py` instead, which must do the same.
 """
 
+from ctypes import addressof, c_char
 from math import prod
 from typing import Any, TypeAlias
 
@@ -29,8 +30,8 @@ def aligned(*shape: int, dtype: Any = np.float64) -> NDArray[Any]:
     """Return an empty array, placed so that no vector of a block straddles two cache lines."""
     size = prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + _LINE, np.uint8)
-    skipped = -memory.__array_interface__["data"][0] % _LINE
-    return memory[skipped : skipped + size].view(dtype).reshape(shape)
+    skipped = -addressof(c_char.from_buffer(memory.data)) % _LINE
+    return np.ndarray(shape, dtype, memory, skipped)
 
 
 def padded(size: int) -> int:

@@ -6,6 +6,7 @@ Loops over tags go a block at a time, so the working rows are padded to whole bl
 import numpy as np
 
 from seqrisk._base import simd
+from seqrisk._base.arrays import longest_of
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH, Block, filled, load, store
 from seqrisk._base.types import Floats, Ints
@@ -22,11 +23,11 @@ def forward_backward(chain: Chain, marginals: Floats, pair_counts: Floats) -> Fl
 
     A sequence that would underflow gets NaN, no marginals and no pairs.
     """
-    n_tags, lengths = len(chain.start), chain.offsets[1:] - chain.offsets[:-1]
-    width, longest = simd.padded(n_tags), lengths.max()
+    n_tags, longest = len(chain.start), longest_of(chain.offsets)
+    width = simd.padded(n_tags)
     links, rows = simd.aligned(3, n_tags, width), simd.aligned(3, longest, width)
     links.fill(0)
-    edges, log_z = np.zeros((3, width)), np.empty(len(lengths))
+    edges, log_z = np.zeros((3, width)), np.empty(len(chain.offsets) - 1)
     edges[_START, :n_tags], edges[_END, :n_tags] = chain.start, chain.end
     edges[_PADDING, n_tags:] = -np.inf
     scratch = *links, *rows, np.empty(longest)

@@ -3,24 +3,13 @@
 Loops over tags go a block at a time, so the working rows are padded to whole blocks with -inf.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from seqrisk._base import simd
+from seqrisk._base.arrays import longest_of
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH, filled, load, lowest_bit, store
 from seqrisk._base.types import Bools, Floats, Ints
-
-
-class _Scratch(NamedTuple):
-    # Tag i, if it trails the leader by more than edge[leader, i], loses to it for every j.
-    # That is at first a rough bound, and the least one once i has contended with that leader.
-    edge: Floats
-    is_least: Bools
-    delta: Floats
-    contenders: Ints  # At each token, the tags that may not lose,
-    counts: Ints  # and how many they are.
 
 
 def viterbi(
@@ -31,17 +20,32 @@ def viterbi(
     Token t's unary scores are the sum of rows[picks[firsts[t] : firsts[t + 1]]]. The (K + 2, K)
     `links` are the transitions, then start and end.
     """
-    n_tags, longest = links.shape[1], np.diff(offsets).max()
-    wide = simd.aligned(n_tags + 2, width := simd.padded(n_tags))
-    wide[:, :n_tags], wide[:, n_tags:] = links, -np.inf
-    edge, best = simd.aligned(n_tags, width), np.full(width, -np.inf)
-    best[:n_tags] = links[:n_tags].max(axis=1, initial=-1e300)
-    np.subtract(best, np.maximum(links[:n_tags].min(axis=1, keepdims=True), -1e307), out=edge)
-    by_token = np.empty((longest, width), np.uint32), np.empty(longest, np.uint64)
-    scratch = _Scratch(edge, np.zeros(edge.shape, bool), simd.aligned(longest, width), *by_token)
+    n_tags, width, longest = links.shape[1], simd.padded(links.shape[1]), longest_of(offsets)
+    room = simd.aligned(2 * n_tags + 2 + longest, width)
+    is_least = np.zeros((n_tags, width), bool)
+    contenders, counts = np.empty((longest, width), np.uint32), np.empty(longest, np.uint64)
     tags, scores = np.empty(offsets[-1], np.int32), np.empty(len(offsets) - 1)
-    _run(rows, picks, firsts, wide, offsets, scratch, tags, scores)
+    _run(rows, picks, firsts, links, offsets, room, is_least, contenders, counts, tags, scores)
     return tags, scores
+
+
+@inlined
+def _prepare(links: Floats, wide: Floats, edge: Floats, best: Floats) -> None:
+    """Pad the links, and set edge[i, j] = max(links[j]) - min(links[i])."""
+    n_tags, width = edge.shape
+    for j in range(width):
+        best[j] = -1e300 if j < n_tags else -np.inf
+    for i in range(n_tags + 2):
+        for j in range(width):
+            wide[i, j] = links[i, j] if j < n_tags else -np.inf
+        for j in range(n_tags if i < n_tags else 0):
+            best[i] = max(best[i], links[i, j])
+    for i in range(n_tags):
+        least = np.inf
+        for j in range(n_tags):
+            least = min(least, links[i, j])
+        for j in range(width):
+            edge[i, j] = best[j] - max(least, -1e307)
 
 
 @kernel
@@ -49,15 +53,22 @@ def _run(
     rows: Floats,
     picks: Ints,
     firsts: Ints,
-    links: Floats,
+    given: Floats,
     offsets: Ints,
-    scratch: _Scratch,
+    room: Floats,
+    is_least: Bools,
+    contenders: Ints,
+    counts: Ints,
     tags: Ints,
     scores: Floats,
 ) -> None:
     # delta[t, j] = unary[t, j] + max_i(delta[t-1, i] + transition[i, j])
-    edge, is_least, delta, contenders, counts = scratch
-    n_tags, width = edge.shape
+    # Tag i, if it trails the leader by more than edge[leader, i], loses to it for every j.
+    # That is at first a rough bound, and the least one once i has contended with that leader.
+    # The contenders at each token are the tags that may not lose.
+    n_tags, width = is_least.shape
+    links, edge, delta = room[: n_tags + 2], room[n_tags + 2 : -len(counts)], room[-len(counts) :]
+    _prepare(given, links, edge, delta[0])
     for s in range(len(scores)):
         first, last = offsets[s], offsets[s + 1] - offsets[s] - 1
         for t in range(last + 1):  # On their own, the tokens wait for memory together.

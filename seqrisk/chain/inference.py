@@ -157,7 +157,7 @@ def log_likelihood(chain: Chain, tags: ArrayLike) -> Floats:
 def _expectations(chain: Chain, pair_counts: Floats) -> Expectations:
     posterior = np.empty_like(chain.unary)
     log_z = _forward_backward(chain, posterior, pair_counts)
-    if len(hard := np.flatnonzero(np.isnan(log_z))):
+    if len(hard := np.isnan(log_z).nonzero()[0]):
         part = _select(chain, hard)
         log_z[hard] = _logspace.messages(part)[1]
         _check_possible(log_z)
@@ -218,8 +218,8 @@ def _as_path(chain: Chain, tags: ArrayLike) -> Ints:
 
 
 def _check_possible(totals: Floats) -> None:
-    if len(impossible := np.flatnonzero(totals == -np.inf)):
+    if totals[impossible := totals.argmin()] == -np.inf:
         raise InputError(
-            f"every path through sequence {impossible[0]} is forbidden; "
+            f"every path through sequence {impossible} is forbidden; "
             "smooth the model, or replace some -inf scores by finite ones."
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from operator import eq
 from pathlib import Path
 from typing import Any, Self, cast
@@ -151,16 +151,17 @@ class CRF(BaseEstimator):
         return _array(sequences.split(list(chain.from_iterable(found))))
 
     def predict_single(self, xseq: Any) -> list[str]:
-        return self.predict([xseq])[0]
+        return (self.model_ if self._is_plain(xseq) else self).predict([xseq])[0]
 
     def predict_marginals(self, X: Iterable[Any]) -> NDArray[np.object_]:
         """Return an array with a list for each sequence, of a {label: probability} per token."""
         sequences, model = self._read(X), self.model_
         found = (marginals(model.scores(b)) for b in sequences.corpus.batches(BATCH_TOKENS))
-        rows = chain.from_iterable(batch.tolist() for batch in found)
-        return _array(sequences.split([dict(zip(model.tags, row, strict=True)) for row in rows]))
+        return _array(sequences.split([row for batch in found for row in self._named(batch)]))
 
     def predict_marginals_single(self, xseq: Any) -> list[dict[str, float]]:
+        if self._is_plain(xseq):
+            return self._named(self.model_.marginals([xseq])[0])
         return self.predict_marginals([xseq])[0]
 
     def score(self, X: Iterable[Any], y: Labels) -> float:
@@ -255,6 +256,17 @@ class CRF(BaseEstimator):
     @cached_property
     def _state_features(self) -> dict[tuple[str, str], float]:
         return _by_name(self.model_.weights, self.model_.attributes, self.model_.tags)
+
+    def _is_plain(self, xseq: Any) -> bool:
+        """Tell whether the model takes this sequence as it is."""
+        if type(xseq) is not list or not xseq:
+            return False
+        if isinstance(self.model_.features, WordFeatures):
+            return type(xseq[0]) is str
+        return type(xseq[0]) is dict and self.features is None
+
+    def _named(self, probabilities: Floats) -> list[dict[str, float]]:
+        return list(map(dict, map(zip, repeat(self.model_.tags), probabilities.tolist())))
 
     def _read(self, X: Iterable[Any]) -> Sequences:
         sequences = Sequences.of(X, self.features)

@@ -16,7 +16,7 @@ from seqrisk._base.parallel import Executor
 from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.chain import Chain, marginals
 from seqrisk.chain.inference import viterbi_of_sums
-from seqrisk.chain.scores import as_scores
+from seqrisk.chain.scores import as_scores, unchecked
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
 from seqrisk.io.sources import Source, as_labelled, open_text
@@ -45,6 +45,7 @@ from seqrisk.taggers.linear.parameters import (
     linked,
     to_arrays,
 )
+from seqrisk.taggers.linear.sentence import SentenceScorer
 from seqrisk.taggers.linear.supervised import TRAINERS, Settings
 from seqrisk.taggers.linear.templates import WordFeatures
 from seqrisk.taggers.protocol import ChainTagging, Tagging
@@ -184,6 +185,21 @@ class CRF(ChainModel):
             as_scores(rows, "scores", rows.shape)
         return _RowTagging(design, rows, self.stored.links, batch.offsets)
 
+    def predict(self, text: Source, *, threads: int = 1) -> list[list[str]]:
+        """Return each sentence's most probable tags."""
+        if (unary := self._lone_scores(text, threads)) is None:
+            return super().predict(text, threads=threads)
+        firsts, offsets = np.arange(len(unary) + 1, dtype=np.int32), np.array([0, len(unary)])
+        best = viterbi_of_sums(unary, firsts, firsts, self.stored.links, offsets)
+        return [list(map(self.tags.__getitem__, best.tolist()))]
+
+    def marginals(self, text: Source, *, threads: int = 1) -> list[Floats]:
+        """Return a (length, K) array of tag probabilities per sentence, in the order of `tags`."""
+        if (unary := self._lone_scores(text, threads)) is None:
+            return super().marginals(text, threads=threads)
+        links, offsets = self.stored.links, np.array([0, len(unary)])
+        return [marginals(unchecked(unary, links[:-2], offsets, links[-2], links[-1]))]
+
     def save(self, path: FilePath) -> None:
         """Write the model; a path ending in `.crfsuite` gets a file that CRFsuite opens."""
         if Path(path).suffix != ".crfsuite":
@@ -227,6 +243,14 @@ class CRF(ChainModel):
                     f"this CRF makes its own {self.features.name} features; give it words."
                 )
         return open_text(text, executor=Executor(threads), other_columns=reads_rows(self.features))
+
+    def _lone_scores(self, text: Any, threads: int) -> Floats | None:
+        is_lone = type(text) is list and len(text) == 1 and threads == 1
+        return self._scorer(text[0], self.stored.weights) if is_lone else None
+
+    @cached_property
+    def _scorer(self) -> SentenceScorer:
+        return SentenceScorer(self.features, self._index)
 
     @cached_property
     def _index(self) -> Attributes:

@@ -1,6 +1,6 @@
 """A batch's features as a linear map from weights to unary scores, and the weights' names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -30,6 +30,11 @@ class Attributes:
     def names(self) -> list[str]:
         return list(self._rows)
 
+    @property
+    def row(self) -> Callable[[str, int], int]:
+        """Looks up one name, with a default, and never adds it."""
+        return self._rows.get
+
     def rows(self, names: Sequence[str]) -> Ints:
         if self.growing:
             for name in dict.fromkeys(names):
@@ -58,12 +63,8 @@ class Design:
 
     def rows(self, weights: Matrix) -> Floats:
         """Return the (R, K) scores of the table's rows."""
-        if isinstance(weights, np.ndarray):
-            return _times(self.table, weights)
-        table, rows = csr_array(self.table), np.zeros((self.table.shape[0], weights.shape[1]))
-        left, right = ((m.data, m.indices, m.indptr) for m in (table, weights))
-        _multiply_sparse(left, right, rows)
-        return rows
+        is_dense = isinstance(weights, np.ndarray)
+        return _times(self.table if is_dense else csr_array(self.table), weights)
 
     def picked(self, rows: Floats) -> Floats:
         return rows if self.picks is None else _times(self.picks, rows)
@@ -118,15 +119,23 @@ def sparse_rows(columns: Ints, starts: Ints, width: int, values: Floats | None =
     return matrix
 
 
-def _times(matrix: Matrix, rows: Floats) -> Floats:
+def _times(matrix: Matrix, rows: Matrix) -> Floats:
     if isinstance(matrix, np.ndarray):
         return matrix @ rows
-    if matrix.shape[1] != len(rows):
+    if matrix.shape[1] != rows.shape[0]:
         raise ValueError(f"cannot multiply shapes {matrix.shape} and {rows.shape}")
-    product = np.empty((matrix.shape[0], rows.shape[1]))
-    _multiply(
-        matrix.data, matrix.indices, matrix.indptr, np.ascontiguousarray(rows, float), product
-    )
+    return row_sums(matrix.data, matrix.indices, matrix.indptr, rows)
+
+
+def row_sums(values: Floats, columns: Ints, starts: Ints, rows: Matrix) -> Floats:
+    """Return M @ rows, given the arrays of M in CSR form. SciPy is slow to build a small M."""
+    shape = len(starts) - 1, rows.shape[1]
+    if isinstance(rows, np.ndarray):
+        product = np.empty(shape)
+        _multiply(values, columns, starts, np.ascontiguousarray(rows, float), product)
+    else:
+        product = np.zeros(shape)
+        _multiply_sparse((values, columns, starts), (rows.data, rows.indices, rows.indptr), product)
     return product
 
 

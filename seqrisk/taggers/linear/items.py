@@ -20,6 +20,7 @@ from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import NO_TAG, Corpus
 from seqrisk.taggers.linear.design import Attributes, Design, ones_at, sparse_rows
 
+LEAST_KNOWN = 0.25  # If the model has no more of the attributes, they may be the wrong ones.
 _PROBE = "qzxjkvwy"  # Letters that no feature's name has in this order.
 
 Attempt = Callable[[Any], Mapping[str, float] | None]  # A token's attributes; None on failure.
@@ -101,7 +102,7 @@ class ItemFeatures:
 
     def _check_fit(self, names: list[str], picked: Ints, rows: Ints, model: Attributes) -> None:
         """Unfamiliar text also gives unknown attributes, but of familiar kinds, such as `word:`."""
-        if not names or not len(model) or (known := np.mean(rows[picked] >= 0)) >= 0.25:
+        if not names or not len(model) or (known := np.mean(rows[picked] >= 0)) >= LEAST_KNOWN:
             return
         kinds = {_kind(name) for name in model.names()}
         if np.mean([_kind(names[i]) in kinds for i in picked[:10_000].tolist()]) < 0.5:
@@ -192,19 +193,12 @@ class _Distinct:
     def attributes(self) -> tuple[list[str], Floats]:
         """Return the name and the value that each number stands for."""
         size = sum(len(values) for keys in self._numbers.values() for values in keys.values())
-        names, amounts = [""] * size, np.ones(size)
+        names, amounts = [""] * size, [1.0] * size
         for prefix, keys in self._numbers.items():
             for key, values in keys.items():
-                start = prefix if key is _LISTED else f"{prefix}{_text(key)}:"
                 for value, number in values.items():
-                    if type(value) is str:
-                        name = start + value
-                    elif key is _LISTED or isinstance(value, str | bytes):
-                        name = start + _text(value)
-                    else:
-                        name, amounts[number] = start[:-1], _amount(start[:-1], value)
-                    names[number] = name.partition("\0")[0]  # CRFsuite's names are C strings.
-        return names, amounts
+                    names[number], amounts[number] = attribute(key, value, prefix)
+        return names, np.array(amounts)
 
     def by_key(self) -> dict[str, Counter[str]]:
         """A name in a list has its key up to the first `=`, or else up to the last `:`."""
@@ -235,6 +229,20 @@ class _Distinct:
             raise InputError(
                 f"a token's features must be a dict or a list of strings, not {item!r}."
             )
+
+
+def attribute(key: Any, value: Any, prefix: str = "") -> tuple[str, float]:
+    """Return the name and value that an entry of an item stands for."""
+    if type(key) is str and type(value) is str:
+        name, amount = f"{prefix}{key}:{value}", 1.0
+    elif key is _LISTED:
+        name, amount = prefix + _text(value), 1.0
+    elif isinstance(value, str | bytes):
+        name, amount = f"{prefix}{_text(key)}:{_text(value)}", 1.0
+    else:
+        name = prefix + _text(key)
+        amount = _amount(name, value)
+    return name.partition("\0")[0], amount  # CRFsuite's names are C strings.
 
 
 def _amount(name: str, value: Any) -> float:

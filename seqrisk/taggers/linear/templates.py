@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
+from struct import Struct
 
 import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.kernel import kernel
 from seqrisk._base.strings import NO_CHARACTERS, CharacterClasses, Codes, Strings, prepended
-from seqrisk._base.types import Ints, Keys
+from seqrisk._base.types import Floats, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.linear.design import Attributes, Design, ones_at, sparse_rows
 
@@ -18,6 +20,7 @@ _SHAPE_LENGTH = 6
 _OWN = 7  # How many of a word's attributes describe its own token; the rest, its neighbours.
 _KINDS = ["b", "w=", "s3=", "s2=", "s1=", "p2=", "sh=", "-1w=", "-1sh=", "1w=", "1sh="]
 _EDGES = ["-1edge", "1edge"]
+_ROWS = Struct(f"{len(_KINDS)}i")
 _NEWLINE = 10  # The one character whose runs a shape does not collapse.
 _CLASSES = CharacterClasses(
     lambda c: "X" if c.isupper() else "x" if c.islower() else "d" if c.isdecimal() else c
@@ -39,7 +42,7 @@ class WordFeatures:
                 table, sparse_rows(batch.word_ids, np.arange(batch.n_tokens + 1), len(rows))
             )
         columns, starts = np.empty(rows.size + 2, np.int32), np.zeros(3 * len(rows) + 3, np.int32)
-        _by_role(rows, attributes.rows(_EDGES), columns, starts)
+        _by_role(rows, edge_rows(attributes), columns, starts)
         table = ones_at(columns[: starts[-1]], starts, len(attributes))
         picks = np.empty(3 * batch.n_tokens, np.int32)
         _pick(batch.word_ids, batch.offsets, len(rows), picks)
@@ -86,6 +89,31 @@ def _names(word: str) -> list[str]:
     low, form = word.lower(), shape(word)
     own = ["b", "w=" + low, "s3=" + low[-3:], "s2=" + low[-2:], "s1=" + low[-1:], "p2=" + low[:2]]
     return [*own, "sh=" + form, "-1w=" + low, "-1sh=" + form, "1w=" + low, "1sh=" + form]
+
+
+def packed_rows(attributes: Attributes, word: str) -> bytes:
+    """Return the rows of a word's attributes, as int32 for `add_scores`."""
+    return _ROWS.pack(*map(attributes.row, _names(word), repeat(-1)))
+
+
+def edge_rows(attributes: Attributes) -> Ints:
+    return attributes.rows(_EDGES)
+
+
+@kernel
+def add_scores(rows: Ints, edges: Ints, local: bool, weights: Floats, unary: Floats) -> None:
+    """Add up one sentence's weights, given its words' rows one after another."""
+    count = len(rows) // len(unary)
+    for t in range(len(unary)):
+        for k in range(_OWN if local else count):
+            side = -1 if k < _OWN else (k - _OWN) // 2  # The token, the previous or the next.
+            word = t if side < 0 else t + 2 * side - 1
+            if 0 <= word < len(unary):
+                row = rows[count * word + k]
+            else:
+                row = -1 if (k - _OWN) % 2 else edges[side]
+            for j in range(unary.shape[1] if row >= 0 else 0):
+                unary[t, j] += weights[np.uint64(row), j]
 
 
 @kernel
