@@ -15,6 +15,7 @@ from seqrisk.cli.main import cli
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.metrics import compare
 from tests import toy
+from tests.labelling import make_fixtures
 from tests.labelling.conftest import Job
 from tests.labelling.names import text_with_names
 
@@ -108,6 +109,18 @@ def test_too_few_labels_write_nothing_and_the_further_sentences_suffice(model, t
 def test_labels_that_the_tagger_has_learned_certify_nothing(model):
     with pytest.raises(InputError, match="also in train or dev"):
         seqrisk.calibrate(model, TEXT, labels=SAMPLE, recall=0.9, train=SAMPLE)
+
+
+@pytest.mark.parametrize("path", sorted(make_fixtures.FOLDER.glob("policy-*.seqrisk")))
+def test_a_stored_policy_marks_the_words_that_it_did(path):
+    then, given = (
+        json.loads(path.with_suffix(".json").read_text()),
+        (make_fixtures.MODEL, make_fixtures.TEXT),
+    )
+    assert seqrisk.Policy.load(path).to_dict() == then["policy"]
+    tags = seqrisk.tag(*given, policy=path).tags()
+    assert [" ".join(row) for row in tags] == then["tags"]
+    assert tags != seqrisk.tag(*given).tags()
 
 
 def test_a_policy_serves_only_its_own_tagger(policy):
