@@ -1,4 +1,4 @@
-"""How often a policy keeps its promise, what it costs, and what a review and labels by type give.
+"""How often a policy keeps its promise, and what it costs; review, correction, and labels by type.
 
     python -m benchmarks.recall CORPORA [--encoder auto] [--draws 1000] [--per-shift]
 
@@ -13,12 +13,14 @@ import pickle
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import pretrained, shifts
+from benchmarks.recordings import replay
 from seqrisk import judge
 from seqrisk._base.arrays import offsets_from, sequence_of, token_rows
 from seqrisk._base.types import Bools, Floats, Ints
@@ -29,15 +31,19 @@ from seqrisk.corpus.schemes import Entities
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
 from seqrisk.labelling import design, review
+from seqrisk.labelling.correcting import corrected
 from seqrisk.labelling.forecast import Forecaster
 from seqrisk.labelling.inference import Sample, correct_class
 from seqrisk.labelling.policy import risk
 from seqrisk.labelling.policy.calibration import scored_entities
 from seqrisk.labelling.policy.marker import Marker, frozen, inside
+from seqrisk.taggers.mapped import mapped
+from seqrisk.taggers.protocol import Tagger
 
 LEVEL = 0.9
 TARGETS = {150: (0.95, 0.9), 300: (0.9,)}  # By the number of labelled sentences.
 DESIGNS = ("random", "sentences", "tokens")  # The last two are `sample`'s budgets.
+TAGGERS = ("crfsuite-l1", "spacy-ner", "bert-ner")
 ENOUGH_ENTITIES, ENOUGH_OF_A_TYPE = 60, 15
 DOCUMENT = 10  # Sentences. The corpora mark no documents, so runs of so many stand in for them.
 POOLED_FEATURES = slice(1, 5)  # Those of `Words.features` that come from the judge.
@@ -56,6 +62,7 @@ class Shift:
     missed: Floats  # (T,) expected
     observed: Floats  # (S, 6)
     by_type: dict[str, tuple[Counts, Floats]]  # By sentence: the true counts, and (S, 3) expected.
+    scores: Floats  # (2, 2) F1 and the share covered: as tagged, and after `tag --correct`
 
     def with_useless_judge(self, rng: np.random.Generator) -> "Shift":
         """Deal the judge's opinions out at random."""
@@ -105,6 +112,12 @@ def measured(name: str, evidence: Evidence, fitted: judge.JudgeEstimator, gold: 
         forecast.by_class(),
     )
     by_type = np.add.reduceat(by_type, text.offsets[:-1])
+    better = corrected(fitted.posterior(text, forecast.tagging)).confidences.output.best
+
+    def scores(best: Ints) -> list[float]:
+        covered = compare(gold, tagger.tags, best, Conventions(match="cover"))
+        return [compare(gold, tagger.tags, best).total().f1, covered.total().recall]
+
     return Shift(
         name,
         text.offsets,
@@ -115,36 +128,46 @@ def measured(name: str, evidence: Evidence, fitted: judge.JudgeEstimator, gold: 
         review.expected_missed(forecast.coverage(), tagged).sum(axis=1),
         np.column_stack(astuple(compared.by_sentence())).astype(float),
         {t: (counts, by_type[:, types.index(t)]) for t, counts in compared.by_type_and_sentence()},
+        np.array([scores(forecast.tagging.best), scores(better)]),
     )
 
 
-def load(kind: str, options: argparse.Namespace) -> Iterator[Shift]:
-    """Yield the entity shifts of the main and wide suites; for spaCy and BERT, the English main."""
-    if kind == "crfsuite-l1":
-        files = (options.corpora / name for name in ("shifts.json", "wide_shifts.json"))
-        every = (source for file in files for source in shifts.load_sources(file))
-        sources = (replace(source, is_cut=True) for source in every if source.task == "ner")
-    else:
-        sources = pretrained.load_pretrained(
-            kind, options.corpora, options.cache, options.spacy, True
-        )
-    for source in sources:
-        path = (
-            options.cache
-            / "recall"
-            / f"{source.name}.{kind}.{Path(options.encoder or 'plain').name}"
-        )
-        if not path.exists():
-            tagger = getattr(source, "tagger", None) or shifts.tagger(source, kind, options.cache)
-            old = {"train": source.train, "dev": source.dev, "encoder": options.encoder}
-            evidences = [
-                Evidence(tagger, Text.of(t.without_tags()), **old) for t in source.targets.values()
-            ]
-            found = zip(source.targets.items(), evidences, judge.fit_each(evidences), strict=True)
-            cases = [measured(f"{source.name} > {n}", e, j, gold) for (n, gold), e, j in found]
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(pickle.dumps([vars(case) for case in cases]))
-        yield from (Shift(**fields) for fields in pickle.loads(path.read_bytes()))
+def load(options: argparse.Namespace) -> dict[str, list[Shift]]:
+    """Return each tagger's entity shifts: the main suite, and for CRFsuite also the wide one."""
+    found, judge_name = defaultdict(list), Path(options.encoder or "plain").name
+    for suite, kinds in ("shifts.json", TAGGERS), ("wide_shifts.json", TAGGERS[:1]):
+        for source in shifts.load_sources(options.corpora / suite):
+            if source.task != "ner":
+                continue
+            path = options.cache / "recall" / f"{source.name}.{judge_name}"
+            if not path.exists():
+                rows = list(_measure(replace(source, is_cut=True), kinds, options))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(pickle.dumps(rows))
+            for kind, fields in pickle.loads(path.read_bytes()):
+                found[kind].append(Shift(**fields))
+    return found
+
+
+def _measure(
+    source: shifts.Source, kinds: tuple[str, ...], options: argparse.Namespace
+) -> Iterator[tuple[str, dict]]:
+    taggers = {kind: _tagger(source, kind, options) for kind in kinds}
+    old = {"train": source.train, "dev": source.dev, "encoder": options.encoder}
+    pairs = list(product(kinds, source.targets.items()))
+    evidences = [Evidence(taggers[k], Text.of(t.without_tags()), **old) for k, (_, t) in pairs]
+    for (kind, (name, gold)), *given in zip(
+        pairs, evidences, judge.fit_each(evidences), strict=True
+    ):
+        yield kind, vars(measured(f"{source.name} > {name}", *given, gold))
+
+
+def _tagger(source: shifts.Source, kind: str, options: argparse.Namespace) -> Tagger:
+    if kind in shifts.CRFSUITE:
+        return shifts.tagger(source, kind, options.cache)
+    texts, folder = [source.dev, *source.targets.values()], options.cache / "published" / kind
+    tagger = replay(partial(pretrained.open_published, kind, options.spacy), texts, folder)
+    return mapped(tagger, pretrained.conventions_for(tagger))
 
 
 def promises(shift: Shift, how: str, size: int, draws: int, own: bool = False) -> Floats:
@@ -213,7 +236,8 @@ def report_promises(
     cost = np.array([np.median(m[~np.isnan(m)]) if (m > 0).any() else np.nan for m in marked])
     in_entities = [inside(case.gold, len(case.tagged)).mean() for case in cases]
     print(
-        f"{name:<52} met {met.mean():.1%}, worst {met.min():.1%}; refused {refused.mean():.1%}, "
+        f"{name:<52} met {met.mean():.1%}, worst {met.min():.1%}, {np.sum(met < 0.88)} under 88%; "
+        f"refused {refused.mean():.1%}, "
         f"with {ENOUGH_ENTITIES} entities {refused[entities >= ENOUGH_ENTITIES].mean():.1%}; marks "
         f"{np.nanmedian(cost):.1%}, {np.nanmedian(cost / in_entities):.2f} times the entities",
         flush=True,
@@ -222,30 +246,52 @@ def report_promises(
         print(f"    {case.name:<48} met {share:.1%}; marks {words:.1%}")
 
 
+def report_tags(kind: str, cases: list[Shift]) -> None:
+    shares = np.mean(list(map(first_fifth, cases)), axis=0)
+    print(f"{kind}, {len(cases)} shifts. First fifth, length, truth:", *shares.round(3))
+    scores = 100 * np.array([case.scores for case in cases])
+    for name, (before, after) in zip(("F1", "covered"), scores.T, strict=True):
+        gains = after - before
+        print(
+            f"{kind}: correcting takes {name} from {before.mean():.1f} to {after.mean():.1f}; "
+            f"{np.sum(gains < -1)} lose over 1, the worst {gains.min():+.1f} on "
+            f"{cases[gains.argmin()].name}"
+        )
+
+
+def report_types(name: str, cases: list[Shift], how: str, draws: int) -> None:
+    """Single types count among the worst only if half of the draws have enough of them."""
+    covered = defaultdict(list)
+    for metric, *row in (row for case in cases for row in type_coverage(case, how, draws)):
+        covered[metric].append(row)
+    for metric, rows in covered.items():
+        share, counted = np.array(rows).T
+        mean, often = np.average(share, weights=counted), share[2 * counted >= draws]
+        print(
+            f"{name}: {metric} by type covers {mean:.1%}; {np.sum(often < 0.87)} of {len(often)} "
+            f"under 87%, the worst {often.min():.1%}"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
-    parser.add_argument("--taggers", nargs="*", default=["crfsuite-l1", "spacy-ner", "bert-ner"])
+    parser.add_argument("--taggers", nargs="*", default=TAGGERS, choices=TAGGERS)
     parser.add_argument("--spacy", default="en_core_web_sm", help="the pipeline's name or folder")
     parser.add_argument("--encoder")
-    parser.add_argument("--designs", nargs="*", default=DESIGNS)
+    parser.add_argument("--designs", nargs="*", default=DESIGNS[:2], choices=DESIGNS)
     parser.add_argument("--judges", nargs="*", default=["judge", "useless", "own"])
     parser.add_argument("--sentences", nargs="*", type=int, default=list(TARGETS))
     parser.add_argument("--draws", type=int, default=1000)
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
     parser.add_argument("--per-shift", action="store_true")
     options = parser.parse_args()
+    loaded = load(options)
     for kind in options.taggers:
-        cases, rng = list(load(kind, options)), np.random.default_rng(0)
-        shares = np.mean(list(map(first_fifth, cases)), axis=0)
-        print(f"{kind}, {len(cases)} shifts. First fifth, length, truth:", *shares.round(3))
-        for how in options.designs:
-            covered = defaultdict(list)
-            for metric, *row in (r for c in cases for r in type_coverage(c, how, options.draws)):
-                covered[metric].append(row)
-            for metric, (share, draws) in ((m, np.array(rows).T) for m, rows in covered.items()):
-                mean, often = np.average(share, weights=draws), share[2 * draws >= options.draws]
-                print(f"{kind}, {how}: {metric} by type covers {mean:.1%}, worst {often.min():.1%}")
+        cases, rng = loaded[kind], np.random.default_rng(0)
+        report_tags(kind, cases)
+        for how in options.designs if "judge" in options.judges else ():
+            report_types(f"{kind}, {how}", cases, how, options.draws)
         judged = {
             "judge": cases,
             "own": cases,

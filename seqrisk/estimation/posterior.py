@@ -59,7 +59,7 @@ class Posterior:
 
     @cached_property
     def best(self) -> Ints:
-        """(T,) the corrected tags, well formed in the tagger's scheme."""
+        """(T,) the likeliest tags, well formed in the tagger's scheme."""
         output, probabilities = self.confidences.output, self.probabilities
         tags = output.tags[: self.n_tags]
         if output.entities.types:
