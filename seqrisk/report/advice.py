@@ -215,9 +215,10 @@ def _another_round(result: Result, typed: Invocation) -> Step:
 
 def _sample(result: Result, typed: Invocation, kept: Iterable[str]) -> tuple[Command, str]:
     """Return the command that writes a page to label in, and the file that the page downloads."""
-    budget, answers = "3000" if result.headline == "f1" else "500", typed.unused("to_label", ".csv")
+    budget = ("--sentences", "150") if result.headline == "f1" else ("--budget", "500")
+    answers = typed.unused("to_label", ".csv")
     page = answers.replace(".csv", ".html")
-    return typed.command("sample", kept, "--budget", budget, "-o", page), answers
+    return typed.command("sample", kept, *budget, "-o", page), answers
 
 
 def _adapt(typed: Invocation) -> Step:
