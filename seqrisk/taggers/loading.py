@@ -47,6 +47,7 @@ _PREFIXES = {
 }
 _KINDS = {  # Of our own model files. Each class has `from_archive`.
     "crf": "seqrisk.taggers.linear.crf:CRF",
+    "fast": "seqrisk.taggers.fast:FastTagger",
     "hmm": "seqrisk.taggers.linear.hmm:HMM",
     "panel": "seqrisk.judge.model:PanelModel",
 }

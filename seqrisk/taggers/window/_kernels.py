@@ -65,6 +65,16 @@ def add_inputs(
         first += words.widths[step]
 
 
+def add_own_embeddings(sums: Floats32, features: Ints, embeddings: Floats32) -> None:
+    """Add to each row the embeddings of one word's (V, 9) features."""
+    _add_own_embeddings(sums, features, identity_rows(len(features)), embeddings)
+
+
+@kernel
+def _add_own_embeddings(sums: Floats32, features: Ints, rows: Ints, embeddings: Floats32) -> None:
+    _add_embeddings(sums, features, rows, 0, embeddings, 0)
+
+
 @kernel
 def add_scores(
     unary: Floats,
@@ -163,7 +173,7 @@ def update_embeddings(
             square = _mean_square(slopes, t)
             for c in range(_FEATURES_READ[step]):
                 if features[windows[t, step], c] >= 0:
-                    row = _bucket(features[windows[t, step], c], step)
+                    row = _bucket(features[windows[t, step], c], step, embeddings)
                     squares[row] += square
                     size = rate / np.sqrt(squares[row])
                     for j in range(0, UNITS, HALF):
@@ -201,13 +211,13 @@ def _add_embeddings(
 ) -> None:
     for n in range(len(rows) if _FEATURES_READ[step] else 0):
         for c in range(_FEATURES_READ[step] if n + 3 < len(rows) else 0):
-            ahead = _bucket(features[rows[n + 3, column], c], step)
+            ahead = _bucket(features[rows[n + 3, column], c], step, embeddings)
             for unit in range(0, UNITS + 1, LINE):
                 simd.prefetch(embeddings, ahead * UNITS + unit)
         left, right = load(sums, n, 0), load(sums, n, HALF)
         for c in range(_FEATURES_READ[step]):
             if features[rows[n, column], c] >= 0:
-                row = _bucket(features[rows[n, column], c], step)
+                row = _bucket(features[rows[n, column], c], step, embeddings)
                 left, right = left + load(embeddings, row, 0), right + load(embeddings, row, HALF)
         _set(sums, n, left, right)
 
@@ -229,8 +239,8 @@ def _add_outputs(sums: Floats32, output: Floats32, bias: Floats32, unary: Floats
 
 
 @inlined
-def _bucket(feature: int, step: int) -> int:
-    return (feature + step * _STRIDE) % BUCKETS
+def _bucket(feature: int, step: int, embeddings: Floats32) -> int:
+    return (feature + step * _STRIDE) & (len(embeddings) - 1)  # Their number is a power of 2.
 
 
 @inlined

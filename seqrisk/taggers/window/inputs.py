@@ -82,9 +82,14 @@ def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, contexts: Floats32) -> 
     values[np.arange(len(keys)), 2 * n_tags + positions(shapes, keys[:, Feature.SHAPE])] = 1
     values[:, far:near] = contexts
     values[:, -3:] = np.column_stack([np.log1p(as_form) / 3, np.log1p(as_word) / 3, as_word > 0])
-    features = (keys[:, _EMBEDDED] % np.uint64(BUCKETS)).astype(np.int32)
+    features = embedded(keys, BUCKETS)
     features[as_word == 0, 0] = NO_FEATURE
     return Descriptions(values, features, np.array([values.shape[1], near, near, far, far]))
+
+
+def embedded(keys: Keys, buckets: int) -> Ints:
+    """Return (V, 9) the buckets of the features that have embeddings: word, shape, and the rest."""
+    return (keys.take(_EMBEDDED, axis=1) % np.uint64(buckets)).astype(np.int32)
 
 
 def runs(n_words: int, lexicon: Lexicon) -> list[slice]:
@@ -110,13 +115,18 @@ def windows(text: Corpus) -> Ints:
 
 
 def sentence_style(text: Corpus, spelling: Spelling) -> Floats32:
-    """Return (T, 6) how the token's sentence uses capitals, how short it is, and a constant."""
-    starts = text.offsets[:-1]
+    """Return (T, 6) the style of each token's sentence."""
+    return np.repeat(style_by_sentence(text.word_ids, text.offsets, spelling), text.lengths, axis=0)
+
+
+def style_by_sentence(word_ids: Ints, offsets: Ints, spelling: Spelling) -> Floats32:
+    """Return (S, 6) how each sentence uses capitals, how short it is, and a constant."""
+    starts = offsets[:-1]
     capitalised, lower, shouted = (
-        np.add.reduceat(flags[text.word_ids], starts, dtype=np.int64)
+        np.add.reduceat(flags[word_ids], starts, dtype=np.int64)
         for flags in (spelling.capitalised, spelling.lower, spelling.shouted)
     )
     words = capitalised + lower + 1
     columns = (capitalised == 0, capitalised / words, shouted / words)
-    rest = (spelling.lower[text.word_ids[starts]], 1 / text.lengths, np.ones(len(text)))
-    return np.repeat(np.column_stack(columns + rest).astype(np.float32), text.lengths, axis=0)
+    rest = (spelling.lower[word_ids[starts]], 1 / np.diff(offsets), np.ones(len(starts)))
+    return np.column_stack(columns + rest).astype(np.float32)

@@ -64,7 +64,8 @@ def gradients(
     activities = zeros(len(tokens))
     _kernels.add_inputs(activities, words, windows, 0, network.embeddings, network.hidden)
     _kernels.activate(activities, extra, tokens, network.hidden[-extra.width :], kept)
-    by_unary, by_transition = _slopes(activities @ network.output + network.bias, network, batch)
+    unary = activities @ network.output + network.bias
+    by_unary, by_transition = crf_slopes(unary, network.transition, batch.tags, batch.offsets)
     errors = without_faint(by_unary, _NOTHING if network.transition.size else _IMPLAUSIBLE)
     by_output, by_sums = zeros(len(network.bias)), zeros(len(tokens))
     _kernels.output_backward(
@@ -80,17 +81,19 @@ def gradients(
     return slopes, windows[:count], by_sums[:count]
 
 
-def _slopes(unary: Floats32, network: Network, batch: Batch) -> tuple[Floats32, Floats32]:
+def crf_slopes(
+    unary: Floats32, transition: Floats32, tags: Ints, offsets: Ints
+) -> tuple[Floats32, Floats32]:
     """Return the expected counts of tags and transitions, less the observed ones."""
-    if network.transition.size:
-        scores = unchecked(unary.astype(float), network.transition.astype(float), batch.offsets)
+    if transition.size:
+        scores = unchecked(unary.astype(float), transition.astype(float), offsets)
         found = chain.expectations(scores)
         marginals, pair_counts = (
             a.astype(np.float32) for a in (found.marginals, found.pair_counts)
         )
     else:
         marginals, pair_counts = softmax(unary), np.zeros((0, 0), np.float32)
-    _subtract_observed(marginals, pair_counts, batch.tags, batch.offsets)
+    _subtract_observed(marginals, pair_counts, tags, offsets)
     return marginals, pair_counts
 
 
