@@ -19,7 +19,7 @@ from unittest.mock import patch
 import numpy as np
 
 import seqrisk
-from benchmarks import cases, pretrained, shifts
+from benchmarks import pretrained, shifts
 from benchmarks.estimation_tables import print_table
 from benchmarks.shifts import KINDS
 from seqrisk._base.files import replacing
@@ -30,7 +30,6 @@ from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.judge import members
-from seqrisk.methods import fit
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
@@ -68,7 +67,6 @@ class Trial:
     adapted: bool
     others: Counts | None  # The agreement with the original on types that are mapped to O.
     seconds: float
-    estimate: cases.Case | None  # Of the student, on the held-out text.
 
 
 def trials(corpora: Path, args: argparse.Namespace) -> Iterator[Trial]:
@@ -87,21 +85,6 @@ def trials(corpora: Path, args: argparse.Namespace) -> Iterator[Trial]:
                         with replacing(path) as stream:
                             pickle.dump(vars(found), stream)
                     yield _recalled(path)
-
-
-def students(corpora: Path, args: argparse.Namespace) -> list[cases.Case]:
-    """Return the estimates of students on fresh text, to which their correction is fitted."""
-    both, found = ["judge", "encoder"], []
-    for student, methods, cut, every in [
-        ("crfsuite-l1", ["judge"], False, 1),
-        ("crfsuite-l1", both, True, 1),
-        ("crfsuite-l1:judge", both, True, 3),
-        ("spacy-xpos", ["encoder"], True, 3),
-        ("spacy-ner", ["encoder"], True, 2),
-    ]:
-        chosen = {"students": [student], "methods": methods, "cut": cut, "every": every}
-        found += trials(corpora, argparse.Namespace(**vars(args) | chosen, sources=None, share=1.0))
-    return [trial.estimate for trial in found if trial.estimate]
 
 
 def _recalled(path: Path) -> Trial:
@@ -157,7 +140,7 @@ def _trial(
     if method == "labels":
         chosen = np.random.default_rng(0).permutation(len(seen))[:LABELLED_SENTENCES]
         given["labels"] = seen.select(chosen)
-    started, report, estimate = time.process_time(), None, None
+    started, report = time.process_time(), None
     if into == "tags":
         shown = options | METHODS[method]
         new = seqrisk.load(seqrisk.tag(model, held.without_tags(), correct=True, **shown))
@@ -168,17 +151,9 @@ def _trial(
         report = new.report
     seconds, adapted = time.process_time() - started, report is None or report.adapted
     before, after = (mapped(each, conventions) for each in (model, new))
-    if method in ("judge", "encoder") and report and adapted and args.share == 1:
-        own = options | METHODS[method]
-        evidence, about = (
-            open_inputs(open_models(new, own, remember=True), held, own),
-            (suite, source.name, source.family, source.task),
-        )
-        found = cases.measured_by(evidence.tagger, held, fit(evidence, "judge"))
-        estimate = cases.Case(*about, target, False, student, False, f"student-{method}", *found)
     others = None if into else _agreement(model, new, conventions, held.without_tags())
     expected = report and report.expected_gain and 100 * report.expected_gain
-    figures = *_gain(before, after, held, source.task), expected, adapted, others, seconds, estimate
+    figures = *_gain(before, after, held, source.task), expected, adapted, others, seconds
     return Trial(suite, source.task, student, args.cut, method, args.share, seen.n_tokens, *figures)
 
 

@@ -4,5 +4,5 @@ teach       teachers, with by_moments and cotraining
 targets     targets, soft_labels; certifying for the user's labels
 train       trainers/, one for each kind of student
 select      selection
-report      report
+report      forecast, report
 """

@@ -7,13 +7,17 @@ from typing import Any
 
 from seqrisk.adaptation import selection, teachers
 from seqrisk.adaptation.certifying import Supervision
+from seqrisk.adaptation.forecast import with_forecast
 from seqrisk.adaptation.report import Changes, Report
 from seqrisk.adaptation.selection import Checkpoint, Verdict
 from seqrisk.adaptation.targets import Targets, make_targets
+from seqrisk.adaptation.teachers import Method
 from seqrisk.adaptation.trainers import Adapted, Trainer
+from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.students import is_student, sketch
-from seqrisk.taggers.mapped import mapped
+from seqrisk.taggers.protocol import Tagger
 
 
 def adapt(
@@ -24,22 +28,47 @@ def adapt(
     max_dev_loss: float = selection.MAX_DEV_LOSS,
 ) -> Adapted:
     """Return the student, or the original if the student is not expected to be better."""
-    chosen = teachers.choose(method, trainer, evidence)
-    finish = partial(_finish, evidence, trainer, chosen, labels)
-    if labels is None and (reason := selection.precheck(chosen, trainer, evidence)):
-        return finish(Targets(), Verdict(None, False, reason))
+    chosen = teachers.choose(method, trainer, evidence, has_labels=labels is not None)
+    learn = partial(_learn, evidence, trainer, chosen, max_dev_loss)
+    chosen, targets, verdict = learn(labels.learned.corpus if labels else None)
+    report = _report(evidence, trainer, chosen, verdict)
+    student = verdict.model and trainer.in_mapped_tags(verdict.model, evidence)
+    if labels and student:
+        report = replace(report, labels=labels.learned.tokens)
+    if targets.kept_back:
+        report = with_forecast(report, targets.kept_back, student, evidence)
+    if labels and student:
+
+        def fold_student(gold: Corpus) -> Tagger:
+            model = learn(gold)[2].model
+            return trainer.in_mapped_tags(model, evidence) if model else evidence.tagger
+
+        report = replace(report, gain=labels.gain(student, evidence, fold_student))
+    if not report.adapted:
+        return trainer.finish(trainer.original, evidence.tagger.lineage, report)
+    return trainer.finish(verdict.model, _lineage(evidence, chosen.name, targets, labels), report)
+
+
+def _learn(
+    evidence: Evidence, trainer: Trainer, method: Method, max_dev_loss: float, gold: Corpus | None
+) -> tuple[Method, Targets, Verdict]:
+    if gold is None and (reason := selection.precheck(method, trainer, evidence)):
+        return method, Targets(), Verdict(None, False, reason)
 
     # Teach: tag the new text. Any labels correct those tags, and some old text joins them.
-    gold = labels.learned.corpus if labels else None
-    teacher = teachers.fit(chosen, trainer, evidence)
+    teacher = teachers.fit(method, trainer, evidence)
     student = teacher.student if gold is None else None  # Moments and Baum-Welch may give one.
     targets = Targets() if student else make_targets(teacher, trainer, evidence, gold)
-    if trainer.original and targets.kept_back and targets.kept_back.lead <= 0:
-        reason = "The judge is not expected to be better than the tagger on this text."
-        return finish(targets, Verdict(None, False, reason))
+    grader = targets.kept_back if teacher.can_grade and gold is None else None  # Labels know more.
+    if grader and grader.lead <= 0:
+        if trainer.original:
+            reason = "The judge is not expected to be better than the tagger on this text."
+            return method, targets, Verdict(None, False, reason)
+        if method.is_auto:
+            return _learn(evidence, trainer, teachers.BETTER_TAGGER, max_dev_loss, gold)
 
     # Train, for as long as the student comes closer to the teacher on the sentences kept back.
-    checkpoint = partial(Checkpoint.of, trainer, evidence, targets.kept_back)
+    checkpoint = partial(Checkpoint.of, trainer, evidence, grader)
     if student:
         checkpoints = [checkpoint(student)]
     else:
@@ -49,33 +78,14 @@ def adapt(
 
     # Select the best checkpoint that does not harm the old domain.
     smaller = [checkpoint(*step) for step in trainer.smaller_steps(checkpoints[-1].model)]
-    ranked = selection.rank_checkpoints(checkpoints, smaller)
-    return finish(targets, selection.select(ranked, trainer, evidence, max_dev_loss))
+    ranked, start = (
+        selection.rank_checkpoints(checkpoints, smaller),
+        grader.start if grader else None,
+    )
+    return method, targets, selection.select(ranked, trainer, evidence, max_dev_loss, start)
 
 
-def _finish(
-    evidence: Evidence,
-    trainer: Trainer,
-    method: teachers.Method,
-    labels: Supervision | None,
-    targets: Targets,
-    verdict: Verdict,
-) -> Adapted:
-    """Return the model to use, with its report and its lineage."""
-    report = _report(evidence, trainer, method, verdict)
-    if targets.kept_back:
-        report = replace(report, teacher_lead=targets.kept_back.lead)
-    if labels and verdict.model is not None:
-        new = mapped(verdict.model, evidence.conventions) if trainer.original else verdict.model
-        report = replace(report, labels=labels.learned.tokens, gain=labels.gain(new, evidence))
-    if not report.adapted:
-        return trainer.finish(trainer.original, evidence.tagger.lineage, report)
-    return trainer.finish(verdict.model, _lineage(evidence, method.name, targets, labels), report)
-
-
-def _report(
-    evidence: Evidence, trainer: Trainer, method: teachers.Method, verdict: Verdict
-) -> Report:
+def _report(evidence: Evidence, trainer: Trainer, method: Method, verdict: Verdict) -> Report:
     changes, old = Changes(Counter(), Counter()), trainer.original or evidence.tagger
     if verdict.model is not None:
         changes = evidence.text.total(partial(Changes.of, old, verdict.model), "Comparing")
@@ -95,7 +105,8 @@ def _report(
         tags=changes.tags(),
         words=changes.words(),
         provenance=replace(evidence, tagger=old).provenance(),
-        expected_gain=verdict.progress.gain if verdict.progress else None,
+        into=trainer.into,
+        metric=metric_names(evidence.tagger.tags)[0],
     )
 
 

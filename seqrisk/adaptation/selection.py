@@ -8,7 +8,6 @@ from seqrisk.adaptation.teachers import Method
 from seqrisk.adaptation.trainers import Trainer
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
-from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
 MAX_DEV_LOSS = 0.003
@@ -34,7 +33,7 @@ class Checkpoint:
         model: Tagger,
         extent: str = "",
     ) -> "Checkpoint":
-        scored = mapped(model, evidence.conventions) if trainer.original else model
+        scored = trainer.in_mapped_tags(model, evidence)
         return cls(model, scored, extent, kept_back.progress(scored) if kept_back else None)
 
     @property
@@ -50,7 +49,6 @@ class Verdict:
     passed: bool
     reason: str = ""
     dev: Mapping[str, float] = field(default_factory=dict)
-    progress: Progress | None = None
 
 
 def precheck(method: Method, trainer: Trainer, evidence: Evidence) -> str:
@@ -87,20 +85,26 @@ def rank_checkpoints(
 
 
 def select(
-    ranked: Sequence[Checkpoint], trainer: Trainer, evidence: Evidence, max_dev_loss: float
+    ranked: Sequence[Checkpoint],
+    trainer: Trainer,
+    evidence: Evidence,
+    max_dev_loss: float,
+    start: Progress | None = None,
 ) -> Verdict:
-    """Return the first checkpoint that does well enough on dev. A new model needs no such check."""
+    """Return the first checkpoint that does well enough on dev, and better than the `start`.
+
+    A new model needs no such check.
+    """
     failure: Verdict | None = None
     for checkpoint in ranked:
         score = replace(evidence, tagger=checkpoint.scored).dev_score
-        verdict = Verdict(checkpoint.model, True, "", score, checkpoint.progress)
+        verdict = Verdict(checkpoint.model, True, "", score)
         if trainer.original is None:
             return verdict
         if loss := _dev_loss(evidence.dev_score, score, max_dev_loss):
             reason = f"The new model lost {loss} on dev."
             failure = failure or Verdict(checkpoint.model, False, reason, score)
-        elif checkpoint.progress and checkpoint.agreement <= 0:
-            reason = "On sentences kept back from it, the new model came no closer to the judge."
+        elif checkpoint.progress and start and (reason := _no_gain(start, checkpoint.progress)):
             return replace(verdict, passed=False, reason=reason)
         elif failure and checkpoint.extent:
             advice = f"So only {checkpoint.extent} was applied; a higher max dev loss allows more."
@@ -110,6 +114,15 @@ def select(
     assert failure is not None
     advice = "Smaller steps did harm too; allow more loss on dev if the old domain does not matter."
     return replace(failure, reason=f"{failure.reason} {advice}")
+
+
+def _no_gain(start: Progress, now: Progress) -> str:
+    """A student can come closer to its teacher just by following it where that is a toss-up."""
+    if now.agreement <= start.agreement:
+        return "On sentences kept back from it, the new model came no closer to the judge."
+    if now.expected <= start.expected:
+        return "On sentences kept back from it, the judge expects no gain of the new model."
+    return ""
 
 
 def _dev_loss(before: Mapping[str, float], after: Mapping[str, float], allowed: float) -> str:

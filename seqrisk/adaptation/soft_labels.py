@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.conventions import Conventions
@@ -53,8 +54,8 @@ def with_labels(posterior: Floats, labels: Ints) -> Floats:
     return result
 
 
-def one_hot(tags: Ints, n_tags: int) -> Floats:
-    return np.eye(n_tags)[tags]
+def one_hot(tags: Ints, n_tags: int, dtype: DTypeLike = float) -> Floats:
+    return np.eye(n_tags, dtype=dtype)[tags]
 
 
 def is_known(labels: Ints, n_tags: int) -> Bools:

@@ -1,14 +1,15 @@
 """From a teacher's posterior and any real labels to the texts that a student learns."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from seqrisk._base.arrays import Groups, token_rows
+from seqrisk._base.arrays import Groups, runs_of, token_rows
 from seqrisk._base.interning import intern
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.adaptation.soft_labels import SoftLabels, is_known, normalised, one_hot, with_labels
@@ -26,7 +27,8 @@ from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.students import is_kept_back
 from seqrisk.taggers.protocol import Tagger
 
-_MOST_CELLS = 15_000_000  # Tokens times tags.
+_MOST_BYTES = 120_000_000  # Of the new text's soft labels. A longer text is sampled.
+_TOKENS_AT_ONCE, _CELLS_AT_ONCE = 100_000, 5_000_000  # Cells are tokens times tags.
 _LABEL_WEIGHT = 3.0
 _OUTSIDE = 0.3  # The factor on O. Students miss entities whose words they have not seen.
 _LEAST_SENTENCES = 40  # Of fewer, none is kept back.
@@ -34,10 +36,10 @@ _TAG_PRIOR, _WORD_PRIOR = 5.0, 0.2  # Of the labels' correction, in tokens.
 
 
 class Progress(NamedTuple):
-    """In accuracy or F1, over the original."""
+    """A tagger's accuracy or F1 on the sentences kept back."""
 
     agreement: float  # With the teacher's tags.
-    gain: float  # As the teacher's posterior expects it.
+    expected: float  # As the teacher's posterior expects it.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,27 +50,55 @@ class KeptBack:
     posterior: Floats  # (T, K) the teacher's
     original: Ints  # (T,) the original's tags
     conventions: Conventions
-    lead: float = 0.0  # The gain that is expected of the teacher's own tags, on all the text.
+    whole: tuple[Counts, Counts]  # Expected of the teacher's and the original's, on all the text.
 
-    def select(self, sentences: Bools) -> "KeptBack":
-        """Keep these sentences of the whole text."""
-        rows, taught = np.repeat(sentences, self.taught.lengths), self.taught
-        lead = self._progress(taught.tags_in(taught.tagset)).gain
-        kept = taught.select(sentences), self.posterior[rows], self.original[rows]
-        return KeptBack(*kept, self.conventions, lead)
+    @classmethod
+    def of(
+        cls, taught: Corpus, posterior: Floats, is_kept: Bools, evidence: Evidence
+    ) -> "KeptBack":
+        original, rows = (
+            _best(evidence.tagger, taught.without_tags()),
+            is_kept.repeat(taught.lengths),
+        )
+        every = cls(taught, posterior, original, evidence.conventions, (Counts(), Counts()))
+        whole = every._expected(taught.tags_in(taught.tagset)), every._expected(original)
+        return cls(
+            taught.select(is_kept), posterior[rows], original[rows], every.conventions, whole
+        )
+
+    def __add__(self, other: "KeptBack") -> "KeptBack":
+        return KeptBack(
+            Corpus.join([self.taught, other.taught]),
+            np.vstack([self.posterior, other.posterior]),
+            np.append(self.original, other.original),
+            self.conventions,
+            (self.whole[0] + other.whole[0], self.whole[1] + other.whole[1]),
+        )
+
+    @property
+    def lead(self) -> float:
+        """The gain that is expected of the teacher's own tags."""
+        return self._score(self.whole[0]) - self._score(self.whole[1])
+
+    @property
+    def start(self) -> Progress:
+        """The original's."""
+        return self._progress(self.original)
 
     def progress(self, student: Tagger) -> Progress:
-        return self._progress(student.run(self.taught.without_tags()).best)
+        return self._progress(_best(student, self.taught.without_tags()))
 
     def _progress(self, best: Ints) -> Progress:
-        return Progress(*(self._scores(best) - self._scores(self.original)).tolist())
+        agreed = compare(self.taught, self.taught.tagset, best, self.conventions).total()
+        return Progress(self._score(agreed), self._score(self._expected(best)))
 
-    def _scores(self, best: Ints) -> Floats:
-        tags, offsets = self.taught.tagset, self.taught.offsets
-        agreed = compare(self.taught, tags, best, self.conventions).total()
-        right = Confidences.under(self.posterior, Output(tags, best, offsets, self.conventions))
-        expected = Counts(*right.expected(Groups.of(offsets))[0])
-        return np.array([getattr(counts, metric_names(tags)[0]) for counts in (agreed, expected)])
+    def _expected(self, best: Ints) -> Counts:
+        output = Output(self.taught.tagset, best, self.taught.offsets, self.conventions)
+        right = Confidences.under(self.posterior, output)
+        return Counts(*right.expected(Groups.of(output.offsets))[0])
+
+    def _score(self, counts: Counts) -> float:
+        return float(getattr(counts, metric_names(self.taught.tagset)[0]))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -91,27 +121,57 @@ class Targets:
 def make_targets(
     teacher: Teacher, trainer: Trainer, evidence: Evidence, labels: Corpus | None = None
 ) -> Targets:
-    """Labels correct the teacher everywhere, and the sentences that have them weigh more."""
+    """Teach the text a part at a time, so that only one part's posterior is held.
+
+    Labels correct the teacher everywhere, and the sentences that have them weigh more.
+    """
     tags = evidence.tagger.tags
-    text = evidence.text.sample(min(trainer.most_tokens, _MOST_CELLS // len(tags)), evidence.seed)
-    text, given, is_labelled = _joined(text, labels, tags)
+    affordable = _MOST_BYTES // np.dtype(trainer.target_type).itemsize // len(tags)
+    text = evidence.text.sample(min(trainer.most_tokens, affordable), evidence.seed)
+    labels = labels and _each_sentence_once(labels)
+    if labels is not None:
+        text = text.select(~np.isin(text.keys, labels.keys))
+    keeps_back = (teacher.can_grade or trainer.original is None) and len(text) >= _LEAST_SENTENCES
+    is_kept = is_kept_back(text) & keeps_back
+    is_kept &= not is_kept.all()
+
+    new, kept_back = list[SoftLabels](), list[KeptBack]()
+    runs = list(runs_of(text.offsets, min(_TOKENS_AT_ONCE, _CELLS_AT_ONCE // len(tags))))
+    for run in runs or [slice(0, 0)]:
+        part = text.select(run)
+        posterior, soft = _taught(teacher, trainer, evidence, part, labels)
+        own, unlabelled = (
+            _in_own_tags(soft, trainer, evidence),
+            np.arange(len(soft.text)) < len(part),
+        )
+        is_learned = np.append(~is_kept[run], unlabelled[len(part) :])
+        if labels is not None and not new:
+            new.append(replace(own.select(~unlabelled), weight=_LABEL_WEIGHT))
+        if is_learned.any():
+            new.append(own.select(is_learned))
+        if is_kept[run].any():
+            taught = part.with_tags(tags, soft.tags[: part.n_tokens].argmax(axis=1))
+            kept_back.append(
+                KeptBack.of(taught, posterior[: part.n_tokens], is_kept[run], evidence)
+            )
+    old = old_text(trainer, evidence, sum(part.text.n_tokens for part in new))
+    return Targets(new, old, reduce(operator.add, kept_back) if kept_back else None)
+
+
+def _taught(
+    teacher: Teacher, trainer: Trainer, evidence: Evidence, text: Corpus, labels: Corpus | None
+) -> tuple[Floats, SoftLabels]:
+    """Return (T, K) the posterior and the tags to learn, for the text and then the labels."""
+    tags, given = evidence.tagger.tags, np.full(text.n_tokens, UNLABELLED)
+    if labels is not None:
+        text = Corpus.join([text, labels.without_tags()])
+        given = np.append(given, labels.tags_in(tags))
     posterior = teacher.predict_proba(text)
     if labels is not None:
         posterior = corrected(posterior, text, given)
     posterior = with_labels(with_labels(posterior, _beyond(trainer, evidence, text)), given)
-    soft = SoftLabels(text, with_labels(decided(posterior, text, tags), given))
-    own = _in_own_tags(soft, trainer, evidence)
-    keeps_back = teacher.can_grade and len(text) >= _LEAST_SENTENCES
-    is_kept = is_kept_back(text) & ~is_labelled & keeps_back
-    is_kept &= not is_kept.all()
-    parts = (is_labelled, _LABEL_WEIGHT), (~is_labelled & ~is_kept, 1.0)
-    new = [replace(own.select(part), weight=weight) for part, weight in parts if part.any()]
-    old = old_text(trainer, evidence, sum(part.text.n_tokens for part in new))
-    if labels is not None or not is_kept.any():  # The teacher cannot overrule labels.
-        return Targets(new, old)
-    taught = text.with_tags(tags, soft.tags.argmax(axis=1))
-    whole = KeptBack(taught, posterior, _best(evidence.tagger, text), evidence.conventions)
-    return Targets(new, old, whole.select(is_kept))
+    chosen = with_labels(decided(posterior, text, tags), given)
+    return posterior, SoftLabels(text, chosen.astype(trainer.target_type, copy=False))
 
 
 def corrected(posterior: Floats, text: Corpus, labels: Ints) -> Floats:
@@ -144,7 +204,11 @@ def old_text(trainer: Trainer, evidence: Evidence, new_tokens: int) -> list[Soft
     if evidence.train is None or not (tokens := trainer.old_tokens(new_tokens)):
         return []
     old = Text.of(evidence.train).sample(tokens, evidence.seed)
-    parts = [gold_labels(trainer, evidence, old)] if trainer.original else _unaided(old, evidence)
+    parts = (
+        [gold_labels(trainer, evidence, old)]
+        if trainer.original
+        else _unaided(old, trainer, evidence)
+    )
     return [replace(part, is_new=False) for part in parts]
 
 
@@ -159,14 +223,14 @@ def gold_labels(trainer: Trainer, evidence: Evidence, gold: Corpus) -> SoftLabel
     return _in_own_tags(SoftLabels(text, one_hot(given, len(tags))), trainer, evidence)
 
 
-def _unaided(gold: Corpus, evidence: Evidence) -> list[SoftLabels]:
+def _unaided(gold: Corpus, trainer: Trainer, evidence: Evidence) -> list[SoftLabels]:
     """Return what needs no run of the tagger, since its calls may cost money."""
     tags = evidence.tagger.tags
     if not set(roles(entity_tags(tags)).types) <= set(roles(entity_tags(gold.tagset)).types):
         return []  # It would teach that the tagger's further types are no entities.
     given = gold.tags_in(tags)
     is_whole = np.logical_and.reduceat(known := is_known(given, len(tags)), gold.offsets[:-1])
-    labels = SoftLabels(gold.without_tags(), one_hot(given * known, len(tags)))
+    labels = SoftLabels(gold.without_tags(), one_hot(given * known, len(tags), trainer.target_type))
     return [labels.select(is_whole)] if is_whole.any() else []
 
 
@@ -197,16 +261,6 @@ def _best(model: Tagger, text: Corpus) -> Ints:
 
 def _run(model: Tagger, batch: Corpus) -> Ints:
     return model.run(batch).best
-
-
-def _joined(text: Corpus, labels: Corpus | None, tags: Sequence[str]) -> tuple[Corpus, Ints, Bools]:
-    """Return the text with the labelled sentences last, (T,) its labels, and (S,) their mask."""
-    if labels is None:
-        return text, np.full(text.n_tokens, UNLABELLED), np.zeros(len(text), bool)
-    others, labels = text.select(~np.isin(text.keys, labels.keys)), _each_sentence_once(labels)
-    text = Corpus.join([others, labels.without_tags()])
-    given = np.append(np.full(others.n_tokens, UNLABELLED), labels.tags_in(tags))
-    return text, given, np.arange(len(text)) >= len(others)
 
 
 def _each_sentence_once(labels: Corpus) -> Corpus:

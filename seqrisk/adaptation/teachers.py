@@ -21,6 +21,7 @@ from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat
 from seqrisk.taggers.linear.hmm import HMM
+from seqrisk.taggers.mapped import unmapped
 from seqrisk.taggers.protocol import Tagger, distribution
 
 METHODS = ("auto", "judge", "moments", "co-training", "self-training", "baum-welch")
@@ -30,6 +31,9 @@ class Method(NamedTuple):
     name: str
     reason: str = ""
     is_auto: bool = True  # Otherwise the user named it.
+
+
+BETTER_TAGGER = Method("self-training", "The judge is no better than the tagger, which teaches.")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,7 +54,7 @@ def check(method: str, trainer: Trainer) -> None:
         raise InputError("moments adapt a CRF or an HMM in its own kind; use another method.")
 
 
-def choose(method: str, trainer: Trainer, evidence: Evidence) -> Method:
+def choose(method: str, trainer: Trainer, evidence: Evidence, has_labels: bool = False) -> Method:
     """Return the method that `auto` stands for, or else the one that was named."""
     if method != "auto":
         return Method(method, is_auto=False)
@@ -64,11 +68,27 @@ def choose(method: str, trainer: Trainer, evidence: Evidence) -> Method:
         if not has_words(next(evidence.text.batches())):
             reason = "The moments fail their checks, and the judge needs words."
             return Method("self-training", reason)
-    if evidence.train is None:
+    if trainer.original is None and not has_labels and (reason := _unproven(evidence)):
+        return Method("self-training", reason)
+    if evidence.train is None and not has_labels:
         source = "the tagger's own tags" if evidence.dev is None else "dev alone"
         reason = f"Without the training text the judge learns from {source}: expect less."
         return Method("judge", reason)
     return Method("judge")
+
+
+def _unproven(evidence: Evidence) -> str:
+    """Say why the tagger is to teach a new model itself, if nothing can show the judge better."""
+    if evidence.dev is not None or evidence.judges:
+        return ""
+    if evidence.train is None:
+        return "There is no labelled text for a judge to learn from, so the tagger teaches."
+    if unmapped(evidence.tagger).kind in ("crf", "hmm"):  # It has learned what the judge will.
+        return ""
+    return (
+        "Without dev text nothing shows that the judge is better than this tagger, so the tagger "
+        "teaches. If it is a weak one, name the method judge."
+    )
 
 
 def fit(method: Method, trainer: Trainer, evidence: Evidence) -> Teacher:

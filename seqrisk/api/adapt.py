@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Unpack
 
-from seqrisk._base.errors import InputError
+from seqrisk._base.errors import InputError, option
 from seqrisk._base.types import FilePath
 from seqrisk.adaptation import loop, teachers
 from seqrisk.adaptation.certifying import Supervision
@@ -11,6 +11,8 @@ from seqrisk.adaptation.selection import MAX_DEV_LOSS
 from seqrisk.adaptation.trainers import trainer_for, untrainable
 from seqrisk.api.inputs import Options, open_inputs, open_models, warn_of_features
 from seqrisk.io.sources import Source
+
+_MOST_FOLDS = 20
 
 
 def adapt(
@@ -21,6 +23,7 @@ def adapt(
     into: str = "same",
     labels: Source | None = None,
     hold_out: float | None = None,
+    folds: int | None = None,
     max_dev_loss: float = MAX_DEV_LOSS,
     layers: int | None = None,
     output: FilePath | None = None,
@@ -35,9 +38,11 @@ def adapt(
         model: anything that `seqrisk.load` accepts.
         method: "auto", "judge", "moments", "co-training", "self-training" or "baum-welch".
         into: "same" retrains a CRF, an HMM, a spaCy component or a transformer. For any model,
-            "judge" makes the panel a model of its own, and "crf" distils it into a CRF.
+            "fast" makes a small network that needs neither torch nor the encoder, "crf" a CRF, and
+            "judge" makes the panel a model of its own.
         labels: labels for some of the text: a filled-in `sample`, or labelled sentences.
         hold_out: the share of `labels` to keep back, for `.report.gain` and for `estimate`.
+        folds: learn all the `labels`, and find `.report.gain` from so many further trainings.
         max_dev_loss: how far accuracy on `dev` may fall, on the 0 to 1 scale.
         layers: how many of a transformer's top layers learn; by default 2, and all on a GPU.
         output: also save the model there. A place that cannot take it is refused at once.
@@ -54,9 +59,17 @@ def adapt(
         raise InputError(f"max_dev_loss is a share from 0 to 1, such as 0.003, not {max_dev_loss}.")
     if hold_out is not None and (labels is None or not 0 < hold_out < 1):
         raise InputError("what is held out is a share of the labels, such as 0.5; give both.")
+    if folds is not None:
+        if labels is None or type(folds) is not int or not 2 <= folds <= _MOST_FOLDS:
+            raise InputError(
+                f"{option('folds')} is a whole number from 2 to {_MOST_FOLDS}, such as 5, and "
+                f"needs {option('labels')}."
+            )
+        if hold_out is not None:
+            raise InputError(f"give either {option('folds')} or {option('hold_out')}, not both.")
     evidence = open_inputs(models, text, options)
     warn_of_features(evidence)
-    given = None if labels is None else Supervision.of(labels, hold_out, evidence, options)
+    given = None if labels is None else Supervision.of(labels, hold_out, evidence, options, folds)
     adapted = loop.adapt(evidence, trainer, method, given, max_dev_loss)
     if output is not None:
         adapted.save(output)

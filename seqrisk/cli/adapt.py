@@ -31,9 +31,9 @@ _ROWS = 8
 )
 @click.option(
     "--into",
-    type=click.Choice(["same", "crf", "judge"]),
+    type=click.Choice(["same", "fast", "crf", "judge"]),
     default="same",
-    help="The kind of the new model: that of MODEL, a fast CRF, or the judge's panel itself.",
+    help="The kind of the new model: that of MODEL, a small fast network, a CRF, or the judge.",
 )
 @options.evidence
 @options.states
@@ -45,6 +45,12 @@ _ROWS = 8
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     metavar="SHARE",
     help="Keep this share of --labels back, such as 0.5, and measure the gain on it.",
+)
+@click.option(
+    "--folds",
+    type=click.IntRange(2, 20),
+    metavar="K",
+    help="Learn all --labels, and measure the gain by K further trainings, such as 5.",
 )
 @click.option(
     "--method",
@@ -88,7 +94,22 @@ def command(
         return
     from seqrisk.report import terminal
 
-    terminal.show(*_parts(better.report, output, None if details else _ROWS))
+    parts = _parts(better.report, output, None if details else _ROWS)
+    terminal.show(*parts, *_alternative(better.report, model, files))
+
+
+def _alternative(report: "Report", model: str, files: list[Path]) -> Iterator["RenderableType"]:
+    """Give the command for a kind of student that would gain much more."""
+    from rich.text import Text
+
+    from seqrisk.report.advice import Invocation
+
+    if report.better_into:
+        typed = Invocation(model, list(map(str, files)), options.as_typed())
+        kept = ("--train", "--dev", "--encoder", "--judge", "--seed", "--labels", "--method")
+        output = typed.unused(report.better_into, ".seqrisk")
+        words = typed.command("adapt", kept, "--into", report.better_into, "-o", output)
+        yield Text(printable(f"{report.alternative}\n  {' '.join(words)}"))
 
 
 def _parts(report: "Report", output: Path, rows: int | None) -> Iterator["RenderableType"]:
@@ -97,8 +118,8 @@ def _parts(report: "Report", output: Path, rows: int | None) -> Iterator["Render
     from seqrisk.report.terminal import table
     from seqrisk.report.wording import metric_name, number
 
-    yield Text(report.headline, style="bold")
-    for sentences in filter(None, [report.reason, report.forecast]):
+    yield Text(report.headline, style="bold red" if report.is_worse else "bold")
+    for sentences in filter(None, [report.forecast, report.reason]):
         yield Text(printable(sentences))
     if report.gain:
         notes = [f"{warning.message} [{warning.code}]" for warning in report.gain.warnings]
@@ -113,6 +134,7 @@ def _parts(report: "Report", output: Path, rows: int | None) -> Iterator["Render
             ),
         )
     if report.adapted:
+        yield Text(report.changes)
         words = ([w.word, w.before, w.after, f"{w.tokens:,}"] for w in report.words[:rows])
         yield table(["word", "was", "is now", "tokens>"], words)
         tags = ([t.before, t.after, f"{t.tokens:,}"] for t in report.tags[:rows])

@@ -226,7 +226,7 @@ def test_labels_in_the_text_are_never_read():
 
 
 def test_a_long_text_is_sampled_but_reported_in_full(monkeypatch):
-    monkeypatch.setattr(targets, "_MOST_CELLS", 300 * len(crf().tags))
+    monkeypatch.setattr(targets, "_MOST_BYTES", 8 * 300 * len(crf().tags))
     monkeypatch.setattr(streaming, "BATCH_TOKENS", 200)
     one, two = (seqrisk.adapt(crf(), NEW, method="co-training", threads=n) for n in (1, 2))
     assert one.report.tokens == NEW.n_tokens

@@ -56,3 +56,9 @@ def test_a_crf_or_an_hmm_takes_in_only_common_words(kind, name, options, tmp_pat
     seqrisk.adapt(model, TEXT, train=TRAIN, output=tmp_path / name, **options)
     assert leaked(tmp_path / name) == []
     assert b"commonword" in stored_bytes(tmp_path / name)
+
+
+def test_the_fast_model_holds_no_word(tmp_path):
+    seqrisk.adapt(HMM.fit(TRAIN), TEXT, into="fast", output=tmp_path / "new")
+    assert leaked(tmp_path / "new") == []
+    assert b"commonword" not in stored_bytes(tmp_path / "new")

@@ -1,4 +1,4 @@
-"""`into`: the panel or a new CRF, made from any tagger."""
+"""`into`: the fast model, the panel or a new CRF, made from any tagger."""
 
 import json
 from collections import Counter
@@ -60,7 +60,7 @@ def test_a_stored_panel_of_format_2_tags_as_it_did():
     assert model.lineage["teacher"] == "judge"
 
 
-@pytest.mark.parametrize("into", ["judge", "crf"])
+@pytest.mark.parametrize("into", ["fast", "judge", "crf"])
 def test_a_function_is_asked_once_and_never_about_the_training_text(into):
     asked = Counter()
 
@@ -85,7 +85,7 @@ def test_stored_predictions_alone_become_a_crf_that_crfsuite_runs(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::seqrisk.SeqriskWarning")
-@pytest.mark.parametrize("into", ["judge", "crf"])
+@pytest.mark.parametrize("into", ["fast", "judge", "crf"])
 def test_a_type_that_only_the_tagger_knows_is_learned_from_its_output(into):
     def extractor(words):
         tags = crf().predict([words])[0]
@@ -109,7 +109,7 @@ def test_a_spacy_pipeline_runs_the_panel_and_takes_it_along(tmp_path):
 
 
 def test_a_panel_is_adapted_again_as_a_panel():
-    again = seqrisk.adapt(panel(), sample(1, 200, seed=3), train=TRAIN, dev=DEV)
+    again = seqrisk.adapt(panel(), sample(1, 200, seed=3), method="judge", train=TRAIN, dev=DEV)
     assert again.lineage["teachers"] == ["judge", "judge"]
     assert np.mean(np.concatenate(again.predict(TEST)) == np.concatenate(TEST.tags())) > 0.97
 
@@ -117,7 +117,7 @@ def test_a_panel_is_adapted_again_as_a_panel():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"into": "bert"}, "one of same, crf, judge"),
+        ({"into": "bert"}, "one of same, fast, crf, judge"),
         ({"into": "judge", "method": "moments"}, "in its own kind"),
         ({"layers": 2}, "fine-tuning a transformer"),
     ],

@@ -76,6 +76,8 @@ class LinearTrainer(Trainer):
 class NewCRFTrainer(Trainer):
     """Its student has the features `window`, and fits into a CRFsuite file."""
 
+    into = "crf"
+
     def old_tokens(self, new_tokens: int) -> int:
         return max(_OLD_TOKENS, new_tokens)
 

@@ -22,6 +22,8 @@ class AdaptedPanel(Reported, PanelModel):
 class PanelTrainer(Trainer):
     """The tagger and any further judges are not saved, and live on in what they taught."""
 
+    into = "judge"
+
     def old_tokens(self, new_tokens: int) -> int:
         return MOST_TRAIN_TOKENS - new_tokens
 

@@ -12,6 +12,7 @@ from seqrisk._base.types import FilePath
 from seqrisk.adaptation.report import Report
 from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.estimation.method import Evidence
+from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
 MOST_TOKENS = 300_000  # A longer text is sampled.
@@ -31,8 +32,10 @@ class Adapted(Protocol):
 class Trainer(ABC):
     """Trains one kind of student on soft labels. The original is never changed."""
 
+    into = "same"  # As users ask for it.
     original: Tagger | None = None  # What the student starts from; None for a new model.
     epochs = 1  # The most checkpoints that a training gives.
+    target_type: type = float  # Of the soft labels. One that reads only the best tags takes bool.
 
     @property
     def retrains(self) -> str:
@@ -57,6 +60,10 @@ class Trainer(ABC):
     @abstractmethod
     def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
         """Prepare to learn these texts, which are in the student's own tags."""
+
+    def in_mapped_tags(self, student: Tagger, evidence: Evidence) -> Tagger:
+        """Return the student in the evidence's tags, which a new model has from the start."""
+        return mapped(student, evidence.conventions) if self.original else student
 
     def extent(self, epoch: int) -> str:
         """Say how much of the training a student has had, if not all."""
