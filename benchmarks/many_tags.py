@@ -78,6 +78,14 @@ def estimate(train: Corpus, dev: Corpus, new: Corpus, folder: Path) -> None:
     print(f"|{sizes}|{accuracy}|{100 * truth['value']:.1f}|", flush=True)
 
 
+def train_on_all(source: Path, folder: Path) -> None:
+    names = sorted({name for shift in SHIFTS for part in shift for name in part})
+    seqrisk.write(corpus := read(source, names, True), path := folder / "all.conll")
+    _, seconds, megabytes = run(folder, "train", path, "-o", folder / "model", "--threads", 1)
+    sizes = f"{corpus.n_tokens:,} tokens with {len(corpus.tagset):,} tags"
+    print(f"\n`seqrisk train` on {sizes}: {seconds:.0f} s, {megabytes:,} MB\n", flush=True)
+
+
 def run(folder: Path, *arguments: object) -> tuple[dict, float, int]:
     """Return a command's result, its seconds and its peak megabytes."""
     words, began = [sys.executable, "-m", "seqrisk", *map(str, arguments), "--json"], time.time()
@@ -97,6 +105,7 @@ def main() -> None:
         for shift in SHIFTS:
             for features in (False, True):
                 estimate(*(read(args.folder, names, features) for names in shift), Path(folder))
+        train_on_all(args.folder, Path(folder))
     with threadpool_limits(1):
         against_crfsuite(*(read(args.folder, names, True) for names in SHIFTS[0][:2]))
 

@@ -14,7 +14,7 @@ from seqrisk.taggers.linear import training
 from seqrisk.taggers.linear.chain_model import training_corpus
 from seqrisk.taggers.linear.design import Attributes
 from seqrisk.taggers.linear.features import BUILT_IN
-from seqrisk.taggers.linear.supervised import labelled_problem
+from seqrisk.taggers.linear.supervised import labelled_problem, sparse_problem
 from tests import toy
 
 TRAIN = toy.corpus(150)
@@ -34,6 +34,22 @@ def test_the_gradient_matches_finite_differences(monkeypatch):
     x = np.random.default_rng(0).normal(0, 0.5, len(problem.initial))
     expected = approx_fprime(x, lambda point: problem.smooth(point)[0], 1e-6)
     assert_allclose(problem.smooth(x)[1], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("features", "edges"), [("window", False), ("local", True)])
+def test_many_tags_have_the_same_objective_without_dense_arrays(monkeypatch, features, edges):
+    monkeypatch.setattr(training, "_BLOCK_TOKENS", 400)
+    rng = np.random.default_rng(0)
+    tags = [[f"{tag}{rng.integers(20)}" for tag in row] for row in TRAIN.tags()]
+    corpus = training_corpus(Corpus.from_sentences(TRAIN, tags))
+    design = BUILT_IN[features].design(corpus, Attributes(growing=True))
+    dense = labelled_problem(design, corpus, 0.1, 0.3, edges=edges)
+    sparse = sparse_problem(design, corpus, 0.1, 0.3, edges)
+    x = rng.normal(0, 0.5, len(dense.initial))
+    assert len(corpus.tagset) > 96
+    for found, expected in zip(sparse.smooth(x), dense.smooth(x), strict=True):
+        assert_allclose(found, expected, atol=1e-8)
+    assert_allclose(np.vstack(list(sparse.solve(5).blocks())), dense.solve(5).array, atol=1e-8)
 
 
 @pytest.mark.parametrize(("l1", "l2"), [(0, 1), (0.3, 0.1)])

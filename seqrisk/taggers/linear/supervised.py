@@ -14,7 +14,8 @@ from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.design import Design
-from seqrisk.taggers.linear.parameters import Parameters
+from seqrisk.taggers.linear.parameters import Parameters, SparseParameters
+from seqrisk.taggers.linear.sparse_training import SparseProblem
 from seqrisk.taggers.linear.training import Problem, Sentences, free_parameters
 
 
@@ -34,15 +35,17 @@ class Settings:
 
 def observed_counts(design: Design, corpus: Corpus) -> Parameters:
     """Return phi_bar, the total of each feature under the corpus's labels."""
+    counts = _sparse_counts(design, corpus)
+    return Parameters(np.vstack([counts.weights.toarray(), counts.links]))
+
+
+def _sparse_counts(design: Design, corpus: Corpus) -> SparseParameters:
     tags, n_tags = corpus.tags_in(corpus.tagset), len(corpus.tagset)
     one_hot = csr_array((np.ones(len(tags)), tags, np.arange(len(tags) + 1)), (len(tags), n_tags))
     rows, first, last = pair_rows(corpus.offsets), corpus.offsets[:-1], corpus.offsets[1:] - 1
-    return Parameters.of(
-        csr_array(design.totals(one_hot)).toarray(),
-        (one_hot[rows - 1].T @ one_hot[rows]).toarray(),
-        np.bincount(tags[first], minlength=n_tags),
-        np.bincount(tags[last], minlength=n_tags),
-    )
+    edges = [np.bincount(tags[tokens], minlength=n_tags) for tokens in (first, last)]
+    links = np.vstack([(one_hot[rows - 1].T @ one_hot[rows]).toarray(), *edges])
+    return SparseParameters(csr_array(design.totals(one_hot)), links)
 
 
 def labelled_problem(
@@ -70,11 +73,26 @@ def labelled_problem(
     return Problem([Sentences(design, corpus.offsets)], phi_bar, zero, free, l1=l1, l2=l2)
 
 
-def _with_seqrisk(design: Design, corpus: Corpus, settings: Settings, edges: bool) -> Parameters:
-    is_dense = isinstance(design.table, np.ndarray)
-    problem = labelled_problem(
-        design, corpus, settings.l1, settings.l2, all_states=is_dense, edges=edges
+def sparse_problem(design: Design, corpus: Corpus, l1: float, l2: float, edges: bool) -> Problem:
+    """Return what `labelled_problem` does by default for many tags, in far less memory."""
+    phi_bar = _sparse_counts(design, corpus)
+    phi_bar.weights.eliminate_zeros()
+    phi_bar.weights.sort_indices()
+    links = free_parameters(Parameters(phi_bar.links), edges=edges).array
+    return SparseProblem(Sentences(design, corpus.offsets), phi_bar, links, l1=l1, l2=l2)
+
+
+def _with_seqrisk(
+    design: Design, corpus: Corpus, settings: Settings, edges: bool
+) -> Parameters | SparseParameters:
+    is_dense, given = (
+        isinstance(design.table, np.ndarray),
+        (design, corpus, settings.l1, settings.l2),
     )
+    if is_dense or len(corpus.tagset) <= MANY_TAGS:
+        problem = labelled_problem(*given, all_states=is_dense, edges=edges)
+    else:
+        problem = sparse_problem(*given, edges)
     return problem.solve(settings.iterations, settings.threads)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -69,7 +70,9 @@ class Problem:
         self._phi_bar, self.initial = phi_bar.array[self._free], init.array[self._free]
         position = np.full(self._free.shape, -1, np.int32)
         position[self._free] = np.arange(len(self.initial))
-        self._blocks = [block for part in parts for block in _blocks(part, init, position)]
+        self._blocks: list[Any] = [
+            block for part in parts for block in _blocks(part, init, position)
+        ]
 
     def smooth(self, x: Floats, threads: int = 1) -> tuple[float, Floats]:
         """Return the objective without its L1 term, and the gradient."""
@@ -154,22 +157,28 @@ class _Block:
         return self.sentences.weight * counts.array.ravel()[self.cells]
 
 
-def _blocks(part: Sentences, init: Parameters, position: Ints) -> Iterator[_Block]:
-    lengths, is_free = np.diff(part.offsets), Parameters(position).links >= 0
-    listed, has_edges = is_free[:-2] | (init.transition != 0), bool(is_free[-2:].any())
+def by_length(part: Sentences, tokens: int) -> Iterator[tuple[Sentences, Ints]]:
+    """Yield about so many tokens of like sentences at a time, and the attributes that they use."""
+    lengths = np.diff(part.offsets)
     order = np.argsort(lengths, kind="stable")
-    n_blocks = -(-part.offsets[-1] // _BLOCK_TOKENS)
+    n_blocks = -(-part.offsets[-1] // min(tokens, _BLOCK_TOKENS))
     n_blocks += n_blocks % 2 * (n_blocks > 1)  # So that two threads finish together.
     share = (np.cumsum(lengths[order]) - 1) * n_blocks // part.offsets[-1]
     for chosen in np.split(order, np.flatnonzero(np.diff(share)) + 1):
         design, attributes = part.design.compact(token_rows(part.offsets, chosen))
+        yield Sentences(design, offsets_from(lengths[chosen]), part.weight), attributes
+
+
+def _blocks(part: Sentences, init: Parameters, position: Ints) -> Iterator[_Block]:
+    is_free = Parameters(position).links >= 0
+    listed, has_edges = is_free[:-2] | (init.transition != 0), bool(is_free[-2:].any())
+    for sentences, attributes in by_length(part, _BLOCK_TOKENS):
         rows = np.append(attributes, np.arange(len(init.weights), len(init.array)))
         positions = position[rows].ravel()
         cells = np.flatnonzero(positions >= 0)
-        sentences = Sentences(design, offsets_from(lengths[chosen]), part.weight)
         places = np.array(init.array[rows], order="C"), cells, positions[cells].astype(np.intp)
         expect = Expecter(sentences.offsets, listed)
-        yield _Block(sentences, design.transposed(len(rows)), *places, expect, has_edges)
+        yield _Block(sentences, sentences.design.transposed(len(rows)), *places, expect, has_edges)
 
 
 @kernel
