@@ -48,9 +48,13 @@ def tokenize(texts: Sequence[str], tokenizer: Tokenizer | None = None) -> Tokens
         (i, line.split()) for i, text in enumerate(texts) for line in text.splitlines() if line
     ]
     runs, run_ids = intern(chain.from_iterable(line for _, line in lines))
-    pieces = [[word for word in (tokenizer or split_run)(run) if word] or [run] for run in runs]
+    pieces = (
+        [[word for word in tokenizer(run) if word] or [run] for run in runs]
+        if tokenizer
+        else list(map(split_run, runs))
+    )
     vocabulary, piece_ids = intern(chain.from_iterable(pieces))
-    bounds = offsets_from([len(words) for words in pieces])
+    bounds = offsets_from(list(map(len, pieces)))
     rows = token_rows(bounds, run_ids)
     word_ids = piece_ids[rows]
 
@@ -64,7 +68,16 @@ def tokenize(texts: Sequence[str], tokenizer: Tokenizer | None = None) -> Tokens
         offsets = np.insert(offsets, long + 1, cuts)
     line_of = np.searchsorted(line_offsets, offsets[:-1], side="right") - 1
     text_of = np.array([i for i, _ in lines], dtype=np.int64)[line_of]
-    within = np.fromiter(chain.from_iterable(map(_places, runs, pieces)), np.int64).reshape(-1, 2)
+    if tokenizer:
+        within = np.fromiter(chain.from_iterable(map(_places, runs, pieces)), np.int64).reshape(
+            -1, 2
+        )
+    else:  # Its words lie end to end.
+        edges = offsets_from(np.fromiter(map(len, vocabulary), np.int64)[piece_ids])
+        within = (
+            np.column_stack([edges[:-1], edges[1:]])
+            - np.repeat(edges[bounds[:-1]], np.diff(bounds))[:, None]
+        )
     places = np.repeat(_run_starts(texts), np.diff(run_offsets))[:, None] + within[rows]
     return Tokens(vocabulary, word_ids, offsets, spaces, places.astype(np.int32), text_of)
 
@@ -136,17 +149,21 @@ def _pattern() -> re.Pattern[str]:
 
 
 def _sentence_ends(vocabulary: Sequence[str], word_ids: Ints, spaces: Bools) -> Ints:
-    def holds(test: Callable[[str], object]) -> Bools:
-        return np.array([bool(test(word)) for word in vocabulary], dtype=bool)[word_ids]
+    def holds(test: Callable[[str], object], tokens: Ints) -> Bools:
+        return np.fromiter(map(test, map(vocabulary.__getitem__, word_ids[tokens].tolist())), bool)
 
-    stop, closer = holds(_STOP.fullmatch), holds(_CLOSERS.__contains__)
+    stop, closer = (
+        np.fromiter(map(bool, map(test, vocabulary)), bool)[word_ids]
+        for test in (_STOP.fullmatch, _CLOSERS.__contains__)
+    )
     stops = np.flatnonzero(stop)
     # A sentence takes in the quotation marks, brackets and further stops attached to its stop.
     attached = np.append((stop | closer)[1:] & ~spaces[:-1], False)[: len(stop)]
     free = np.flatnonzero(~attached)
     last = free[np.searchsorted(free, stops)]
-    is_break = spaces[last] | holds(lambda word: word[-1] in _UNSPACED_STOPS)[stops]
+    is_break = spaces[last] | holds(lambda word: word[-1] in _UNSPACED_STOPS, stops)
     # A lower-case word may follow a plain stop in casual text, but not a quotation or an ellipsis.
-    weak = closer[last] | holds(lambda word: word == "…" or word.startswith(".."))[stops]
-    goes_on = weak & np.append(holds(lambda word: word[0].islower()), False)[last + 1]
+    weak = closer[last] | holds(lambda word: word == "…" or word.startswith(".."), stops)
+    is_lower = holds(lambda word: word[0].islower(), np.minimum(last + 1, len(stop) - 1))
+    goes_on = weak & is_lower
     return last[is_break & ~goes_on] + 1

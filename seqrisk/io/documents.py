@@ -31,6 +31,7 @@ from seqrisk.io.mappings import Scalar
 
 _OWN_KEYS = ("text", "spans", "expected_errors", "expected_missed")
 _DECIMALS = 4
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 
 
 class Records(list[dict[str, Any]]):
@@ -170,8 +171,7 @@ class _Table(cells.Writer):
 def _cell(value: Any) -> Any:
     if isinstance(value, list | dict):
         return _encode(value)
-    is_number = isinstance(value, str) and re.fullmatch(r"-\d+(\.\d+)?", value)
-    return guarded(value) if isinstance(value, str) and not is_number else value
+    return guarded(value) if isinstance(value, str) and not _NEGATIVE.fullmatch(value) else value
 
 
 class _Parquet(frames.ParquetWriter):

@@ -121,6 +121,7 @@ class Parser:
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.n_rows = layout, layout.file.first_row - 1
+        self._origin = f"{PurePath(layout.file.name).name}#" if layout.file.is_stored else ""
         self._keys = lru_cache(maxsize=64)(self._find_keys)
 
     def corpora(
@@ -145,10 +146,9 @@ class Parser:
         except (ValueError, TypeError) as error:
             raise file.error(line, str(error)) from error
         if record.words is None and "document" not in record.fields:
-            origin = f"{PurePath(file.name).name}#" if file.is_stored else ""
             name = value.get(own.id or "")
             if name in keys.EMPTY:
-                name = f"{origin}{self.n_rows if label is None else label}"
+                name = f"{self._origin}{self.n_rows if label is None else label}"
             record.fields = {**record.fields, "document": FileName(name)}
         return record
 

@@ -21,6 +21,7 @@ from seqrisk.io.finishing import finish
 from seqrisk.io.layout import Layout
 
 _GROUP_TOKENS = 12_000  # So many stay in the cache.
+_RAW_PER_TOKEN = 20  # Raw text comes in larger groups, as each distinct word is cut once in each.
 _GROUP_NUMBERS = 1_000_000
 _UNACCEPTED = "records that were rejected, ignored or not answered were left out"
 _ELSEWHERE = "records with spans in another of their texts were read without those"
@@ -120,7 +121,9 @@ def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
         group, tokens, numbers = [], 0, 0
         for record in run:
             group.append(record)
-            tokens += len(record.words) if record.words else 1 + len(record.text or "") // 5
+            tokens += (
+                len(record.words) if record.words else 1 + len(record.text or "") // _RAW_PER_TOKEN
+            )
             numbers += sum(map(len, record.fields.values())) // 8  # They take as much room.
             if record.dense and isinstance(record.dense[0], list):
                 numbers += len(record.dense) * len(record.dense[0])
