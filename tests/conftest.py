@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,24 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_network(request, monkeypatch):
+    """A quick test reaches only servers that it starts, even if a library hides the attempt."""
+    resolve, refused = socket.getaddrinfo, []
+
+    def guarded(host, *args, **kwargs):
+        if host in ("127.0.0.1", "localhost", None):
+            return resolve(host, *args, **kwargs)
+        refused.append(host)
+        raise socket.gaierror(f"quick tests do not go online, as to {host}")
+
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(socket, "getaddrinfo", guarded)
+        monkeypatch.setenv("no_proxy", "*")
+    yield
+    assert not refused
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 import seqrisk
 from seqrisk import Corpus, InputError, SeqriskWarning
 from seqrisk._base.arrays import offsets_from
+from seqrisk.corpus.alignment import stretches
 from seqrisk.corpus.conventions import Conventions
+from seqrisk.taggers.adapters.documents import first_overlaps
 from seqrisk.taggers.adapters.transformers import TransformersTagger
 from seqrisk.taggers.encoder import vector_cache
 from seqrisk.taggers.encoder.frozen import open_encoder
@@ -18,6 +20,7 @@ from seqrisk.taggers.encoder.pieces import windows
 from seqrisk.taggers.mapped import mapped
 from tests import raw, toy
 from tests.foreign import assert_keeps_the_protocol, names
+from tests.taggers.encoder.fakes import trained_tokenizer
 
 LABELS = dict(enumerate(["O", "B-LOC", "I-LOC"]))
 SIZES = {"hidden_size": 16, "num_attention_heads": 2}
@@ -43,11 +46,9 @@ def library():
     return pytest.importorskip("transformers")
 
 
-def tiny(library, family, layers=1, **tokenizer_options):
+def tiny(library, family, layers=1):
     """Return a random model, for inputs of 32 pieces, with a tokenizer that splits toy words."""
-    lines = [" ".join(words) for words in toy.corpus(50)]
-    blank = getattr(library, f"{family}Tokenizer")(**tokenizer_options)
-    subwords = blank.train_new_from_iterator(lines, 60 if family == "Bert" else 350)
+    subwords = trained_tokenizer(family, toy.corpus(50), 60 if family == "Bert" else 350)
     config = getattr(library, f"{family}Config")(
         vocab_size=len(subwords),
         pad_token_id=subwords.pad_token_id,
@@ -166,7 +167,9 @@ def test_documents_get_the_pipelines_own_entities(library, shared):
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["Bert", "Roberta"])
 def test_a_long_untidy_document_is_read_whole(library, family):
-    tagger = TransformersTagger(*tiny(library, family))
+    model, subwords = tiny(library, family)
+    model.classifier.bias.data[0] = -100  # Whatever its random weights, it finds entities.
+    tagger = TransformersTagger(model, subwords)
     rows = [*raw.documents(toy.corpus(40, entities=True), sentences=20), {"text": "\u200b"}]
     assert_keeps_the_protocol(tagger, seqrisk.read(rows).without_tags())
     spans = [
@@ -174,6 +177,13 @@ def test_a_long_untidy_document_is_read_whole(library, family):
     ]
     assert max(span["end"] for span in spans) > 0.8 * len(rows[0]["text"])
     assert all(span["text"] == span["text"].strip() for span in spans)
+
+
+def test_an_entity_that_starts_inside_a_word_tags_it():
+    [stretch] = stretches(Corpus.from_texts("to x@Jo.org now", str.split))
+    bounds = np.array([[0, 2], [3, 4], [4, 5], [5, 7], [7, 11], [12, 15]])
+    assert first_overlaps(bounds, stretch).tolist() == [0, 1, 5]
+    assert first_overlaps(bounds, stretch, np.isin(range(6), [3, 4])).tolist() == [0, 3, 5]
 
 
 def pieces_read(model):
@@ -294,7 +304,7 @@ def test_a_device_that_is_not_there_is_refused(library, tmp_path):
 
 FAMILIES = {
     "XLNet": {"d_model": 16, "n_layer": 4, "n_head": 2, "d_inner": 16},
-    "Longformer": {**SIZES, "num_hidden_layers": 4, "attention_window": [8] * 4},
+    "Longformer": {**SIZES, "num_hidden_layers": 4, "attention_window": [8] * 4, "pad_token_id": 0},
     "Funnel": {"d_model": 16, "n_head": 2, "d_head": 8, "d_inner": 16, "block_sizes": [1, 1, 1]},
     "Albert": {**SIZES, "num_hidden_layers": 4, "intermediate_size": 16},
     "DebertaV2": {**SIZES, "num_hidden_layers": 4, "intermediate_size": 16},
@@ -306,7 +316,7 @@ FAMILIES = {
 def test_other_families_run_from_sharded_weights_or_are_refused_by_name(library, tmp_path, family):
     _, subwords = tiny(library, "Bert")
     config = getattr(library, f"{family}Config")(
-        vocab_size=len(subwords), pad_token_id=0, id2label=LABELS, **FAMILIES[family]
+        vocab_size=len(subwords), id2label=LABELS, **FAMILIES[family]
     )
     model = library.AutoModelForTokenClassification.from_config(config).eval()
     model.save_pretrained(tmp_path, max_shard_size="5KB")

@@ -1,5 +1,8 @@
 """Encoders that are small enough for a test."""
 
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
@@ -34,12 +37,28 @@ def letters(both=None):
     )
 
 
+def trained_tokenizer(family, text, size):
+    """Return a tokenizer of the family Bert or Roberta, in any version of transformers."""
+    library = pytest.importorskip("transformers")
+    marks = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    files = {
+        "tokenizer_config.json": json.dumps({"tokenizer_class": f"{family}Tokenizer"}),
+        "vocab.txt": "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n",
+        "vocab.json": json.dumps({mark: number for number, mark in enumerate(marks)}),
+        "merges.txt": "#version: 0.2\n",
+    }
+    with TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_text(content)
+        blank = library.AutoTokenizer.from_pretrained(folder)
+        return blank.train_new_from_iterator([" ".join(words) for words in text], size)
+
+
 def tiny_encoder(folder, text, family="Bert", seed=0):
     """Save a random encoder of four layers whose tokenizer splits the text's words."""
     pytest.importorskip("torch").manual_seed(seed)
     library = pytest.importorskip("transformers")
-    blank = getattr(library, f"{family}Tokenizer")()
-    subwords = blank.train_new_from_iterator([" ".join(words) for words in text], 400)
+    subwords = trained_tokenizer(family, text, 400)
     config = getattr(library, f"{family}Config")(
         vocab_size=len(subwords),
         pad_token_id=subwords.pad_token_id,

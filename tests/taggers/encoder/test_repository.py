@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
 
 import pytest
 
@@ -41,15 +42,16 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     constants = pytest.importorskip("huggingface_hub.constants")
+    downloads = pytest.importorskip("huggingface_hub.file_download")
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.branches, server.is_down, server.requests = {"main": FIRST, "new": SECOND}, False, 0
         address = f"http://127.0.0.1:{server.server_port}"
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        settings = {"ENDPOINT": address, "HUGGINGFACE_CO_URL_TEMPLATE": template}
+        settings |= {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": False}
+        for module, (name, value) in product([constants, downloads], settings.items()):
+            monkeypatch.setattr(module, name, value, raising=False)  # Old versions hold copies.
+        assert downloads.hf_hub_url("us/model", "file").startswith(address)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
