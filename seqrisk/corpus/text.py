@@ -13,10 +13,12 @@ from seqrisk._base import progress
 from seqrisk._base.errors import InputError
 from seqrisk._base.parallel import Executor
 from seqrisk._base.types import Keys
+from seqrisk.corpus.checks import excerpt
 from seqrisk.corpus.corpus import NO_TAG, Corpus, hash_strings, mix
 
 BATCH_TOKENS = 50_000
 _BATCH_SCORES = 3_000_000  # Tokens times tags: with many tags, batches are smaller.
+_LONGEST_BATCH = 20  # Times the usual length. A sentence or document is never cut.
 KEPT_BYTES = 64 << 20  # A text that takes no more than about this is parsed only once.
 _LEAST_DRAWN = 100_000  # Tokens, so that one pass serves all the samples of an estimate.
 _DRAWS_HELD = 32  # Many small arrays left among the freed batches would fragment the heap.
@@ -116,7 +118,7 @@ class Text:
             return self
         cut = replace(self, batch_tokens=tokens)
         if kept := self._memory.batches:
-            cut._memory.batches = [(i, part) for i, batch in kept for part in batch.batches(tokens)]
+            cut._memory.batches = [(i, part) for i, batch in kept for part in _parts(batch, tokens)]
         return cut
 
     def batches(self) -> Iterator[Corpus]:
@@ -235,7 +237,17 @@ def rebatch(blocks: Iterable[Corpus]) -> Iterator[Corpus]:
 def _cut(shard: Shard, tokens: int) -> Iterator[Corpus]:
     if tokens >= BATCH_TOKENS:
         return shard()
-    return (part for batch in shard() for part in batch.batches(tokens))
+    return (part for batch in shard() for part in _parts(batch, tokens))
+
+
+def _parts(batch: Corpus, tokens: int) -> Iterator[Corpus]:
+    for part in batch.batches(tokens):
+        if part.n_tokens > (_LONGEST_BATCH + 1) * tokens:
+            raise InputError(
+                f"{excerpt(part.words(len(part) - 1))} ends a sentence or document of over "
+                f"{_LONGEST_BATCH * tokens:,} tokens, which is the limit with so many tags; split it."
+            )
+        yield part
 
 
 def _total(results: Iterable[_Result[R]]) -> R:

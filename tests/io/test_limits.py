@@ -9,6 +9,7 @@ from pyarrow import parquet
 from seqrisk import Corpus, InputError, read
 from seqrisk.corpus import checks
 from seqrisk.io import frames, layout
+from seqrisk.io.sources import open_text
 from tests.io.test_exports import lines
 
 
@@ -60,3 +61,11 @@ def test_a_document_past_the_limit_is_refused_but_a_text_file_is_cut(save, monke
     with pytest.raises(InputError, match="limit of 40,000 tokens"):
         Corpus.from_texts(text[:200_000])
     assert read(save("a.txt", text[:200_000])).n_tokens == 60_000
+
+
+@pytest.mark.parametrize("source", [list, iter])
+def test_with_many_tags_the_limit_is_lower(source):
+    sentences = [["a"], ["b"] * 40_000]
+    assert open_text(source(sentences)).for_tags(1_000).n_tokens == 40_001
+    with pytest.raises(InputError, match="over 30,000 tokens, which is the limit with so many"):
+        open_text(source(sentences)).for_tags(2_000).summary()
