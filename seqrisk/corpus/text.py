@@ -245,7 +245,7 @@ def _parts(batch: Corpus, tokens: int) -> Iterator[Corpus]:
         if part.n_tokens > (_LONGEST_BATCH + 1) * tokens:
             raise InputError(
                 f"{excerpt(part.words(len(part) - 1))} ends a sentence or document of over "
-                f"{_LONGEST_BATCH * tokens:,} tokens, which is the limit with so many tags; split it."
+                f"{_LONGEST_BATCH * tokens:,} tokens, the limit with so many tags; split it."
             )
         yield part
 

@@ -67,5 +67,5 @@ def test_a_document_past_the_limit_is_refused_but_a_text_file_is_cut(save, monke
 def test_with_many_tags_the_limit_is_lower(source):
     sentences = [["a"], ["b"] * 40_000]
     assert open_text(source(sentences)).for_tags(1_000).n_tokens == 40_001
-    with pytest.raises(InputError, match="over 30,000 tokens, which is the limit with so many"):
+    with pytest.raises(InputError, match="over 30,000 tokens, the limit with so many"):
         open_text(source(sentences)).for_tags(2_000).summary()
