@@ -81,9 +81,10 @@ def estimate(train: Corpus, dev: Corpus, new: Corpus, folder: Path) -> None:
 def train_on_all(source: Path, folder: Path) -> None:
     names = sorted({name for shift in SHIFTS for part in shift for name in part})
     seqrisk.write(corpus := read(source, names, True), path := folder / "all.conll")
-    _, seconds, megabytes = run(folder, "train", path, "-o", folder / "model", "--threads", 1)
+    settings = "--iterations", 10, "--threads", 1  # More steps take no more memory.
+    _, seconds, megabytes = run(folder, "train", path, "-o", folder / "model", *settings)
     sizes = f"{corpus.n_tokens:,} tokens with {len(corpus.tagset):,} tags"
-    print(f"\n`seqrisk train` on {sizes}: {seconds:.0f} s, {megabytes:,} MB\n", flush=True)
+    print(f"\nTen steps of training on {sizes}: {seconds:.0f} s, {megabytes:,} MB\n", flush=True)
 
 
 def run(folder: Path, *arguments: object) -> tuple[dict, float, int]:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from seqrisk._base.arrays import offsets_from, token_rows
-from seqrisk._base.interning import intern
+from seqrisk._base.interning import intern, intern_spans
 from seqrisk._base.types import Bools, Ints
 
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
@@ -27,6 +27,7 @@ _ELIDED = "l|d|c|j|m|n|s|t|qu|un|dell|dall|nell|sull|all|quest|quell|jusqu|lorsq
 _CLITIC = re.compile(r"(.+?)(n['’]t|['’](?:s|m|d|re|ve|ll))", re.IGNORECASE)
 _FUSED = {"cannot": 3, "gonna": 3, "wanna": 3, "gotta": 3, "dont": 2, "didnt": 3, "doesnt": 4}
 _STOP = re.compile(r"[.!?…‼؟۔।॥։።。！？]+")
+_WIDER_FROM = 0x80, 0x800, 0x10000  # From each, a character takes one more byte in UTF-8.
 _UNSPACED_STOPS = "。！？"
 _CLOSERS = frozenset("\"'’”»)]}」』）") | {"''"}
 
@@ -44,56 +45,65 @@ class Tokens(NamedTuple):
 
 def tokenize(texts: Sequence[str], tokenizer: Tokenizer | None = None) -> Tokens:
     """A line break always ends a sentence. Each distinct run of characters is cut only once."""
-    lines = [
-        (i, line.split()) for i, text in enumerate(texts) for line in text.splitlines() if line
-    ]
-    runs, run_ids = intern(chain.from_iterable(line for _, line in lines))
-    pieces = (
-        [[word for word in tokenizer(run) if word] or [run] for run in runs]
-        if tokenizer
-        else list(map(split_run, runs))
-    )
+    runs, run_ids, run_starts, first_runs = _runs("\n".join(["", *texts, ""]))
+    pieces, within = _cut(runs, tokenizer)
     vocabulary, piece_ids = intern(chain.from_iterable(pieces))
     bounds = offsets_from(list(map(len, pieces)))
     rows = token_rows(bounds, run_ids)
     word_ids = piece_ids[rows]
 
     run_offsets = offsets_from(np.diff(bounds)[run_ids])
-    line_offsets = run_offsets[offsets_from([len(line) for _, line in lines])]
     spaces = np.zeros(len(word_ids), dtype=bool)
     spaces[run_offsets[1:] - 1] = True
-    offsets = np.union1d(line_offsets, _sentence_ends(vocabulary, word_ids, spaces))
+    offsets = np.union1d(run_offsets[first_runs], _sentence_ends(vocabulary, word_ids, spaces))
     for long in np.flatnonzero(np.diff(offsets) > LONGEST_SENTENCE)[::-1].tolist():
         cuts = np.arange(offsets[long], offsets[long + 1], LONGEST_SENTENCE)[1:]
         offsets = np.insert(offsets, long + 1, cuts)
-    line_of = np.searchsorted(line_offsets, offsets[:-1], side="right") - 1
-    text_of = np.array([i for i, _ in lines], dtype=np.int64)[line_of]
-    if tokenizer:
-        within = np.fromiter(chain.from_iterable(map(_places, runs, pieces)), np.int64).reshape(
-            -1, 2
-        )
-    else:  # Its words lie end to end.
-        edges = offsets_from(np.fromiter(map(len, vocabulary), np.int64)[piece_ids])
-        within = (
-            np.column_stack([edges[:-1], edges[1:]])
-            - np.repeat(edges[bounds[:-1]], np.diff(bounds))[:, None]
-        )
-    places = np.repeat(_run_starts(texts), np.diff(run_offsets))[:, None] + within[rows]
+
+    text_starts = 1 + offsets_from([len(text) + 1 for text in texts])
+    places = np.repeat(run_starts, np.diff(run_offsets))[:, None] + within.take(rows, axis=0)
+    text_of = np.searchsorted(text_starts, places[offsets[:-1], 0], side="right") - 1
+    places -= np.repeat(text_starts[text_of], np.diff(offsets))[:, None]
     return Tokens(vocabulary, word_ids, offsets, spaces, places.astype(np.int32), text_of)
 
 
-def _run_starts(texts: Sequence[str]) -> Ints:
-    """Return where each run of characters without white space starts in its own text."""
-    codes = np.frombuffer(" ".join(["", *texts]).encode("utf-32-le", "surrogatepass"), np.uint32)
-    is_space = _is_space().take(codes, mode="clip")
-    starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
-    firsts = offsets_from([len(text) + 1 for text in texts])
-    return starts - firsts[np.searchsorted(firsts, starts, side="right") - 1]
+def _runs(text: str) -> tuple[list[str], Ints, Ints, Ints]:
+    """Find the runs of characters without white space, in a text between two line breaks.
+
+    Returns the distinct runs; each run's index among those, and its start; and the run that
+    follows each line break.
+    """
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    spacing = _spacing().take(codes, mode="clip")
+    is_space = spacing > 0
+    edges = in_bytes = np.flatnonzero(is_space[:-1] != is_space[1:]) + 1
+    if not text.isascii():
+        wide = np.flatnonzero(codes > 0x7F)
+        more = offsets_from(np.searchsorted(_WIDER_FROM, codes[wide], side="right"))
+        in_bytes = edges + more[wide.searchsorted(edges)]
+    data, starts = text.encode("utf-8", "surrogatepass"), edges[::2].copy()
+    runs, run_ids = intern_spans(data, in_bytes[::2].copy(), in_bytes[1::2].copy())
+    return runs, run_ids, starts, starts.searchsorted(np.flatnonzero(spacing == 2))
+
+
+def _cut(runs: Sequence[str], tokenizer: Tokenizer | None) -> tuple[list[list[str]], Ints]:
+    """Return each run's words, and (words, 2) where they are in their runs."""
+    if tokenizer:
+        pieces = [[word for word in tokenizer(run) if word] or [run] for run in runs]
+        places = np.fromiter(chain.from_iterable(map(_places, runs, pieces)), np.int64)
+        return pieces, places.reshape(-1, 2)
+    pieces = list(map(split_run, runs))  # These words lie end to end.
+    edges = offsets_from(np.fromiter(map(len, chain.from_iterable(pieces)), np.int64))
+    counts = np.fromiter(map(len, pieces), np.int64)
+    firsts = np.repeat(edges[offsets_from(counts)[:-1]], counts)
+    return pieces, np.column_stack([edges[:-1] - firsts, edges[1:] - firsts])
 
 
 @cache
-def _is_space() -> Bools:
-    return np.array([chr(code).isspace() for code in range(0x3002)])  # U+3000 is the last.
+def _spacing() -> Ints:
+    """For each character: 1 if it is white space, 2 if it also ends a line, and else 0."""
+    characters = map(chr, range(0x3002))  # U+3000 is the last white space.
+    return np.array([len(f"a{c}a".splitlines()) * c.isspace() for c in characters], np.uint8)
 
 
 def _places(run: str, words: Sequence[str]) -> list[int]:
