@@ -25,10 +25,12 @@ def adapt(
     trainer: Trainer,
     method: str = "auto",
     labels: Supervision | None = None,
-    max_dev_loss: float = selection.MAX_DEV_LOSS,
+    max_dev_loss: float | None = None,
 ) -> Adapted:
     """Return the student, or the original if the student is not expected to be better."""
     chosen = teachers.choose(method, trainer, evidence, has_labels=labels is not None)
+    if max_dev_loss is None:
+        max_dev_loss = selection.MAX_DEV_LOSS_WITH_LABELS if labels else selection.MAX_DEV_LOSS
     learn = partial(_learn, evidence, trainer, chosen, max_dev_loss)
     chosen, targets, verdict = learn(labels.learned.corpus if labels else None)
     report = _report(evidence, trainer, chosen, verdict)
@@ -56,7 +58,7 @@ def _learn(
         return method, Targets(), Verdict(None, False, reason)
 
     # Teach: tag the new text. Any labels correct those tags, and some old text joins them.
-    teacher = teachers.fit(method, trainer, evidence)
+    teacher = teachers.fit(method, trainer, evidence, gold)
     student = teacher.student if gold is None else None  # Moments and Baum-Welch may give one.
     targets = Targets() if student else make_targets(teacher, trainer, evidence, gold)
     grader = targets.kept_back if teacher.can_grade and gold is None else None  # Labels know more.

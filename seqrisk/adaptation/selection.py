@@ -11,6 +11,7 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.taggers.protocol import Tagger
 
 MAX_DEV_LOSS = 0.003
+MAX_DEV_LOSS_WITH_LABELS = 0.02  # They may well follow other conventions than dev.
 _F1_ALLOWANCE = 10  # Entities are rare, so their F1 moves about this much more than accuracy.
 _INSIST = "or insist by naming the method judge."
 

@@ -27,6 +27,7 @@ class SoftLabels:
     tags: Floats  # (T, K)
     weight: float = 1.0
     is_new: bool = True  # Otherwise they are of the old domain's labelled text.
+    is_given: bool = False  # Whether they are the user's labels for the new text.
 
     def select(self, sentences: Bools) -> "SoftLabels":
         rows = np.repeat(sentences, self.text.lengths)

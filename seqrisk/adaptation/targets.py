@@ -30,7 +30,6 @@ from seqrisk.taggers.protocol import Tagger
 _MOST_BYTES = 120_000_000  # Of the new text's soft labels. A longer text is sampled.
 _TOKENS_AT_ONCE, _CELLS_AT_ONCE = 100_000, 5_000_000  # Cells are tokens times tags.
 _LABEL_WEIGHT = 3.0
-_OUTSIDE = 0.3  # The factor on O. Students miss entities whose words they have not seen.
 _LEAST_SENTENCES = 40  # Of fewer, none is kept back.
 _TAG_PRIOR, _WORD_PRIOR = 5.0, 0.2  # Of the labels' correction, in tokens.
 
@@ -146,7 +145,7 @@ def make_targets(
         )
         is_learned = np.append(~is_kept[run], unlabelled[len(part) :])
         if labels is not None and not new:
-            new.append(replace(own.select(~unlabelled), weight=_LABEL_WEIGHT))
+            new.append(replace(own.select(~unlabelled), weight=_LABEL_WEIGHT, is_given=True))
         if is_learned.any():
             new.append(own.select(is_learned))
         if is_kept[run].any():
@@ -170,7 +169,7 @@ def _taught(
     if labels is not None:
         posterior = corrected(posterior, text, given)
     posterior = with_labels(with_labels(posterior, _beyond(trainer, evidence, text)), given)
-    chosen = with_labels(decided(posterior, text, tags), given)
+    chosen = with_labels(decided(posterior, text, tags, trainer.outside_factor), given)
     return posterior, SoftLabels(text, chosen.astype(trainer.target_type, copy=False))
 
 
@@ -192,10 +191,10 @@ def corrected(posterior: Floats, text: Corpus, labels: Ints) -> Floats:
     return posterior
 
 
-def decided(posterior: Floats, text: Corpus, tags: Sequence[str]) -> Floats:
-    """Return (T, K) one-hot rows that form well-formed sequences."""
+def decided(posterior: Floats, text: Corpus, tags: Sequence[str], outside: float) -> Floats:
+    """Return (T, K) one-hot rows that form well-formed sequences. `outside` is a factor on O."""
     if is_entity_tagset(tags):
-        posterior = pooled_by_word(tags, posterior, text.word_ids, _OUTSIDE)
+        posterior = pooled_by_word(tags, posterior, text.word_ids, outside)
     return one_hot(best_valid_tags(tags, posterior, text.offsets), len(tags))
 
 

@@ -91,8 +91,11 @@ def _unproven(evidence: Evidence) -> str:
     )
 
 
-def fit(method: Method, trainer: Trainer, evidence: Evidence) -> Teacher:
+def fit(
+    method: Method, trainer: Trainer, evidence: Evidence, labels: Corpus | None = None
+) -> Teacher:
     if method.name == "judge":
+        evidence = evidence if labels is None else _with_labels(evidence, labels)
         return judge_as_teacher(evidence, judge.fit(evidence))
     if method.name == "self-training":
         return Teacher(partial(_own_marginals, evidence))
@@ -109,6 +112,13 @@ def fit(method: Method, trainer: Trainer, evidence: Evidence) -> Teacher:
     # To join this model with the old text, a CRF has to learn from both. An HMM has those counts.
     is_final = evidence.train is None or model.kind == "hmm"
     return Teacher(partial(sampled_paths, evidence, model), student=model if is_final else None)
+
+
+def _with_labels(evidence: Evidence, labels: Corpus) -> Evidence:
+    """Let the judge learn the labels too. Without `train` it learns dev, by cross-fitting."""
+    if evidence.train is not None:
+        return replace(evidence, train=Corpus.join([evidence.train, labels, labels]))
+    return replace(evidence, dev=Corpus.join([labels, evidence.dev] if evidence.dev else [labels]))
 
 
 def judge_as_teacher(evidence: Evidence, fitted: judge.JudgeEstimator) -> Teacher:

@@ -7,7 +7,6 @@ from seqrisk._base.errors import InputError, option
 from seqrisk._base.types import FilePath
 from seqrisk.adaptation import loop, teachers
 from seqrisk.adaptation.certifying import Supervision
-from seqrisk.adaptation.selection import MAX_DEV_LOSS
 from seqrisk.adaptation.trainers import trainer_for, untrainable
 from seqrisk.api.inputs import Options, open_inputs, open_models, warn_of_features
 from seqrisk.io.sources import Source
@@ -24,7 +23,7 @@ def adapt(
     labels: Source | None = None,
     hold_out: float | None = None,
     folds: int | None = None,
-    max_dev_loss: float = MAX_DEV_LOSS,
+    max_dev_loss: float | None = None,
     layers: int | None = None,
     output: FilePath | None = None,
     **options: Unpack[Options],
@@ -43,7 +42,7 @@ def adapt(
         labels: labels for some of the text: a filled-in `sample`, or labelled sentences.
         hold_out: the share of `labels` to keep back, for `.report.gain` and for `estimate`.
         folds: learn all the `labels`, and find `.report.gain` from so many further trainings.
-        max_dev_loss: how far accuracy on `dev` may fall, on the 0 to 1 scale.
+        max_dev_loss: how far accuracy on `dev` may fall: by default 0.003, and 0.02 with labels.
         layers: how many of a transformer's top layers learn; by default 2, and all on a GPU.
         output: also save the model there. A place that cannot take it is refused at once.
         **options: `features`, `train`, `dev`, `encoder` and the others of `Options`.
@@ -55,7 +54,7 @@ def adapt(
     if output is not None:
         trainer.check_output(Path(output))
     teachers.check(method, trainer)
-    if not 0 <= max_dev_loss <= 1:
+    if max_dev_loss is not None and not 0 <= max_dev_loss <= 1:
         raise InputError(f"max_dev_loss is a share from 0 to 1, such as 0.003, not {max_dev_loss}.")
     if hold_out is not None and (labels is None or not 0 < hold_out < 1):
         raise InputError("what is held out is a share of the labels, such as 0.5; give both.")

@@ -61,8 +61,7 @@ _ROWS = 8
 @click.option(
     "--max-dev-loss",
     type=click.FloatRange(0, 1),
-    default=0.003,
-    help="How far dev accuracy may fall, on the 0 to 1 scale; default 0.003.",
+    help="How far dev accuracy may fall, on the 0 to 1 scale; default 0.003, with labels 0.02.",
 )
 @click.option(
     "--layers",

@@ -170,7 +170,7 @@ def test_labels_move_their_own_word_most_and_expected_labels_move_nothing():
 def test_entities_are_well_formed_and_follow_the_word_s_other_tokens():
     tags, text = ("O", "B-PER", "I-PER"), Corpus.from_sentences([["Kim"]] * 4 + [["the"]])
     posterior = np.array([[0, 1, 0], [0, 1, 0], [0, 0.1, 0.9], [0.8, 0.2, 0], [0.9, 0.1, 0]])
-    assert decided(posterior, text, tags).argmax(axis=1).tolist() == [1, 1, 1, 1, 0]
+    assert decided(posterior, text, tags, 0.3).argmax(axis=1).tolist() == [1, 1, 1, 1, 0]
 
 
 def test_changes_forget_rare_words_but_not_their_count(monkeypatch):

@@ -30,6 +30,7 @@ from seqrisk.taggers.protocol import Tagger
 _OLD_TOKENS = 50_000  # Of `train`, or as many as there are of the new text.
 _L2_TO_INIT = 0.2  # Towards the old weights,
 _L2_TO_INIT_ALONE = 1.0  # and when only they keep the old domain.
+_OUTSIDE = 0.3  # These students miss the entities whose words they have not seen.
 _STEPS = (0.75, 0.5, 0.25)
 _L2, _ITERATIONS = 0.1, 100  # For a new CRF, as in `seqrisk train`.
 
@@ -47,6 +48,7 @@ class AdaptedHMM(Reported, HMM):
 @dataclass(frozen=True, slots=True, eq=False)
 class LinearTrainer(Trainer):
     original: Model = field()
+    outside_factor = _OUTSIDE
 
     def old_tokens(self, new_tokens: int) -> int:
         """An HMM holds the old text's counts already."""
@@ -77,6 +79,7 @@ class NewCRFTrainer(Trainer):
     """Its student has the features `window`, and fits into a CRFsuite file."""
 
     into = "crf"
+    outside_factor = _OUTSIDE
 
     def old_tokens(self, new_tokens: int) -> int:
         return max(_OLD_TOKENS, new_tokens)

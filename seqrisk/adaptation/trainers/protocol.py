@@ -12,6 +12,7 @@ from seqrisk._base.types import FilePath
 from seqrisk.adaptation.report import Report
 from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.estimation.method import Evidence
+from seqrisk.estimation.posterior import OUTSIDE_FACTOR
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
@@ -35,6 +36,7 @@ class Trainer(ABC):
     into = "same"  # As users ask for it.
     original: Tagger | None = None  # What the student starts from; None for a new model.
     epochs = 1  # The most checkpoints that a training gives.
+    outside_factor = OUTSIDE_FACTOR  # On the teacher's probability of O.
     target_type: type = float  # Of the soft labels. One that reads only the best tags takes bool.
 
     @property

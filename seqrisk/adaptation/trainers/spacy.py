@@ -20,6 +20,7 @@ from seqrisk.taggers.adapters.spacy import Recogniser, Softmax
 from seqrisk.taggers.adapters.spacy_pipelines import gives_confidences
 
 _BATCH = 400  # Tokens.
+_LABEL_PASSES = 8
 _RATE, _DROPOUT = 1e-3, 0.2
 _TRANSFORMER_RATE, _TRANSFORMER_DROPOUT = 5e-5, 0.1  # As in spaCy's own configurations.
 _WARM_UP = 0.1  # The share of a transformer's steps over which its rate rises.
@@ -57,25 +58,29 @@ class SpacyTrainer(Trainer):
 
     def start(self, texts: Sequence[SoftLabels], evidence: Evidence) -> TrainEpoch:
         original, name = self.original, self.original.component
-        examples = [
-            example
-            for labels in texts
-            for example in original.examples(labels.corpus(original.tags)) * round(labels.weight)
-        ]
+        examples, gold = list[Any](), list[Any]()
+        for labels in texts:
+            part = original.examples(labels.corpus(original.tags))
+            examples += part * round(labels.weight)
+            gold += part * labels.is_given
+        # The passes of each epoch. The user's labels have the last word.
+        epochs = [[examples]] * (self.epochs - 1) + [[gold] * _LABEL_PASSES if gold else [examples]]
         nlp, rng = _copy(original.nlp), np.random.default_rng(evidence.seed)
         _detach(nlp, name)
-        pipe, tokens = nlp.get_pipe(name), sum(map(len, examples))
-        optimizer, dropout = _optimizer(pipe.model, self.epochs * -(-tokens // _BATCH))
+        pipe = nlp.get_pipe(name)
+        tokens = [sum(len(example) for part in passes for example in part) for passes in epochs]
+        optimizer, dropout = _optimizer(pipe.model, sum(-(-n // _BATCH) for n in tokens))
 
         def train_epoch() -> Softmax | Recogniser:
-            shuffled = [examples[i] for i in rng.permutation(len(examples))]
+            shuffled = [part[i] for part in epochs.pop(0) for i in rng.permutation(len(part))]
             failure = f"spaCy cannot train its {name}"
-            with task("Fine-tuning", len(examples)) as advance, calling(failure), seeded(rng):
+            with task("Fine-tuning", len(shuffled)) as advance, calling(failure), seeded(rng):
                 for run in runs_of(offsets_from(list(map(len, shuffled))), _BATCH):
                     pipe.update(shuffled[run], drop=dropout, sgd=optimizer)
                     optimizer.step_schedules()
                     advance(len(shuffled[run]))
-            with pipe.model.use_params(optimizer.averages or {}):
+            is_averaged = optimizer.averages and (epochs or not gold)  # Averages lag behind labels.
+            with pipe.model.use_params(optimizer.averages if is_averaged else {}):
                 return type(original)(_copy(nlp), name)
 
         return train_epoch
