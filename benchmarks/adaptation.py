@@ -153,7 +153,7 @@ def _trial(
     before, after = (mapped(each, conventions) for each in (model, new))
     others = None if into else _agreement(model, new, conventions, held.without_tags())
     expected = report and report.expected_gain and 100 * report.expected_gain
-    figures = *_gain(before, after, held, source.task), expected, adapted, others, seconds
+    figures = *paired_gain(before, after, held, source.task), expected, adapted, others, seconds
     return Trial(suite, source.task, student, args.cut, method, args.share, seen.n_tokens, *figures)
 
 
@@ -167,7 +167,7 @@ def _on_true_labels(model: Tagger, options: dict, into: str, gold: Corpus) -> Ta
     return [train_epoch() for _ in range(trainer.epochs)][-1]
 
 
-def _gain(before: Tagger, after: Tagger, held: Corpus, task: str) -> tuple[float, float]:
+def paired_gain(before: Tagger, after: Tagger, held: Corpus, task: str) -> tuple[float, float]:
     draws = np.random.default_rng(0).multinomial(len(held), [1 / len(held)] * len(held), RESAMPLES)
     weights, scores = np.vstack([np.ones(len(held)), draws]), []
     for tagger in before, after:

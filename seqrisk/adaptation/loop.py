@@ -62,12 +62,12 @@ def _learn(
     student = teacher.student if gold is None else None  # Moments and Baum-Welch may give one.
     targets = Targets() if student else make_targets(teacher, trainer, evidence, gold)
     grader = targets.kept_back if teacher.can_grade and gold is None else None  # Labels know more.
-    if grader and grader.lead <= 0:
-        if trainer.original:
-            reason = "The judge is not expected to be better than the tagger on this text."
-            return method, targets, Verdict(None, False, reason)
-        if method.is_auto:
-            return _learn(evidence, trainer, teachers.BETTER_TAGGER, max_dev_loss, gold)
+    if grader and trainer.original and grader.lead <= 0:
+        reason = "The judge is not expected to be better than the tagger on this text."
+        return method, targets, Verdict(None, False, reason)
+    is_free = method.is_auto and trainer.original is None  # To take another teacher.
+    if grader and is_free and not selection.is_outdone(grader.lead, evidence):
+        return _learn(evidence, trainer, teachers.BETTER_TAGGER, max_dev_loss, gold)
 
     # Train, for as long as the student comes closer to the teacher on the sentences kept back.
     checkpoint = partial(Checkpoint.of, trainer, evidence, grader)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from seqrisk.adaptation.targets import KeptBack, Progress
-from seqrisk.adaptation.teachers import Method
+from seqrisk.adaptation.teachers import Method, is_peer
 from seqrisk.adaptation.trainers import Trainer
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Evidence
@@ -13,6 +13,7 @@ from seqrisk.taggers.protocol import Tagger
 MAX_DEV_LOSS = 0.003
 MAX_DEV_LOSS_WITH_LABELS = 0.02  # They may well follow other conventions than dev.
 _F1_ALLOWANCE = 10  # Entities are rare, so their F1 moves about this much more than accuracy.
+_LEAST_LEAD, _LEAST_LEXICAL_LEAD = 0.02, 0.05  # In F1.
 _INSIST = "or insist by naming the method judge."
 
 
@@ -56,6 +57,9 @@ def precheck(method: Method, trainer: Trainer, evidence: Evidence) -> str:
     """Say why `auto` keeps the original untrained: the judge is not known to be better than it."""
     if not method.is_auto or method.name != "judge" or trainer.original is None:
         return ""
+    if trainer.retrains == "spacy tagger":
+        cause = "Without labels, spaCy's tagger loses on average by adapting."
+        return f"{cause} Give labels, which can also show the gain, {_INSIST}"
     if evidence.dev is not None and (evidence.encoder or evidence.judges):
         return ""
     if trainer.retrains not in ("crf", "hmm"):
@@ -65,6 +69,17 @@ def precheck(method: Method, trainer: Trainer, evidence: Evidence) -> str:
         cause = "An entity tagger adapted by such a judge loses F1 on average."
         return f"{cause} Give the training text or labels, {_INSIST}"
     return ""
+
+
+def is_outdone(lead: float, evidence: Evidence) -> bool:
+    """Tell whether the judge's expected lead makes it a better teacher than the tagger.
+
+    It grades its own tags, and so expects a few points even over a tagger that is better.
+    """
+    if is_peer(evidence):
+        return lead > 0
+    margin = _LEAST_LEAD if evidence.encoder or evidence.judges else _LEAST_LEXICAL_LEAD
+    return lead > (margin if is_entity_tagset(evidence.tagger.tags) else margin / 4)
 
 
 def has_stalled(checkpoints: Sequence[Checkpoint]) -> bool:

@@ -33,7 +33,7 @@ class Method(NamedTuple):
     is_auto: bool = True  # Otherwise the user named it.
 
 
-BETTER_TAGGER = Method("self-training", "The judge is no better than the tagger, which teaches.")
+BETTER_TAGGER = Method("self-training", "The judge is not clearly better, so the tagger teaches.")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -77,13 +77,18 @@ def choose(method: str, trainer: Trainer, evidence: Evidence, has_labels: bool =
     return Method("judge")
 
 
+def is_peer(evidence: Evidence) -> bool:
+    """A CRF or an HMM has as a rule learned the text that the judge learns, and no other."""
+    return unmapped(evidence.tagger).kind in ("crf", "hmm")
+
+
 def _unproven(evidence: Evidence) -> str:
     """Say why the tagger is to teach a new model itself, if nothing can show the judge better."""
     if evidence.dev is not None or evidence.judges:
         return ""
     if evidence.train is None:
         return "There is no labelled text for a judge to learn from, so the tagger teaches."
-    if unmapped(evidence.tagger).kind in ("crf", "hmm"):  # It has learned what the judge will.
+    if is_peer(evidence):
         return ""
     return (
         "Without dev text nothing shows that the judge is better than this tagger, so the tagger "

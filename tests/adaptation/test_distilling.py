@@ -37,6 +37,12 @@ def test_stored_output_that_no_judge_is_shown_to_beat_is_taught_as_it_is(given):
     assert f1(model) > 0.95
 
 
+def test_a_tagger_that_beats_the_judge_teaches_although_there_is_dev():
+    model = seqrisk.adapt(Corpus.join([STORED, DEV]), NEW, into="crf", train=TRAIN, dev=DEV)
+    assert model.report.method == "self-training"
+    assert "not clearly better" in model.report.reason
+
+
 def test_a_student_that_cannot_learn_its_teacher_says_so_first():
     rng = np.random.default_rng(0)
     words = rng.choice(list("bcdfghklmn"), (100, 5, 8)).view("U8")[..., 0].tolist()

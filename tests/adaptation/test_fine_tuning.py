@@ -121,7 +121,7 @@ def test_the_command_writes_a_folder_that_opens_without_seqrisk(tmp_path, monkey
 
 def test_an_interrupted_save_leaves_nothing(tmp_path, monkeypatch):
     kept = seqrisk.adapt(pipeline(), NEW, **labelled(False))
-    assert (kept.report.adapted, "and an encoder" in kept.report.reason) == (False, True)
+    assert (kept.report.adapted, "loses on average" in kept.report.reason) == (False, True)
 
     def interrupt(self, folder):
         (folder / "config.cfg").touch()

@@ -10,7 +10,7 @@ import pytest
 from seqrisk import CRF, HMM, Corpus
 from seqrisk.adaptation import loop, report, selection, teachers
 from seqrisk.adaptation.soft_labels import SoftLabels
-from seqrisk.adaptation.targets import corrected, decided
+from seqrisk.adaptation.targets import Progress, corrected, decided
 from seqrisk.adaptation.trainers import retraining
 from seqrisk.adaptation.trainers.linear import LinearTrainer
 from seqrisk.corpus.conventions import Conventions
@@ -106,6 +106,14 @@ def test_training_stops_once_the_student_comes_no_closer_to_its_teacher(scripted
 def test_a_student_that_comes_no_closer_is_turned_down(scripted):
     found, _ = scripted([1, 0])
     assert (found.adapted, "no closer" in found.reason) == (False, True)
+
+
+def test_a_student_that_comes_closer_only_on_toss_ups_is_turned_down():
+    crf, text = lookup_crf({"x": [1.0, 0]}), Corpus.from_sentences([["x"]])
+    checkpoint = selection.Checkpoint(crf, crf, "", Progress(agreement=0.9, expected=0.69))
+    given = [checkpoint], LinearTrainer(crf), Evidence(crf, Text.of(text)), 0.003
+    assert "no gain" in selection.select(*given, Progress(0.8, 0.7)).reason
+    assert selection.select(*given, Progress(0.8, 0.6)).passed
 
 
 def test_nothing_is_trained_if_the_teacher_is_not_expected_to_be_better(scripted):
