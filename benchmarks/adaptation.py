@@ -23,6 +23,7 @@ from benchmarks import pretrained, shifts
 from benchmarks.estimation_tables import print_table
 from benchmarks.shifts import KINDS
 from seqrisk._base.files import replacing
+from seqrisk.adaptation import forecast
 from seqrisk.adaptation.targets import gold_labels, old_text
 from seqrisk.adaptation.trainers import trainer_for
 from seqrisk.api.inputs import open_inputs, open_models
@@ -33,7 +34,6 @@ from seqrisk.judge import members
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
-LABELLED_SENTENCES = 100
 RESAMPLES = 2000
 # What each method changes of `adapt`'s arguments.
 METHODS = {
@@ -43,7 +43,6 @@ METHODS = {
     "co-training": {"method": "co-training"},
     "baum-welch": {"method": "baum-welch"},
     "oracle": {},
-    "labels": {},
     "no-train": {"train": None},
     "encoder-no-train": {"train": None, "encoder": "auto"},
     "neither": {"train": None, "dev": None},
@@ -67,6 +66,8 @@ class Trial:
     adapted: bool
     others: Counts | None  # The agreement with the original on types that are mapped to O.
     seconds: float
+    shift: tuple[str, str, str]  # The source's family and name, and the target.
+    report: dict  # With what the forecast rests on.
 
 
 def trials(corpora: Path, args: argparse.Namespace) -> Iterator[Trial]:
@@ -137,9 +138,6 @@ def _trial(
     conventions = Conventions() if kind in KINDS else pretrained.conventions_for(model)
     options = {"train": source.train, "dev": source.dev, "tag_map": conventions.tag_map}
     given = options | {"method": "judge", "into": into or "same"} | METHODS[method]
-    if method == "labels":
-        chosen = np.random.default_rng(0).permutation(len(seen))[:LABELLED_SENTENCES]
-        given["labels"] = seen.select(chosen)
     started, report = time.process_time(), None
     if into == "tags":
         shown = options | METHODS[method]
@@ -154,6 +152,10 @@ def _trial(
     others = None if into else _agreement(model, new, conventions, held.without_tags())
     expected = report and report.expected_gain and 100 * report.expected_gain
     figures = *paired_gain(before, after, held, source.task), expected, adapted, others, seconds
+    figures += (source.family, source.name, target), report.to_dict() if report else {}
+    if report and report.expected_gain and report.method == "judge":
+        slope = forecast.SLOPES.get((report.metric, report.into), 1)
+        figures[-1]["uncorrected"] = 100 * report.expected_gain / slope
     return Trial(suite, source.task, student, args.cut, method, args.share, seen.n_tokens, *figures)
 
 
@@ -217,6 +219,29 @@ def print_gains(found: list[Trial]) -> None:
     print_table(head.split(), rows)
 
 
+def print_forecasts(found: list[Trial]) -> None:
+    """Fit the factors of `adaptation.forecast`. Errors are mean absolute, and in brackets mean."""
+    groups = defaultdict(list)
+    whole = {(t.shift, t.student, t.is_cut, t.method): t for t in found if t.share == 1}
+    for t in filter(lambda t: t.adapted and t.expected, found):
+        metric, missed = t.report["metric"], 100 * (1 - t.report["agreement"])
+        if "uncorrected" in t.report:
+            groups["SLOPES", metric, t.report["into"]].append((t, t.report["uncorrected"], t.gain))
+        else:
+            groups["LOSS", metric, ""].append((t, missed, -t.gain))
+        if t.share == 0.5 and (twice := whole.get((t.shift, t.student, t.is_cut, t.method))):
+            groups["DOUBLING", metric, ""].append((t, missed, twice.gain - t.gain))
+    rows = []
+    for names, group in sorted(groups.items()):
+        families = np.array([t.shift[0] for t, _, _ in group])
+        x, y = np.array([row[1:] for row in group]).T
+        others = families[:, None] != families
+        errors = x - y, x * (others @ y) / (others @ x) - y
+        cells = [f"{np.abs(e).mean():.1f} ({e.mean():+.1f})" for e in errors]
+        rows.append([*names, str(len(x)), f"{y.sum() / x.sum():.2f}", *cells])
+    print_table(["factor", "metric", "into", "trials", "fitted", "at 1", "left out"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
@@ -225,7 +250,7 @@ def main() -> None:
         "--students",
         nargs="+",
         default=["crfsuite-l1"],
-        help=f"{', '.join((*KINDS, *pretrained.TAGGERS))}; add :crf, :judge or :tags",
+        help=f"{', '.join((*KINDS, *pretrained.TAGGERS))}; add :fast, :crf, :judge or :tags",
     )
     parser.add_argument("--cut", action="store_true", help="cut the corpora, as an encoder needs")
     parser.add_argument("--sources", nargs="+", help="by default all")
@@ -237,7 +262,9 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
     args = parser.parse_args()
     list(trials(args.corpora, args))
-    print_gains([_recalled(path) for path in (args.cache / "trials").iterdir()])
+    found = [_recalled(path) for path in (args.cache / "trials").iterdir()]
+    print_gains(found)
+    print_forecasts(found)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ LONG = {
     ),
     "Edited text to web, POS": ("en-edited", WEB, "pos/en_ewt/*.test.*"),
 }
+SHORT = "Anna Berg flew from Oslo to Lisbon on Monday ."
 LABELLED_SENTENCES = 150
 # No choice was made on these. spaCy takes the English ones.
 LABELLED = [
@@ -128,7 +129,7 @@ def speed(bench: Bench) -> Iterator[list[str]]:
 
     path, shift = bench.args.cache / f"{next(iter(LONG))}.seqrisk", next(iter(LONG))
     model, nlp, text = seqrisk.load(path), bench.spacy().nlp, bench.long(shift, max(SIZES))[0]
-    sentences, short = list(text), "Anna Berg flew from Oslo to Lisbon on Monday .".split()
+    sentences, short = list(text), SHORT.split()
     some = sentences[::10]
 
     def theirs(given: list[list[str]]) -> list:
@@ -221,7 +222,7 @@ def labels(bench: Bench) -> Iterator[list[str]]:
 
 
 def folds(bench: Bench) -> Iterator[list[str]]:
-    """The truth is the final model's gain on the sentences without labels. Self-training is quick."""
+    """The truth is the final model's gain on the other sentences. Self-training is quick."""
     found = []
     for name, target in LABELLED:
         (crf, _), whole = bench.old(name), bench.target(name, target, 16_000)
