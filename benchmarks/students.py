@@ -20,12 +20,15 @@ from benchmarks import pretrained, shifts
 from benchmarks.adaptation import paired_gain, remembering
 from benchmarks.estimation_tables import print_table
 from benchmarks.recordings import replay
-from seqrisk.adaptation.targets import gold_labels
+from seqrisk import judge
+from seqrisk.adaptation.targets import decided, gold_labels
+from seqrisk.adaptation.teachers import judge_as_teacher
 from seqrisk.adaptation.trainers import trainer_for
 from seqrisk.adaptation.trainers.spacy import _copy
 from seqrisk.api.inputs import open_inputs, open_models
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import compare
+from seqrisk.estimation.posterior import OUTSIDE_FACTOR
 from seqrisk.io.sources import as_labelled
 from seqrisk.judge import members
 from seqrisk.taggers.fast import FastTagger
@@ -97,7 +100,10 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def teachers_tags(crf: Tagger, text: Corpus, options: dict) -> Corpus:
-    return seqrisk.tag(crf, text.without_tags(), correct=True, encoder="auto", **options)
+    text, options = text.without_tags(), options | {"encoder": "auto"}
+    evidence = open_inputs(open_models(crf, options), text, options)
+    posterior = judge_as_teacher(evidence, judge.fit(evidence)).predict_proba(text)
+    return text.with_tags(crf.tags, decided(posterior, text, crf.tags, OUTSIDE_FACTOR).argmax(1))
 
 
 def fast(bench: Bench) -> Iterator[list[str]]:
@@ -133,7 +139,9 @@ def speed(bench: Bench) -> Iterator[list[str]]:
     some = sentences[::10]
 
     def theirs(given: list[list[str]]) -> list:
-        return list(nlp.get_pipe("ner").pipe([Doc(nlp.vocab, words) for words in given], 256))
+        return list(
+            nlp.get_pipe("ner").pipe([Doc(nlp.vocab, words) for words in given], batch_size=256)
+        )
 
     jobs = [
         (partial(model.predict, sentences), text.n_tokens),

@@ -119,6 +119,15 @@ def test_the_command_writes_a_folder_that_opens_without_seqrisk(tmp_path, monkey
     assert (refused.exit_code, "not an empty folder" in refused.stderr) == (2, True)
 
 
+def test_labels_in_another_convention_have_the_last_word_with_spacy():
+    text = sample(1, 200)
+    labels = [
+        (w, ["VERB", *t[1:]]) for w, t in zip(text, text.tags(), strict=True) if w[0] == "see"
+    ]
+    better = seqrisk.adapt(pipeline(), text, labels=labels[:15], train=sample(0, 300))
+    assert names(better, Corpus.from_sentences([labels[-1][0]]))[0] == "VERB"
+
+
 def test_an_interrupted_save_leaves_nothing(tmp_path, monkeypatch):
     kept = seqrisk.adapt(pipeline(), NEW, **labelled(False))
     assert (kept.report.adapted, "loses on average" in kept.report.reason) == (False, True)
