@@ -125,7 +125,7 @@ def test_labels_in_another_convention_have_the_last_word_with_spacy():
         (w, ["VERB", *t[1:]]) for w, t in zip(text, text.tags(), strict=True) if w[0] == "see"
     ]
     better = seqrisk.adapt(pipeline(), text, labels=labels[:15], train=sample(0, 300))
-    assert names(better, Corpus.from_sentences([labels[-1][0]]))[0] == "VERB"
+    assert names(better, Corpus.from_sentences([labels[-1][0]]))[0][0] == "VERB"
 
 
 def test_an_interrupted_save_leaves_nothing(tmp_path, monkeypatch):

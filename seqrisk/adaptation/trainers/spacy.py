@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,10 +20,20 @@ from seqrisk.taggers.adapters.spacy import Recogniser, Softmax
 from seqrisk.taggers.adapters.spacy_pipelines import gives_confidences
 
 _BATCH = 400  # Tokens.
-_LABEL_PASSES = 8
+_LABEL_PASSES, _LEAST_LABEL_BATCHES = 8, 5
 _RATE, _DROPOUT = 1e-3, 0.2
 _TRANSFORMER_RATE, _TRANSFORMER_DROPOUT = 5e-5, 0.1  # As in spaCy's own configurations.
 _WARM_UP = 0.1  # The share of a transformer's steps over which its rate rises.
+
+
+class _Epoch(NamedTuple):
+    examples: Sequence[Any]
+    passes: int
+    batch: int  # Tokens.
+
+    @property
+    def steps(self) -> int:
+        return -(-self.passes * sum(map(len, self.examples)) // self.batch)
 
 
 class _Pipeline(Reported):
@@ -63,24 +73,26 @@ class SpacyTrainer(Trainer):
             part = original.examples(labels.corpus(original.tags))
             examples += part * round(labels.weight)
             gold += part * labels.is_given
-        # The passes of each epoch. The user's labels have the last word.
-        epochs = [[examples]] * (self.epochs - 1) + [[gold] * _LABEL_PASSES if gold else [examples]]
+        epochs = [_Epoch(examples, 1, _BATCH)] * self.epochs
+        if gold:  # The user's labels have the last word.
+            batch = min(_BATCH, sum(map(len, gold)) // _LEAST_LABEL_BATCHES + 1)
+            epochs[-1] = _Epoch(gold, _LABEL_PASSES, batch)
         nlp, rng = _copy(original.nlp), np.random.default_rng(evidence.seed)
         _detach(nlp, name)
         pipe = nlp.get_pipe(name)
-        tokens = [sum(len(example) for part in passes for example in part) for passes in epochs]
-        optimizer, dropout = _optimizer(pipe.model, sum(-(-n // _BATCH) for n in tokens))
+        optimizer, dropout = _optimizer(pipe.model, sum(epoch.steps for epoch in epochs))
 
         def train_epoch() -> Softmax | Recogniser:
-            shuffled = [part[i] for part in epochs.pop(0) for i in rng.permutation(len(part))]
+            given, passes, batch = epochs.pop(0)
+            shuffled = [given[i] for _ in range(passes) for i in rng.permutation(len(given))]
             failure = f"spaCy cannot train its {name}"
             with task("Fine-tuning", len(shuffled)) as advance, calling(failure), seeded(rng):
-                for run in runs_of(offsets_from(list(map(len, shuffled))), _BATCH):
+                for run in runs_of(offsets_from(list(map(len, shuffled))), batch):
                     pipe.update(shuffled[run], drop=dropout, sgd=optimizer)
                     optimizer.step_schedules()
                     advance(len(shuffled[run]))
-            is_averaged = optimizer.averages and (epochs or not gold)  # Averages lag behind labels.
-            with pipe.model.use_params(optimizer.averages if is_averaged else {}):
+            averages = None if given is gold else optimizer.averages  # They lag behind the labels.
+            with pipe.model.use_params(averages or {}):
                 return type(original)(_copy(nlp), name)
 
         return train_epoch
