@@ -32,6 +32,15 @@ def test_entities_that_are_missed_together_count_as_one():
     assert (threshold(40), threshold(50)) == (None, 0)
 
 
+def test_a_sample_that_sought_entities_does_not_vouch_for_the_sentences_without():
+    def threshold(others):
+        """Sixty sentences with an entity each, and 90 without that each stand for `others`."""
+        weight = np.repeat([1.0, others], [60, 90])
+        return risk.recall_threshold(Scored(np.arange(60.0), np.arange(60), weight), 0.95, 0.9)
+
+    assert (threshold(1), threshold(10)) == (0, None)
+
+
 def test_the_promise_holds_when_the_hard_entities_are_the_least_likely_to_be_drawn():
     rng, recalls = np.random.default_rng(0), []
     for _ in range(300):  # Scores are uniform in the text, and drawn with the density 0.4 + 1.2 s.

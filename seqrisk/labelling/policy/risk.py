@@ -54,12 +54,15 @@ def next_miss(entities: Scored) -> float:
     """Return the weight of an unseen miss, judged by the entities that come closest to being one.
 
     These tend to lie in sentences that were unlikely to be drawn. Those of one sentence count as
-    one heavier miss if their scores are close.
+    one heavier miss if their scores are close. It is at least the mean sentence's: where entities
+    are rare, a sample that sought them says little about the many sentences that seem to have none.
     """
     order = np.argsort(entities.score, kind="stable")
     size = max(_LEAST_BAND, int(_BAND * len(order)))
     bands = entities.counts(order[:size]), entities.counts(order[size : 2 * size])
-    return _size_biased_mean(np.concatenate(bands)) if len(order) else 1.0
+    if not len(order):
+        return 1.0
+    return max(_size_biased_mean(np.concatenate(bands)), float(entities.weight.mean()))
 
 
 def recall_bound(entities: Scored, threshold: float, level: float) -> float:
