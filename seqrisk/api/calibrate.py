@@ -22,6 +22,7 @@ from seqrisk.estimation.method import Evidence, Fitted
 from seqrisk.estimation.result import check_level
 from seqrisk.io.sources import Source
 from seqrisk.labelling import Graded, Learned, Rounds, read_labels
+from seqrisk.labelling.lookup import in_random_copies
 from seqrisk.labelling.policy import calibration
 from seqrisk.labelling.policy.calibration import Cost, Labelled
 from seqrisk.labelling.policy.drift import BUCKETS, Census
@@ -83,6 +84,7 @@ def calibrate(
     graded, is_sampled = Graded.of(evidence, rounds), rounds.round > 0
     _check_sample(graded, targets)
     gold, weight = graded.gold.select(is_sampled), graded.weight[is_sampled]
+    gold = in_random_copies(gold, evidence.text, np.random.default_rng(evidence.seed))
 
     # Freeze a judge, and set the thresholds on what it makes of the sample.
     fitted = _fit_judge(evidence, gold)

@@ -7,16 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqrisk._base.arrays import sequence_of
 from seqrisk._base.types import Floats, Floats32, Ints, Keys
-from seqrisk.corpus.alignment import not_in_text
+from seqrisk.corpus.alignment import not_in_text, placed
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.corpus.document import SentenceSpans
 from seqrisk.corpus.schemes import roles
 from seqrisk.estimation.confidences import Confidences, Coverage, Output
 from seqrisk.estimation.method import Estimator
 from seqrisk.labelling import review
 from seqrisk.labelling.labels import is_labelled
 from seqrisk.taggers.protocol import PlainTagging, Tagger, Tagging, distribution, is_bare
+
+# A token's part in a predicted span that runs across sentences: in the first of them, or later.
+WHOLE, FIRST_PIECE, LATER_PIECE = range(3)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -110,26 +115,45 @@ class Forecaster:
         documents, ranks = review.ranks(batch, forecast.output, forecast.coverage)
         sentences, lengths = np.flatnonzero(np.isin(batch.keys, wanted)), batch.lengths
         keys, found = batch.keys[sentences], {}
+        said = np.column_stack([best, _pieces(batch, forecast.tagging.document_spans)])
         for key in np.unique(keys):
             copies = sentences[keys == key]
             rows = batch.offsets[copies, None] + np.arange(lengths[copies[0]])
             sums = expected[rows].sum(axis=0), by_class[rows].sum(axis=0, dtype=np.float32)
-            found[int(key)] = _Copies(Counter(ranks[copies].tolist()), best[rows[0]], *sums)
+            outputs = Counter(tuple(map(tuple, copy)) for copy in said[rows].tolist())
+            found[int(key)] = _Copies(Counter(ranks[copies].tolist()), outputs, *sums)
         invented = not_in_text(forecast.tagging.document_spans, self.conventions.ignore)
         return Survey(expected.sum(axis=0), names, by_class.sum(axis=0), invented, documents, found)
+
+
+def _pieces(batch: Corpus, spans: SentenceSpans | None) -> Ints:
+    pieces, sentence = np.full(batch.n_tokens, WHOLE), sequence_of(batch.offsets)
+    for _, tokens in placed(batch, spans) if spans else ():
+        if tokens and (first := sentence[tokens.start]) != sentence[tokens.stop - 1]:
+            pieces[tokens] = np.where(sentence[tokens] == first, FIRST_PIECE, LATER_PIECE)
+    return pieces
+
+
+class Outputs(NamedTuple):
+    """V outputs for some sentences. A tagger that reads documents may tag copies differently."""
+
+    sentence: Ints  # (V,)
+    share: Floats  # (V,) of that sentence's copies
+    best: Ints  # For each token of each output; and
+    piece: Ints  # its part in a span that runs across sentences.
 
 
 class _Copies(NamedTuple):
     """All the copies of one sentence of L tokens. The forecasts are summed over them."""
 
     ranks: Counter[int]  # How many are in documents of each of `review.ranks`.
-    best: Ints  # (L,) of the first copy
+    outputs: Counter[tuple[tuple[int, ...], ...]]  # Each token's tag and piece, by first copy.
     expected: Floats  # (L, 6)
     by_class: Floats32  # (L, C, 3)
 
     def joined(self, other: "_Copies") -> "_Copies":
         sums = self.expected + other.expected, self.by_class + other.by_class
-        return _Copies(self.ranks + other.ranks, self.best, *sums)
+        return _Copies(self.ranks + other.ranks, self.outputs + other.outputs, *sums)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -156,10 +180,19 @@ class Survey:
         return Survey(self.total + other.total, self.classes, by_class, *counts, merged)
 
     def of(self, corpus: Corpus) -> tuple[Ints, Floats]:
-        """Return the tags and (T, 6) forecasts of these sentences, averaged over their copies."""
+        """Return these sentences' tags in their first copy, and (T, 6) their mean forecasts."""
         found = self._copies(corpus)
         expected = np.concatenate([copies.expected / copies.ranks.total() for copies in found])
-        return np.concatenate([copies.best for copies in found]), expected
+        return np.concatenate([next(iter(copies.outputs)) for copies in found])[:, 0], expected
+
+    def outputs(self, corpus: Corpus) -> Outputs:
+        rows = (
+            (s, n / copies.outputs.total(), output)
+            for s, copies in enumerate(self._copies(corpus))
+            for output, n in copies.outputs.items()
+        )
+        sentence, share, outputs = zip(*rows, strict=True)
+        return Outputs(np.array(sentence), np.array(share), *np.concatenate(outputs).T)
 
     def by_class(self, corpus: Corpus) -> Floats:
         """Return (S, C, 3) the forecast of each class on each sentence's labelled tokens."""

@@ -13,12 +13,13 @@ from seqrisk._base.types import Floats
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Comparison, Counts, compare
+from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.result import CLASS_METRICS, Caveat, ClassRow, Metric, Result, Review
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.tables import class_row
 from seqrisk.labelling import checks, design, review
-from seqrisk.labelling.forecast import Forecaster, Survey
+from seqrisk.labelling.forecast import LATER_PIECE, WHOLE, Forecaster, Outputs, Survey
 from seqrisk.labelling.inference import Correction, Sample, correct, correct_class, difference
 from seqrisk.labelling.labels import Labels, is_labelled
 from seqrisk.labelling.patterns import patterns
@@ -48,8 +49,9 @@ class Graded:
         survey = text.total(partial(forecaster.survey, rounds.labels.corpus.keys), "Correcting")
 
         gold = Conventions().map_corpus(rounds.corpus, tagger.tags)
-        best, expected = survey.of(gold)
-        counts = compare(gold, tagger.tags, best, evidence.conventions).by_sentence()
+        (_, expected), outputs = survey.of(gold), survey.outputs(gold)
+        compared = _compared(gold, tagger.tags, outputs, evidence.conventions)
+        counts = _mean(compared.by_sentence(), outputs)
         if not counts.tokens.any():
             raise InputError("every label has an ignored tag, so none is left to count.")
         observed = np.column_stack(astuple(counts)).astype(np.float64)
@@ -137,17 +139,16 @@ class Graded:
             diagnostics={"labels": size, "label_free": label_free},
         )
 
-    def _compared(self, conventions: Conventions) -> Comparison:
-        """Compare the labels with the tagger's output, by entity type or else by tag."""
-        gold, tags, (best, _) = self.gold, self.evidence.tagger.tags, self.survey.of(self.gold)
-        compared = compare(gold, tags, best, conventions)
-        return compared if "f1" in self.metric_names else compared.of_tags(gold, tags, best)
-
     def _classes(self, level: float, unlearned: bool) -> list[ClassRow]:
         """Correct the forecast for each type or tag that the labelled sentences have."""
         survey, rounds, forecast = self.survey, self.rounds, self.survey.by_class(self.gold)
         rows, least = [], 1 if rounds.probability.min() == 1 else _LEAST_LABELLED
-        for name, counts in self._compared(self.evidence.conventions).by_type_and_sentence():
+        outputs, tags = survey.outputs(self.gold), self.evidence.tagger.tags
+        compared = _compared(self.gold, tags, outputs, self.evidence.conventions)
+        if not is_entity_tagset(tags):
+            compared = compared.of_tags(self.gold.select(outputs.sentence), tags, outputs.best)
+        for name, each in compared.by_type_and_sentence():
+            counts = _mean(each, outputs)
             own = np.array([name == other for other in survey.classes])  # The forecast may lack it.
             totals = survey.total, own @ survey.total_by_class
             correction = correct_class(self.whole.sample, counts, own @ forecast, *totals)
@@ -167,7 +168,9 @@ class Graded:
         return rows
 
     def _review(self, level: float) -> list[Review]:
-        counts = self._compared(replace(self.evidence.conventions, match="cover")).by_sentence()
+        outputs, tags = self.survey.outputs(self.gold), self.evidence.tagger.tags
+        covering = replace(self.evidence.conventions, match="cover")
+        counts = _mean(_compared(self.gold, tags, outputs, covering).by_sentence(), outputs)
         ranks, missed = self.survey.ranks(self.gold), counts.gold - counts.found
         return review.curve(self.survey.documents, ranks, missed, self.weight, level)
 
@@ -185,6 +188,30 @@ class Graded:
         best, expected = self.survey.of(gold)
         counted = compare(gold, tags, best, self.evidence.conventions).counted
         return list(patterns(gold, counted & (expected[:, 0] > 0), tags, best, expected[:, 1]))
+
+
+def _compared(
+    gold: Corpus, tags: Sequence[str], outputs: Outputs, conventions: Conventions
+) -> Comparison:
+    """Compare each output with its sentence's labels.
+
+    A span that runs across sentences equals no labelled entity, and is one mistake, as in `score`.
+    """
+    found = compare(gold.select(outputs.sentence), tags, outputs.best, conventions)
+    if conventions.match != "exact":
+        return found
+    piece = outputs.piece[found.predicted.start]
+    return replace(
+        found,
+        predicted=found.predicted.select(piece != LATER_PIECE),
+        right=(found.right & (piece == WHOLE))[piece != LATER_PIECE],
+        found=found.found & (outputs.piece[found.gold.start] == WHOLE),
+    )
+
+
+def _mean(counts: Counts, outputs: Outputs) -> Counts:
+    """Turn counts for each output into those for each sentence."""
+    return Counts(*(np.bincount(outputs.sentence, outputs.share * n) for n in astuple(counts)))
 
 
 def _breakage(metrics: Mapping[str, Metric], free: Result) -> list[Caveat]:

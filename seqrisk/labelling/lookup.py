@@ -57,6 +57,24 @@ def look_up(text: Text, wanted: Keys) -> Found:
     return Found(Corpus.join(parts), counts, places, index, sentences, whole)
 
 
+def in_random_copies(labelled: Corpus, text: Text, rng: np.random.Generator) -> Corpus:
+    """Move each sentence to a random one of its copies, which a tagger of documents tells apart."""
+    if labelled.documents is None:
+        return labelled
+    chosen, seen = [labelled] * len(labelled), np.zeros(len(labelled))
+    for batch in filter(len, text.map(partial(_copies, labelled.keys), "Finding the labels")):
+        for s in np.flatnonzero(np.isin(labelled.keys, batch.keys)):
+            rows = np.flatnonzero(batch.keys == labelled.keys[s])
+            seen[s] += len(rows)
+            if rng.random() * seen[s] < len(rows):  # Reservoir sampling.
+                chosen[s] = batch.select(rng.choice(rows, 1))
+    return Corpus.join(chosen).with_tags(labelled.tagset, labelled.tags_in(labelled.tagset))
+
+
+def _copies(wanted: Keys, batch: Corpus) -> Corpus:
+    return batch.select(np.flatnonzero(np.isin(batch.keys, wanted)))
+
+
 def check_words(batch: Corpus) -> None:
     if not has_words(batch):
         raise InputError("labels are matched to sentences by their words, and this text has none.")

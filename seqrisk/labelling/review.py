@@ -87,7 +87,7 @@ def ranks(batch: Corpus, output: Output, coverage: Callable[[], Coverage]) -> tu
 
 
 def curve(
-    documents: Ints, bins: Sequence[Counter[int]], missed: Ints, weight: Floats, level: float
+    documents: Ints, bins: Sequence[Counter[int]], missed: Floats, weight: Floats, level: float
 ) -> list[Review]:
     """Estimate the share of missed entities that is left, for some shares of documents read.
 
