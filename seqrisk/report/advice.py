@@ -223,7 +223,7 @@ def _sample(result: Result, typed: Invocation, kept: Iterable[str]) -> tuple[Com
 
 def _adapt(typed: Invocation) -> Step:
     labels = typed.options.get("--labels", ())
-    how = "It can learn half of your labels, and the rest certify the gain."
+    how = "It can learn all of your labels, and still certify the gain by them."
     return Step(
         "Adapt the tagger to this text",
         how if labels else "It has lost ground, and adapting needs no new labels.",
@@ -233,8 +233,8 @@ def _adapt(typed: Invocation) -> Step:
 
 def _adapting(typed: Invocation, labels: Sequence[str]) -> Command:
     more = [word for file in labels for word in ("--labels", file)]
-    more += ["--hold-out", "0.5"] * bool(labels)
-    more += ["--into", "judge"] * typed.model.startswith(_NOT_RETRAINABLE)
+    more += ["--folds", "5"] * bool(labels)
+    more += ["--into", "fast"] * typed.model.startswith(_NOT_RETRAINABLE)
     is_pretrained = typed.model.startswith(_PRETRAINED)
     more += ["--encoder", "auto"] * (is_pretrained and "--encoder" not in typed.options)
     output = typed.unused("adapted", "" if is_pretrained else ".model")

@@ -67,7 +67,7 @@ def test_the_owner_of_a_dead_extractor_is_told_neither_to_adapt_nor_to_measure_m
     ("model", "ending"),
     [
         ("spacy:en_core_web_sm", "--encoder auto -o adapted"),
-        ("spans:llm:extract", "--into judge -o adapted.model"),
+        ("spans:llm:extract", "--into fast -o adapted.model"),
     ],
 )
 def test_each_kind_of_tagger_gets_its_own_way_to_adapt(model, ending):
