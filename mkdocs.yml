@@ -24,7 +24,7 @@ nav:
       - No labels at all: tutorial-switching.md
       - trust.md
   - Taggers and text: [taggers.md, models.md, scikit-learn.md, formats.md, documents.md]
-  - Acting on an estimate: [adaptation.md, labels.md, report.md, monitoring.md, privacy.md, scale.md]
+  - Acting on an estimate: [adaptation.md, production.md, labels.md, report.md, monitoring.md, privacy.md, scale.md]
   - Methods: [judge.md, chains.md, three-views.md]
   - Reference: [cli.md, api.md, reference.md, architecture.md]
   - Benchmarks:

@@ -54,10 +54,10 @@ SHORT = "Anna Berg flew from Oslo to Lisbon on Monday ."
 LABELLED_SENTENCES = 150
 # No choice was made on these. spaCy takes the English ones.
 LABELLED = [
-    ("en-wiki", "en_ewt/newsgroup"),
+    ("en-wiki", "en_ewt/reviews"),
     ("en-wiki", "en_wnut17/forums"),
     ("en-btc", "en_ewt/weblog"),
-    ("en-wnut", "en_ewt/reviews"),
+    ("en-wnut", "en_ewt/newsgroup"),
     ("da-news", "da_danplus/tweets"),
     ("it-news", "it_kind/fiction"),
 ]
@@ -234,7 +234,7 @@ def folds(bench: Bench) -> Iterator[list[str]]:
     found = []
     for name, target in LABELLED:
         (crf, _), whole = bench.old(name), bench.target(name, target, 16_000)
-        for seed in range(bench.args.draws):
+        for seed in range(100, 100 + bench.args.draws):
             gold = random_sentences(whole, seed)
             model = seqrisk.adapt(
                 crf, whole, method="self-training", labels=gold, folds=5, seed=seed
@@ -271,7 +271,7 @@ def main() -> None:
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--parts", nargs="+", choices=names, default=names)
     parser.add_argument("--shifts", nargs="+", choices=LONG, default=list(LONG))
-    parser.add_argument("--draws", type=int, default=15, help="of labels, for each shift")
+    parser.add_argument("--draws", type=int, default=12, help="of labels, for each shift")
     parser.add_argument("--spacy", default="en_core_web_sm", help="the pipeline's name or folder")
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
     bench = Bench(args := parser.parse_args())

@@ -14,6 +14,7 @@ from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Metric
 from seqrisk.io.sources import FileOptions, Source
 from seqrisk.labelling import Graded, Labels, Learned, Rounds, hold_out, read_labels
+from seqrisk.labelling.inference import correct
 from seqrisk.taggers.protocol import PlainTagging, Tagger
 
 _LEVEL = 0.9
@@ -70,11 +71,24 @@ class Supervision:
         rounds = Rounds.of(self.given, [Learned.of(lineage)], evidence.text)
         before = Graded.of(evidence, rounds)
         after = Graded.of(replace(evidence, tagger=new), rounds)
-        lead = after.lead_over(before, _LEVEL)
-        metric, tokens = before.metric_names[0], rounds.sampled_tokens
+        if self.folds:
+            before, after = _for_fresh_text(before), _for_fresh_text(after)
+        metric, lead = before.metric_names[0], after.lead_over(before, _LEVEL)
         score = Metric(*map(float, after.unlearned.interval(metric, _LEVEL)))
-        about = metric, _LEVEL, tokens, before.caveats(), self.folds, score
+        if self.folds:
+            # The folds' models lack a share of the labels. That share adds to the gain, but no
+            # more than in proportion, since each further label teaches less.
+            more = max(lead.high, 0) / (self.folds - 1)
+            lead, score = (replace(m, high=min(m.high + more, 1.0)) for m in (lead, score))
+        about = metric, _LEVEL, rounds.sampled_tokens, before.caveats(), self.folds, score
         return Gain(lead.value, lead.low, lead.high, *about)
+
+
+def _for_fresh_text(graded: Graded) -> Graded:
+    """Drop the finite population correction: the final model is not run on its own labels."""
+    sample = graded.whole.sample
+    found = correct(replace(sample, probability=0 * sample.probability), graded.survey.total)
+    return replace(graded, unlearned=replace(found, total=graded.unlearned.total))
 
 
 def fold_of(text: Corpus, folds: int, seed: int) -> Ints:
