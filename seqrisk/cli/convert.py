@@ -36,6 +36,10 @@ def command(
 
     if as_json and str(output) == "-":
         raise click.UsageError("--json needs standard output for itself; give -o a file.")
+    if output.is_file():
+        from seqrisk.labelling.reading import check_unanswered
+
+        check_unanswered(output)
     tokens = convert(files, output, scheme, documents=documents, **reading)
     if as_json:
         print_json({"output": str(output), "tokens": tokens})

@@ -302,6 +302,22 @@ def test_a_device_that_is_not_there_is_refused(library, tmp_path):
     assert seqrisk.load(f"hf:{tmp_path}", device="cpu").model.device.type == "cpu"
 
 
+@pytest.mark.slow
+def test_a_checkpoint_may_have_only_sentencepiece_s_own_file(library, tmp_path):
+    pytest.importorskip("sentencepiece").SentencePieceTrainer.train(
+        sentence_iterator=map(" ".join, toy.corpus(50)),
+        model_prefix=tmp_path / "spiece",
+        vocab_size=45,
+        control_symbols="[CLS],[SEP],[MASK],<pad>",
+        minloglevel=2,
+    )
+    config = library.AlbertConfig(vocab_size=70, id2label=LABELS, **FAMILIES["Albert"])
+    library.AlbertForTokenClassification(config).save_pretrained(tmp_path)
+    tagger = seqrisk.load(f"hf:{tmp_path}")
+    assert len(tagger.subwords) >= 45
+    assert_keeps_the_protocol(tagger, toy.corpus(3).without_tags())
+
+
 FAMILIES = {
     "XLNet": {"d_model": 16, "n_layer": 4, "n_head": 2, "d_inner": 16},
     "Longformer": {**SIZES, "num_hidden_layers": 4, "attention_window": [8] * 4, "pad_token_id": 0},
