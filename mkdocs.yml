@@ -17,14 +17,24 @@ plugins:
 
 nav:
   - Home: index.md
-  - Start:
+  - Check a tagger:
       - A CRF: tutorial-crf.md
       - spaCy, transformers, stored spans: tutorial-documents.md
-      - Two prompts: extractors.md
       - No labels at all: tutorial-switching.md
       - trust.md
+      - report.md
+  - Get a better model:
+      - From 150 labels: tutorial-labels.md
+      - adaptation.md
+      - labels.md
+      - production.md
+  - Promise a recall:
+      - From a CSV to masked text: tutorial-masking.md
+      - recall.md
+      - privacy.md
+  - Evaluate an extractor: extractors.md
+  - Watch it nightly: [monitoring.md, scale.md]
   - Taggers and text: [taggers.md, models.md, scikit-learn.md, formats.md, documents.md]
-  - Acting on an estimate: [adaptation.md, production.md, labels.md, report.md, monitoring.md, privacy.md, scale.md]
   - Methods: [judge.md, chains.md, three-views.md]
   - Reference: [cli.md, api.md, reference.md, architecture.md]
   - Benchmarks:

@@ -24,6 +24,7 @@ def run_snippets(page, folder, request):
     snippets = SNIPPET.findall(page.read_text())
     if any(re.search(r"\bdata/(pos|ner|lang|digits)", code) for _, code in snippets):
         (folder / "data").symlink_to(request.getfixturevalue("shared") / "corpora")
+    (folder / "corpora").symlink_to(Path(__file__).parents[1] / "corpora")
     if any("spacy:en_core_web_sm" in code for _, code in snippets):
         from tests.foreign import english_pipeline
 

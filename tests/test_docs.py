@@ -38,6 +38,13 @@ def test_the_notebook_was_executed_and_still_runs(path, tmp_path):
     nbclient.execute(notebook, cwd=tmp_path)
 
 
+def test_the_readme_s_excerpts_are_lines_that_run():
+    excerpts = re.findall(r"^```bash\n(.*?)^```$", PAGES[0].read_text(), re.DOTALL | re.MULTILINE)
+    snippets = "".join(code for page in PAGES for _, code in SNIPPET.findall(page.read_text()))
+    assert excerpts
+    assert set("".join(excerpts).splitlines()) <= set(snippets.splitlines())
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", page.read_text())
