@@ -224,6 +224,9 @@ def rebatch(blocks: Iterable[Corpus]) -> Iterator[Corpus]:
     """Yield the batches of the joined blocks, so that none depends on how a file was read."""
     held, tokens = [], 0
     for block in blocks:
+        if tokens >= BATCH_TOKENS and len(held) == 1 and len(block) and block.documents is None:
+            yield from held.pop().batches(BATCH_TOKENS)  # Joining it would only be undone.
+            tokens = 0
         held.append(block)
         tokens += block.n_tokens
         if tokens > BATCH_TOKENS and len(block):
