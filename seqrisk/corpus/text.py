@@ -222,7 +222,7 @@ def tokens_for(n_tags: int) -> int:
 
 def rebatch(blocks: Iterable[Corpus]) -> Iterator[Corpus]:
     """Yield the batches of the joined blocks, so that none depends on how a file was read."""
-    held, tokens = [], 0
+    held, tokens = list[Corpus](), 0
     for block in blocks:
         if tokens >= BATCH_TOKENS and len(held) == 1 and len(block) and block.documents is None:
             yield from held.pop().batches(BATCH_TOKENS)  # Joining it would only be undone.
