@@ -1,236 +1,228 @@
-"""Run the methods on every shift, and keep what the tables and the corrections are made from."""
+"""Run the judge on many taggers under each kind of evidence, and keep the signals and the truth."""
 
 import argparse
 import pickle
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+import warnings
+import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks import pretrained, shifts
-from benchmarks.pretrained import Pretrained
-from benchmarks.shifts import CRFSUITE, KINDS, Source
+from benchmarks import shifts, taggers
+from benchmarks.shifts import Source
+from benchmarks.taggers import Bare, Costly, Entry
+from seqrisk import SeqriskWarning, judge
 from seqrisk._base.files import replacing
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.metrics import compare
+from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.text import Text
-from seqrisk.estimation.method import Evidence, Fitted
-from seqrisk.estimation.result import Result
+from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.sampling import measured, metric_names
+from seqrisk.estimation.tables import Doubts, ErrorTables
 from seqrisk.judge import JudgeEstimator
-from seqrisk.judge.formula import Calibration
-from seqrisk.judge.repeats import Repeats
-from seqrisk.judge.statistics import Statistics
-from seqrisk.methods import fit, fit_each
-from seqrisk.taggers.encoder.model import EncoderTagger
-from seqrisk.taggers.protocol import PlainTagging, Tagger
+from seqrisk.judge.signals import Signals
+from seqrisk.methods import fit
+from seqrisk.taggers.protocol import Tagger, distribution
 
-BASELINES = {"dev": True, "confidence": False, "atc": True}  # Whether each is given dev.
-DOUBTED_SHARE = 0.05
-_HEAD = "head"  # An encoder's head on the same text stands in for a transformer in any language.
+ONNX = "Xenova/all-MiniLM-L6-v2"
+AS_A_FUNCTION = "train, for the same models as functions"
+_MOST_TABLED_TAGS = 100
+_OVERFIT = ("crfsuite-l1", "tuned-crf", "student")
 
 
 @dataclass(frozen=True)
 class Run:
-    """What the judge is given, and which of the home-made taggers it judges."""
+    """What the judge is given."""
 
-    kinds: tuple[str, ...] = ("crfsuite-l1",)
-    train: int = 1  # One part in this many of the training text; none if 0.
-    dev: bool = True
-    encoder: bool = False
-    judges: bool = False  # The other pretrained taggers, or for a home-made one `_HEAD`.
-
-    @property
-    def is_cut(self) -> bool:
-        """Whatever needs an encoder runs on the main and wide suites, cut to `shifts.CUTS`."""
-        return self.encoder or self.judges
+    labels: str  # "train and dev", "dev", "train", `AS_A_FUNCTION` or "none"
+    encoder: str = ""  # "auto", "own" or "onnx"
+    has_judge: bool = False  # The head on another encoder, or for that head spaCy or a CRF.
+    targets: int = 3  # For each tagger. They rotate, so that each new text has its turn.
+    one_in: int = 1  # Of the taggers.
 
 
-RUNS = {
-    "full": Run(KINDS),
-    "sixth": Run(train=6),
-    "dev-only": Run(train=0),
-    "train-only": Run(dev=False),
-    "no-labels": Run(train=0, dev=False),
-    "encoder": Run(tuple(CRFSUITE), encoder=True),
-    "encoder-dev-only": Run(train=0, encoder=True),
-    "encoder-train-only": Run(dev=False, encoder=True),
-    "encoder-no-labels": Run(train=0, dev=False, encoder=True),
-    "second-opinion": Run(("crfsuite-l1", _HEAD), train=0, dev=False, judges=True),
-    "encoder-second-opinion": Run(("crfsuite-l1", _HEAD), 0, False, encoder=True, judges=True),
-    "judges": Run((), judges=True),
-    "consensus": Run((), encoder=True, judges=True),
-}
+RUNS = [
+    *(Run(labels, encoder) for encoder in ("", "auto") for labels in ("train and dev", "dev")),
+    *(Run("train", encoder, targets=2) for encoder in ("", "auto")),
+    Run(AS_A_FUNCTION, targets=2),
+    Run("none", targets=1),
+    Run("none", "auto", targets=1, one_in=3),
+    Run("none", has_judge=True, targets=1, one_in=3),
+    Run("train and dev", has_judge=True, targets=1, one_in=3),
+    Run("train and dev", "onnx", targets=1),
+    *(Run(labels, "own") for labels in ("train and dev", "dev")),
+]
 
 
-@dataclass(frozen=True)
-class Judged:
-    """All that the judge's corrections read."""
-
-    calibration: Calibration
-    totals: Statistics
-    repeats: Repeats
-    doubted: float  # The share of real errors among the most doubted tokens.
-    corrected: float  # The headline of the corrected tags.
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
-    """One method's estimate for one tagger on one new text."""
+    """One tagger on one new text, under one kind of evidence."""
 
-    suite: str
     source: str
     family: str
     task: str
     target: str
     other_conventions: bool
-    tagger: str
-    bare: bool
-    run: str  # A key of `RUNS` or of `BASELINES`.
+    kind: str
+    is_bare: bool
+    can_run: bool
+    run: Run
+    signals: Signals
+    faults: frozenset[str]  # The `unreliable` warnings that do not depend on the formula.
     truth: dict[str, float]
-    result: Result  # Without its tables.
-    judged: Judged | None
+    baselines: dict[str, float]  # Their headlines.
+    classes: tuple[tuple[str, ...], ErrorTables, dict[str, Counts]] | None  # Expected, and true.
 
+    @property
+    def headline(self) -> str:
+        return "f1" if self.task == "ner" else "accuracy"
 
-@dataclass(frozen=True)
-class BareTags(Tagger):
-    """A tagger without its probabilities."""
-
-    inner: Tagger
-
-    def __getattr__(self, name: str):
-        return getattr(self.inner, name)
-
-    def run(self, batch: Corpus) -> PlainTagging:
-        return PlainTagging(self.inner.run(batch).best)
+    @property
+    def has_dev(self) -> bool:
+        """Whether the judge took any text as dev, however that was named."""
+        return bool(self.signals.dev_variances)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpora", type=Path, help="the fetched folder, or a shifts file")
+    parser.add_argument(
+        "--treebanks", type=Path, help="a folder with those of the morphology suite"
+    )
     parser.add_argument("--spacy", default="en_core_web_sm", help="the pipeline's name or folder")
-    parser.add_argument("--pretrained", nargs="*", default=list(pretrained.TAGGERS))
-    parser.add_argument("--encoder", default="auto", help="for the runs with an encoder")
     parser.add_argument("--cache", type=Path, default=Path(".cache"))
-    parser.add_argument("--reuse", action="store_true", help="keep the cases of earlier runs")
+    parser.add_argument("--sources", nargs="+", help="only these")
 
 
-def collect(corpora: Path, runs: list[str], args: argparse.Namespace) -> list[Case]:
-    """Return the cases of every suite in a folder of corpora, or those of one shifts file."""
-    is_file, cases = corpora.is_file(), []
-    suites = {"given": shifts.load_sources(corpora)} if is_file else shifts.load_suites(corpora)
-    for suite, sources in suites.items():
-        for whole, run in ((source, run) for source in sources for run in runs):
-            given = RUNS.get(run, Run(KINDS))
-            if given.kinds and not (given.is_cut and suite in ("small", "reversed")):
-                source = replace(whole, is_cut=True) if given.is_cut else whole
-                load = partial(_home_made, source, given.kinds, args)
-                work = partial(_run, suite, source, load, run)
-                cases += _cached(f"{source.name}.{run}", args, work)
-    for run in () if is_file else (run for run in runs if run != "sixth"):
-        cases += _pretrained(corpora, run, args)
-    return cases
-
-
-def _pretrained(corpora: Path, run: str, args: argparse.Namespace) -> Iterator[Case]:
-    given, taggers = RUNS.get(run, Run()), defaultdict(dict)
-    folder = args.cache / "strong"
-    for kind in args.pretrained:
-        for own in pretrained.load_pretrained(kind, corpora, folder, args.spacy, given.is_cut):
-            # Only on cut corpora do the taggers have the same texts, and so share a run.
-            taggers[own.name, given.is_cut or kind][kind] = own
-    for (name, _), found in taggers.items():
-        source = next(iter(found.values()))
-        load = partial(_with_a_crf if given.judges else _published, found, args.cache)
-        work = partial(_run, "pretrained", source, load, run)
-        yield from _cached(f"{name}.{'+'.join(found)}.{run}", args, work)
-
-
-def _published(found: dict[str, Pretrained], cache: Path) -> dict[str, Tagger]:
-    return {kind: own.tagger for kind, own in found.items()}
-
-
-def _with_a_crf(found: dict[str, Pretrained], cache: Path) -> dict[str, Tagger]:
-    crf = shifts.tagger(next(iter(found.values())), "crfsuite-l1", cache)
-    return _published(found, cache) | {"crfsuite-l1": crf}
-
-
-def _home_made(source: Source, kinds: tuple[str, ...], args: argparse.Namespace) -> dict:
-    return {
-        kind: EncoderTagger.train(source.train, args.encoder)
-        if kind == _HEAD
-        else shifts.tagger(source, kind, args.cache)
-        for kind in kinds
-    }
-
-
-def _cached(name: str, args: argparse.Namespace, work: Callable) -> list[Case]:
-    folder = "cases" if args.encoder == "auto" else f"cases-{Path(args.encoder).name}"
-    path = args.cache / folder / f"{name}.pickle"
-    if not (args.reuse and path.exists()):
-        started, cases = time.process_time(), list(work(args.encoder))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as stream:
-            pickle.dump(cases, stream)
-        print(f"{name}: {time.process_time() - started:.0f} s", file=sys.stderr)
-    return pickle.loads(path.read_bytes())
-
-
-def _run(
-    suite: str, source: Source | Pretrained, load: Callable, run: str, encoder: str | None
-) -> Iterator[Case]:
-    loaded = load()
-    taggers = {(kind, False): tagger for kind, tagger in loaded.items()}
-    if run in RUNS:
-        bare = list(loaded)[: None if suite == "pretrained" else 1]
-        taggers |= {(kind, True): BareTags(loaded[kind]) for kind in bare}
-    texts = {name: Text.of(target.without_tags()) for name, target in source.targets.items()}
-    todo = [(key, name) for key in taggers for name in texts]
-    if run in RUNS:
-        given, train = RUNS[run], None
-        if given.train:  # In runs of sentences, so that less text also means fewer documents.
-            train = source.train.select(np.arange(len(source.train)) // 20 % given.train == 0)
-        labelled = train, source.dev if given.dev else None
-        encoder = encoder if given.encoder else None
-        judges = {kind: _others(loaded, kind) if given.judges else {} for kind in loaded}
-        evidences = [
-            Evidence(taggers[k], texts[n], *labelled, encoder=encoder, judges=judges[k[0]])
-            for k, n in todo
+def collect(args: argparse.Namespace) -> list[Case]:
+    """Return all cases. A source's are computed only if the cache lacks them."""
+    warnings.simplefilter("ignore", SeqriskWarning)
+    if args.corpora.is_file():
+        sources = shifts.load_sources(args.corpora)
+    else:
+        sources = [
+            s for own in shifts.load_suites(args.corpora, args.treebanks).values() for s in own
         ]
-        fitted = fit_each(evidences, "judge")
-    else:  # No baseline learns from the new text.
-        dev, text = source.dev if BASELINES[run] else None, next(iter(texts.values()))
-        once = {key: fit(Evidence(tagger, text, dev=dev), run) for key, tagger in taggers.items()}
-        fitted = [once[key] for key, _ in todo]
-    for (key, name), method in zip(todo, fitted, strict=True):
-        about = suite, source.name, source.family, source.task, name
-        found = measured_by(taggers[key], source.targets[name], method)
-        yield Case(*about, name in source.other_conventions, *key, run, *found)
+    (folder := args.cache / "cases").mkdir(parents=True, exist_ok=True)
+    found = []
+    for source in (s for s in sources if s.name in (args.sources or [s.name])):
+        if not (path := folder / f"{source.name}.pickle").exists():
+            started, source = time.process_time(), replace(source, is_cut=True)
+            entries = list(taggers.entries(source, sources, args.cache, args.spacy))
+            cases = [case for run in RUNS for case in _cases(source, entries, run)]
+            with replacing(path) as stream:
+                pickle.dump(cases, stream)
+            print(f"{source.name}: {time.process_time() - started:.0f} s", file=sys.stderr)
+        found += pickle.loads(path.read_bytes())
+    return with_stored_twins(found)
 
 
-def _others(taggers: dict[str, Tagger], kind: str) -> dict[str, Tagger]:
-    """A home-made CRF is a judge only where there is no other."""
-    others = {name: tagger for name, tagger in taggers.items() if name != kind}
-    return {name: tagger for name, tagger in others.items() if name not in CRFSUITE} or others
+def with_stored_twins(found: list[Case]) -> list[Case]:
+    """Without labelled text, a model's stored output gives the same signals as the model does."""
+    twins = [case for case in found if case.can_run and case.run.labels == "none"]
+    return found + [
+        replace(c, can_run=False, signals=replace(c.signals, shared=c.signals.shared | {"runs": 0}))
+        for c in twins
+    ]
 
 
-def measured_by(tagger: Tagger, target: Corpus, fitted: Fitted) -> tuple:
-    """Return the last three fields of a `Case`."""
-    text, estimator, names = target.without_tags(), fitted.estimator, metric_names(tagger.tags)
-    tagging = tagger.run(text)
-    truth = measured(target, tagger.tags, tagging, Conventions()).values(names)
-    total = estimator.measure(text, tagging)
-    whole = estimator.conclude(total, 0.9)
-    result = Result(whole.method, whole.tokens, 0.9, whole.interval, whole.metrics, whole.warnings)
-    if not isinstance(estimator, JudgeEstimator):
-        return truth, result, None
-    posterior = estimator.posterior(text, tagging)
-    doubted = np.argsort(posterior.confidences.tokens)[: 1 + int(DOUBTED_SHARE * text.n_tokens)]
-    wrong = (target.tags_in(tagger.tags) != tagging.best)[doubted].mean()
-    corrected = getattr(compare(target, tagger.tags, posterior.best).total(), names[0])
-    inputs = estimator.calibration, total.summary.totals, total.summary.repeats
-    return truth, result, Judged(*inputs, float(wrong), float(corrected))
+def _cases(source: Source, entries: list[Entry], run: Run) -> Iterator[Case]:
+    plan = list(_plan(source, entries, run))
+    fitted = judge.fit_each([evidence for _, evidence, _ in plan]) if run.labels != "none" else []
+    opinions: dict = {}
+    for n, (entry, evidence, names) in enumerate(plan):
+        estimator, tagger = fitted[n] if fitted else judge.fit(evidence), evidence.tagger
+        has_baselines = run == RUNS[0] and not isinstance(tagger, Bare) and entry.kind != "spacy"
+        atc = fit(evidence, "atc").estimator if has_baselines else None
+        for name in names:
+            target = source.targets[name]
+            text, metrics = target.without_tags(), metric_names(tagger.tags)
+            tagging = tagger.run(text)
+            judged = estimator.examine(text, tagging, _judged(estimator, name, text, opinions))
+            [total] = judged.sums()
+            result = estimator.conclude(total, 0.9)
+            baselines = {"dev": estimator.dev_score.get(metrics[0])}
+            if atc:
+                found = atc.conclude(atc.measure(text, tagging)[0], 0.9)
+                baselines["atc"] = found.metrics[metrics[0]].value
+            has_classes = name == names[0] and len(tagger.tags) < _MOST_TABLED_TAGS
+            yield Case(
+                *(source.name, source.family, source.task, name, name in source.other_conventions),
+                *(entry.kind, isinstance(tagger, Bare) or not total.scored, entry.can_run, run),
+                estimator.signals(total),
+                frozenset(w.code for w in result.warnings if w.trust == "unreliable")
+                - {"cannot-know"},
+                measured(target, tagger.tags, tagging, Conventions()).values(metrics),
+                baselines,
+                _classes(target, judged.posterior) if has_classes else None,
+            )
+        if not fitted:
+            opinions.clear()
+
+
+def _plan(source: Source, entries: list[Entry], run: Run) -> Iterator[tuple[Entry, Evidence, list]]:
+    """Yield the taggers of a run, with their evidence and new texts.
+
+    Published taggers are few, so they come both with and without probabilities. Any other comes
+    in one way, by lot.
+    """
+    if run.encoder == "onnx" and not source.family.startswith("en_"):
+        return
+    train = source.train if "train" in run.labels else None
+    dev = source.dev if "dev" in run.labels else None
+    for entry in entries:
+        lot = zlib.crc32(f"{source.name} {entry.kind} {run}".encode()) // 8
+        is_published = entry.original is not None
+        if (lot // 2 % run.one_in and not is_published) or (
+            run.encoder == "own" and entry.kind != "bert"
+        ):
+            continue
+        if run == Run("train", "auto", targets=2) and entry.can_run and entry.kind not in _OVERFIT:
+            continue  # That text may serve as dev, which is slow and which another run covers.
+        if run.labels == AS_A_FUNCTION:
+            if not entry.can_run:
+                continue
+            entry = replace(entry, tagger=Costly(entry.tagger))
+        count = 1 if len(source.train.tagset) > _MOST_TABLED_TAGS else run.targets
+        if (is_published or entry.kind == "crfsuite-l1") and run.labels == "train and dev":
+            count = len(entry.targets)
+        count = min(count, len(entry.targets))
+        names = [entry.targets[(lot // 6 + n) % len(entry.targets)] for n in range(count)]
+        given = {
+            "encoder": {"auto": "auto", "onnx": ONNX}.get(run.encoder),
+            "layers": entry.original().own_encoder() if run.encoder == "own" else None,
+            "judges": {"judge": _other(entry, entries)} if run.has_judge else {},
+            "own_layers": False,
+        }
+        for is_bare in (False, True) if is_published else (lot % 2 == 1,):
+            tagger = Bare(entry.tagger) if is_bare else entry.tagger
+            text = Text.of(source.targets[names[0]].without_tags())
+            yield entry, Evidence(tagger, text, train, dev, **given), names
+
+
+def _other(entry: Entry, entries: list[Entry]) -> Tagger:
+    by_kind = {other.kind: other.tagger for other in entries}
+    if entry.kind in ("head", "tuned-head"):
+        return by_kind.get("spacy", by_kind["crfsuite-l2"])
+    return by_kind["head"]
+
+
+def _judged(estimator: JudgeEstimator, name: str, text: Corpus, opinions: dict):
+    """Return the panel's probabilities. Members that taggers share read each text once."""
+    panel, by_member = estimator.judge, []
+    for member in panel.members:
+        if (key := (member.kind, member.fingerprint, member.tags, name)) not in opinions:
+            opinions[key] = member.with_target_counts(text).run(text)
+        by_member.append(distribution(opinions[key], member.tags, panel.tags))
+    return panel.pooled(by_member)
+
+
+def _classes(target: Corpus, posterior) -> tuple:
+    output = posterior.confidences.output
+    compared = compare(target, output.tags, output.best)
+    if not output.entities.types:
+        compared = compared.of_tags(target, output.tags, output.best)
+    tables = replace(ErrorTables.of(posterior), errors=Doubts(), missed=Doubts(), words=None)
+    return output.tags, tables, compared.by_type()

@@ -1,33 +1,34 @@
-"""How close each label-free method comes to the truth.
+"""How close the judge comes to the truth, for many kinds of tagger and of evidence.
 
-python -m benchmarks.estimation CORPORA [--reuse] [--parts lexical encoder] [--plot FILE]
+python -m benchmarks.estimation CORPORA [--treebanks FOLDER] [--plot FILE]
 
-Given a folder of corpora, each family of sources is estimated with corrections that were fitted
+Given a folder of corpora, each family of sources is estimated by a formula that was fitted
 without it. Given a shifts file of your own, seqrisk runs as it is.
 """
 
 import argparse
 from pathlib import Path
 
-from benchmarks import cases, corrections, estimation_tables
+from benchmarks import cases, formula
+from benchmarks.estimation_tables import Outcome, plot, print_tables
+from benchmarks.taggers import GROUP_OF
+from seqrisk.judge.formula import Estimate, fitted
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", type=Path)
     parser.add_argument("--plot", type=Path, help="draw estimates against the truth")
-    parser.add_argument("--parts", nargs="+", choices=corrections.PARTS, default=["lexical"])
     cases.add_arguments(parser)
-    args = parser.parse_args()
-    more = [*cases.BASELINES] * ("lexical" in args.parts)
-    more += corrections.CHECKED * ("judges" in args.parts)
-    found = corrections.collect(args.corpora, args.parts, args)
-    found += cases.collect(args.corpora, more, args)
+    found, unseen_kind = cases.collect(args := parser.parse_args()), {}
     if args.corpora.is_dir():
-        found = list(corrections.left_out(found))
-    estimation_tables.print_tables(found)
+        estimates = formula.left_out(found, lambda case: case.family)
+        unseen_kind = formula.left_out(found, lambda case: GROUP_OF[case.kind].partition(",")[0])
+    else:
+        estimates = {c: Estimate.of(c.signals, fitted(c.task == "ner", c.has_dev)) for c in found}
+    outcomes = [[Outcome.of(*pair) for pair in own.items()] for own in (estimates, unseen_kind)]
+    print_tables(*outcomes)
     if args.plot:
-        estimation_tables.plot(found, args.plot)
+        plot(outcomes[0], args.plot)
 
 
 if __name__ == "__main__":

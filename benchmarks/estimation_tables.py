@@ -1,183 +1,154 @@
 """The tables and the plot of `benchmarks.estimation`."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, product
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks import cases, formula
 from benchmarks.cases import Case
-from benchmarks.pretrained import TAGGERS
-from benchmarks.shifts import CRFSUITE
+from benchmarks.taggers import GROUP_OF, GROUPS
 from seqrisk._base.errors import require
-from seqrisk._base.files import replacing
+from seqrisk.estimation.result import Metric
+from seqrisk.judge.caveats import estimate_caveats
+from seqrisk.judge.formula import Estimate
 
-TASKS = {"pos": "POS accuracy", "ner": "Entity F1"}
-FAR_OFF = {"pos": 3, "ner": 8}
-BASELINES = {"atc": "ATC", "confidence": "Confidence", "dev": "Dev's score"}
-GIVEN = {
-    "full": "Train and dev",
-    "sixth": "A sixth of train, and dev",
-    "dev-only": "Dev",
-    "train-only": "Train",
-    "no-labels": "No labelled text",
-    "encoder": "Train, dev, encoder",
-    "encoder-dev-only": "Dev, encoder",
-    "encoder-train-only": "Train, encoder",
-    "encoder-no-labels": "Encoder",
-    "second-opinion": "Judge",
-    "encoder-second-opinion": "Judge, encoder",
-    "judges": "Train, dev, judges",
-    "consensus": "Train, dev, judges, encoder",
-    "student-judge": "Student",
-    "student-encoder": "Student, encoder",
-}
-_JUDGE = ["Cases", "Judge", "Covered", "Half-width", "`ok`", "Wrongly `ok`"]
+LEVEL = 0.9
+TASKS = {"ner": "Entity F1", "pos": "POS accuracy"}
+FAR_OFF = {"ner": 15, "pos": 5}  # Points.
+_INTERVALS = ["Cases", "Error", "Covered", "Half-width", "`unreliable`", "Misleading"]
 
 
-def print_tables(cases: list[Case]) -> None:
-    """Errors are in points: the mean absolute error, and in brackets the median."""
-    usual = where(cases, other_conventions=False)
-    suite = where(usual, tagger=tuple(CRFSUITE))
-    groups = {name: where(suite, suite=name) for name in dict.fromkeys(c.suite for c in suite)}
-    groups["other conventions"] = where(cases, other_conventions=True, tagger=tuple(CRFSUITE))
-    groups |= {kind: where(usual, tagger=kind) for kind in ("crf", "hmm", *TAGGERS)}
+class Outcome(NamedTuple):
+    case: Case
+    estimate: Estimate
+    metric: Metric  # The headline.
+    is_unreliable: bool
+
+    @classmethod
+    def of(cls, case: Case, estimate: Estimate) -> "Outcome":
+        refused = any(c.trust == "unreliable" for c in estimate_caveats(estimate, case.headline))
+        metric = estimate.interval(case.headline, LEVEL)
+        return cls(case, estimate, metric, refused or bool(case.faults))
+
+    @property
+    def truth(self) -> float:
+        return self.case.truth[self.case.headline]
+
+    @property
+    def error(self) -> float:
+        return 100 * abs(self.metric.value - self.truth)
+
+    @property
+    def is_covered(self) -> bool:
+        return self.metric.low <= self.truth <= self.metric.high
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print("", f"|{'|'.join(header)}|", "|-" * len(header) + "|", sep="\n")
+    for row in rows:
+        print(f"|{'|'.join(row)}|")
+
+
+def print_tables(found: list[Outcome], unseen_kind: list[Outcome]) -> None:
     for task, title in TASKS.items():
-        rows = (_with_baselines(name, where(group, task=task)) for name, group in groups.items())
-        print_table([title, *_JUDGE, *BASELINES.values()], filter(None, rows))
-    for task, title in TASKS.items():
-        print_table([title, "Tagger", *_JUDGE], _by_given(where(usual, task=task)))
-    print_table(["With an encoder", *_JUDGE, "Corrected"], _with_an_encoder(cases))
-    print_table(["Consensus", "Cases", "Best of them", "Corrected"], _consensus(cases))
-    main = where(suite, run="full", bare=False)
-    print_table(
-        ["Other metrics, times 100", "Error", "Covered", "Half-width"], _other_metrics(main)
-    )
-    for task, title in TASKS.items():
-        if chosen := where(main, task=task):
-            gains = [100 * (c.judged.corrected - c.truth[c.result.headline]) for c in chosen]
-            doubted = np.median([case.judged.doubted for case in chosen])
-            codes = Counter(warning.code for case in chosen for warning in case.result.warnings)
-            print(f"{title}: corrected tags gain {np.mean(gains):.1f}, at least {min(gains):.1f}")
-            print(f"  median share of errors in the most doubted tokens: {doubted:.0%}")
-            print(f"  warnings in {len(chosen)} cases: {dict(codes.most_common())}")
+        own, unseen = (_where(each, lambda c, t=task: c.task == t) for each in (found, unseen_kind))
+        header = ["Dev's score", "ATC", "Judge", "Kind left out", "With an encoder", "Dev alone"]
+        print_table([title, *header], _errors(own, unseen))
+        print_table([f"{title}, with dev", *_INTERVALS], _by_kind(_where(own, lambda c: c.has_dev)))
+        print_table(
+            [f"{title}, no dev", *_INTERVALS], _by_kind(_where(own, lambda c: not c.has_dev))
+        )
+        print_table([title, *_INTERVALS], _by_evidence(own))
+        print_table([title, "Error", "Covered", "Half-width"], _other_metrics(own))
+    print_table(["All", *_INTERVALS], [["", *_intervals(found)]])
 
 
-def _with_baselines(name: str, cases: list[Case]) -> list[str] | None:
-    if not (judged := where(cases, run="full", bare=False)):
-        return None
-    return [name, *_judge(judged), *(_error(where(cases, run=run)) for run in BASELINES)]
+def _where(found: list[Outcome], test: Callable[[Case], bool]) -> list[Outcome]:
+    return [outcome for outcome in found if test(outcome.case)]
 
 
-def _by_given(cases: list[Case]) -> Iterator[list[str]]:
-    for tagger in ("crfsuite-l1", "crfsuite-l1:judge", "head", *TAGGERS):
-        for run, title in GIVEN.items():
-            for bare in (False, True):
-                if chosen := where(cases, tagger=tagger, run=run, bare=bare):
-                    yield [title + "; bare tags" * bare, tagger, *_judge(chosen)]
+def _kinds(found: list[Outcome]) -> Iterator[tuple[str, list[Outcome]]]:
+    for group in GROUPS:
+        if own := _where(found, lambda case, group=group: GROUP_OF[case.kind] == group):
+            yield group, own
+    if many := _where(found, lambda case: case.signals.shared["tags"] > 1.7):
+        yield "any, with over 90 tags", many
+    yield "All", found
 
 
-def _with_an_encoder(cases: list[Case]) -> Iterator[list[str]]:
-    groups = {}
-    for case in where(cases, run="encoder", bare=False):
-        names = ["other conventions" if case.other_conventions else case.suite]
-        if case.suite == "pretrained":  # Broad Twitter has other conventions than these taggers.
-            is_apart = case.task == "ner" and case.source != "en-btc"
-            names = [case.tagger, *[f"{case.tagger}, not from en-btc"] * is_apart]
-        for name in names:
-            groups.setdefault(f"{case.task.upper()}, {name}", []).append(case)
-    for name, chosen in sorted(groups.items()):
-        gains = [c.judged.corrected - c.truth[c.result.headline] for c in chosen]
-        yield [name, *_judge(chosen), f"{100 * np.mean(gains):+.1f}"]
+def _errors(found: list[Outcome], unseen_kind: list[Outcome]) -> Iterator[list[str]]:
+    """Every case counts here, also one that is `unreliable`."""
+    unseen = dict(_kinds(unseen_kind))
+    for name, own in _kinds(found):
+        plain, dev, encoded = (_where(own, lambda c, n=n: c.run == cases.RUNS[n]) for n in range(3))
+        baselines = [
+            [100 * abs(v - o.truth) for o in plain if (v := o.case.baselines.get(key)) is not None]
+            for key in ("dev", "atc")
+        ]
+        others = _where(unseen.get(name, []), lambda case: case.run == cases.RUNS[0])
+        judged = [[o.error for o in each] for each in (plain, others, encoded, dev)]
+        yield [name, *(f"{np.mean(errors):.1f}" if errors else "" for errors in baselines + judged)]
 
 
-def _consensus(cases: list[Case]) -> Iterator[list[str]]:
-    """The best of the taggers is chosen for each text, with its labels."""
-    for task, run in product(TASKS, ("second-opinion", "judges", "consensus")):
-        texts = {}
-        for case in where(cases, task=task, run=run, suite="pretrained", bare=False):
-            texts.setdefault((case.source, case.target), []).append(case)
-        for source in dict.fromkeys(source for source, _ in texts):
-            each = [found for (name, _), found in texts.items() if name == source]
-            best = np.mean([max(c.truth[c.result.headline] for c in found) for found in each])
-            ours = {c.tagger: [] for c in each[0]}
-            for case in chain.from_iterable(each):
-                ours[case.tagger].append(100 * case.judged.corrected)
-            corrected = ", ".join(f"{name} {np.mean(scores):.1f}" for name, scores in ours.items())
-            yield [f"{GIVEN[run]}: {source}", str(len(each)), f"{100 * best:.1f}", corrected]
+def _by_kind(found: list[Outcome]) -> Iterator[list[str]]:
+    return ([name, *_intervals(own)] for name, own in _kinds(found))
 
 
-def _other_metrics(cases: list[Case]) -> Iterator[list[str]]:
-    others = {"pos": ["log_loss"], "ner": ["precision", "recall", "accuracy", "log_loss"]}
-    for task, name in ((task, name) for task, names in others.items() for name in names):
-        if chosen := [case for case in where(cases, task=task) if name in case.truth]:
-            yield [f"{task.upper()} {name}", _error(chosen, name), *_intervals(chosen, name)]
+def _by_evidence(found: list[Outcome]) -> Iterator[list[str]]:
+    for run in cases.RUNS:
+        if own := _where(found, lambda case, run=run: case.run == run):
+            given = [
+                run.labels,
+                run.encoder and f"encoder {run.encoder}",
+                run.has_judge * "a judge",
+            ]
+            yield [", ".join(filter(None, given)), *_intervals(own)]
+    if own := _where(found, lambda c: not c.has_dev and (c.can_run or not c.is_bare)):
+        yield ["no dev, but it runs or has probabilities", *_intervals(own)]
 
 
-def _judge(cases: list[Case]) -> list[str]:
-    """An estimate is wrongly `ok` if it is also far off, and its interval misses."""
-    ok = np.array([case.result.trust == "ok" for case in cases])
-    wrongly = ok & ~covered(cases) & (np.abs(errors(cases)) > FAR_OFF[cases[0].task])
-    return [
-        str(len(cases)),
-        _error(cases),
-        *_intervals(cases),
-        f"{ok.mean():.0%}",
-        str(wrongly.sum()),
-    ]
+def _intervals(found: list[Outcome]) -> list[str]:
+    """Error, coverage and width are of the figures that are shown."""
+    shown = [outcome for outcome in found if not outcome.is_unreliable]
+    misleading = sum(not o.is_covered and o.error > FAR_OFF[o.case.task] for o in shown)
+    cells = _summary([(o.metric, o.truth) for o in shown])
+    shares = 1 - len(shown) / len(found), misleading / len(found)
+    return [f"{len(found):,}", *cells, *(f"{share:.1%}" for share in shares)]
 
 
-def _error(cases: list[Case], metric: str | None = None) -> str:
-    off = np.abs(errors(cases, metric))
-    return f"{off.mean():.2f} ({np.median(off):.2f})" if cases else ""
+def _summary(pairs: list[tuple[Metric, float]]) -> list[str]:
+    if not pairs:
+        return [""] * 3
+    value, low, high, truth = np.array([(m.value, m.low, m.high, t) for m, t in pairs]).T
+    error, covered = np.abs(value - truth).mean(), ((low <= truth) & (truth <= high)).mean()
+    return [f"{100 * error:.1f}", f"{covered:.0%}", f"{50 * np.median(high - low):.1f}"]
 
 
-def _intervals(cases: list[Case], metric: str | None = None) -> list[str]:
-    _, _, low, high = _figures(cases, metric)
-    return [f"{covered(cases, metric).mean():.0%}", f"{np.median(high - low) / 2:.1f}"]
+def _other_metrics(found: list[Outcome]) -> Iterator[list[str]]:
+    pairs: dict[str, list] = {}
+    for case, estimate, _, _ in (o for o in found if o.case.has_dev and not o.is_unreliable):
+        for name in sorted(case.truth.keys() - {case.headline}):
+            pairs.setdefault(name, []).append((estimate.interval(name, LEVEL), case.truth[name]))
+        for row, true in formula.class_rows(case, estimate):
+            for name, metric in estimate.class_intervals(row, case.headline, LEVEL).items():
+                if true.measures(name):
+                    pairs.setdefault(f"{name} of one class", []).append(
+                        (metric, getattr(true, name))
+                    )
+    return ([name, *_summary(own)] for name, own in sorted(pairs.items()))
 
 
-def errors(cases: list[Case], metric: str | None = None) -> np.ndarray:
-    truth, value, _, _ = _figures(cases, metric)
-    return value - truth
-
-
-def covered(cases: list[Case], metric: str | None = None) -> np.ndarray:
-    truth, _, low, high = _figures(cases, metric)
-    return (low <= truth) & (truth <= high)
-
-
-def _figures(cases: list[Case], metric: str | None) -> np.ndarray:
-    """Return (4, N) the truth, the estimate and its bounds, in points."""
-    named = [(case, metric or case.result.headline) for case in cases]
-    pairs = [(case.truth[name], case.result.metrics[name]) for case, name in named]
-    return 100 * np.reshape([(truth, m.value, m.low, m.high) for truth, m in pairs], (-1, 4)).T
-
-
-def plot(cases: list[Case], path: Path) -> None:
-    figure = require("matplotlib.figure", "plot").Figure(figsize=(10, 4.8), layout="constrained")
-    styles = {"dev": ("#999999", "x"), "atc": ("#e69f00", "^"), "full": ("#0072b2", "o")}
+def plot(found: list[Outcome], path: Path) -> None:
+    figure = require("matplotlib.figure", "plot").Figure((9, 4.4), layout="constrained")
     for axes, (task, title) in zip(figure.subplots(1, 2), TASKS.items(), strict=True):
-        for run, (colour, marker) in styles.items():
-            chosen = where(cases, task=task, run=run, tagger="crfsuite-l1", bare=False)
-            truth, value, _, _ = _figures(chosen, None)
-            axes.scatter(truth, value, 14, colour, marker=marker, label=BASELINES.get(run, "Judge"))
-        low, high = axes.get_xlim()[0], max(axes.get_xlim()[1], axes.get_ylim()[1])
-        axes.plot([low, high], [low, high], color="black", linewidth=0.7, zorder=0)
-        axes.set(title=title, xlabel="True (%)", ylabel="Estimated without labels (%)")
-        axes.legend(loc="lower right", frameon=False)
-    with replacing(path) as stream:
-        figure.savefig(stream, format=path.suffix[1:], dpi=110)
-
-
-def where(cases: list[Case], **wanted: object) -> list[Case]:
-    allowed = {
-        key: value if isinstance(value, tuple) else (value,) for key, value in wanted.items()
-    }
-    return [c for c in cases if all(getattr(c, key) in values for key, values in allowed.items())]
-
-
-def print_table(head: list[str], body: Iterable[list[str]]) -> None:
-    if lines := ["|" + "|".join(cells) + "|" for cells in body]:
-        print("|" + "|".join(head) + "|", "|-" * len(head) + "|", *lines, "", sep="\n")
+        own = _where(found, lambda case, task=task: case.task == task and case.run == cases.RUNS[0])
+        truth = [100 * o.truth for o in own]
+        on_dev = [100 * (o.case.baselines["dev"] or np.nan) for o in own]
+        axes.scatter(truth, on_dev, 6, "lightgrey", label="the score on dev")
+        axes.scatter(truth, [100 * o.metric.value for o in own], 6, label="seqrisk")
+        axes.axline((100, 100), slope=1, color="black", linewidth=0.6)
+        axes.set(title=title, xlabel="true", ylabel="estimated")
+    axes.legend()
+    figure.savefig(path, dpi=110)

@@ -63,7 +63,9 @@ def load_pretrained(
 def open_published(kind: str, spacy: str) -> DocumentModel:
     if kind == "bert-ner":
         return open_transformers("dslim/bert-base-NER")
-    return open_spacy(spacy, "tagger" if kind == "spacy-xpos" else "ner")
+    return open_spacy(
+        spacy, {"spacy-xpos": "tagger", "spacy-upos": "pos", "spacy-ner": "ner"}[kind]
+    )
 
 
 def conventions_for(tagger: Tagger) -> Conventions:

@@ -27,6 +27,8 @@ class Replay(Tagger):
         best, rows, found = zip(*(self.sentences[key] for key in batch.keys.tolist()), strict=True)
         if rows[0] is not None:
             return PlainTagging(np.concatenate(best), np.concatenate(rows, dtype=float))
+        if found[0] is None:
+            return PlainTagging(np.concatenate(best))
         spans = {
             (offset + start, offset + end, type): probability
             for offset, sentence in zip(batch.offsets.tolist(), found, strict=False)
@@ -52,13 +54,15 @@ def replay(load: Callable[[], Tagger], texts: Iterable[Corpus], folder: Path) ->
 
 def _record(tagger: Tagger, text: Corpus) -> tuple:
     tagging = tagger.run(text)
-    spans = [{} for _ in range(len(text))]
+    spans = [None if tagging.spans is None else {} for _ in range(len(text))]
     for (start, end, type), probability in (tagging.spans or {}).items():
         sentence = np.searchsorted(text.offsets, start, side="right") - 1
         offset = int(text.offsets[sentence])
         spans[sentence][start - offset, end - offset, type] = probability
     rows = [None] * len(text)
     if tagging.probabilities is not None:
-        rows = text.split(tagging.probabilities.astype(np.float32))
+        rows = text.split(
+            tagging.probabilities.astype(np.float16 if len(tagger.tags) > 96 else np.float32)
+        )
     outputs = zip(text.split(tagging.best), rows, spans, strict=True)
     return tagger.tags, tagger.fingerprint, dict(zip(text.keys.tolist(), outputs, strict=True))

@@ -1,7 +1,8 @@
 """Domain shifts from a shifts file, and the taggers that the benchmarks train on them.
 
 The file is a JSON list of sources: {"name", "task", "train", "dev", "targets"}, the last three
-being lists of labelled files relative to it. An optional "column" names the tags, such as "xpos".
+being lists of labelled files relative to it. An optional "column" names the tags, such as "xpos";
+with "upos+feats" the files are treebanks as published, at any depth below a folder.
 If "dev" is empty, a fifth of "train" takes its place. "other_conventions" lists the targets whose
 labels follow other guidelines than the source's.
 """
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+import seqrisk
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.io.sources import as_labelled
 from seqrisk.taggers.linear.crf import CRF
@@ -43,7 +45,7 @@ class Source:
     @property
     def family(self) -> str:
         """What is left out together: a language, or for English a corpus."""
-        corpus = Path(self.files["train"][0]).parent.name
+        corpus = (file := Path(self.files["train"][0])).parent.name or file.name
         return corpus if corpus.startswith("en_") else corpus.partition("_")[0] or self.name
 
     @property
@@ -75,8 +77,21 @@ class Source:
     def _cut(self, text: Corpus, part: int) -> Corpus:
         return cut(text, CUTS[self.task][part]) if self.is_cut else text
 
+    def unseen(self, target: str) -> Corpus:
+        """Return the labelled sentences of a new text that its cut leaves out."""
+        whole = self._read([next(f for f in self.files["targets"] if short_name(f) == target)])
+        return whole.select(~np.isin(whole.keys, self.targets[target].keys))
+
     def _read(self, files: list[str]) -> Corpus:
-        return as_labelled([self.root / file for file in files], column=self.column)
+        if self.column != "upos+feats":
+            return as_labelled([self.root / file for file in files], column=self.column)
+        paths = [next(self.root.rglob(file)) for file in files]
+        upos, feats = (seqrisk.read(paths, column=column) for column in ("upos", "feats"))
+        tags = [
+            list(map("|".join, zip(*pair, strict=True)))
+            for pair in zip(upos.tags(), feats.tags(), strict=True)
+        ]
+        return Corpus.from_sentences(upos, tags)
 
 
 def cut(text: Corpus, tokens: int) -> Corpus:
@@ -99,7 +114,7 @@ def load_sources(path: Path, root: Path | None = None) -> list[Source]:
     ]
 
 
-def load_suites(corpora: Path) -> dict[str, list[Source]]:
+def load_suites(corpora: Path, treebanks: Path | None = None) -> dict[str, list[Source]]:
     """Return the sources of each suite, given the folder that `seqrisk corpora fetch` filled."""
     files = {
         "main": corpora / "shifts.json",
@@ -107,7 +122,12 @@ def load_suites(corpora: Path) -> dict[str, list[Source]]:
         "wide": corpora / "wide_shifts.json",
         "reversed": Path(__file__).with_name("reversed_shifts.json"),
     }
-    return {suite: load_sources(file, corpora) for suite, file in files.items()}
+    suites = {suite: load_sources(file, corpora) for suite, file in files.items()}
+    if treebanks is not None:
+        suites["morphology"] = load_sources(
+            Path(__file__).with_name("morphology_shifts.json"), treebanks
+        )
+    return suites
 
 
 def tagger(source: Source, kind: str, cache: Path) -> Tagger:

@@ -29,7 +29,7 @@ class Options(Loading, total=False):
     features: FeatureChoice  # A CRFsuite model's function from words to items.
     train: Source | None  # Labelled text from the old domain.
     dev: Source | None  # Labelled text that the tagger was not trained on.
-    encoder: str | None  # A pretrained encoder for the judge: a hub name, a folder or "auto".
+    encoder: str | None  # For the judge: a hub name, a folder, "auto" or "none".
     judges: Sequence[Any] | Mapping[str, Any] | None  # Further models for the panel, or by name.
     states: int | Literal["auto"] | None  # Hidden states for the tensor method, in all.
     seed: int
@@ -86,7 +86,8 @@ def open_inputs(
         "other_columns": models.tagger.needs_other_columns,
     }
     file_options = given(options, *FileOptions.__annotations__) | needs
-    is_native = not (models.tagger.runs_foreign_code or models.judges or options.get("encoder"))
+    encoder = None if options.get("encoder") == "none" else options.get("encoder")
+    is_native = not (models.tagger.runs_foreign_code or models.judges or encoder)
     executor = None
     if given(options, "threads", "scheduler"):
         threads = 1 if options.get("threads") is None else options["threads"]
@@ -119,7 +120,9 @@ def open_inputs(
             name: _closest(name, map(as_judge, offered), evidence.tagger)
             for name, offered in models.judges.items()
         },
-        **given(options, "encoder", "seed", "states"),
+        encoder=encoder,
+        own_layers=options.get("encoder") is None,
+        **given(options, "seed", "states"),
     )
 
 

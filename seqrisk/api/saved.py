@@ -21,7 +21,7 @@ from seqrisk.migrations import upgrade
 from seqrisk.taggers.mapped import unmapped
 from seqrisk.taggers.protocol import Tagger
 
-FORMAT, VERSION = "seqrisk-estimator", 2
+FORMAT, VERSION = "seqrisk-estimator", 3
 # A model's fingerprint cannot cover a feature function, so its scores for these are kept too.
 _PROBE = [
     ["In", "2019", ",", "the", "well-known", "U.S.", "teams", "were", "visiting", "London", "."],

@@ -44,16 +44,34 @@ class Coverage:
         if not len(spans):
             return np.zeros(0)
         type = np.array([self.types.index(type) for type in spans.types], dtype=int)[spans.type]
-        inside = np.pad(self.inside, ((0, 1), (0, 0))) + _TINY
         if not exact:
-            bounds = np.column_stack([spans.start, spans.end]).ravel()
-            return np.maximum.reduceat(inside, bounds)[::2][np.arange(len(spans)), type]
-        runs_on = np.clip(
-            (inside[1:] - np.pad(self.starts[1:], ((0, 1), (0, 0))) - _TINY) / inside[:-1], _TINY, 1
-        )
-        logs = np.pad(np.log(runs_on).cumsum(axis=0), ((1, 0), (0, 0)))
+            return _highest(self.inside, spans)[np.arange(len(spans)), type]
+        runs_on, logs = self._running_on()
         through = np.exp(logs[spans.end - 1, type] - logs[spans.start, type])
         return self.starts[spans.start, type] * through * (1 - runs_on[spans.end - 1, type])
+
+    def covered_by(self, spans: Entities) -> Floats:
+        """Return (T, types) P(an entity that starts here lies wholly within the spans)."""
+        edges = np.zeros(len(self.inside) + 1, int)
+        edges[spans.start] += 1
+        edges[spans.end] -= 1
+        is_within = edges.cumsum() > 0
+        rows, gaps = np.flatnonzero(is_within), np.flatnonzero(~is_within)
+        logs, covered = self._running_on()[1], np.zeros_like(self.inside)
+        covered[rows] = 1 - np.exp(logs[gaps[np.searchsorted(gaps, rows)]] - logs[rows])
+        return covered
+
+    def _running_on(self) -> tuple[Floats, Floats]:
+        """Return (T, types) P(an entity goes on past this token), and its log's running sum."""
+        continued = np.pad((self.inside - self.starts)[1:], ((0, 1), (0, 0)))
+        runs_on = np.clip(continued / (self.inside + _TINY), _TINY, 1)
+        return runs_on, np.pad(np.log(runs_on).cumsum(axis=0), ((1, 0), (0, 0)))
+
+
+def _highest(values: Floats, spans: Entities) -> Floats:
+    """Return (E, C) the highest of (T, C) values within each span."""
+    bounds = np.column_stack([spans.start, spans.end]).ravel()
+    return np.maximum.reduceat(np.pad(values, ((0, 1), (0, 0))) + _TINY, bounds)[::2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +100,7 @@ class Confidences:
     tokens: Floats  # (T,) P(the predicted tag is right)
     entities: Floats  # (E,) P(the predicted entity is right)
     starts: Floats  # (T, types) P(a true entity starts here); 0 for ignored types
+    covered: Floats | None = None  # (T, types) P(it is found, if so), when matching by cover
 
     @classmethod
     def under(cls, probabilities: Floats, output: Output) -> "Confidences":
@@ -90,8 +109,11 @@ class Confidences:
         if not claimed.types:
             return cls(output, tokens, np.zeros(0), np.zeros((len(tokens), 0)))
         coverage = Coverage.of(output.tags, probabilities, output.offsets)
+        kept = np.array([type not in output.conventions.ignore for type in coverage.types])
+        if output.conventions.match == "cover":
+            right = _highest(coverage.inside @ kept[:, None], claimed)[:, 0].clip(max=1)
+            return cls(output, tokens, right, coverage.starts * kept, coverage.covered_by(claimed))
         right = coverage.probability(claimed, output.conventions.match == "exact")
-        kept = [type not in output.conventions.ignore for type in coverage.types]
         return cls(output, tokens, right, coverage.starts * kept)
 
     @classmethod
@@ -122,10 +144,19 @@ class Confidences:
             tokens[start:end] = probability
         return cls(output, tokens, right, starts)
 
+    def found(self) -> Floats:
+        """Return (T, types) P(a true entity is found, and counted at this token)."""
+        if self.covered is not None:
+            return self.starts * self.covered
+        found, claimed = np.zeros_like(self.starts), self.output.entities
+        found[claimed.start, claimed.type] = self.entities
+        return found
+
     def expected(self, groups: Groups) -> Floats:
         """Return (G, 6) the `Counts` that these probabilities expect in each group."""
         counted, firsts = self.output.counted, self.output.entities.start
         tokens = groups.sums(None, counted), groups.sums(self.tokens[counted], counted)
         predicted, right = groups.sums(None, firsts), groups.sums(self.entities, firsts)
         gold = groups.sums(self.starts.sum(axis=1))
-        return np.column_stack([*tokens, predicted, right, gold, right])
+        found = right if self.covered is None else groups.sums(self.found().sum(axis=1))
+        return np.column_stack([*tokens, predicted, right, gold, found])

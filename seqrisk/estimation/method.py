@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from seqrisk.estimation.sampling import SentenceSums, measured, metric_names, se
 from seqrisk.taggers.mapped import unmapped
 from seqrisk.taggers.protocol import Tagger, Tagging
 
+if TYPE_CHECKING:
+    from seqrisk.taggers.encoder.frozen import Encoder
+
 S = TypeVar("S")  # An estimator's statistics. They add with `+`, and do not grow with the text.
 
 
@@ -39,6 +42,8 @@ class Evidence:
     seed: int = 0
     states: int | Literal["auto"] | None = None  # Of the tensor method.
     judges: Mapping[str, Tagger] = field(default_factory=dict)  # Further members, by name.
+    own_layers: bool = True  # Without an encoder, a transformer's own layers may serve as one.
+    layers: "Encoder | None" = None  # Those layers, once the judge has taken them.
 
     @cached_property
     def dev_tagging(self) -> Tagging | None:
@@ -80,8 +85,10 @@ class Evidence:
 
     def provenance(self) -> dict[str, Any]:
         """Return what a result needs to be traced and repeated."""
-        hashes = {"model": self.tagger.fingerprint, "input": self.text.summary().digest}
-        return {"version": __version__, **hashes, "seed": self.seed}
+        found = {"model": self.tagger.fingerprint, "input": self.text.summary().digest}
+        if component := unmapped(self.tagger).component:
+            found["component"] = component
+        return {"version": __version__, **found, "seed": self.seed}
 
 
 class Estimator(ABC, Generic[S]):
@@ -101,6 +108,11 @@ class Estimator(ABC, Generic[S]):
     def to_archive(self) -> Archive:
         """Return what serves a later text. The header's `kind` is a key of `methods.STORED`."""
 
+    @property
+    def dev_score(self) -> Mapping[str, float]:
+        """The tagger's score on a text that the method took as dev, though it was not named so."""
+        return {}
+
     def posterior(self, batch: Corpus, tagging: Tagging) -> Posterior | None:
         """Return its belief about each token, if that is better than the tagger's own."""
         return None
@@ -109,8 +121,8 @@ class Estimator(ABC, Generic[S]):
         """Return an estimator that came from an archive, ready for this text and these judges."""
         return self
 
-    def conclude_slice(self, total: S, level: float) -> tuple[Result, Counts | None]:
-        """Return a group's result, with the expected counts behind it if they are known."""
+    def conclude_slice(self, total: S, level: float, among: int) -> tuple[Result, Counts | None]:
+        """Return the result of one among so many groups, and its expected counts if known."""
         return self.conclude(total, level), None
 
 

@@ -3,7 +3,7 @@
 What the judge gets wrong about a token counts alike for all taggers that give it the same tag.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,12 +33,15 @@ class Ranking:
     probability_best: Mapping[str, float] = field(default_factory=dict)
 
     @property
-    def best(self) -> str:
-        return next(iter(self.results))
+    def best(self) -> str | None:
+        """The first, unless a tagger that is not broken has an `unreliable` result."""
+        first, *others = self.results.values()
+        is_known = first.shown() and all(r.shown() or _is_broken(r) for r in others)
+        return next(iter(self.results)) if is_known else None
 
     @property
     def is_labelled(self) -> bool:
-        return self.results[self.best].method == "labels"
+        return next(iter(self.results.values())).method == "labels"
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -48,25 +51,27 @@ class Ranking:
         return found | {"more_tokens": self.more_tokens} if self.is_labelled else found
 
     def __str__(self) -> str:
-        metrics = {name: result.metrics[self.metric] for name, result in self.results.items()}
-        gaps = {name: f", behind by {_bounded(gap)}" for name, gap in self.behind.items()}
         return "\n".join(
-            f"{name}: {self.metric} {_bounded(m)}{gaps.get(name, '')}, "
-            f"trust: {self.results[name].trust}"
-            for name, m in metrics.items()
+            f"{name}: {self.metric} {figure}{gap and ', behind by '}{gap}, trust: {trust}"
+            for name, figure, trust, gap in self._rows()
         )
 
     def __repr__(self) -> str:
         return f"<Ranking of {len(self.results)} taggers by {self.metric}, best {self.best}>"
 
     def _repr_html_(self) -> str:
-        header = ["", self.metric, "trust", *["behind by"] * bool(self.behind)]
-        rows = (
-            [name, _bounded(result.metrics[self.metric]), result.trust]
-            + [_bounded(self.behind[name]) if name in self.behind else ""] * bool(self.behind)
-            for name, result in self.results.items()
-        )
-        return html_table(f"best: {self.best}", header, rows)
+        header = ["", self.metric, "trust", "behind by"]
+        return html_table(f"best: {self.best or 'not known'}", header, self._rows())
+
+    def _rows(self) -> Iterator[list[str]]:
+        for name, result in self.results.items():
+            figure = result.shown().get(self.metric)
+            gap = self.behind.get(name) if figure and self.best else None
+            yield [name, _bounded(figure) or "not known", result.trust, _bounded(gap)]
+
+
+def _is_broken(result: Result) -> bool:
+    return any(warning.code == "tagger-broken" for warning in result.warnings)
 
 
 def correlations(
@@ -109,5 +114,5 @@ def chances_of_being_best(values: Sequence[float], variances: Floats) -> Floats:
     return (is_best / is_best.sum(axis=1, keepdims=True)).mean(axis=0)
 
 
-def _bounded(metric: Metric) -> str:
-    return f"{metric.value:.3f} ({metric.low:.3f} to {metric.high:.3f})"
+def _bounded(metric: Metric | None) -> str:
+    return f"{metric.value:.3f} ({metric.low:.3f} to {metric.high:.3f})" if metric else ""

@@ -51,8 +51,11 @@ class ClassRow:
 
     def measures(self, metric: str) -> bool:
         """Tell whether the metric is a share of anything: expected counts must round to 1."""
+        return self.trials(metric) >= 0.5
+
+    def trials(self, metric: str) -> float:
         sizes = {"precision": self.predicted, "recall": self.actual}
-        return sizes.get(metric, self.predicted + self.actual) >= 0.5
+        return sizes.get(metric, self.predicted + self.actual)
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,7 +30,7 @@ from seqrisk.estimation.tables import class_row
 from seqrisk.taggers.protocol import Tagger
 
 _NO_TABLES: dict[str, Any] = {"confusion": None, "diagnostics": {}}
-_NO_TABLES |= dict.fromkeys(("per_tag", "per_type", "likely_errors", "likely_missed"), ())
+_NO_TABLES |= dict.fromkeys(("likely_errors", "likely_missed"), ())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -41,7 +41,7 @@ class Measured(Additive):
     tokens: int
     capitalised: int
     tags: Counter[str]  # Or entity types, as they were predicted.
-    spans: int  # In characters. Where they nest, there are more than the tags show.
+    spans: Counter[str]  # In characters. Where they share a token, the tags show only one.
     not_in_text: Counter[str]  # Strings, by type.
 
 
@@ -107,11 +107,11 @@ def _census(
     for cell in np.flatnonzero(cells).tolist():
         counters[cell // len(tags)][tags[cell % len(tags)]] = int(cells[cell])
     is_capital = np.array([word[0].isupper() for word in batch.vocabulary])
-    n_spans, strings = [0] * groups.count, [Counter[str]() for _ in range(groups.count)]
+    placed, strings = ([Counter[str]() for _ in range(groups.count)] for _ in range(2))
     for group, row in zip(groups.of_sentence.tolist(), spans, strict=False) if spans else ():
-        n_spans[group] += sum(span.is_in_text for span in row)
+        placed[group].update(span.label for span in row if span.is_in_text)
         strings[group].update(not_in_text([row]))
-    return groups.sums(), groups.sums(None, is_capital[batch.word_ids]), counters, n_spans, strings
+    return groups.sums(), groups.sums(None, is_capital[batch.word_ids]), counters, placed, strings
 
 
 def _conclude(fitted: Fitted, evidence: Evidence, total: Measured, level: float) -> Result:
@@ -124,17 +124,29 @@ def _conclude(fitted: Fitted, evidence: Evidence, total: Measured, level: float)
 
 
 def _described(result: Result, total: Measured, fitted: Fitted, ignored: frozenset[str]) -> Result:
-    composition = Composition(dict(sorted(total.tags.items())), total.capitalised)
+    counted = total.tags | total.spans
+    composition = Composition(dict(sorted(counted.items())), total.capitalised)
     result = replace(result, composition=composition, dev=fitted.dev)
-    if (nested := total.spans - total.tags.total()) > 0:
-        message = (
-            f"{nested:,} predicted spans overlap a longer one or share its word. An estimate works "
-            "on tokens, and so covers only the longer."
-        )
-        result = replace(result, warnings=[*result.warnings, Caveat("spans-nested", message, "ok")])
+    if nested := total.spans - total.tags:
+        result = _with_nested(result, nested)
     strings = Counter({type: n for type, n in total.not_in_text.items() if type not in ignored})
-    placed = sum(n for type, n in total.tags.items() if type not in ignored)
+    placed = sum(n for type, n in counted.items() if type not in ignored)
     return _with_strings(result, strings, placed) if strings else result
+
+
+def _with_nested(result: Result, nested: Counter[str]) -> Result:
+    """A method sees one entity on each token. The others count as no better or worse."""
+    rows = []
+    for row in result.per_type:
+        more, share = nested[row.name], 1 + nested[row.name] / max(row.predicted, 1)
+        actual, correct = row.actual * share, row.correct * share
+        rows.append(replace(row, predicted=row.predicted + more, actual=actual, correct=correct))
+    message = (
+        f"{nested.total():,} predicted spans overlap a longer one or share its word. An estimate "
+        "works on tokens, and takes these to be as good as the others of their type."
+    )
+    warnings = [*result.warnings, Caveat("spans-nested", message, "ok")]
+    return replace(result, per_type=rows, warnings=warnings)
 
 
 def _with_strings(result: Result, strings: Counter[str], placed: int) -> Result:
@@ -189,7 +201,9 @@ class _SliceMeter:
     def finish(self, name: str, total: Measured) -> tuple[Slice, Result | None]:
         """Return a slice's row, and if it is a run, what a history keeps of it."""
         try:
-            result, counts = self.fitted.estimator.conclude_slice(total.statistics, self.level)
+            result, counts = self.fitted.estimator.conclude_slice(
+                total.statistics, self.level, len(self.slicing.sizes)
+            )
         except InputError:  # One slice that the method cannot handle must not stop the rest.
             return Slice(name, total.tokens, {}, "unreliable", ["no-estimate"]), None
         result = _described(result, total, self.fitted, self.ignored)

@@ -165,6 +165,7 @@ class ErrorTables(Additive):
     predicted: Ints  # (types,) entities
     right: Floats  # (types,) those that are right
     gold: Floats  # (types,) true entities
+    found: Floats  # (types,) those that are found
     errors: Doubts
     missed: Doubts
     words: WordCosts
@@ -176,23 +177,24 @@ class ErrorTables(Additive):
         confusion = sums_by(output.best, posterior.wrong, n_tags).T
         confusion += np.diag(np.bincount(output.best, right.tokens, n_tags))
         confusion[:, output.conventions.ignored(output.tags)] = 0
+        doubted = _doubted(posterior)
         return cls(
             confusion,
             np.bincount(claimed.type, minlength=len(claimed.types)),
             np.bincount(claimed.type, right.entities, len(claimed.types)).astype(float),
             right.starts.sum(axis=0),
-            *(_entity_doubts(posterior) if claimed.types else (_tag_doubts(posterior), Doubts())),
-            WordCosts.of(posterior.text, output.best, posterior.wrong, output.counted, output.tags),
+            right.found().sum(axis=0),
+            *(_entity_doubts if claimed.types else _tag_doubts)(posterior, doubted),
+            WordCosts.of(posterior.text, output.best, posterior.wrong, doubted, output.tags),
         )
 
     def added_to(self, result: Result, tags: Sequence[str], estimate: Counts) -> Result:
         """Return the result with these tables, scaled so that they add up to its estimate."""
         confusion = self.confusion_for(estimate)
-        types = zip(roles(entity_tags(tags)).types, self.types_for(estimate), strict=True)
         return replace(
             result,
             per_tag=tag_rows(tags, confusion),
-            per_type=[class_row(name, row) for name, row in types if row.predicted or row.gold],
+            per_type=self.type_rows(tags, estimate),
             confusion=Confusion(tags, confusion.round(6).tolist()),
             likely_errors=self.errors.listed,
             likely_missed=self.missed.listed,
@@ -213,25 +215,42 @@ class ErrorTables(Additive):
         wrong *= wanted / np.maximum(errors, 1e-300)
         return wrong + np.diag(np.maximum(predicted - wrong.sum(axis=0), 0))
 
-    def types_for(self, estimate: Counts) -> list[Counts]:
-        """Return each entity type's counts, which add up to the estimate's."""
+    def type_rows(self, tags: Sequence[str], estimate: Counts) -> list[ClassRow]:
+        """Return a row for each entity type in use. Their counts add up to the estimate's."""
         odds = odds_factor(self.right, self.predicted, estimate.right)
         right = with_odds_times(self.right, self.predicted, odds)
-        found = right * estimate.found / max(right.sum(), 1e-300)
-        missed = np.maximum(self.gold - np.minimum(self.right, found), 1e-9 * self.gold)
+        found = np.where(self.found == self.right, right, self.found)
+        found = found * estimate.found / max(found.sum(), 1e-300)
+        missed = np.maximum(self.gold - np.minimum(self.found, found), 1e-9 * self.gold)
         gold = found + missed * (estimate.gold - estimate.found) / max(missed.sum(), 1e-300)
         rows = np.column_stack([self.predicted, right, gold, found]).tolist()
-        return [Counts(0, 0, *row) for row in rows]
+        types = zip(roles(entity_tags(tags)).types, rows, strict=True)
+        return [class_row(name, Counts(0, 0, *row)) for name, row in types if row[0] or row[2]]
 
 
-def _tag_doubts(posterior: Posterior) -> Doubts:
+def _doubted(posterior: Posterior) -> Bools:
+    """Return (T,) the tokens worth listing. A judge's faint doubts on frequent words are noise.
+
+    So is its wish to put a symbol into an entity: one that is really missed has words too.
+    """
     right, output = posterior.confidences.tokens, posterior.confidences.output
-    rows = np.flatnonzero(output.counted & (right < _DOUBTED))
+    doubted = output.counted & (right < _DOUBTED)
+    if output.entities.types:
+        rows = np.flatnonzero(doubted & (roles(output.tags).type[output.best] < 0))
+        words, ids = np.unique(posterior.text.word_ids[rows], return_inverse=True)
+        is_word = [any(map(str.isalnum, posterior.text.vocabulary[w])) for w in words.tolist()]
+        doubted[rows] = np.array(is_word, bool)[ids]
+    return doubted
+
+
+def _tag_doubts(posterior: Posterior, doubted: Bools) -> tuple[Doubts, Doubts]:
+    right, output = posterior.confidences.tokens, posterior.confidences.output
+    rows = np.flatnonzero(doubted)
     tags = output.best[rows], posterior.wrong[rows].argmax(axis=1)
-    return Doubts.of(posterior.text, rows, rows + 1, 1 - right[rows], output.tags, *tags)
+    return Doubts.of(posterior.text, rows, rows + 1, 1 - right[rows], output.tags, *tags), Doubts()
 
 
-def _entity_doubts(posterior: Posterior) -> tuple[Doubts, Doubts]:
+def _entity_doubts(posterior: Posterior, doubted: Bools) -> tuple[Doubts, Doubts]:
     """Return the predicted entities likely to be wrong, and the corrected ones that none meets."""
     batch, right, output = posterior.text, posterior.confidences, posterior.confidences.output
     claimed, coverage = output.entities, Coverage.of(output.tags, posterior.pooled, batch.offsets)
@@ -251,7 +270,9 @@ def _entity_doubts(posterior: Posterior) -> tuple[Doubts, Doubts]:
 
     seen = output.conventions.kept(entities(output.tags, posterior.best, batch.offsets))
     tagged = np.append(0, np.cumsum(roles(output.tags).type[output.best] >= 0))
-    unseen = seen.select(tagged[seen.end] == tagged[seen.start])
+    listed = np.append(0, np.cumsum(doubted))
+    is_new = tagged[seen.end] == tagged[seen.start]
+    unseen = seen.select(is_new & (listed[seen.end] > listed[seen.start]))
     nothing, probability = np.full(len(unseen), outside), coverage.probability(unseen, exact=False)
     missed = Doubts.of(batch, unseen.start, unseen.end, probability, names, nothing, unseen.type)
     return errors, missed

@@ -2,9 +2,9 @@
 
 docs/judge.md has the method. The modules, in the order in which the work flows:
 
-    once            members -> panel, pooling -> fitting
+    once            members -> panel, pooling -> leakage, fitting
     each batch      estimator -> statistics, with shift, repeats and breakage
-    the result      formula, caveats
+    the result      signals -> formula -> caveats
 """
 
 from seqrisk.judge.estimator import JudgeEstimator

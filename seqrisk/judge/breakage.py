@@ -73,7 +73,7 @@ def unseen_dev(n_tags: int, lenient: bool) -> Ints:
     """Return what stands for `by_tag` on dev where there is none.
 
     Args:
-        lenient: cases are clear only by other taggers' word, so all is excused that dev could.
+        lenient: the tagger did not learn what makes a case clear, so all is excused that dev could.
     """
     return np.repeat([[round(1 / _MOST_EXCUSED)], [1]], n_tags, axis=1) * lenient
 
@@ -105,44 +105,51 @@ class Limits:
             tags,
             outside,
             inside,
-            min(_wrong(on_dev, outside), _MOST_EXCUSED) + limit,
-            _wrong(on_dev, inside) + _ENTITIES_LIMIT,
+            _allowed(min(_wrong(on_dev, outside), _MOST_EXCUSED), limit),
+            _allowed(_wrong(on_dev, inside), _ENTITIES_LIMIT),
             np.where(outside, 1 - _ONE_TAG_LIMIT * right, 1),
         )
 
-    def breakage(self, new: ClearCases, expected: Counts) -> Caveat | None:
+    def breakage(self, new: ClearCases, expected: Counts, among: int = 1) -> Caveat | None:
         """Return `tagger-broken`, with the symptom, if there is one.
 
         Args:
             expected: the entities that the tagger found, and that the judge expects.
+            among: the slices that are tested, which share one chance of a false alarm.
         """
-        if new.mistakes and (symptom := self._passed(new)):
+        level = 1 - (1 - _CERTAINTY) / among
+        if new.mistakes and (symptom := self._passed(new, level)):
             return _broken(symptom)
         found, trials = expected.predicted, max(expected.gold, expected.predicted)
-        if trials and wilson_interval(found / trials, trials, _CERTAINTY).high < _FOUND_LIMIT:
+        if trials and wilson_interval(found / trials, trials, level).high < _FOUND_LIMIT:
             return _broken(f"it finds {found:,} entities of about {expected.gold:,.0f}")
         return None
 
-    def _passed(self, new: ClearCases) -> str | None:
+    def _passed(self, new: ClearCases, level: float) -> str | None:
         outside, inside = self.outside, self.inside
         # Each test has its tags, trials and limit. Few words, however frequent, prove little.
         tests = [
-            (outside, new.by_tag[0, outside].sum(), self.of_outside),
+            (outside, new.words[outside].sum(), self.of_outside),
             (inside, new.words[inside].sum(), self.of_inside),
         ]
         for k in np.flatnonzero(new.by_tag[1] > self.of_each * new.by_tag[0]):
             tests.append((np.arange(len(self.tags)) == k, new.words[k], self.of_each[k]))
         for group, trials, most in tests:
-            if wilson_interval(_wrong(new.by_tag, group), trials, _CERTAINTY).low > most:
+            if wilson_interval(_wrong(new.by_tag, group), trials, level).low > most:
                 return _symptom(new, self.tags, group)
         early, late = _wrong(new.by_tag - new.late, inside), _wrong(new.late, inside)
         trials = min(new.late[0, inside].sum(), new.words[inside].sum())
-        if wilson_interval(late, trials, _CERTAINTY).low <= early + _LATE_LIMIT:
+        if wilson_interval(late, trials, level).low <= early + _LATE_LIMIT:
             return None
         return (
             f"of the entities that are beyond doubt, it gets {late:.0%} wrong in the later half of "
             f"a sentence and {early:.0%} in the earlier, as if its input were cut short"
         )
+
+
+def _allowed(on_dev: float, limit: float) -> float:
+    """A tagger that slips on clear cases at home varies more in them, by up to twice the limit."""
+    return on_dev + limit + min(on_dev, limit)
 
 
 def _wrong(by_tag: Ints, group: Bools) -> float:

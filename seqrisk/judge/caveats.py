@@ -1,29 +1,30 @@
 """When the judge's estimate deserves less trust, and why. docs/trust.md lists the limits."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from seqrisk._base.types import Bools, Floats
-from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.corpus.schemes import entity_tags, is_entity_tagset, roles
-from seqrisk.estimation.result import Caveat, Metric
+from seqrisk.estimation.result import Caveat
+from seqrisk.judge.formula import Estimate, unlink
+from seqrisk.judge.leakage import Showing
 from seqrisk.judge.members import Labelled
+from seqrisk.judge.shift import FEW_TOKENS
 
-OF_THE_ESTIMATE = ("large-shift",)  # The codes that depend on the corrections.
+_USUAL_LEVEL = 0.9
+_SAYS_NOTHING = {"accuracy": 0.3, "f1": 0.7}  # The width of an interval at that level.
 _FEW_LABELS = 1000  # Tokens.
 _FEW_ENTITIES, _RARE_ENTITIES = 30, 0.15  # The second against the labelled text's rate.
 _LARGE_FALL = {"accuracy": 0.12, "f1": 0.3}
 _LOW = {"accuracy": 0.82, "f1": 0.4}  # Without dev.
 _MISMATCH, _GRAVE_MISMATCH = 0.02, 0.2  # Shares of the tags other than O.
-_NEAR_PERFECT, _TELLING_ERRORS = 0.02, 20
 
 _NO_TRAIN = Caveat(
     "no-train",
-    "The judge had only the dev text to learn from. Training text, such as the tagger's own, "
-    "makes the estimate more accurate.",
+    "One labelled text served both to train the judge and as dev. A second, such as the tagger's "
+    "own training text, makes the estimate more accurate.",
     "ok",
 )
 _NO_DEV = Caveat(
@@ -52,16 +53,6 @@ WEAK_JUDGE = Caveat(
     "Add --encoder auto for a stronger one.",
     "ok",
 )
-_LARGE_TAG_SET = Caveat(
-    "many-tags",
-    "The corrections were fitted on small tag sets. With so many tags, the new text has some that "
-    "the labelled text lacks, and the estimate can be several points too high; label a sample.",
-)
-TAGS_ONLY = Caveat(
-    "tags-only",
-    "With neither training text nor the tagger's probabilities, its mistakes are hard to tell "
-    "from the judge's. Give either.",
-)
 
 
 def evidence_caveats(labelled: Labelled, has_judges: bool) -> Iterator[Caveat]:
@@ -72,8 +63,6 @@ def evidence_caveats(labelled: Labelled, has_judges: bool) -> Iterator[Caveat]:
         yield _NO_DEV
     elif labelled.train is None:
         yield _NO_TRAIN
-    if len(labelled.tags) > MANY_TAGS:
-        yield _LARGE_TAG_SET
     if labelled.overlap:
         yield Caveat(
             "dev-in-train",
@@ -87,51 +76,49 @@ def evidence_caveats(labelled: Labelled, has_judges: bool) -> Iterator[Caveat]:
             yield Caveat(f"small-{code}", message)
 
 
-class Seen(NamedTuple):
-    caveat: Caveat
-    surely: bool
-
-
-def dev_seen(
-    errors: float, rival: float, trials: float, has_train: bool, is_chain: bool
-) -> Seen | None:
-    """Tell whether the tagger does too well on dev not to have been trained on it.
-
-    Args:
-        errors: its share of errors there; `rival` is the judge's, and `trials` their denominator.
-        is_chain: whether it is a CRF or HMM, which the judge outdoes on the same training text.
-    """
-    suspect = errors < rival / (2 if has_train and is_chain else 4)
-    surely = errors < min(rival / 4, _NEAR_PERFECT) or (has_train and errors < rival / 8)
-    if rival * trials < _TELLING_ERRORS or not suspect:
-        return None
-    verdict = (
-        "It seems to have been trained on that text, which was therefore set aside."
-        if surely
-        else "If it was trained on that text, the estimate is too high."
+def dev_seen(tagger: Showing, judge: Showing) -> Caveat:
+    return Caveat(
+        "dev-seen",
+        f"The tagger scores {1 - tagger.errors:.1%} on the dev text, where the judge scores "
+        f"{1 - judge.errors:.1%}, and does there as on its own training text. That text therefore "
+        "calibrates nothing. Check that the training and dev texts are not swapped.",
     )
-    message = (
-        f"The tagger scores {1 - errors:.1%} on the dev text, where the judge scores "
-        f"{1 - rival:.1%}. {verdict} Check that the training and dev texts are not swapped."
-    )
-    return Seen(Caveat("dev-seen", message), surely)
 
 
-def estimate_caveats(metrics: Mapping[str, Metric], dev: Mapping[str, float]) -> Iterator[Caveat]:
-    """Yield those of `OF_THE_ESTIMATE` that hold."""
-    name = "f1" if "f1" in metrics else "accuracy"
-    value = metrics[name].value
-    if name not in dev:
-        finding = "is low" if value < _LOW[name] else ""
+def estimate_caveats(estimate: Estimate, headline: str) -> Iterator[Caveat]:
+    """Yield the caveats that follow from the estimate and its interval."""
+    metric, signals = estimate.interval(headline, _USUAL_LEVEL), estimate.signals
+    has_dev = bool(signals.dev_variances)
+    if not (has_dev or any(signals.shared[name] for name in ("probabilities", "runs", "judges"))):
+        cause = "Bare tags do not show whether the tagger or the judge is wrong where they differ"
+    elif metric.high - metric.low > _SAYS_NOTHING[headline]:
+        cause = f"Its interval would be {100 * (metric.high - metric.low):.0f} points wide"
     else:
-        fall = dev[name] - value
-        finding = f"is {100 * fall:.0f} points below dev" if fall > _LARGE_FALL[name] else ""
+        cause = ""
+    if cause:
+        message = f"This evidence cannot tell how good the tagger is. {cause}. {_cure(estimate)}"
+        yield Caveat("cannot-know", message, "unreliable")
+        return
+    finding = "is low" if metric.value < _LOW[headline] else ""
+    if has_dev:
+        fall = unlink(headline, signals.moves.get(headline, {}).get("start", 0)) - metric.value
+        finding = f"is {100 * fall:.0f} points below dev" if fall > _LARGE_FALL[headline] else ""
     if finding:
         yield Caveat(
             "large-shift",
-            f"The estimate {finding}. The fall is real, but the judge is far from home too and "
-            "may misjudge its size; label a sample to confirm it.",
+            f"The estimate {finding}. On such text the judge is far from home too, and may "
+            "misjudge the tagger; label a sample to be sure.",
         )
+
+
+def _cure(estimate: Estimate) -> str:
+    """Name the smallest step that is likely to give an answer."""
+    counts, signals = estimate.counts, estimate.signals
+    if counts.tokens < FEW_TOKENS or ("f1" in signals.moves and counts.predicted < _FEW_ENTITIES):
+        return "Measure more text together, or label a sample."
+    if not signals.dev_variances:
+        return "Give a dev text: a few thousand labelled tokens that it was not trained on."
+    return "Label a sample." if signals.shared["encoder"] else "Add an encoder, or label a sample."
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isfinite
+from typing import Any
 
 import numpy as np
 
@@ -14,19 +15,19 @@ from seqrisk._base.types import Floats
 from seqrisk.corpus.conventions import Conventions
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts
-from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.estimation.confidences import Confidences, Output
 from seqrisk.estimation.method import Estimator, Evidence
 from seqrisk.estimation.posterior import Posterior
-from seqrisk.estimation.result import Caveat, Metric, Result
+from seqrisk.estimation.result import Caveat, Result
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.tables import ErrorTables
 from seqrisk.judge.breakage import Limits, clear_tags
 from seqrisk.judge.caveats import TagSets, estimate_caveats
-from seqrisk.judge.formula import PLAIN, Calibration, Correction, Estimate, correction
+from seqrisk.judge.formula import PLAIN, Estimate, Formula
 from seqrisk.judge.panel import Panel
 from seqrisk.judge.pooling import Opinion, logs, pool
 from seqrisk.judge.shift import entity_share, shift_caveats, usual_tags, word_kinds
+from seqrisk.judge.signals import Calibration, Signals
 from seqrisk.judge.statistics import Dissent, Judgement, Statistics, cross_entropies
 from seqrisk.taggers.protocol import Tagging, is_bare
 
@@ -42,6 +43,7 @@ class JudgeEstimator(Estimator[Statistics]):
     unlabelled_tags: tuple[str, ...]  # The tagger's that the labelled text lacks.
     conventions: Conventions
     calibration: Calibration
+    formula: Formula
     caveats: Sequence[Caveat]  # Those that hold for any text.
 
     @classmethod
@@ -57,15 +59,20 @@ class JudgeEstimator(Estimator[Statistics]):
 
         return storage.to_archive(self)
 
+    @property
+    def dev_score(self) -> Mapping[str, float]:
+        return self.calibration.dev.score if self.calibration.dev else {}
+
     def for_text(self, evidence: Evidence) -> "JudgeEstimator":
         sample = evidence.text.sample(READ_TOKENS, evidence.seed)
-        return replace(self, judge=self.judge.joined_by(evidence.judges).with_target_counts(sample))
+        judge = self.judge.joined_by(evidence.judges).beside(evidence.tagger)
+        return replace(self, judge=judge.with_target_counts(sample))
 
     def posterior(self, batch: Corpus, tagging: Tagging) -> Posterior:
         """Return each tag's and entity's probability. They add up to the batch's estimate."""
         found = self.examine(batch, tagging, self.judge.predict_proba(batch))
-        [totals] = found.sums()
-        return found.posterior.agreeing_with(self.estimate(totals, self.breakage(totals)).counts)
+        [total] = found.sums()
+        return found.posterior.agreeing_with(self._estimate(total)[0].counts)
 
     def measure(
         self, batch: Corpus, tagging: Tagging, groups: Groups | None = None
@@ -90,6 +97,7 @@ class JudgeEstimator(Estimator[Statistics]):
         usual, shares = usual_tags(self.judge.lexical, spelling, output.tags)
         return Judgement(
             Posterior(batch, pooled, confidences, len(self.tags)),
+            judged,
             [
                 Confidences.under(judged, output),
                 confidences,
@@ -100,45 +108,41 @@ class JudgeEstimator(Estimator[Statistics]):
             word_kinds(self.judge.lexical, spelling),
         )
 
-    def estimate(self, totals: Statistics, broken: Caveat | None) -> Estimate:
-        """A broken tagger is like none that the corrections were fitted on, and has no say."""
-        formulas = PLAIN if broken else self._correction(self.calibration).formulas
-        return Estimate.of(totals, self.calibration, formulas)
-
-    def breakage(self, totals: Statistics) -> Caveat | None:
-        return self._limits.breakage(totals.clear, totals.counts("judge"))
+    def signals(self, total: Statistics) -> Signals:
+        return Signals.of(total, self.calibration)
 
     def conclude(self, total: Statistics, level: float) -> Result:
-        return self.conclude_slice(total, level)[0]
+        return self.conclude_slice(total, level, 1)[0]
 
-    def conclude_slice(self, total: Statistics, level: float) -> tuple[Result, Counts]:
-        result, counts = self._figures(total, level)
-        if total.tables is None or total.dissent is None:
-            return result, counts
-        return replace(
-            total.tables.added_to(result, self.judge.tags, counts),
-            diagnostics=self._diagnostics(total, total.dissent),
-            disagreements=total.dissent.listed(self.judge.names),
-        ), counts
-
-    def _figures(self, total: Statistics, level: float) -> tuple[Result, Counts]:
-        totals = total
-        if not totals.counts("judge").tokens:
+    def conclude_slice(self, total: Statistics, level: float, among: int) -> tuple[Result, Counts]:
+        if not total.counts("judge").tokens:
             raise InputError("no token is left to judge: every predicted tag is ignored.")
-        broken = self.breakage(totals)
-        estimate = self.estimate(totals, broken)
-        known = self.calibration.without_dev("no dev") if broken else self.calibration
+        estimate, broken = self._estimate(total, among)
         names = [name for name in metric_names(self.tags) if isfinite(estimate.value(name))]
-        metrics = {name: self._interval(name, estimate, total, known, level) for name in names}
-        if not broken and any(caveat.code == "own-teacher" for caveat in self.caveats):
-            # A judge sees as little of its student's errors as if it had learned from the student.
-            blind = known.without_dev("bare, no labels")
-            for name in metrics.keys() - {"log_loss"}:
-                low = self._interval(name, estimate, total, blind, level).low
-                metrics[name] = replace(metrics[name], low=min(metrics[name].low, low))
-        found = self._caveats(total, metrics, broken)
-        result = Result("judge", totals.profile.tokens, level, "empirical", metrics, found)
-        return result, estimate.counts
+        metrics = {name: estimate.interval(name, level) for name in names}
+        found = [broken] if broken else self._doubts(total, estimate, names[0])
+        found += self._text_caveats(total)
+        result = Result("judge", total.profile.tokens, level, "empirical", metrics, found)
+        if total.tables is None or total.dissent is None:
+            return result, estimate.counts
+
+        result = total.tables.added_to(result, self.judge.tags, estimate.counts)
+        table = "per_type" if names[0] == "f1" else "per_tag"
+        rows: Any = [
+            replace(row, intervals=estimate.class_intervals(row, names[0], level))
+            for row in getattr(result, table)
+        ]
+        return replace(
+            result,
+            **{table: rows},
+            diagnostics=self._diagnostics(total, estimate.signals, total.dissent),
+            disagreements=total.dissent.listed(self.judge.names),
+        ), estimate.counts
+
+    def _estimate(self, total: Statistics, among: int = 1) -> tuple[Estimate, Caveat | None]:
+        """A broken tagger is like none that the formula was fitted on, and has no say."""
+        broken = self._limits.breakage(total.clear, total.counts("judge"), among)
+        return Estimate.of(self.signals(total), PLAIN if broken else self.formula), broken
 
     @cached_property
     def _limits(self) -> Limits:
@@ -151,43 +155,31 @@ class JudgeEstimator(Estimator[Statistics]):
         unshared = self.judge.tags[len(self.tags) :] + self.unlabelled_tags
         return TagSets.of(self.judge.tags, unshared, entity_share(self.judge.lexical))
 
-    def _correction(self, calibration: Calibration) -> Correction:
-        return correction(is_entity_tagset(self.tags), calibration.setting, calibration.has_encoder)
-
-    def _interval(
-        self, name: str, estimate: Estimate, total: Statistics, known: Calibration, level: float
-    ) -> Metric:
-        new = total.profile
-        return estimate.interval(name, new, total.repeats, known, self._correction(known), level)
-
-    def _caveats(
-        self, total: Statistics, metrics: Mapping[str, Metric], broken: Caveat | None
-    ) -> list[Caveat]:
-        if broken:
-            found = [broken]
-        else:
-            found = list(estimate_caveats(metrics, self.calibration.score))
-            found += self._tag_sets.few_entities(total.tags[0], total.counts("judge").predicted)
+    def _doubts(self, total: Statistics, estimate: Estimate, headline: str) -> list[Caveat]:
         return [
-            *found,
+            *estimate_caveats(estimate, headline),
+            *self._tag_sets.few_entities(total.tags[0], estimate.counts.predicted),
+        ]
+
+    def _text_caveats(self, total: Statistics) -> list[Caveat]:
+        return [
             *shift_caveats(total.profile, self.calibration.profile),
             *total.repeats.caveats(),
             *self._tag_sets.differences(total.tags.sum(axis=0)),
             *self.caveats,
         ]
 
-    def _diagnostics(self, totals: Statistics, dissent: Dissent) -> dict[str, object]:
-        new = totals.profile
-        headline, names = metric_names(self.tags)[0], self.judge.names
-        found: dict[str, object] = {
-            "setting": self.calibration.setting,
+    def _diagnostics(self, total: Statistics, signals: Signals, dissent: Dissent) -> dict[str, Any]:
+        new, headline, names = total.profile, metric_names(self.tags)[0], self.judge.names
+        found: dict[str, Any] = {
+            "signals": signals.inputs(headline if headline in signals.moves else "accuracy"),
             "weights": dict(zip(("judge", "tagger"), self.calibration.weights, strict=True)),
-            "uncorrected": Estimate.of(totals, self.calibration, PLAIN).value(headline),
+            "uncorrected": Estimate.of(signals, PLAIN).value(headline),
             "encoder": self.judge.encoder,
             "members": dict(zip(names, self.judge.weights, strict=True)),
             "differing": dict(zip(names, (dissent.differing / new.tokens).tolist(), strict=True)),
         }
         if self.calibration.profile is not None:
-            found["distance"] = self.calibration.distance(new)
+            found["distance"] = signals.shared["distance"]
             found["unfamiliar_words"] = new.share(new.words - new.familiar)
         return found

@@ -1,43 +1,46 @@
 """Convene a panel, and calibrate it for a tagger."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
+from math import isfinite
 
+import msgspec
 import numpy as np
 
 from seqrisk._base.errors import InputError
 from seqrisk._base.types import Floats32, Ints
 from seqrisk.corpus.corpus import Corpus, has_words
-from seqrisk.corpus.metrics import Counts, compare
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import tokens_for
 from seqrisk.estimation.confidences import Output
 from seqrisk.estimation.method import Evidence
-from seqrisk.estimation.posterior import best_valid_tags
+from seqrisk.estimation.result import Caveat
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.estimation.students import is_student, student_caveats
-from seqrisk.judge import caveats
+from seqrisk.judge import caveats, formula
 from seqrisk.judge.breakage import unseen_dev
 from seqrisk.judge.estimator import READ_TOKENS, JudgeEstimator
-from seqrisk.judge.formula import Calibration, Expectation, Setting
+from seqrisk.judge.leakage import Showing, independence, is_model
 from seqrisk.judge.members import (
+    MOST_DEV_TOKENS,
     Labelled,
     Trained,
     build_panel,
     consensus,
     independent,
     self_taught,
+    thinned,
     train_members,
 )
 from seqrisk.judge.panel import Panel
 from seqrisk.judge.pooling import Opinion, equal_weights, fit_weights, logs
 from seqrisk.judge.shift import Profile
+from seqrisk.judge.signals import Calibration, Facts, OnDev, is_peer, rates_of
 from seqrisk.judge.statistics import Statistics
-from seqrisk.taggers.protocol import PlainTagging, Tagging, is_bare, reorder_columns
+from seqrisk.taggers.protocol import Tagging, reorder_columns
 
 _LEAST_RIGHT = 10  # Tags or entities on dev; with fewer, no ratio to dev means anything.
-_PEER_WEIGHT = 1.5  # A peer's tags earn less than this times the judge's weight.
-_PEER_GAP = 0.15  # A tagger that is further behind the judge on dev has learned other conventions.
+_TESTED_TOKENS = 10_000  # Of a training text, to see whether the tagger has learned it.
 
 
 def fit(evidence: Evidence) -> JudgeEstimator:
@@ -47,130 +50,168 @@ def fit(evidence: Evidence) -> JudgeEstimator:
 
 def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
     """Fit several at once. Those with the same `train` and `dev` objects share one training."""
-    trainings: dict[object, tuple[Labelled, Trained | None]] = {}
-    calibrated: dict[object, JudgeEstimator] = {}
-    estimators = []
-    for given in evidences:
-        sample = given.text.sample(READ_TOKENS, given.seed)
-        if not has_words(sample):
-            raise InputError("the judge reads words, and this text has only numeric features.")
-        e = independent(given, sample)
-        if is_student(lineage := e.tagger.lineage) and e.seed == lineage["seed"]:
-            e = replace(e, seed=e.seed + 1)  # Or these would be the very members that taught it.
-        shared = e.train, e.dev, frozenset(e.tagger.tags), e.encoder, e.seed
-        if shared not in trainings:
+    trainings = _Trainings()
+    return [_fit(evidence, trainings) for evidence in evidences]
+
+
+class _Trainings(dict[object, tuple[Labelled, Trained | None]]):
+    def of(self, e: Evidence) -> tuple[Labelled, Trained | None]:
+        tags = frozenset(e.tagger.tags).union(*(text.tagset for text in (e.train, e.dev) if text))
+        key = e.train, e.dev, tags, e.encoder or e.layers, e.seed
+        if key not in self:
             labelled = Labelled.of(e.train, e.dev)
-            trainings[shared] = labelled, train_members(e, labelled)
-        labelled, trained = trainings[shared]
-        own = shared, id(e.tagger), tuple(e.judges), e.conventions.ignore, e.conventions.match
-        if trained is None:
-            calibrated[own] = _without_labels(e, labelled, sample)
-        elif own not in calibrated:
-            calibrated[own] = _with_labels(e, labelled, trained)
-        fitted = calibrated[own]
-        found = student_caveats(
-            e.tagger, "judge", is_student(lineage) and bool(fitted.calibration.score)
-        )
-        judge = fitted.judge.with_target_counts(sample)
-        estimators.append(replace(fitted, judge=judge, caveats=[*fitted.caveats, *found]))
-    return estimators
+            self[key] = labelled, train_members(e, labelled)
+        return self[key]
 
 
-def _without_labels(evidence: Evidence, labelled: Labelled, sample: Corpus) -> JudgeEstimator:
-    tags, best = evidence.tagger.tags, []
-    for batch in sample.batches(tokens_for(len(tags))):
-        best.append(consensus(evidence, batch, tagging := evidence.tagger.run(batch)))
-    output = sample.with_tags(tags, np.concatenate(best))
-    judge, _ = build_panel(evidence, self_taught(evidence, output), None)
-    alone: Setting = "bare, no labels" if is_bare(tagging) else "no labels"
-    setting: Setting = "second opinion" if evidence.judges else alone
-    return _uncalibrated(evidence, labelled, judge, setting, None)
+def _fit(evidence: Evidence, trainings: _Trainings) -> JudgeEstimator:
+    sample = evidence.text.sample(READ_TOKENS, evidence.seed)
+    if not has_words(sample):
+        raise InputError("the judge reads words, and this text has only numeric features.")
+    evidence, tagger = independent(evidence, sample), evidence.tagger
+    if is_student(tagger.lineage) and evidence.seed == tagger.lineage["seed"]:
+        evidence = replace(evidence, seed=evidence.seed + 1)  # Or its teachers would judge it.
+    if evidence.own_layers and not evidence.encoder and (evidence.train or evidence.dev):
+        evidence = replace(evidence, layers=tagger.own_encoder())
+
+    if evidence.train is not None and Labelled.of(evidence.train, evidence.dev).dev is None:
+        fitted = _with_train_alone(evidence, trainings, sample)
+    else:
+        fitted = _as_given(evidence, trainings, sample)
+    if fitted.calibration.facts.learned and evidence.train is None:  # Dev is the training text.
+        as_train = _as_given(replace(evidence, train=evidence.dev, dev=None), trainings, sample)
+        fitted = _having_learned(_warned(as_train, fitted.caveats[-1]))
+    is_corrected = is_student(tagger.lineage) and fitted.calibration.dev is not None
+    found = [*fitted.caveats, *student_caveats(tagger, "judge", is_corrected)]
+    return replace(fitted, judge=fitted.judge.with_target_counts(sample), caveats=found)
 
 
-def _with_labels(evidence: Evidence, labelled: Labelled, trained: Trained) -> JudgeEstimator:
-    judge, on_dev = build_panel(evidence, trained, labelled.dev)
-    estimator = _uncalibrated(evidence, labelled, judge, "no dev", trained.profile)
-    unlabelled = tuple(tag for tag in estimator.tags if tag not in labelled.tags)
-    estimator = replace(estimator, unlabelled_tags=unlabelled)
-    if labelled.dev is None or on_dev is None:
+def _with_train_alone(evidence: Evidence, trainings: _Trainings, sample: Corpus) -> JudgeEstimator:
+    """A training text serves as dev, if the tagger can be run on it and has not learned it."""
+    assert evidence.train is not None
+    showing = _showing_on(evidence, thinned(evidence.train, _TESTED_TOKENS))
+    if showing and not showing.is_suspect:
+        as_dev = replace(evidence, train=None, dev=thinned(evidence.train, MOST_DEV_TOKENS))
+        fitted = _as_given(as_dev, trainings, sample, is_named_train=True)
+        if fitted.calibration.dev:
+            return fitted
+        if not fitted.calibration.facts.learned:
+            showing = None
+    fitted = _as_given(evidence, trainings, sample)
+    return _having_learned(fitted) if showing else fitted
+
+
+def _showing_on(evidence: Evidence, text: Corpus) -> Showing | None:
+    if evidence.tagger.is_costly:
+        return None
+    try:
+        return _showing(evidence, text, evidence.tagger.run(text.without_tags()))
+    except InputError:  # Stored output, which does not cover this text.
+        return None
+
+
+def _showing(evidence: Evidence, text: Corpus, tagging: Tagging) -> Showing:
+    given = tagging.probabilities if is_model(evidence.tagger) else None
+    return Showing.of(text, evidence.tagger.tags, tagging.best, given, evidence.conventions)
+
+
+def _as_given(
+    evidence: Evidence, trainings: _Trainings, sample: Corpus, is_named_train: bool = False
+) -> JudgeEstimator:
+    labelled, trained = trainings.of(evidence)
+    if trained is None:
+        return _without_labels(evidence, labelled, sample)
+    judge, judged = build_panel(evidence, trained, labelled.dev)
+    estimator = _uncalibrated(evidence, labelled, judge, trained.profile)
+    if labelled.dev is None or judged is None:
         return estimator
     if labelled.dev is not evidence.dev:
         evidence = replace(evidence, dev=labelled.dev)
-    lexical = on_dev
-    if len(judge.members) > 1:
-        lexical = reorder_columns(trained.on_dev[0], trained.members[0].tags, judge.tags)
-    estimator = _calibrated(estimator, evidence, labelled.train is not None, on_dev, lexical)
-    known = estimator.calibration  # A fine-tuned tagger still owes most to its pretraining.
-    if is_student(evidence.tagger.lineage) and known.score and known.setting != "pretrained":
-        return replace(estimator, calibration=replace(known, setting="student"))
+
+    sums, (first, tagging) = evidence.dev_sums, next(evidence.dev_batches())
+    assert sums is not None
+    if (sums.counts.right if is_entity_tagset(judge.tags) else sums.counts.correct) < _LEAST_RIGHT:
+        return _warned(estimator, caveats.NOTHING_RIGHT)
+    rows, own = slice(first.n_tokens), _showing(evidence, first, tagging)
+    rival = Showing.of_posterior(first, judge.tags, judged[rows], evidence.conventions)
+    if own.betrays_training(rival, is_named_train):
+        return _having_learned(_warned(estimator, caveats.dev_seen(own, rival)))
+
+    lexical = reorder_columns(trained.on_dev[0][rows], trained.members[0].tags, judge.tags)
+    estimator = _calibrated(estimator, evidence, judged, lexical)
+    lead, weights = rival.errors - own.errors, estimator.calibration.weights
+    if lead > 2 * sums.variance(own.metric) ** 0.5 and weights[1] > weights[0]:
+        return estimator if judge.encoder else _warned(estimator, caveats.WEAK_JUDGE)
     return estimator
 
 
+def _without_labels(evidence: Evidence, labelled: Labelled, sample: Corpus) -> JudgeEstimator:
+    tags, batches = evidence.tagger.tags, sample.batches(tokens_for(len(evidence.tagger.tags)))
+    best = [consensus(evidence, batch, evidence.tagger.run(batch)) for batch in batches]
+    trained = self_taught(evidence, sample.with_tags(tags, np.concatenate(best)))
+    return _uncalibrated(evidence, labelled, build_panel(evidence, trained, None)[0], None)
+
+
 def _uncalibrated(
-    evidence: Evidence, labelled: Labelled, judge: Panel, setting: Setting, old: Profile | None
+    evidence: Evidence, labelled: Labelled, judge: Panel, old: Profile | None
 ) -> JudgeEstimator:
-    clear = unseen_dev(len(judge.tags), lenient=setting == "second opinion")
-    calibration = Calibration(setting, equal_weights(2), old, clear, bool(evidence.encoder))
-    found = list(caveats.evidence_caveats(labelled, bool(evidence.judges)))
-    return JudgeEstimator(judge, evidence.tagger.tags, (), evidence.conventions, calibration, found)
+    tags, has_judges = evidence.tagger.tags, bool(evidence.judges)
+    facts = Facts(
+        train=labelled.train is not None,
+        encoder=bool(evidence.encoder or evidence.layers),
+        judges=has_judges,
+        student=is_student(evidence.tagger.lineage),
+        runs=is_model(evidence.tagger),
+    )
+    clear = unseen_dev(len(judge.tags), lenient=has_judges or old is not None)
+    return JudgeEstimator(
+        judge,
+        tags,
+        tuple(tag for tag in tags if tag not in labelled.tags) if old else (),
+        evidence.conventions,
+        Calibration(facts, equal_weights(2), old, clear),
+        formula.fitted(is_entity_tagset(tags), has_dev=False),
+        list(caveats.evidence_caveats(labelled, has_judges)),
+    )
 
 
 def _calibrated(
-    estimator: JudgeEstimator,
-    evidence: Evidence,
-    has_train: bool,
-    judged: Floats32,
-    lexical: Floats32,
+    estimator: JudgeEstimator, evidence: Evidence, judged: Floats32, lexical: Floats32
 ) -> JudgeEstimator:
     """Fit the weights on dev's first batch, and record on all what the estimate is compared with.
 
     Args:
-        judged: (T, K) the judge's probabilities there; `lexical` are those of that member alone.
+        judged: (T, K) the judge's probabilities there; `lexical` are that member's on the batch.
     """
-    tags, conventions = estimator.judge.tags, estimator.conventions
-    dev, sums = evidence.dev, evidence.dev_sums
-    assert dev is not None
+    tags, known, sums = estimator.judge.tags, estimator.calibration, evidence.dev_sums
     assert sums is not None
-
-    def errors_of(probabilities: Floats32) -> float:
-        best = best_valid_tags(tags, probabilities, dev.offsets)
-        return _errors(compare(dev, tags, best, conventions).total(), tags)
-
-    errors = _errors(sums.counts, tags), errors_of(judged)
-    right = sums.counts.right if is_entity_tagset(tags) else sums.counts.correct
-    if right < _LEAST_RIGHT:
-        return replace(estimator, caveats=[*estimator.caveats, caveats.NOTHING_RIGHT])
     first, tagging = next(batches := evidence.dev_batches())
-    trials = sums.counts.trials(metric_names(tags)[0])
-    if seen := caveats.dev_seen(*errors, trials, has_train, tagging.chain is not None):
-        estimator = replace(estimator, caveats=[*estimator.caveats, seen.caveat])
-        if seen.surely:
-            return estimator
-    if not has_train and is_bare(tagging):
-        estimator = replace(estimator, caveats=[*estimator.caveats, caveats.TAGS_ONLY])
-
-    output, gold = Output(tags, tagging.best, first.offsets, conventions), first.tags_in(tags)
-    is_peer = has_train and _is_peer(tagging, output, lexical, gold, errors[0], errors_of(lexical))
+    output = Output(tags, tagging.best, first.offsets, evidence.conventions)
+    gold = first.tags_in(tags)
+    apart = independence(tags, gold, tagging.best, lexical.argmax(axis=1))
     # A peer adds to the judge on dev, which is its home ground, and nothing on new text.
-    weights = _stacked(judged, None if is_peer else Opinion.of(tagging, output), gold)
-    is_outdone = errors[1] - errors[0] > 2 * sums.variance(metric_names(tags)[0]) ** 0.5
-    if is_outdone and weights[1] > weights[0] and not estimator.calibration.has_encoder:
-        estimator = replace(estimator, caveats=[*estimator.caveats, caveats.WEAK_JUDGE])
-    score = sums.values(metric_names(estimator.tags))
-    calibration = replace(
-        estimator.calibration,
-        setting="peer" if is_peer else _other_setting(tagging),
-        weights=weights,
-        score=score,
-        variances={name: sums.variance(name) for name in score},
-        counted=sums.counts,
-    )
-    estimator = replace(estimator, calibration=calibration)
+    opinion = None if is_peer(known.facts, apart) else Opinion.of(tagging, output)
+    weights = _stacked(judged, opinion, gold)
+    estimator = replace(estimator, calibration=replace(known, weights=weights))
+
     total = _examined(estimator, first, tagging, judged)
     for batch, tagging in batches:
         total += _examined(estimator, batch, tagging, judged[total.profile.tokens :])
-    calibration = replace(calibration, clear=total.clear.by_tag, expected=Expectation.of(total))
-    return replace(estimator, calibration=calibration)
+    score = sums.values(metric_names(estimator.tags))
+    dev = OnDev(
+        score,
+        {name: sums.variance(name) for name in score},
+        tuple(map(float, astuple(sums.counts))),
+        list(map(tuple, total.expected.tolist())),
+        [loss / total.profile.tokens for loss in total.losses.tolist() if isfinite(loss)],
+        rates_of(total),
+        apart,
+    )
+    return replace(
+        estimator,
+        calibration=Calibration(known.facts, weights, known.profile, total.clear.by_tag, dev),
+        formula=formula.fitted(is_entity_tagset(estimator.tags), has_dev=True),
+    )
 
 
 def _examined(
@@ -187,25 +228,12 @@ def _stacked(judged: Floats32, opinion: Opinion | None, gold: Ints) -> tuple[flo
     return fit_weights([judge, opinion.logs()], gold)
 
 
-def _is_peer(
-    tagging: Tagging, output: Output, lexical: Floats32, gold: Ints, errors: float, rival: float
-) -> bool:
-    """Tell whether the tagger does like one that learned the judge's text, and no other.
-
-    Its bare tags decide, so that probabilities that were merely left out change little.
-    """
-    judge, tagger = _stacked(lexical, Opinion.of(PlainTagging(tagging.best), output), gold)
-    return tagger < _PEER_WEIGHT * judge and (
-        errors < rival + _PEER_GAP or tagging.chain is not None
-    )
+def _warned(estimator: JudgeEstimator, caveat: Caveat) -> JudgeEstimator:
+    return replace(estimator, caveats=[*estimator.caveats, caveat])
 
 
-def _other_setting(tagging: Tagging) -> Setting:
-    """CRFs and HMMs are home-made as a rule, and other taggers pretrained at least in part."""
-    if is_bare(tagging):
-        return "bare"
-    return "pretrained" if tagging.chain is None else "stronger"
-
-
-def _errors(counts: Counts, tags: Sequence[str]) -> float:
-    return float(1 - getattr(counts, metric_names(tags)[0]))
+def _having_learned(estimator: JudgeEstimator) -> JudgeEstimator:
+    known = estimator.calibration
+    facts = msgspec.structs.replace(known.facts, learned=True)
+    clear = unseen_dev(len(estimator.judge.tags), lenient=False)
+    return replace(estimator, calibration=replace(known, facts=facts, clear=clear))

@@ -1,246 +1,167 @@
-"""From what the judge expects to the estimate and its intervals. docs/judge.md has the formulas."""
+"""From the signals to the estimate and its intervals. docs/judge.md explains the formula."""
 
-import json
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
+import msgspec
 import numpy as np
-from scipy.special import expit
+from msgspec import Struct
 
-from seqrisk._base.types import Ints
 from seqrisk.corpus.metrics import Counts
-from seqrisk.estimation.result import Metric
+from seqrisk.estimation.result import CLASS_METRICS, ClassRow, Metric
 from seqrisk.estimation.sampling import normal_quantile
-from seqrisk.judge.repeats import Repeats
-from seqrisk.judge.shift import Profile
-from seqrisk.judge.statistics import MODELS, Statistics
+from seqrisk.judge.signals import Signals, Values, link
 
-# Which correction applies; docs/judge.md says when. "Bare" tags come without probabilities.
-Setting: TypeAlias = Literal[
-    "peer",
-    "stronger",
-    "pretrained",
-    "bare",
-    "no dev",
-    "no labels",
-    "bare, no labels",
-    "second opinion",
-    "student",
-]
+Terms: TypeAlias = Mapping[str, float]  # Coefficients, of a signal or of a product such as "a*b".
 
-VERSION = 1
-LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)  # Those for which a `Correction` has quantiles.
-_EDGE = 1e-4
+LEVELS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)  # Those for which a `Side` has quantiles.
+LEAST_CLASS = 10  # A tag or type with fewer cases gets no interval.
+_FURTHEST = 20.0  # In log odds.
+
+
+class Side(Struct, frozen=True):
+    """How far the truth may lie to one side of a linked estimate: a scale, times a quantile."""
+
+    log_scale: Terms
+    quantiles: tuple[float, ...]
+
+    def reach(self, doubts: Values, level: float) -> float:
+        return math.exp(total(self.log_scale, doubts)) * _interpolated(self.quantiles, level)
+
+
+class Spread(Struct, frozen=True):
+    """The method's own error."""
+
+    below: Side
+    above: Side
+
+
+class Formula(Struct, frozen=True):
+    """link(estimate) = link(score on dev) + the judge's move + terms. Files keep these numbers."""
+
+    values: Mapping[str, Terms]  # Of accuracy, f1, balance and log_loss.
+    spreads: Mapping[str, Spread]  # Of each metric, and under "class" of any one tag's or type's.
+
+
+@cache
+def fitted(entities: bool, has_dev: bool) -> Formula:
+    """Return the formula that `benchmarks.formula` wrote."""
+    stored = files(__package__).joinpath("formula.json").read_bytes()
+    formulas = msgspec.json.decode(stored, type=dict[str, dict[str, Formula]])
+    return formulas["entities" if entities else "tags"]["dev" if has_dev else "no dev"]
+
+
+# The judge's word, with intervals that say next to nothing. It serves where no fit holds.
+_WIDE = Side({}, tuple(2 * normal_quantile(level) for level in LEVELS))
+PLAIN = Formula(
+    {name: {} for name in ("accuracy", "f1", "balance", "log_loss")},
+    {name: Spread(_WIDE, _WIDE) for name in (*CLASS_METRICS, "accuracy", "log_loss", "class")},
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Expectation:
-    """The tagger's score, as sums over a text, were the true tags drawn from a model."""
-
-    judge: Counts  # Under the judge alone.
-    pool: Counts  # Under the pool of judge and tagger.
-    tagger: Counts  # Under its own probabilities; for bare tags, under the pool.
-    judge_loss: float  # -log of the tagger's probabilities; NaN if it has none.
-    pool_loss: float
-    tokens: int  # Ignored ones too.
+class Estimate:
+    signals: Signals
+    formula: Formula
+    counts: Counts
+    log_loss: float  # NaN for a tagger without probabilities.
 
     @classmethod
-    def of(cls, total: Statistics) -> "Expectation":
-        judge, pool, tagger = map(total.counts, MODELS)
-        return cls(judge, pool, tagger, total.losses[0], total.losses[1], total.profile.tokens)
+    def of(cls, signals: Signals, formula: Formula) -> "Estimate":
+        values = {}
+        for name, own in signals.moves.items():
+            correction = total(formula.values[name], signals.inputs(name))
+            values[name] = unlink(name, own["start"] + own["judge"] + correction)
+        tokens = signals.expected.tokens
+        counts = Counts(tokens, values["accuracy"] * tokens)
+        if "f1" in values:
+            counts += _entities(values["f1"], values["balance"], signals.expected)
+        return cls(signals, formula, counts, values.get("log_loss", math.nan))
 
-    def values(self, metric: str) -> dict[str, float]:
-        if metric == "log_loss":
-            return {"judge": self.judge_loss / self.tokens, "pool": self.pool_loss / self.tokens}
-        return {model: getattr(getattr(self, model), metric) for model in MODELS}
+    def value(self, metric: str) -> float:
+        return float(self.log_loss if metric == "log_loss" else getattr(self.counts, metric))
+
+    def interval(self, metric: str, level: float) -> Metric:
+        """Sampling errors are normal, and the method's own follow their left-out quantiles."""
+        value, spread = self.value(metric), self.formula.spreads[metric]
+        return self._bounded(metric, value, self.counts.trials(metric), spread, level)
+
+    def class_intervals(self, row: ClassRow, headline: str, level: float) -> dict[str, Metric]:
+        spread = self.formula.spreads["class"]
+        return {
+            metric: self._bounded(headline, getattr(row, metric), trials, spread, level)
+            for metric in CLASS_METRICS
+            if (trials := row.trials(metric)) >= LEAST_CLASS
+        }
+
+    def variance(self, metric: str, value: float, trials: float) -> float:
+        """Return the variance in a linked value that comes from sampling the new text and dev."""
+        copies = self.signals.copies[metric in CLASS_METRICS]
+        if metric == "log_loss":  # A token's has about the variance 2 value, if errors are rare.
+            sampled = 2 * copies / (self.counts.tokens * value + 1)
+        else:
+            sampled = 1 / (trials / copies * value + 1) + 1 / (trials / copies * (1 - value) + 1)
+        return sampled + self.signals.dev_variances.get(metric, 0.0)
+
+    def doubts(self, metric: str, value: float) -> Values:
+        """Return the signals of a `Spread`. None of them grows without bound."""
+        moves = self.signals.moves
+        own = moves.get("f1" if metric in CLASS_METRICS else metric, moves["accuracy"])
+        linked = link(metric, value)
+        return {
+            **self.signals.shared,
+            "far": self.signals.shared["distance"] ** 0.5,
+            "moved": math.tanh(abs(linked - own["start"]) / 2),
+            "extreme": math.tanh(abs(linked) / 4),
+            "height": math.tanh(linked / 4),
+            "optimism": math.tanh((own["pool"] + own["tagger"]) / 2),
+        }
+
+    def _bounded(
+        self, metric: str, value: float, trials: float, spread: Spread, level: float
+    ) -> Metric:
+        sampling = normal_quantile(level) * self.variance(metric, value, trials) ** 0.5
+        doubts = self.doubts(metric, value)
+        below, above = (
+            math.hypot(sampling, side.reach(doubts, level)) for side in (spread.below, spread.above)
+        )
+        low, high = (unlink(metric, link(metric, value) + step) for step in (-below, above))
+        if metric != "log_loss":  # Log odds never reach 0 or 1, so half a case more does.
+            low, high = (min(max(b + (b - 0.5) / max(trials, 1), 0.0), 1.0) for b in (low, high))
+        return Metric(value, min(low, value), max(high, value))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Calibration:
-    """All but the first five are known only with dev."""
-
-    setting: Setting
-    weights: tuple[float, ...]  # Of judge and tagger in their pool.
-    profile: Profile | None  # Of dev, or else of train.
-    clear: Ints  # `ClearCases.by_tag` on dev.
-    has_encoder: bool = False
-    score: Mapping[str, float] = field(default_factory=dict)
-    variances: Mapping[str, float] = field(default_factory=dict)  # Of the score.
-    counted: Counts | None = None  # Against the labels.
-    expected: Expectation | None = None
-
-    def without_dev(self, setting: Setting) -> "Calibration":
-        return Calibration(setting, self.weights, self.profile, self.clear, self.has_encoder)
-
-    def distance(self, new: Profile) -> float:
-        return 0.0 if self.profile is None else new.distance(self.profile)
+def total(terms: Terms, signals: Values) -> float:
+    return sum(weight * product(term, signals) for term, weight in terms.items())
 
 
-@dataclass(frozen=True, slots=True)
-class Formula:
-    """link(estimate) = link(score on dev) + sum_i coefficient_i signal_i."""
-
-    link: Literal["log", "logit"]
-    coefficients: Mapping[str, float]
-
-    def linked(self, value: float) -> float:
-        if self.link == "log":
-            return math.log(max(value, _EDGE))
-        share = min(max(value, _EDGE), 1 - _EDGE)
-        return math.log(share / (1 - share))
-
-    def __call__(self, start: float, signals: Mapping[str, float]) -> float:
-        total = start + sum(weight * signals[name] for name, weight in self.coefficients.items())
-        return float(np.exp(total) if self.link == "log" else expit(total))
+def product(term: str, signals: Values) -> float:
+    return math.prod(signals[name] for name in term.split("*"))
 
 
-@dataclass(frozen=True, slots=True)
-class Correction:
-    """For one task in one setting, by metric. Precision and recall follow from F1."""
-
-    formulas: Mapping[str, Formula]
-    quantiles: Mapping[str, Sequence[float]]  # Of the method's own error over its scale.
-
-    def quantile(self, metric: str, level: float) -> float:
-        return _interpolated(tuple(self.quantiles[metric]), level)
+def unlink(quantity: str, linked: float) -> float:
+    odds = math.exp(min(max(linked, -_FURTHEST), _FURTHEST))
+    return odds if quantity in ("log_loss", "balance") else odds / (1 + odds)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _interpolated(quantiles: tuple[float, ...], level: float) -> float:
     """Interpolate on the normal scale, and beyond the known levels go on in proportion."""
     known, wanted = [normal_quantile(p) for p in LEVELS], normal_quantile(level)
     return float(wanted * np.interp(wanted, known, np.divide(quantiles, known)))
 
 
-def key(setting: str, has_encoder: bool) -> str:
-    return f"{setting}, encoder" if has_encoder else setting
-
-
-@cache
-def correction(entities: bool, setting: str, has_encoder: bool = False) -> Correction:
-    stored = json.loads(files(__package__).joinpath("corrections.json").read_bytes())
-    found = stored["entities" if entities else "tags"][key(setting, has_encoder)]
-    formulas = {name: Formula(**cells) for name, cells in found["formulas"].items()}
-    return Correction(formulas, found["quantiles"])
-
-
-# The judge's expectation, scaled to be exact on dev. It serves where nothing that was fitted holds.
-PLAIN = dict.fromkeys(("accuracy", "f1", "log_loss"), Formula("log", {"judge": 1.0}))
-_ODDS, _POOL = Formula("logit", {"judge": 1.0}), Formula("log", {"pool": 1.0})
-_BENEFIT_OF_DOUBT = 0.03  # The most that a tagger's own confidence adds to the pool's expectation.
-_PRIOR_ERRORS = 10  # Added to dev's real and expected errors, or a flawless dev would hide all.
-
-
-def signals(
-    metric: str, formula: Formula, new: Statistics, calibration: Calibration
-) -> tuple[float, dict[str, float]]:
-    """Return the linked score on dev, and how far each linked expectation has moved from there.
-
-    Without dev, all start from 0.
-    """
-    start, moved = (
-        0.0,
-        {name: formula.linked(v) for name, v in Expectation.of(new).values(metric).items()},
-    )
-    if calibration.counted and calibration.expected and metric in calibration.score:
-        trials = np.inf if metric == "log_loss" else calibration.counted.trials(metric)
-        shrunk = 1 / (1 + _PRIOR_ERRORS / trials)
-        start = formula.linked(shrunk * calibration.score[metric])
-        for name, value in calibration.expected.values(metric).items():
-            moved[name] -= formula.linked(shrunk * value)
-        # The share of wrong clear cases, drawn towards dev's where there are few.
-        (cases, wrong), (now, wrong_now) = calibration.clear.sum(1), new.clear.by_tag.sum(1)
-        usual = (wrong + _PRIOR_ERRORS) / (cases + 2 * _PRIOR_ERRORS)
-        share = (wrong_now + _PRIOR_ERRORS) / (now + _PRIOR_ERRORS / usual)
-        moved["clear"] = formula.linked(1 - share) - formula.linked(1 - usual)
-    distance = calibration.distance(new.profile)
-    return start, {"clear": 0.0, **moved, "distance_squared": distance**2, "constant": 1.0}
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Estimate:
-    counts: Counts
-    log_loss: float  # NaN for a tagger without probabilities.
-
-    @classmethod
-    def of(
-        cls, totals: Statistics, calibration: Calibration, formulas: Mapping[str, Formula]
-    ) -> "Estimate":
-        def value(metric: str) -> float:
-            return _limited(metric, formulas[metric], totals, calibration)
-
-        new = Expectation.of(totals)
-        tokens, loss = new.judge.tokens, value("log_loss")
-        counts = Counts(tokens, value("accuracy") * tokens)
-        if new.judge.predicted or new.judge.gold:
-            model = "pool" if "pool" in formulas["f1"].coefficients else "judge"
-            counts += _entities(value("f1"), model, new, calibration)
-        return cls(counts, loss)
-
-    def value(self, metric: str) -> float:
-        return float(self.log_loss if metric == "log_loss" else getattr(self.counts, metric))
-
-    def variance(self, metric: str, calibration: Calibration, repeats: Repeats) -> float:
-        """Return the variance that comes from sampling the new text and dev."""
-        value = self.value(metric)
-        if metric == "log_loss":  # A token's loss has about this variance if errors are rare.
-            sampled = 2 * value / self.counts.tokens * repeats.design_effect(entities=False)
-        else:  # With one success and one failure added, so that 0 and 1 are not certain.
-            trials = self.counts.trials(metric) / repeats.design_effect(metric != "accuracy")
-            share = (trials * value + 1) / (trials + 2)
-            sampled = share * (1 - share) / (trials + 1)
-        on_dev = calibration.variances.get(metric, 0.0)
-        if on_dev and metric != "log_loss":  # Dev's score is a factor of the estimate.
-            on_dev *= min(1, value / max(calibration.score[metric], 1e-9)) ** 2
-        return float(sampled + on_dev)
-
-    def scale(self, metric: str, new: Profile, calibration: Calibration) -> float:
-        """Return what the method's own error is proportional to. On dev itself there is none."""
-        if calibration.setting == "pretrained":  # It knows words that the labelled text lacks.
-            return float(calibration.distance(new) ** 0.5)
-        if calibration.score:
-            return float(new.unknown / new.tokens * calibration.distance(new) ** 0.5)
-        value = self.value(metric)
-        return value if metric == "log_loss" else float((value * (1 - value)) ** 0.5)
-
-    def interval(
-        self,
-        metric: str,
-        new: Profile,
-        repeats: Repeats,
-        calibration: Calibration,
-        correction: Correction,
-        level: float,
-    ) -> Metric:
-        """Sampling errors are normal, and the method's own follow their left-out quantiles."""
-        sampling = normal_quantile(level) * self.variance(metric, calibration, repeats) ** 0.5
-        own = correction.quantile(metric, level) * self.scale(metric, new, calibration)
-        margin = float(np.hypot(sampling, own))
-        value, most = self.value(metric), np.inf if metric == "log_loss" else 1.0
-        return Metric(value, max(0.0, value - margin), min(most, value + margin))
-
-
-def _limited(metric: str, formula: Formula, totals: Statistics, calibration: Calibration) -> float:
-    def by(formula: Formula) -> float:
-        return formula(*signals(metric, formula, totals, calibration))
-
-    if "tagger" in formula.coefficients and metric in calibration.score:
-        return min(by(formula), by(_POOL) + _BENEFIT_OF_DOUBT)
-    if formula.link == "log" and metric != "log_loss":  # A power could take a rise past 1.
-        return min(by(formula), max(calibration.score.get(metric, 1.0), by(_ODDS)))
-    return by(formula)
-
-
-def _entities(f1: float, model: str, new: Expectation, calibration: Calibration) -> Counts:
-    """Return the counts that have this F1, the number of true entities being scaled on dev."""
-    predicted, gold, found_per_right = new.judge.predicted, getattr(new, model).gold, 1.0
-    if (dev := calibration.counted) and calibration.expected:
-        gold *= (dev.gold + 1) / (getattr(calibration.expected, model).gold + 1)
-        found_per_right = (dev.found + 1) / (dev.right + 1)  # 1 if matches must be exact.
-    right = f1 * (predicted + gold / found_per_right) / 2
-    right = min(right, predicted, gold / found_per_right)
-    return Counts(0, 0, predicted, right, gold, min(gold, right * found_per_right))
+def _entities(f1: float, balance: float, expected: Counts) -> Counts:
+    """Return the counts that have this F1, and as nearly as they can this precision over recall."""
+    if not expected.predicted:
+        return Counts(gold=expected.gold)
+    most = (2 - f1) / f1
+    balance = min(max(balance, 1 / most), most)
+    precision = f1 * (1 + balance) / 2
+    right = precision * expected.predicted
+    found = right * ((expected.found + 1) / (expected.right + 1))  # The same, but for cover.
+    return Counts(0, 0, expected.predicted, right, found * balance / precision, found)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -16,10 +17,11 @@ from seqrisk.corpus.text import tokens_for
 from seqrisk.estimation.confidences import Output
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.posterior import best_valid_tags
+from seqrisk.judge.leakage import Showing, is_model
 from seqrisk.judge.panel import External, Panel
 from seqrisk.judge.pooling import Opinion, equal_weights, fit_weights, logs, pool
 from seqrisk.judge.shift import Profile, profile
-from seqrisk.taggers.encoder.frozen import encoding_on
+from seqrisk.taggers.encoder.frozen import Encoder, encoding_on
 from seqrisk.taggers.encoder.model import EncoderTagger
 from seqrisk.taggers.protocol import Member, Tagger, Tagging, distribution, reorder_columns
 from seqrisk.taggers.window import WindowTagger
@@ -57,7 +59,8 @@ class Labelled:
             dev = _complete(dev)
         if dev is not None and len(dev) < FOLDS:
             dev = None
-        return cls(_thinned(train, MOST_TRAIN_TOKENS), _thinned(dev, MOST_DEV_TOKENS), overlap)
+        train = None if train is None else thinned(train, MOST_TRAIN_TOKENS)
+        return cls(train, None if dev is None else thinned(dev, MOST_DEV_TOKENS), overlap)
 
     @property
     def tags(self) -> set[str]:
@@ -72,8 +75,8 @@ def _complete(text: Corpus) -> Corpus | None:
     return text.select(complete) if complete.any() else None
 
 
-def _thinned(text: Corpus | None, tokens: int) -> Corpus | None:
-    if text is None or text.n_tokens <= tokens:
+def thinned(text: Corpus, tokens: int) -> Corpus:
+    if text.n_tokens <= tokens:
         return text
     return text.select(slice(None, None, -(-text.n_tokens // tokens)))
 
@@ -99,7 +102,7 @@ def on_train(evidence: Evidence, train: Corpus, dev: Corpus | None, tags: Sequen
     train, seed = train.with_tags(tags, train.tags_in(tags)), evidence.seed
     with encoding_on(evidence.text.executor):
         # First the head, since an encoder may fail to open.
-        heads = [EncoderTagger.train(train, name, seed) for name in _named(evidence)]
+        heads = [EncoderTagger.train(train, each, seed) for each in _encoders(evidence)]
         lexical = WindowTagger.train(train, seed, evidence.text.threads)
         members: list[Member] = [lexical, *heads]
         old, on_dev = dev or train, [_predict_proba(m, dev, tags) for m in members] if dev else []
@@ -108,7 +111,7 @@ def on_train(evidence: Evidence, train: Corpus, dev: Corpus | None, tags: Sequen
 
 def _on_folds(evidence: Evidence, dev: Corpus) -> Trained:
     seed = evidence.seed
-    heads = [partial(EncoderTagger.train, encoder=name, seed=seed) for name in _named(evidence)]
+    heads = [partial(EncoderTagger.train, encoder=each, seed=seed) for each in _encoders(evidence)]
     with encoding_on(evidence.text.executor):
         folded = [cross_fit(head, dev) for head in heads]
     window = partial(WindowTagger.train, seed=seed, networks=1, epochs=_FOLD_EPOCHS)
@@ -134,7 +137,7 @@ def self_taught(evidence: Evidence, output: Corpus) -> Trained:
     """
     seed, epochs = evidence.seed, _SELF_TAUGHT_HEAD_EPOCHS
     with encoding_on(evidence.text.executor):
-        heads = [EncoderTagger.train(output, name, seed, epochs) for name in _named(evidence)]
+        heads = [EncoderTagger.train(output, each, seed, epochs) for each in _encoders(evidence)]
     lexical = WindowTagger.train(output, seed, networks=1, epochs=_SELF_TAUGHT_EPOCHS)
     return Trained([replace(lexical, word_dropout=True), *heads])
 
@@ -150,12 +153,33 @@ def build_panel(
     if dev is None:
         return Panel(tags, members, equal_weights(len(members))), None
     given = [reorder_columns(probabilities, learned, tags) for probabilities in trained.on_dev]
-    given += [_predict_proba(member, dev, tags) for member in externals]
+    heard = [True] * len(given)
+    for member in externals:
+        given.append(_predict_proba(member, dev, tags))
+        heard.append(not _has_seen(member, given[-1], given[0], dev, evidence))
+        if not heard[-1]:
+            warn(f"the judge {member.name} seems to have learned the dev text, so it gets no say.")
     if len(members) == 1:
         return Panel(tags, members, (1.0,)), given[0]
     first = slice(tokens_for(len(tags)))
-    weights = fit_weights([logs(p[first].astype(float)) for p in given], dev.tags_in(tags)[first])
-    return Panel(tags, members, weights), pool(list(map(logs, given)), weights)
+    stacked = [logs(p[first].astype(float)) for p in compress(given, heard)]
+    weights = np.zeros(len(members))
+    weights[heard] = fit_weights(stacked, dev.tags_in(tags)[first])
+    return Panel(tags, members, weights.tolist()), pool(list(map(logs, given)), weights.tolist())
+
+
+def _has_seen(
+    member: External, opinion: Floats32, lexical: Floats32, dev: Corpus, evidence: Evidence
+) -> bool:
+    """Take (T, K) the probabilities on dev of a user's judge, and of the lexical member."""
+    raw = opinion - opinion.min(axis=1, keepdims=True) + 1e-12  # Without the pool's floor.
+    own, rival = (
+        Showing.of_posterior(dev, member.tags, p, evidence.conventions)
+        for p in (raw / raw.sum(axis=1, keepdims=True), lexical)
+    )
+    if not is_model(evidence.judges[member.name]):
+        own = replace(own, surprise=np.inf)
+    return own.betrays_training(rival)
 
 
 def independent(evidence: Evidence, sample: Corpus) -> Evidence:
@@ -177,8 +201,8 @@ def _externals(evidence: Evidence, tags: tuple[str, ...]) -> list[External]:
     return [External(tags, name, j.fingerprint, j) for name, j in evidence.judges.items()]
 
 
-def _named(evidence: Evidence) -> list[str]:
-    return [evidence.encoder] if evidence.encoder else []
+def _encoders(evidence: Evidence) -> list[str | Encoder]:
+    return [encoder] if (encoder := evidence.encoder or evidence.layers) else []
 
 
 def _predict_proba(member: Member, text: Corpus, tags: Sequence[str]) -> Floats32:

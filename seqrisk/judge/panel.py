@@ -130,6 +130,9 @@ class Panel:
         ]
         return replace(self, members=members)
 
+    def beside(self, tagger: Tagger) -> "Panel":
+        return replace(self, members=[member.beside(tagger) for member in self.members])
+
     def with_target_counts(self, text: Corpus) -> "Panel":
         """Return the panel whose members have read this text in place of any earlier one."""
         members = [member.with_target_counts(text) for member in self.members]

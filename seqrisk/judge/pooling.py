@@ -47,7 +47,8 @@ def fit_weights(members: Sequence[Floats], gold: Ints) -> tuple[float, ...]:
     observed = np.array([member[known, gold[known]].sum() for member in members])
     parts = np.array_split(known, 1 + members[0].size // _CELLS)
     prior = np.array(equal_weights(len(members)))
-    weights, pull = prior / 2, _PRIOR_TOKENS * np.eye(len(members))  # Newton is safe from below.
+    weights, pull = prior / 2, _PRIOR_TOKENS * np.eye(len(members))
+    longest, last = 1.0, np.zeros(len(members))  # Among many tags, Newton's steps overshoot.
     for _ in range(_NEWTON_STEPS):
         curvature, slope = pull.copy(), observed - pull @ (weights - prior)
         for rows in parts:
@@ -57,8 +58,11 @@ def fit_weights(members: Sequence[Floats], gold: Ints) -> tuple[float, ...]:
             curvature += np.tensordot(weighted, stacked, ((1, 2), (1, 2))) - means @ means.T
             slope -= means.sum(axis=1)
         free = (weights > 0) | (slope > 0)
-        step = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
-        weights[free] = np.maximum(weights[free] + step, 0)
+        step = np.zeros(len(members))
+        step[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+        longest /= 2 if step @ last < 0 else 1
+        last = step * longest / max(np.abs(step).max(), longest)
+        weights = np.maximum(weights + last, 0)
         if np.abs(step).max(initial=0) < 1e-4:
             break
     return tuple(weights.tolist())

@@ -39,7 +39,7 @@ def fit_each(evidences: Sequence[Evidence], method: str = "auto") -> list[Fitted
     else:
         choices = [(resolve_name(_FIT[method])(evidence), "") for evidence in evidences]
     return [
-        Fitted(estimator, reason, evidence.dev_score)
+        Fitted(estimator, reason, evidence.dev_score or estimator.dev_score)
         for (estimator, reason), evidence in zip(choices, evidences, strict=True)
     ]
 

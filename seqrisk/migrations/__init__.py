@@ -10,7 +10,9 @@ from seqrisk.migrations import estimators
 
 _STEPS: dict[tuple[str, int], Callable[[Archive], Archive]] = {
     ("seqrisk model", 1): lambda archive: archive,  # Version 2 only added kinds of model.
+    ("seqrisk model", 2): lambda old: Archive(old.header, estimators.with_head_context(old.arrays)),
     ("seqrisk-estimator", 1): estimators.version_1_to_2,
+    ("seqrisk-estimator", 2): estimators.version_2_to_3,
 }
 
 

@@ -1,13 +1,16 @@
 """Saved estimators. Only the judge's part has ever changed."""
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from importlib.resources import files
 from typing import Any, cast
 
 import numpy as np
 
 from seqrisk._base.archive import Archive
 from seqrisk._base.types import Floats
+from seqrisk.corpus.schemes import is_entity_tagset
 
 _WINDOW_ARRAYS = {  # Where version 1 named each of the window tagger's arrays.
     "lexicon.keys": ("lexicon", "tally", "keys"),
@@ -22,6 +25,8 @@ _WINDOW_ARRAYS = {  # Where version 1 named each of the window tagger's arrays.
     "contexts.indptr": ("usage", "contexts", "rows", "csr", 2),
 }
 _PROFILE = ("sentences", "tokens", "unknown", "words", "familiar", "capitalised", "glued")
+# The benchmark's median for the taggers of each setting of version 2.
+_INDEPENDENCE = {"peer": 0.2, "student": 0.2, "stronger": 0.5, "pretrained": 0.7, "bare": 0.7}
 _SAVE_AGAIN = {
     "code": "old-estimator",
     "message": "This estimator was saved by seqrisk 0.1, without what the judge expected on dev, "
@@ -55,6 +60,7 @@ def version_1_to_2(archive: Archive) -> Archive:
             "members": [{"kind": "window", "weight": 1, "state": member.header}],
         },
         "setting": "no labels" if old["tier"] == "none" else "no dev",
+        "learned": had_dev and is_peer,  # Version 2 had no such key, but the next step reads it.
         "pool_weights": [0.5, 0.5],
         "profile": profile,
         "score": {},
@@ -97,3 +103,58 @@ def _window_tagger(
         arrays |= {f"network{n}.{part}": layer for part, layer in layers.items()}
     header = {"tags": learned, "networks": len(saved["networks"]), "word_dropout": saved["blind"]}
     return Archive(header, arrays)
+
+
+def version_2_to_3(archive: Archive) -> Archive:
+    """Replace the name of a setting by what it says of the tagger, and add the formula.
+
+    Rates that were not counted on dev are left out, and so count as unchanged.
+    """
+    if archive.header["kind"] != "judge":
+        return archive
+    old, arrays = archive.header["state"], with_head_context(archive.arrays)
+    kinds, dev = {member["kind"] for member in old["panel"]["members"]}, None
+    codes = {caveat["code"] for caveat in old["caveats"]}
+    if expected := old["expected"]:
+        losses = (expected[key] for key in ("judge_loss", "pool_loss"))
+        dev = {
+            "score": old["score"],
+            "variances": old["variances"],
+            "counted": _counts(old["counted"]),
+            "expected": [_counts(expected[model]) for model in ("judge", "pool", "tagger")],
+            "losses": [loss / expected["tokens"] for loss in losses if loss is not None],
+            "rates": {"clear": arrays["clear"].reshape(2, -1).sum(axis=1).tolist()},
+            "independence": _INDEPENDENCE[old["setting"]],
+        }
+    facts = {
+        "train": not codes & {"no-train", "no-labels"},
+        "encoder": "encoder" in kinds,
+        "judges": "external" in kinds,
+        "learned": old.get("learned", False),
+        "student": old["setting"] == "student",
+    }
+    formulas = json.loads(files("seqrisk").joinpath("judge", "formula.json").read_bytes())
+    task = "entities" if is_entity_tagset(old["tags"]) else "tags"
+    kept = ("tags", "unlabelled_tags", "panel", "pool_weights", "profile")
+    state = {key: old[key] for key in kept} | {
+        "facts": facts,
+        "dev": dev,
+        "formula": formulas[task]["dev" if dev else "no dev"],
+        "caveats": [c for c in old["caveats"] if c["code"] not in ("many-tags", "tags-only")],
+    }
+    return Archive({**archive.header, "state": state}, arrays)
+
+
+def with_head_context(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """Give each encoder's head the context layer that it lacks, with weights that add nothing."""
+    added: dict[str, Any] = {}
+    for name in arrays:
+        if name.endswith(".hidden_bias"):
+            member, units = name.removesuffix("hidden_bias"), len(arrays[name])
+            added[f"{member}context"] = np.zeros((3 * units, units), np.float32)
+            added[f"{member}context_bias"] = np.zeros(units, np.float32)
+    return added | dict(arrays)
+
+
+def _counts(stored: Mapping[str, float]) -> list[float]:
+    return [stored[key] for key in ("tokens", "correct", "predicted", "right", "gold", "found")]

@@ -43,6 +43,14 @@ class MappedTagger(Tagger):
     def lineage(self) -> Mapping[str, Any]:
         return self.inner.lineage
 
+    @property
+    def is_costly(self) -> bool:
+        return self.inner.is_costly
+
+    @property
+    def is_stored(self) -> bool:
+        return self.inner.is_stored
+
     def has_fingerprint(self, saved: str) -> bool:
         return self.inner.has_fingerprint(saved)
 

@@ -70,8 +70,12 @@ class Tagger(ABC):
         @property
         def lineage(self) -> Mapping[str, Any]:
             """JSON values that record how an adapted model was made; empty for any other."""
+
+        @property
+        def component(self) -> str:
+            """Its name in the pipeline that it is part of, if any."""
     else:
-        lineage = MappingProxyType({})
+        lineage, component = MappingProxyType({}), ""
 
     @abstractmethod
     def run(self, batch: Corpus) -> Tagging: ...
@@ -104,6 +108,11 @@ class Tagger(ABC):
     @property
     def is_costly(self) -> bool:
         """Whether a call may cost money, so that it is run on no more text than it must be."""
+        return False
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it only looks up output that was made elsewhere."""
         return False
 
     @property
@@ -163,6 +172,10 @@ class Member(Tagger):
 
     @abstractmethod
     def to_archive(self) -> Archive: ...
+
+    def beside(self, tagger: Tagger) -> "Member":
+        """If it reads the layers of the tagger that it judges, find them again after storage."""
+        return self
 
     def with_target_counts(self, text: Corpus) -> "Member":
         """If it learns from unlabelled text, let it read this one in place of any earlier one."""

@@ -66,7 +66,7 @@ def test_a_student_is_judged_on_fresh_text_or_on_what_was_kept_back_from_it():
     result = seqrisk.estimate(judged(), fresh, **options)
     codes = {warning.code for warning in result.warnings}
     assert (result.tokens, codes & {"student", "own-teacher"}) == (fresh.n_tokens, {"student"})
-    assert result.diagnostics["setting"] == "student"
+    assert result.diagnostics["signals"]["student"]
 
     with pytest.warns(UserWarning, match="kept back"):
         result = seqrisk.estimate(judged(), NEW, **options)

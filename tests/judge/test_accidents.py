@@ -1,5 +1,6 @@
 """No confident wrong number: after an accident the estimate is close, or it is flagged."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from benchmarks import accidents
 from benchmarks.accidents import BREAKS, GRAVE, Changed
 from seqrisk._base.arrays import Groups
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.judge.formula import LEVELS, PLAIN, Formula, Side, Spread
 from seqrisk.judge.repeats import Repeats
 from tests.judge import domains
 from tests.judge.test_estimates import fitted, result_of, setting
@@ -98,7 +100,10 @@ def test_copies_of_a_text_narrow_no_interval():
     evidence, new = setting()
     once = Corpus.from_sentences(sorted(set(map(tuple, new)))[::4])
     copied, other = Corpus.join([once] * 4), Corpus.from_sentences(sorted(set(map(tuple, new))))
-    metrics = [result_of(fitted(), evidence, t).metrics["accuracy"] for t in (once, copied, other)]
+    exact = dict.fromkeys(PLAIN.spreads, Spread(*[Side({}, (0,) * len(LEVELS))] * 2))
+    known = replace(fitted().calibration, dev=None)  # Only the new text's sampling is left.
+    sampled = replace(fitted(), calibration=known, formula=Formula(PLAIN.values, exact))
+    metrics = [result_of(sampled, evidence, t).metrics["accuracy"] for t in (once, copied, other)]
     of_once, of_copied, of_other = (metric.high - metric.low for metric in metrics)
     assert of_copied == pytest.approx(of_once, rel=0.1)
     assert of_other < 0.85 * of_copied

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 
 import seqrisk
 from seqrisk import judge
@@ -18,7 +19,7 @@ from seqrisk.corpus.schemes import recode
 from seqrisk.corpus.text import Text
 from seqrisk.estimation.method import Evidence, Fitted
 from seqrisk.io.sources import as_labelled
-from seqrisk.judge.formula import correction
+from seqrisk.judge import formula
 from seqrisk.methods import auto
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.protocol import PlainTagging, Tagger
@@ -76,10 +77,10 @@ def test_it_sees_the_fall_that_dev_hides(entities):
     assert fall > 0.1
     assert abs(uncorrected_error(result, evidence, new)) < fall / 10
 
-    fitted_here = correction(entities, "peer").formulas[name].coefficients
-    narrow = np.exp(fitted_here.get("distance_squared", 0) * result.diagnostics["distance"] ** 2)
-    formula = dev * (result.diagnostics["uncorrected"] / dev) ** fitted_here["judge"] * narrow
-    assert result.metrics[name].value == pytest.approx(formula, rel=0.02)
+    signals, terms = result.diagnostics["signals"], formula.fitted(entities, True).values[name]
+    added = sum(c * np.prod([signals[s] for s in term.split("*")]) for term, c in terms.items())
+    linked = logit(result.diagnostics["uncorrected"]) + added
+    assert result.metrics[name].value == pytest.approx(expit(linked))
 
 
 @BOTH
@@ -144,8 +145,11 @@ def test_batches_add_up_to_the_whole():
         estimator.conclude(sum(parts[1:], parts[0]), 0.9),
         result_of(estimator, evidence, new),
     )
-    for name, metric in whole.metrics.items():
-        assert apart.metrics[name].value == pytest.approx(metric.value, rel=1e-4)
+    signals = [result.diagnostics["signals"] for result in (apart, whole)]
+    for found in signals:
+        del found["consistent"]  # Its pairs lie within a batch.
+    assert signals[0] == pytest.approx(signals[1], rel=1e-4)
+    assert apart.metrics["f1"].value == pytest.approx(whole.metrics["f1"].value, abs=0.03)
     assert apart.costly_words[0].count == whole.costly_words[0].count
 
 
@@ -193,15 +197,10 @@ def test_without_labelled_text_it_still_sees_erratic_tags():
     }
     evidence = replace(evidence, tagger=tagger, train=None, dev=None)
     result = result_of(judge.fit(evidence), evidence, new)
-    assert abs(error_of(result, evidence, new)) < 0.1 < 1 - truth_of(evidence, new).total().accuracy
+    metric, truth = result.metrics["accuracy"], truth_of(evidence, new).total().accuracy
+    assert metric.low <= truth <= metric.high
+    assert abs(metric.value - truth) < (1 - truth) * 2 / 3
     assert "no-labels" in codes(result)
-
-
-@pytest.mark.parametrize("hard", [False, True])
-def test_bare_tags_without_train_lower_the_trust(hard):
-    evidence, new = setting()
-    evidence = replace(evidence, tagger=Lookup(evidence.train, "NOUN", hard=hard), train=None)
-    assert ("tags-only" in codes(result_of(judge.fit(evidence), evidence, new))) == hard
 
 
 def test_a_dev_text_that_is_part_of_train_is_not_believed():
@@ -245,7 +244,6 @@ def test_a_tagger_that_stays_sure_of_itself_cannot_outvote_the_judge():
     tagger.known |= {word: tagger.guess for word in new.vocabulary if word not in tagger.known}
     evidence = replace(evidence, tagger=tagger, train=None)
     result = result_of(judge.fit(evidence), evidence, new)
-    assert result.diagnostics["setting"] == "pretrained"
     assert (
         abs(error_of(result, evidence, new)) < 0.06 < 1 - truth_of(evidence, new).total().accuracy
     )
@@ -295,9 +293,8 @@ def test_a_student_of_the_judge_is_not_trusted():
     evidence, new = setting()
     student = replace(evidence, tagger=Lookup(evidence.train, "NOUN", lineage={"teacher": "judge"}))
     result = result_of(judge.fit(student), student, new)
-    accuracy = result.metrics["accuracy"]
     assert (result.trust, "own-teacher" in codes(result)) == ("unreliable", True)
-    assert accuracy.value - accuracy.low > accuracy.high - accuracy.value + 0.05
+    assert result.shown() == {}
 
 
 @pytest.mark.parametrize(
@@ -384,7 +381,7 @@ def test_on_real_text(shared):
     assert "tokenization-differs" in codes(result_of(estimator, evidence, split_at_spaces))
 
 
-def test_many_tags_are_estimated_in_small_batches_with_a_warning(monkeypatch, tmp_path):
+def test_many_tags_are_estimated_in_small_batches(monkeypatch, tmp_path):
     def planted(sentences, seed, noise):
         """A word shows its tag, unless the noise gives it another's."""
         rng = np.random.default_rng(seed)
@@ -404,7 +401,6 @@ def test_many_tags_are_estimated_in_small_batches_with_a_warning(monkeypatch, tm
     result = seqrisk.estimate(model, new, train=train, dev=dev, save_estimator=path)
     truth = seqrisk.score(model, new).metrics["accuracy"].value
     assert result.metrics["accuracy"].value == pytest.approx(truth, abs=0.04)
-    assert "many-tags" in [warning.code for warning in result.warnings]
     on_dev = seqrisk.score(model, dev).metrics
     assert result.dev == pytest.approx({name: metric.value for name, metric in on_dev.items()})
     with monkeypatch.context() as patch:

@@ -64,7 +64,7 @@ def test_without_labels_a_better_tagger_shows_the_errors_and_corrects_them(entit
     evidence, new = setting(entities)
     judges = {"expert": expert(entities, scheme)}
     alone, helped = (estimate(entities, (), judges=j).diagnostics for j in (None, judges))
-    assert helped["setting"] == "second opinion"
+    assert helped["signals"]["judges"]
     errors = [abs(found["uncorrected"] - truth(entities)) for found in (alone, helped)]
     assert errors[1] < errors[0] / 2
     corrected = seqrisk.tag(evidence.tagger, new.without_tags(), judges=judges, correct=True)

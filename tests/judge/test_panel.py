@@ -76,3 +76,11 @@ def test_members_that_read_are_given_the_text():
     panel = Panel(("A", "B"), [Reading(A=0.9, B=0.1), Constant(A=0.6, B=0.4)], [1, 1])
     assert panel.predict_proba(text)[0].argmax() == 0
     assert panel.with_target_counts(text).predict_proba(text)[0].argmax() == 1
+
+
+def test_a_bare_tagger_among_hundreds_of_tags_gets_the_weight_of_its_accuracy():
+    rng, n_tags = np.random.default_rng(0), 400
+    gold = rng.integers(n_tags, size=2000)
+    best = np.where(rng.random(len(gold)) < 0.9, gold, (gold + 1) % n_tags)
+    [weight] = fit_weights([np.log(np.eye(n_tags)[best] + 0.5)], gold)
+    assert 3**weight / (3**weight + n_tags - 1) == pytest.approx(0.9, abs=0.04)

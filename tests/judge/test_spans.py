@@ -24,6 +24,10 @@ def test_entity_probabilities_match_enumeration():
     assert found == pytest.approx(list(truth.values()), abs=1e-6)
     assert coverage.starts.sum() == pytest.approx(sum(truth.values()))
 
+    marked = Entities(np.array([0, 1]), np.array([1, 3]), np.zeros(2, int), ("X",))
+    within = sum(share for (_, stop, _), share in truth.items() if stop <= 3)
+    assert (coverage.starts * coverage.covered_by(marked)).sum() == pytest.approx(within, abs=0.02)
+
 
 @pytest.mark.parametrize("scheme", ["bio", "bioes", "bilou"])
 def test_decoded_tags_are_well_formed(scheme):

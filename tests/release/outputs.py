@@ -11,7 +11,6 @@ from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
-import numba
 import numpy as np
 from click.testing import CliRunner
 
@@ -94,14 +93,6 @@ def output_of(command):
     return _shortened(found)
 
 
-def arithmetic():
-    """Name what decides rounding, which the training of a network amplifies."""
-    from llvmlite.binding import get_host_cpu_name
-
-    processor = numba.config.CPU_NAME or get_host_cpu_name()
-    return f"{processor}, numba {numba.__version__}, numpy {np.__version__}\n"
-
-
 def _shortened(value):
     if isinstance(value, dict):
         return {key: _shortened(inner) for key, inner in value.items() if key != "version"}
@@ -154,7 +145,6 @@ def record(folder):
         _answer_the_request()
         outputs |= {name: output_of(command) for name, command in READING.items()}
         Path("out.model").unlink()
-        Path("arithmetic.txt").write_text(arithmetic())
         lines = (f"{json.dumps(name)}: {json.dumps(found)}" for name, found in outputs.items())
         Path("outputs.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

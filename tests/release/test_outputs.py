@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.release.outputs import READING, STORING, arithmetic, output_of
+from tests.release.outputs import READING, STORING, output_of
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "release-0.2.0"
 RECORDED = json.loads((RELEASE / "outputs.json").read_text())
-# These commands train a judge, so their figures are exact only with the same arithmetic.
-TRAINING = ("judge", "adapt", "sample", "labels", "compare", "tag-correct")
+JUDGED = ("judge", "saved-judge", "sample", "labels", "compare", "tag-correct")
+EXACT = {"schema", "method", "tokens", "level", "interval", "dev", "composition", "provenance"}
 
 
 def differences(now, then, path=""):
@@ -24,6 +24,18 @@ def differences(now, then, path=""):
             yield from differences(*pair, f"{path}[{n}]")
     elif now != (pytest.approx(then, rel=1e-5, abs=2e-6) if isinstance(then, float) else then):
         yield f"{path}: {now!r}, not {then!r}"
+
+
+def assert_agrees(now, then):
+    """The formula is another, so the two intervals need only overlap."""
+    assert now.keys() >= then.keys() - {"changes"}
+    for key in then.keys() & EXACT:
+        assert list(differences(now[key], then[key])) == []
+    for name, old in then.get("metrics", {}).items():
+        new = now["metrics"][name]
+        assert max(new["low"], old["low"]) <= min(new["high"], old["high"]), name
+    for pair in zip(now.get("ranking", ()), then.get("ranking", ()), strict=True):
+        assert_agrees(*pair)
 
 
 @pytest.mark.parametrize("name", RECORDED)
@@ -39,14 +51,12 @@ def test_a_command_gives_the_released_output(name, tmp_path, monkeypatch):
         assert now["printed"].keys() >= then["printed"].keys()
         outcome = {key: then["printed"][key] for key in ("schema", "method", "tokens", "labels")}
         then = {"exit": then["exit"], "printed": outcome}
-    if "labels" in name:  # The reason now counts the labelled entities.
-        for result in then["printed"], *then["printed"].get("ranking", ()):
-            result.pop("reason", None)
-    if name.startswith(TRAINING) and arithmetic() != (RELEASE / "arithmetic.txt").read_text():
-        assert now["printed"].keys() >= then["printed"].keys()
-        for metric, bounds in then["printed"].get("metrics", {}).items():
-            assert now["printed"]["metrics"][metric] == pytest.approx(bounds, abs=0.02)
-        return
-    assert list(differences(now, then)) == []
-    if name == "sample":
-        assert Path("request.csv").read_bytes() == (RELEASE / "request.csv").read_bytes()
+    if name.startswith(JUDGED):
+        assert now["exit"] == then["exit"]
+        assert_agrees(now["printed"], then["printed"])
+    else:
+        assert list(differences(now, then)) == []
+    if name.startswith("saved-judge"):  # The stored panel itself says just what it did.
+        for key in "weights", "members", "differing":
+            found = (result["printed"]["diagnostics"][key] for result in (now, then))
+            assert next(found) == pytest.approx(next(found), abs=1e-3)

@@ -50,7 +50,7 @@ def test_a_stored_history_serves_a_gate_on_change(tmp_path, name, changed):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_estimator_of_each_version_opens_and_estimates(method, version):
     text = toy.corpus(500, seed=9)
     result = seqrisk.estimate(MODEL, text, estimator=FOLDER / f"{method}-v{version}.estimator")

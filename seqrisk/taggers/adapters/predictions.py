@@ -108,6 +108,10 @@ class Predictions(Tagger):
     doubts: Mapping[Summary, str] = field(default_factory=dict)  # Labels that must not be these.
 
     @property
+    def is_stored(self) -> bool:
+        return True
+
+    @property
     def advice(self) -> str:
         return f"For the predictions' column there is {option('prediction_column')}."
 

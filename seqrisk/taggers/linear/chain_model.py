@@ -20,7 +20,7 @@ from seqrisk.io.sources import Source, as_labelled, open_text
 from seqrisk.taggers.protocol import ChainTagging, Tagger, Tagging
 
 MODEL_FORMAT = "seqrisk model"
-MODEL_VERSION = 2
+MODEL_VERSION = 3
 MAX_TAGS = 2_000
 
 

@@ -352,3 +352,15 @@ def test_other_families_run_from_sharded_weights_or_are_refused_by_name(library,
     assert vectors.shape == (text.n_tokens, 3 * 16)
     if own:
         np.testing.assert_allclose(vectors, own.encode(text), atol=0.1)
+
+
+@pytest.mark.slow
+def test_its_own_layers_judge_it_by_default_and_a_saved_estimator_finds_them(library, tmp_path):
+    tagger, path = TransformersTagger(*tiny(library, "Bert", layers=4)), tmp_path / "estimator"
+    train, new = toy.corpus(60), toy.corpus(80).without_tags()
+    tags = np.arange(train.n_tokens) % 2
+    given = {"dev": train.with_tags(("O", "B-LOC"), tags), "method": "judge"}
+    result = seqrisk.estimate(tagger, new, save_estimator=path, **given)
+    assert result.diagnostics["encoder"] == "the tagger's own layers"
+    assert seqrisk.estimate(tagger, new, estimator=path).metrics == result.metrics
+    assert seqrisk.estimate(tagger, new, encoder="none", **given).diagnostics["encoder"] is None
