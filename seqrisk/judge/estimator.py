@@ -32,6 +32,7 @@ from seqrisk.judge.statistics import Dissent, Judgement, Statistics, cross_entro
 from seqrisk.taggers.protocol import Tagging, is_bare
 
 READ_TOKENS = 100_000  # Of the new text, before any batch is judged.
+_TELLING_SENTENCES = 20  # A shorter slice may be odd throughout, such as all in title case.
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +142,9 @@ class JudgeEstimator(Estimator[Statistics]):
 
     def _estimate(self, total: Statistics, among: int = 1) -> tuple[Estimate, Caveat | None]:
         """A broken tagger is like none that the formula was fitted on, and has no say."""
-        broken = self._limits.breakage(total.clear, total.counts("judge"), among)
+        broken = None
+        if among == 1 or total.profile.sentences >= _TELLING_SENTENCES:
+            broken = self._limits.breakage(total.clear, total.counts("judge"), among)
         return Estimate.of(self.signals(total), PLAIN if broken else self.formula), broken
 
     @cached_property

@@ -174,7 +174,7 @@ def test_no_slice_of_a_sound_tagger_is_called_broken_but_a_broken_one_is():
         return [row.name for row in result.slices if "tagger-broken" in row.warnings]
 
     assert broken() == []
-    for key in new.keys[400:].tolist():
+    for key in [*new.keys[:4].tolist(), *new.keys[400:].tolist()]:  # Part 0 is too short.
         tagger.answers[key] = np.ones_like(tagger.answers[key])
     assert broken() == ["100"]
 
