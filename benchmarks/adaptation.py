@@ -46,6 +46,7 @@ METHODS = {
     "no-train": {"train": None},
     "encoder-no-train": {"train": None, "encoder": "auto"},
     "neither": {"train": None, "dev": None},
+    "tagger": {"train": None, "dev": None, "method": "auto"},  # It then teaches a new model itself.
 }
 
 
@@ -223,11 +224,11 @@ def print_forecasts(found: list[Trial]) -> None:
     """Fit the factors of `adaptation.forecast`. Errors are mean absolute, and in brackets mean."""
     groups = defaultdict(list)
     whole = {(t.shift, t.student, t.is_cut, t.method): t for t in found if t.share == 1}
-    for t in filter(lambda t: t.adapted and t.expected, found):
+    for t in filter(lambda t: t.expected, found):
         metric, missed = t.report["metric"], 100 * (1 - t.report["agreement"])
-        if "uncorrected" in t.report:
+        if "uncorrected" in t.report and t.adapted:
             groups["SLOPES", metric, t.report["into"]].append((t, t.report["uncorrected"], t.gain))
-        else:
+        elif t.adapted:
             groups["LOSS", metric, ""].append((t, missed, -t.gain))
         if t.share == 0.5 and (twice := whole.get((t.shift, t.student, t.is_cut, t.method))):
             groups["DOUBLING", metric, ""].append((t, missed, twice.gain - t.gain))

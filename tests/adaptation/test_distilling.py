@@ -50,7 +50,7 @@ def test_a_student_that_cannot_learn_its_teacher_says_so_first():
     report = seqrisk.adapt(noise, words, into="crf").report
     assert str(report).startswith("The new model is clearly worse than the tagger on this text.")
     assert report.agreement < 0.5
-    assert report.expected_gain < -0.2
+    assert report.expected_gain < -0.15
     assert report.better_into == "fast"
 
 

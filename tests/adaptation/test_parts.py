@@ -9,6 +9,7 @@ import pytest
 
 from seqrisk import CRF, HMM, Corpus
 from seqrisk.adaptation import loop, report, selection, teachers
+from seqrisk.adaptation.forecast import SLOPES
 from seqrisk.adaptation.soft_labels import SoftLabels
 from seqrisk.adaptation.targets import Progress, corrected, decided
 from seqrisk.adaptation.trainers import retraining
@@ -100,7 +101,7 @@ def scripted(monkeypatch):
 def test_training_stops_once_the_student_comes_no_closer_to_its_teacher(scripted):
     found, trained = scripted([2, 3, 2, 4])
     assert (found.adapted, trained) == (True, [2, 3, 2])
-    assert found.expected_gain == pytest.approx(2 * (0.9 - 0.1) / 5)
+    assert found.expected_gain == pytest.approx(SLOPES["accuracy", "same"] * 2 * (0.9 - 0.1) / 5)
 
 
 def test_a_student_that_comes_no_closer_is_turned_down(scripted):
