@@ -54,6 +54,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def print_tables(found: list[Outcome], unseen_kind: list[Outcome]) -> None:
     for task, title in TASKS.items():
         own, unseen = (_where(each, lambda c, t=task: c.task == t) for each in (found, unseen_kind))
+        if not own:
+            continue
         header = ["Dev's score", "ATC", "Judge", "Kind left out", "With an encoder", "Dev alone"]
         print_table([title, *header], _errors(own, unseen))
         print_table([f"{title}, with dev", *_INTERVALS], _by_kind(_where(own, lambda c: c.has_dev)))
@@ -75,7 +77,8 @@ def _kinds(found: list[Outcome]) -> Iterator[tuple[str, list[Outcome]]]:
             yield group, own
     if many := _where(found, lambda case: case.signals.shared["tags"] > 1.7):
         yield "any, with over 90 tags", many
-    yield "All", found
+    if found:
+        yield "All", found
 
 
 def _errors(found: list[Outcome], unseen_kind: list[Outcome]) -> Iterator[list[str]]:

@@ -100,13 +100,14 @@ class Limits:
         entity = roles(entity_tags(tags)).type[:-1] >= 0
         outside, inside = counted & ~entity, counted & entity
         limit = _OUTSIDE_LIMIT if entity.any() else _TAGS_LIMIT
+        usual = min(_wrong(on_dev, outside), _MOST_EXCUSED)
         right = 1 - on_dev[1] / np.maximum(on_dev[0], 1)
         return cls(
             tags,
             outside,
             inside,
-            _allowed(min(_wrong(on_dev, outside), _MOST_EXCUSED), limit),
-            _allowed(_wrong(on_dev, inside), _ENTITIES_LIMIT),
+            usual + limit + min(usual, limit),  # One that slips on dev too varies more.
+            _wrong(on_dev, inside) + _ENTITIES_LIMIT,
             np.where(outside, 1 - _ONE_TAG_LIMIT * right, 1),
         )
 
@@ -145,11 +146,6 @@ class Limits:
             f"of the entities that are beyond doubt, it gets {late:.0%} wrong in the later half of "
             f"a sentence and {early:.0%} in the earlier, as if its input were cut short"
         )
-
-
-def _allowed(on_dev: float, limit: float) -> float:
-    """A tagger that slips on clear cases at home varies more in them, by up to twice the limit."""
-    return on_dev + limit + min(on_dev, limit)
 
 
 def _wrong(by_tag: Ints, group: Bools) -> float:

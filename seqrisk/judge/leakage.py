@@ -20,7 +20,7 @@ from seqrisk.estimation.posterior import best_valid_tags
 from seqrisk.estimation.sampling import metric_names
 from seqrisk.taggers.protocol import Tagger
 
-_NEAR_PERFECT = {"f1": 0.02, "accuracy": 0.01}  # Annotators differ by more.
+_NEAR_PERFECT = {"f1": 0.03, "accuracy": 0.01}  # Annotators differ by more.
 # Its errors, as a share of the judge's.
 _AHEAD, _WELL_AHEAD, _FAR_AHEAD, _OUT_OF_SIGHT = 0.8, 0.6, 0.3, 0.15
 _TIMID = 0.55  # Its errors, as a share of those that it foretells.
