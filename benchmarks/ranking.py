@@ -57,10 +57,11 @@ def outcomes(source, taggers: dict, encoder: str | None) -> Iterator[list[float]
             for name, t in taggers.items()
         }
         on_dev = max(truth, key=lambda name: ranking.results[name].dev[ranking.metric])
-        lost, lost_by_dev = (max(truth.values()) - truth[n] for n in (ranking.best, on_dev))
+        first = next(iter(ranking.results))  # Even where it is not named the best.
+        lost, lost_by_dev = (max(truth.values()) - truth[n] for n in (first, on_dev))
         gaps = ranking.behind.items()
-        covered = [gap.low <= truth[ranking.best] - truth[name] <= gap.high for name, gap in gaps]
-        stated = ranking.probability_best[ranking.best]
+        covered = [gap.low <= truth[first] - truth[name] <= gap.high for name, gap in gaps]
+        stated = ranking.probability_best[first]
         yield [lost == 0, stated, lost, np.mean(covered), lost_by_dev == 0, lost_by_dev]
 
 
