@@ -15,6 +15,7 @@ from seqrisk.judge.shift import FEW_TOKENS
 
 _USUAL_LEVEL = 0.9
 _SAYS_NOTHING = {"accuracy": 0.3, "f1": 0.7}  # The width of an interval at that level.
+_TELLING_TRIALS = 100
 _FEW_LABELS = 1000  # Tokens.
 _FEW_ENTITIES, _RARE_ENTITIES = 30, 0.15  # The second against the labelled text's rate.
 _LARGE_FALL = {"accuracy": 0.12, "f1": 0.3}
@@ -41,11 +42,6 @@ _SECOND_OPINION = Caveat(
     "no-labels",
     "Without labelled text, mistakes that the tagger shares with its judges go unseen, and theirs "
     "count against it. Give labelled old text as training and dev text.",
-)
-NOTHING_RIGHT = Caveat(
-    "no-dev",
-    "The tagger gets next to nothing right on the dev text, which therefore cannot calibrate the "
-    "estimate. Check that both use the same tags, or give more dev text.",
 )
 WEAK_JUDGE = Caveat(
     "weak-judge",
@@ -74,6 +70,16 @@ def evidence_caveats(labelled: Labelled, has_judges: bool) -> Iterator[Caveat]:
         if text is not None and text.n_tokens < _FEW_LABELS:
             message = f"The {name} text has only {text.n_tokens:,} tokens; give several thousand."
             yield Caveat(f"small-{code}", message)
+
+
+def nothing_right(trials: float) -> Caveat:
+    """On a tiny dev text that means little. On any other, the formula without dev would flatter."""
+    return Caveat(
+        "no-dev",
+        "The tagger gets next to nothing right on the dev text, which therefore cannot calibrate "
+        "the estimate. Check that both use the same tags, or give more dev text.",
+        "unreliable" if trials >= _TELLING_TRIALS else "caution",
+    )
 
 
 def dev_seen(tagger: Showing, judge: Showing) -> Caveat:

@@ -130,9 +130,9 @@ def _as_given(
 
     sums, (first, tagging) = evidence.dev_sums, next(evidence.dev_batches())
     assert sums is not None
-    if (sums.counts.right if is_entity_tagset(judge.tags) else sums.counts.correct) < _LEAST_RIGHT:
-        return _warned(estimator, caveats.NOTHING_RIGHT)
     rows, own = slice(first.n_tokens), _showing(evidence, first, tagging)
+    if (sums.counts.right if own.metric == "f1" else sums.counts.correct) < _LEAST_RIGHT:
+        return _warned(estimator, caveats.nothing_right(own.trials))
     rival = Showing.of_posterior(first, judge.tags, judged[rows], evidence.conventions)
     if own.betrays_training(rival, is_named_train):
         return _having_learned(_warned(estimator, caveats.dev_seen(own, rival)))

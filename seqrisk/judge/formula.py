@@ -140,7 +140,7 @@ def total(terms: Terms, signals: Values) -> float:
 
 
 def product(term: str, signals: Values) -> float:
-    return math.prod(signals[name] for name in term.split("*"))
+    return signals[term] if term in signals else math.prod(signals[s] for s in term.split("*"))
 
 
 def unlink(quantity: str, linked: float) -> float:

@@ -188,3 +188,9 @@ def test_symbols_are_not_listed_as_costly_words_or_missed_entities():
     assert result.costly_words
     assert "*" not in [cost.word for cost in result.costly_words]
     assert ["*"] not in [list(d.words[d.start : d.end]) for d in result.likely_missed]
+
+
+def test_a_tagger_that_finds_next_to_nothing_on_dev_gets_no_figure():
+    train, dev, _ = texts()
+    result, _ = estimated(Extractor(0.2, 0.995, 0.2), train=train, dev=dev)
+    assert {w.code: w.trust for w in result.warnings}["no-dev"] == "unreliable"
