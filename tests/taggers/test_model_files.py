@@ -16,6 +16,7 @@ import seqrisk
 from seqrisk import InputError
 from seqrisk._base import archive
 from seqrisk._base.archive import Archive, write_archive
+from seqrisk.taggers.linear.chain_model import MODEL_VERSION
 from tests import toy
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "models"
@@ -51,7 +52,7 @@ def test_opening_a_model_imports_nothing_that_it_names(tmp_path):
 @pytest.mark.parametrize(
     ("header", "scale", "message"),
     [
-        ({"version": 3}, 1, "upgrade seqrisk"),
+        ({"version": MODEL_VERSION + 1}, 1, "upgrade seqrisk"),
         ({"format": "seqrisk estimator"}, 1, "expected a seqrisk model"),
         ({"kind": "forest"}, 1, "damaged"),
         ({"tags": ["A"]}, 1, "shape"),
@@ -109,7 +110,7 @@ def test_sparse_weights_are_the_same_model(name, tmp_path):
 
 def test_a_stored_crf_of_format_2_tags_as_it_did():
     model = seqrisk.load(FIXTURES / "sparse-crf-v2.seqrisk")
-    assert model.to_archive().header["version"] == 2
+    assert model.to_archive().header["version"] == MODEL_VERSION
     assert model.predict([["w7", "w8", "w9", "w10"]]) == [["W7", "W8", "W9", "W10"]]
 
 
