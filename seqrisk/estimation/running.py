@@ -18,7 +18,7 @@ from seqrisk._base.errors import InputError
 from seqrisk._base.types import Ints
 from seqrisk.corpus.alignment import not_in_text, uncut
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.corpus.document import SentenceSpans
+from seqrisk.corpus.document import Span
 from seqrisk.corpus.metrics import Counts
 from seqrisk.corpus.schemes import entities, is_entity_tagset
 from seqrisk.corpus.text import Text
@@ -86,18 +86,23 @@ def _measure(
 ) -> tuple[Measured, Iterable[tuple[str, Measured]]]:
     """Tag a batch, and measure it and each of its slices."""
     tagging = tagger.run(batch)
+    spans = list(zip(batch.offsets.tolist(), tagging.document_spans or (), strict=False))
     batch = uncut(batch, tagging.document_spans)
     names, groups = slicing.groups(batch) if slicing else ([], None)
     whole, parts = estimator.measure(batch, tagging, groups)
-    census = partial(_census, batch, tagger.tags, tagging.best, tagging.document_spans)
+    census = partial(_census, batch, tagger.tags, tagging.best, spans)
     [total] = map(Measured, [whole], *census(Groups.of(batch.offsets)))
     return total, zip(names, map(Measured, parts, *census(groups)), strict=True) if groups else ()
 
 
 def _census(
-    batch: Corpus, tags: Sequence[str], best: Ints, spans: SentenceSpans | None, groups: Groups
+    batch: Corpus,
+    tags: Sequence[str],
+    best: Ints,
+    spans: Iterable[tuple[int, Sequence[Span]]],
+    groups: Groups,
 ) -> tuple[list[Any], ...]:
-    """Return the other fields of `Measured` for each group."""
+    """Return the other fields of `Measured` for each group. Each row of spans has a token."""
     owners = groups.of_token
     if is_entity_tagset(tags):
         found = entities(tags, best, batch.offsets)
@@ -108,7 +113,8 @@ def _census(
         counters[cell // len(tags)][tags[cell % len(tags)]] = int(cells[cell])
     is_capital = np.array([word[0].isupper() for word in batch.vocabulary])
     placed, strings = ([Counter[str]() for _ in range(groups.count)] for _ in range(2))
-    for group, row in zip(groups.of_sentence.tolist(), spans, strict=False) if spans else ():
+    for token, row in spans:
+        group = groups.of_token[token]
         placed[group].update(span.label for span in row if span.is_in_text)
         strings[group].update(not_in_text([row]))
     return groups.sums(), groups.sums(None, is_capital[batch.word_ids]), counters, placed, strings

@@ -1,5 +1,6 @@
 """Taggers that are unlike the judge get a figure within its interval, or none at all."""
 
+import json
 from dataclasses import replace
 from functools import cache
 
@@ -194,3 +195,13 @@ def test_a_tagger_that_finds_next_to_nothing_on_dev_gets_no_figure():
     train, dev, _ = texts()
     result, _ = estimated(Extractor(0.2, 0.995, 0.2), train=train, dev=dev)
     assert {w.code: w.trust for w in result.warnings}["no-dev"] == "unreliable"
+
+
+def test_every_span_is_counted_where_some_run_across_sentences_or_share_a_word(tmp_path):
+    text = "We met Ann\nLee today.\nThen came BobEve at last.\nSo did Max."
+    names = ["Ann\nLee", "Bob", "Eve", "Max"]
+    spans = [{"start": text.index(n), "end": text.index(n) + len(n), "label": "PER"} for n in names]
+    path = tmp_path / "stored.jsonl"
+    path.write_text((json.dumps({"text": text, "spans": spans}) + "\n") * 30)
+    result = seqrisk.estimate(f"predictions:{path}", path, method="judge")
+    assert [(row.name, row.predicted) for row in result.per_type] == [("PER", 120)]
