@@ -36,7 +36,7 @@ from seqrisk.labelling.forecast import Forecaster
 from seqrisk.labelling.inference import Sample, correct_class
 from seqrisk.labelling.policy import risk
 from seqrisk.labelling.policy.calibration import scored_entities
-from seqrisk.labelling.policy.marker import Marker, frozen, inside
+from seqrisk.labelling.policy.marker import Marker, frozen
 from seqrisk.taggers.mapped import mapped
 from seqrisk.taggers.protocol import Tagger
 
@@ -105,7 +105,7 @@ def measured(name: str, evidence: Evidence, fitted: judge.JudgeEstimator, gold: 
     reading = Marker(tagger, frozen(fitted), conventions).read(text)
     forecast, tagged = (
         Forecaster(tagger, fitted, conventions)(text),
-        inside(reading.spans, text.n_tokens),
+        reading.spans.inside(text.n_tokens),
     )
     compared, (types, by_type) = (
         compare(gold, tagger.tags, forecast.tagging.best),
@@ -234,7 +234,7 @@ def report_promises(
     entities, recall, marked = np.moveaxis(found, -1, 0)
     met, refused = 1 - np.mean(recall < target, axis=1), np.isnan(recall)
     cost = np.array([np.median(m[~np.isnan(m)]) if (m > 0).any() else np.nan for m in marked])
-    in_entities = [inside(case.gold, len(case.tagged)).mean() for case in cases]
+    in_entities = [case.gold.inside(len(case.tagged)).mean() for case in cases]
     print(
         f"{name:<52} met {met.mean():.1%}, worst {met.min():.1%}, {np.sum(met < 0.88)} under 88%; "
         f"refused {refused.mean():.1%}, "

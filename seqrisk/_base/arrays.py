@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from seqrisk._base.types import AnyFloats, Bools, Floats, Ints
+from seqrisk._base.types import AnyFloats, Bools, Floats, Floats32, Ints
 
 
 def offsets_from(lengths: Sequence[int] | Ints) -> Ints:
@@ -84,6 +84,11 @@ class Groups:
         """Return (G, width) how often each group has each column, given one for each token."""
         cells = self.of_token[tokens] * width + columns
         return np.bincount(cells, minlength=self.count * width).reshape(self.count, width)
+
+
+def dropout_factors(shape: tuple[int, int], share: float, rng: np.random.Generator) -> Floats32:
+    """Return 0 for this share of the cells, and for the others what keeps the mean at 1."""
+    return ((rng.random(shape) >= share) / (1 - share)).astype(np.float32)
 
 
 def softmax(scores: AnyFloats) -> AnyFloats:

@@ -57,6 +57,11 @@ class Entities:
         """Return (E,) the sentence of each entity."""
         return np.searchsorted(offsets, self.start, side="right") - 1
 
+    def inside(self, n_tokens: int) -> Bools:
+        """Return (T,) which tokens lie in an entity."""
+        opened, closed = (np.bincount(at, minlength=n_tokens + 1) for at in (self.start, self.end))
+        return np.cumsum(opened - closed)[:-1] > 0
+
     def tolist(self) -> list[tuple[int, int, str]]:
         names = [self.types[i] for i in self.type.tolist()]
         return list(zip(self.start.tolist(), self.end.tolist(), names, strict=True))

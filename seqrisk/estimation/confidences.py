@@ -52,10 +52,7 @@ class Coverage:
 
     def covered_by(self, spans: Entities) -> Floats:
         """Return (T, types) P(an entity that starts here lies wholly within the spans)."""
-        edges = np.zeros(len(self.inside) + 1, int)
-        edges[spans.start] += 1
-        edges[spans.end] -= 1
-        is_within = edges.cumsum() > 0
+        is_within = spans.inside(len(self.inside) + 1)  # So a gap follows every span.
         rows, gaps = np.flatnonzero(is_within), np.flatnonzero(~is_within)
         logs, covered = self._running_on()[1], np.zeros_like(self.inside)
         covered[rows] = 1 - np.exp(logs[gaps[np.searchsorted(gaps, rows)]] - logs[rows])

@@ -14,7 +14,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import matched
 from seqrisk.corpus.schemes import Entities, entities
 from seqrisk.labelling.policy import risk, words
-from seqrisk.labelling.policy.marker import ALL_TYPES, Marker, Reading, Rule, inside
+from seqrisk.labelling.policy.marker import ALL_TYPES, Marker, Reading, Rule
 from seqrisk.labelling.policy.risk import Scored
 
 _TABLED = (0.8, 0.9, 0.95, 0.98, 0.99)
@@ -57,7 +57,7 @@ class Labelled:
             self.reading.words.features(rule.type),
         )
         return scored_entities(
-            features, inside(kept, len(features)), gold, self.offsets, self.weight
+            features, kept.inside(len(features)), gold, self.offsets, self.weight
         )
 
     def spans(self, rule: Rule, spans: Entities, score: Floats) -> tuple[Scored, Bools]:
@@ -74,7 +74,7 @@ def scored_entities(
 ) -> tuple[Floats, Scored]:
     """Return the coefficients, and for each entity the highest threshold that covers it."""
     free, scores = ~marked, np.full(len(marked) + 1, np.inf)
-    rows = features[free], inside(gold, len(marked))[free], sequence_of(offsets)[free]
+    rows = features[free], gold.inside(len(marked))[free], sequence_of(offsets)[free]
     coefficients, scores[:-1][free] = words.fit(*rows)
     lowest = np.minimum.reduceat(scores, np.column_stack([gold.start, gold.end]).ravel())[::2]
     return coefficients, Scored(lowest, gold.sentences(offsets), weight)

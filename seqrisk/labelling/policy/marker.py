@@ -87,15 +87,13 @@ class Marker:
             lexical = self.judge.judge.lexical
             seen[:] = lexical.lexicon.occurrences(lexical.spelling(batch).keys)
         sureness = pooled.probability(spans, output.conventions.match == "exact")
-        words = Words.of(
-            batch, pooled, forecast.own_coverage(), inside(spans, batch.n_tokens), seen
-        )
+        words = Words.of(batch, pooled, forecast.own_coverage(), spans.inside(batch.n_tokens), seen)
         return Reading(forecast, spans, sureness, words)
 
     def spans(self, reading: Reading) -> Entities:
         """Return the spans that are kept, and one for each run of added words of one type."""
         kept, offsets = reading.kept(self.rules), reading.forecast.output.offsets
-        is_free, pooled = ~inside(kept, offsets[-1]), reading.words.pooled
+        is_free, pooled = ~kept.inside(offsets[-1]), reading.words.pooled
         added = np.full(offsets[-1], -1)
         # Rules for one type come last, and so name the words that a rule for all types adds too.
         for rule in sorted(self.rules, key=lambda rule: rule.type != ALL_TYPES):
@@ -106,7 +104,7 @@ class Marker:
                     types = self._likeliest_types(pooled.types, pooled.inside, runs)
                 else:
                     types = np.full(len(runs), self.types.index(rule.type))
-                added[inside(runs, len(added))] = np.repeat(types, runs.end - runs.start)
+                added[runs.inside(len(added))] = np.repeat(types, runs.end - runs.start)
         new = _runs(added, offsets)
         own = np.array([self.types.index(t) if t in self.types else -1 for t in kept.types])
         columns = (kept.start, new.start), (kept.end, new.end), (own[kept.type], new.type)
@@ -135,12 +133,6 @@ def with_lexical(judge: JudgeEstimator, lexical: Member) -> JudgeEstimator:
     panel = judge.judge
     members = [lexical if m is panel.lexical else m for m in panel.members]
     return replace(judge, judge=replace(panel, members=members))
-
-
-def inside(spans: Entities, n_tokens: int) -> Bools:
-    """Return (T,) which tokens lie in a span."""
-    opened, closed = (np.bincount(at, minlength=n_tokens + 1) for at in (spans.start, spans.end))
-    return np.cumsum(opened - closed)[:-1] > 0
 
 
 def _runs(type: Ints, offsets: Ints) -> Entities:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from seqrisk._base.arrays import token_rows
+from seqrisk._base.arrays import dropout_factors, token_rows
 from seqrisk._base.types import Bools, Floats32, Ints
 from seqrisk.taggers.encoder.vector_cache import Halves
 from seqrisk.taggers.window._kernels import adam
@@ -58,8 +58,8 @@ class Head:
         for weights in head.hidden, head.context, head.output:
             weights[:] = rng.uniform(-1, 1, weights.shape) / len(weights) ** 0.5
         # Each step takes a run of these rows, which costs far less than drawing new masks.
-        inputs = scale * _dropout((4 * BATCH, len(mean)), _DROPPED_INPUTS, rng)
-        units = _dropout((4 * BATCH, UNITS), _DROPPED_UNITS, rng)
+        inputs = scale * dropout_factors((4 * BATCH, len(mean)), _DROPPED_INPUTS, rng)
+        units = dropout_factors((4 * BATCH, UNITS), _DROPPED_UNITS, rng)
         epochs = [
             token_rows(offsets, rng.permutation(len(offsets) - 1))
             for _ in range(-(-steps * BATCH // len(tags)))
@@ -143,7 +143,3 @@ def _windows(units: Floats32, continues: Bools) -> Floats32:
     before[1:] = units[:-1] * continues[1:, None]
     after[:-1] = units[1:] * continues[1:, None]
     return np.hstack([before, units, after])
-
-
-def _dropout(shape: tuple[int, int], share: float, rng: np.random.Generator) -> Floats32:
-    return ((rng.random(shape) >= share) / (1 - share)).astype(np.float32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqrisk._base.arrays import offsets_from, runs_of, token_rows
+from seqrisk._base.arrays import dropout_factors, offsets_from, runs_of, token_rows
 from seqrisk._base.progress import task
 from seqrisk._base.types import AnyFloats, Bools, Floats32, Ints
 from seqrisk.corpus.corpus import Corpus
@@ -62,7 +62,7 @@ class Augmenter:
         word = np.unique(self.spelling.words, return_inverse=True)[1]
         self.rarity = 4 / (3 + np.bincount(word[text.word_ids])[word].clip(1))
         self.is_name, self.names, self.first_name = _names(text, len(both.vocabulary))
-        self.factors = _factors((_MASKS, subwords.width), recipe.static_dropout, rng)
+        self.factors = dropout_factors((_MASKS, subwords.width), recipe.static_dropout, rng)
 
     def batch(self, sentences: Ints) -> Batch:
         recipe, rng = self.recipe, self.rng
@@ -107,7 +107,7 @@ def train(text: Corpus, subwords: Subwords, recipe: Recipe, rng: np.random.Gener
     """Learn `text.tagset`. The rates warm up, and fall to 0 over the last two thirds."""
     data = Augmenter(text, subwords, recipe, rng)
     network = Network.random(subwords.width, len(text.tagset), rng)
-    factors = _factors((_MASKS, UNITS), recipe.dropout, rng)
+    factors = dropout_factors((_MASKS, UNITS), recipe.dropout, rng)
     squares = np.full(len(network.embeddings), 1e-3, np.float32)
     averages: dict[str, Floats32] = {}
 
@@ -165,7 +165,3 @@ def _names(text: Corpus, n_words: int) -> tuple[Bools, Ints, Ints]:
     listed = is_name[words] & in_entity[tags]
     sizes = np.bincount(tags[listed], minlength=len(text.tagset))
     return is_name, words[listed][np.argsort(tags[listed], kind="stable")], offsets_from(sizes)
-
-
-def _factors(shape: tuple[int, int], dropout: float, rng: np.random.Generator) -> Floats32:
-    return ((rng.random(shape) >= dropout) / (1 - dropout)).astype(np.float32)
