@@ -83,7 +83,7 @@ class Case:
     @property
     def has_dev(self) -> bool:
         """Whether the judge took any text as dev, however that was named."""
-        return bool(self.signals.dev_variances)
+        return self.signals.has_dev
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -94,7 +94,7 @@ def dev_seen(tagger: Showing, judge: Showing) -> Caveat:
 def estimate_caveats(estimate: Estimate, headline: str) -> Iterator[Caveat]:
     """Yield the caveats that follow from the estimate and its interval."""
     metric, signals = estimate.interval(headline, _USUAL_LEVEL), estimate.signals
-    has_dev = bool(signals.dev_variances)
+    has_dev = signals.has_dev
     if not (has_dev or any(signals.shared[name] for name in ("probabilities", "runs", "judges"))):
         cause = "Bare tags do not show whether the tagger or the judge is wrong where they differ"
     elif metric.high - metric.low > _SAYS_NOTHING[headline]:
@@ -122,7 +122,7 @@ def _cure(estimate: Estimate) -> str:
     counts, signals = estimate.counts, estimate.signals
     if counts.tokens < FEW_TOKENS or ("f1" in signals.moves and counts.predicted < _FEW_ENTITIES):
         return "Measure more text together, or label a sample."
-    if not signals.dev_variances:
+    if not signals.has_dev:
         return "Give a dev text: a few thousand labelled tokens that it was not trained on."
     return "Label a sample." if signals.shared["encoder"] else "Add an encoder, or label a sample."
 

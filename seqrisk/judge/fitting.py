@@ -1,7 +1,8 @@
 """Convene a panel, and calibrate it for a tagger."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
+from itertools import chain
 from math import isfinite
 
 import msgspec
@@ -15,7 +16,7 @@ from seqrisk.corpus.text import tokens_for
 from seqrisk.estimation.confidences import Output
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat
-from seqrisk.estimation.sampling import metric_names
+from seqrisk.estimation.sampling import SentenceSums, metric_names
 from seqrisk.estimation.students import is_student, student_caveats
 from seqrisk.judge import caveats, formula
 from seqrisk.judge.breakage import unseen_dev
@@ -90,15 +91,15 @@ def _with_train_alone(evidence: Evidence, trainings: _Trainings, sample: Corpus)
     """A training text serves as dev, if the tagger can be run on it and has not learned it."""
     assert evidence.train is not None
     showing = _showing_on(evidence, thinned(evidence.train, _TESTED_TOKENS))
-    if showing and not showing.is_suspect:
+    has_learned = showing is not None and showing.is_suspect
+    if showing and not has_learned:
         as_dev = replace(evidence, train=None, dev=thinned(evidence.train, MOST_DEV_TOKENS))
         fitted = _as_given(as_dev, trainings, sample, is_named_train=True)
         if fitted.calibration.dev:
             return fitted
-        if not fitted.calibration.facts.learned:
-            showing = None
+        has_learned = fitted.calibration.facts.learned
     fitted = _as_given(evidence, trainings, sample)
-    return _having_learned(fitted) if showing else fitted
+    return _having_learned(fitted) if has_learned else fitted
 
 
 def _showing_on(evidence: Evidence, text: Corpus) -> Showing | None:
@@ -128,7 +129,7 @@ def _as_given(
     if labelled.dev is not evidence.dev:
         evidence = replace(evidence, dev=labelled.dev)
 
-    sums, (first, tagging) = evidence.dev_sums, next(evidence.dev_batches())
+    sums, (first, tagging) = evidence.dev_sums, next(batches := evidence.dev_batches())
     assert sums is not None
     rows, own = slice(first.n_tokens), _showing(evidence, first, tagging)
     if (sums.counts.right if own.metric == "f1" else sums.counts.correct) < _LEAST_RIGHT:
@@ -138,7 +139,7 @@ def _as_given(
         return _having_learned(_warned(estimator, caveats.dev_seen(own, rival)))
 
     lexical = reorder_columns(trained.on_dev[0][rows], trained.members[0].tags, judge.tags)
-    estimator = _calibrated(estimator, evidence, judged, lexical)
+    estimator = _calibrated(estimator, sums, chain([(first, tagging)], batches), judged, lexical)
     lead, weights = rival.errors - own.errors, estimator.calibration.weights
     if lead > 2 * sums.variance(own.metric) ** 0.5 and weights[1] > weights[0]:
         return estimator if judge.encoder else _warned(estimator, caveats.WEAK_JUDGE)
@@ -176,17 +177,20 @@ def _uncalibrated(
 
 
 def _calibrated(
-    estimator: JudgeEstimator, evidence: Evidence, judged: Floats32, lexical: Floats32
+    estimator: JudgeEstimator,
+    sums: SentenceSums,
+    batches: Iterator[tuple[Corpus, Tagging]],
+    judged: Floats32,
+    lexical: Floats32,
 ) -> JudgeEstimator:
     """Fit the weights on dev's first batch, and record on all what the estimate is compared with.
 
     Args:
         judged: (T, K) the judge's probabilities there; `lexical` are that member's on the batch.
     """
-    tags, known, sums = estimator.judge.tags, estimator.calibration, evidence.dev_sums
-    assert sums is not None
-    first, tagging = next(batches := evidence.dev_batches())
-    output = Output(tags, tagging.best, first.offsets, evidence.conventions)
+    tags, known = estimator.judge.tags, estimator.calibration
+    first, tagging = next(batches)
+    output = Output(tags, tagging.best, first.offsets, estimator.conventions)
     gold = first.tags_in(tags)
     apart = independence(tags, gold, tagging.best, lexical.argmax(axis=1))
     # A peer adds to the judge on dev, which is its home ground, and nothing on new text.

@@ -74,11 +74,9 @@ class Signals:
         moves = {name: _moves(name, expected, dev) for name in names}
         if math.isfinite(total.losses[0]):
             moves["log_loss"] = _loss_moves(total.losses / new.tokens, dev)
-        rates = {name: _rate(name, counts, dev) for name, counts in rates_of(total).items()}
         shared = {
             "constant": 1.0,
             **{name: float(getattr(known.facts, name)) for name in Facts.__struct_fields__},
-            **rates,
             "probabilities": float(total.scored > 0),
             "labelled": float(known.profile is not None),
             "tags": max(0.0, math.log(total.tags.shape[1] / _USUAL_TAGS)),
@@ -86,12 +84,17 @@ class Signals:
             "unknown": new.unknown / new.tokens if known.profile else 0.0,
         }
         if dev:
+            shared |= {name: _rate(name, counts, dev) for name, counts in rates_of(total).items()}
             shared["independence"] = dev.independence
             shared["erratic"] = dev.independence**8  # Near 1 only if hard cases are no harder.
             shared["outsider"] = float(not is_peer(known.facts, dev.independence))
             shared["weight"] = known.weights[1] / max(sum(known.weights), _EDGE)
         copies = total.repeats.design_effect(False), total.repeats.design_effect(True)
         return cls(moves, shared, expected[1], copies, _linked_variances(dev) if dev else {})
+
+    @property
+    def has_dev(self) -> bool:
+        return bool(self.dev_variances)
 
     def inputs(self, quantity: str) -> Values:
         """Return the values that a quantity's terms are made of.
@@ -100,7 +103,7 @@ class Signals:
         suits the usual ones would overshoot.
         """
         found = {**self.shared, **self.moves[quantity]}
-        if self.dev_variances:
+        if self.has_dev:
             for name in found.keys() & {*MODELS, *RATES, "clear"}:
                 found[name] = _MOST_MOVE * math.tanh(found[name] / _MOST_MOVE)
         return found
@@ -133,16 +136,15 @@ def rates_of(total: Statistics) -> dict[str, tuple[float, float]]:
 
 
 def _moves(name: str, expected: list[Counts], dev: OnDev | None) -> Values:
-    start, gap, moved = 0.0, 0.0, [link(name, quantity(name, counts)) for counts in expected]
+    start, moved = 0.0, [link(name, quantity(name, counts)) for counts in expected]
     if dev:
         counted = Counts(*dev.counted)
         shrunk = 1.0 if name == "balance" else _shrinkage(name, counted)
         before = (counted, *(Counts(*row) for row in dev.expected))
         start, *usual = (link(name, shrunk * quantity(name, counts)) for counts in before)
-        gap, moved = start - usual[0], [now - then for now, then in zip(moved, usual, strict=True)]
+        moved = [now - then for now, then in zip(moved, usual, strict=True)]
     judge, pool, tagger = moved
-    moves = {"judge": judge, "pool": pool - judge, "tagger": tagger - pool}
-    return {"start": start, "gap": gap, **moves}
+    return {"start": start, "judge": judge, "pool": pool - judge, "tagger": tagger - pool}
 
 
 def _loss_moves(losses: Floats, dev: OnDev | None) -> Values:
@@ -153,10 +155,8 @@ def _loss_moves(losses: Floats, dev: OnDev | None) -> Values:
     return {"start": start, "judge": judge, "pool": pool - judge, "tagger": 0.0}
 
 
-def _rate(name: str, now: tuple[float, float], dev: OnDev | None) -> float:
+def _rate(name: str, now: tuple[float, float], dev: OnDev) -> float:
     """Return the log odds that such a case is right, less those on dev."""
-    if dev is None:
-        return -link(name, (now[1] + 1) / (now[0] + 2))
     cases, wrong = dev.rates.get(name, (0, 0))
     if not cases:
         return 0.0
