@@ -74,6 +74,25 @@ def text_key(layout: Layout, sample: Sample) -> str | None:
 
 def span_key(layout: Layout, sample: Sample) -> str | None:
     """Where each row is one span beside its text, return the key of its type."""
+    return _span_key(layout, sample, _share_in)
+
+
+def refuse_misplaced_spans(layout: Layout, sample: Sample) -> None:
+    """Refuse rows of spans that miss their texts, which would otherwise pass for unlabelled."""
+    if layout.options.tags == "unread" or layout.tags in layout.layers:
+        return
+    if type := _span_key(layout, sample, _are_short_enough):
+        raise layout.error(
+            None,
+            f'each row seems to be a span of the type in "{type}", but most are not within their '
+            f'"{layout.text}"; give the text that they were found in, with offsets that count '
+            f'characters from its start. If these are no spans, rename or drop "{type}".',
+        )
+
+
+def _span_key(
+    layout: Layout, sample: Sample, fit: Callable[[str, Sequence[Mention] | None], float]
+) -> str | None:
     text = layout.chosen_text() or names.find(layout.names, names.TEXT)
     roles = spans.roles(tuple(key for key in layout.names if key != text))
     chosen = layout.options.prediction_column if layout.options.predicted else layout.options.column
@@ -84,7 +103,7 @@ def span_key(layout: Layout, sample: Sample) -> str | None:
     rows = list(islice((row for row in sample if row.get(type) not in EMPTY), _EXAMPLES))
     if not all(isinstance(row[type], str) and not spans.is_packed(row[type]) for row in rows):
         return None
-    fits = [_share_in(str(row.get(text)), _parsed([as_span(row, text, type)], "")) for row in rows]
+    fits = [fit(str(row.get(text)), _parsed([as_span(row, text, type)], "")) for row in rows]
     return type if 2 * sum(fits) > len(fits) else None
 
 
@@ -209,3 +228,8 @@ def _share_in(text: str, mentions: Sequence[Mention] | None) -> float:
         for start, end, _, quote, *_ in mentions or ()
     ]
     return sum(fits) / max(len(fits), 1)
+
+
+def _are_short_enough(text: str, mentions: Sequence[Mention] | None) -> bool:
+    """Tell misplaced spans from the times of a transcript, which are longer than their text."""
+    return any(mention.end - mention.start <= len(text) for mention in mentions or ())

@@ -57,6 +57,7 @@ def decide(layout: Layout, values: Values, index: Iterable[Any] | None = None) -
             read = partial(token_rows.read_table, blocks, token_rows.restored)
             return replace(token_rows.decide(layout, body), blocks=read)
     layout = keys.decide(layout, sample, first[0][0] if layout.format != "csv" else 0)
+    keys.refuse_misplaced_spans(layout, sample)
     seen = frozenset(key for row in sample for key in row if row[key] not in keys.EMPTY)
     return replace(layout, seen=seen, blocks=lambda layout: Parser(layout).corpora(rows, index))
 

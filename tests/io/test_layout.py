@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -175,6 +176,23 @@ def test_rows_of_spans_may_have_a_predicted_type_too(save):
     with pytest.raises(InputError, match="`prediction_column`"):
         self_scored(path)
     assert self_scored(path, prediction_column="pred") == 1 / 2
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "text,start,end,label\nIn Oslo,103,107,LOC\nTo Rome,203,207,LOC\nAt Bonn,3,7,LOC\n",
+        "text,start,end,label\nIn Oslo,7,3,LOC\nTo Rome,7,3,LOC\n",
+        "text,entity,label\nIn Oslo,Paris,LOC\nTo Rome,Bern,LOC\n",
+    ],
+)
+def test_rows_of_spans_that_miss_their_texts_do_not_pass_for_unlabelled(save, rows):
+    path = save("a.csv", rows)
+    for source in path, pd.read_csv(path):
+        for reader in read, as_labelled, partial(read, column="label"):
+            with pytest.raises(InputError, match='most are not within their "text"'):
+                reader(source)
+    assert list(next(open_text(path).batches()))[:2] == [["In", "Oslo"], ["To", "Rome"]]
 
 
 def test_times_beside_a_text_are_no_spans():
