@@ -41,13 +41,14 @@ class Forecast:
         sure, counted, first = self.confidences, self.output.counted, self.output.entities.start
         predicted, right = np.zeros((2, len(counted)))
         predicted[first], right[first] = 1, sure.entities
-        columns = counted, counted * sure.tokens, predicted, right, sure.starts.sum(axis=1), right
+        gold, found = sure.starts.sum(axis=1), sure.found().sum(axis=1)
+        columns = counted, counted * sure.tokens, predicted, right, gold, found
         return np.column_stack(columns).astype(np.float64)
 
     def by_class(self) -> tuple[Sequence[str], Floats]:
-        """Return the C entity types, or else the tags, and (T, C, 3) what is expected of each.
+        """Return the C entity types, or else the tags, and (T, C, 4) what is expected of each.
 
-        The last axis has the predicted, the right and the true ones.
+        The last axis has the predicted, the right, the true and the found ones.
         """
         sure, output, claimed = self.confidences, self.output, self.output.entities
         if claimed.types:
@@ -59,8 +60,9 @@ class Forecast:
                 distribution(self.tagging, names, names) if self.pooled is None else self.pooled
             )
             cells, right = (rows, output.best[rows]), sure.tokens[rows]
-        counts = np.zeros((*actual.shape, 3))
+        counts = np.zeros((*actual.shape, 4))
         counts[*cells, 0], counts[*cells, 1], counts[..., 2] = 1, right, actual
+        counts[..., 3] = sure.found() if claimed.types else counts[..., 1]
         return names, counts
 
     def coverage(self) -> Coverage:
@@ -149,7 +151,7 @@ class _Copies(NamedTuple):
     ranks: Counter[int]  # How many are in documents of each of `review.ranks`.
     outputs: Counter[tuple[tuple[int, ...], ...]]  # Each token's tag and piece, by first copy.
     expected: Floats  # (L, 6)
-    by_class: Floats32  # (L, C, 3)
+    by_class: Floats32  # (L, C, 4)
 
     def joined(self, other: "_Copies") -> "_Copies":
         sums = self.expected + other.expected, self.by_class + other.by_class
@@ -166,7 +168,7 @@ class Survey:
 
     total: Floats  # (6,)
     classes: Sequence[str]  # The C entity types or tags.
-    total_by_class: Floats  # (C, 3)
+    total_by_class: Floats  # (C, 4)
     invented: Counter[str]  # By type, the predicted strings that are not in the text.
     documents: Ints  # How many have each of `review.ranks`.
     sentences: dict[int, _Copies]
@@ -195,7 +197,7 @@ class Survey:
         return Outputs(np.array(sentence), np.array(share), *np.concatenate(outputs).T)
 
     def by_class(self, corpus: Corpus) -> Floats:
-        """Return (S, C, 3) the forecast of each class on each sentence's labelled tokens."""
+        """Return (S, C, 4) the forecast of each class on each sentence's labelled tokens."""
         pairs = zip(self._copies(corpus), corpus.split(is_labelled(corpus)), strict=True)
         return np.array([c.by_class[rows].sum(axis=0) / c.ranks.total() for c, rows in pairs])
 

@@ -123,8 +123,8 @@ def correct_class(
 
     Args:
         observed: its entity counts in each item.
-        expected: (..., n, 3) its predicted, right and true entities there, as they were forecast.
-        whole: (6,) the forecast of all counts for the text, and `expected_total` (3,) of its own.
+        expected: (..., n, 4) its predicted, right, true and found entities there, as forecast.
+        whole: (6,) the forecast of all counts for the text, and `expected_total` (4,) of its own.
     """
 
     def with_tokens(counts: Floats, *own: Floats) -> Floats:
@@ -134,9 +134,9 @@ def correct_class(
     sample = replace(
         sample,
         observed=with_tokens(sample.observed, *own),
-        expected=with_tokens(sample.expected, *(expected[..., j] for j in (0, 1, 2, 1))),
+        expected=with_tokens(sample.expected, *np.moveaxis(expected, -1, 0)),
     )
-    return correct(sample, with_tokens(whole, *expected_total[[0, 1, 2, 1]]))
+    return correct(sample, with_tokens(whole, *expected_total))
 
 
 def difference(
