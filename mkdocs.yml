@@ -20,22 +20,21 @@ nav:
   - Check a tagger:
       - A CRF: tutorial-crf.md
       - spaCy, transformers, stored spans: tutorial-documents.md
-      - No labels at all: tutorial-switching.md
+      - No labels at all: chains.md
       - trust.md
       - report.md
+      - labels.md
   - Get a better model:
       - From 150 labels: tutorial-labels.md
       - adaptation.md
-      - labels.md
       - production.md
   - Promise a recall:
-      - From a CSV to masked text: tutorial-masking.md
-      - recall.md
+      - From a CSV to masked text: recall.md
       - privacy.md
   - Evaluate an extractor: extractors.md
   - Watch it nightly: [monitoring.md, scale.md]
   - Taggers and text: [taggers.md, models.md, scikit-learn.md, formats.md, documents.md]
-  - Methods: [judge.md, chains.md, three-views.md]
+  - Methods: [judge.md, three-views.md]
   - Reference: [cli.md, api.md, reference.md, architecture.md]
   - Benchmarks:
       - Estimation: benchmarks/estimation.md
