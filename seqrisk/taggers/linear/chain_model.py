@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -71,7 +72,11 @@ class ChainModel(Tagger):
             return [rows[a:b] for rows, offsets in done for a, b in pairwise(offsets.tolist())]
 
     def _predict(self, batch: Corpus) -> tuple[list[str], Ints]:
-        return np.array(self.tags, dtype=object)[self.run(batch).best].tolist(), batch.offsets
+        return self._tag_names[self.run(batch).best].tolist(), batch.offsets
+
+    @cached_property
+    def _tag_names(self) -> Any:
+        return np.array(self.tags, dtype=object)
 
     def _marginals(self, batch: Corpus) -> tuple[Floats, Ints]:
         return marginals(self.scores(batch)), batch.offsets

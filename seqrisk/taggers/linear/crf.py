@@ -45,10 +45,12 @@ from seqrisk.taggers.linear.parameters import (
     linked,
     to_arrays,
 )
-from seqrisk.taggers.linear.sentence import SentenceScorer
+from seqrisk.taggers.linear.sentence import MOST_TOKENS, sentence_scores
 from seqrisk.taggers.linear.supervised import TRAINERS, Settings
 from seqrisk.taggers.linear.templates import WordFeatures
 from seqrisk.taggers.protocol import ChainTagging, Tagging
+
+_OWN_ROWS = np.arange(MOST_TOKENS + 1, dtype=np.int32)  # Token t picks just row t.
 
 
 class _CRFHeader(ModelHeader, kw_only=True):
@@ -189,9 +191,9 @@ class CRF(ChainModel):
         """Return each sentence's most probable tags."""
         if (unary := self._lone_scores(text, threads)) is None:
             return super().predict(text, threads=threads)
-        firsts, offsets = np.arange(len(unary) + 1, dtype=np.int32), np.array([0, len(unary)])
-        best = viterbi_of_sums(unary, firsts, firsts, self.stored.links, offsets)
-        return [list(map(self.tags.__getitem__, best.tolist()))]
+        offsets = np.array([0, len(unary)])
+        best = viterbi_of_sums(unary, _OWN_ROWS, _OWN_ROWS, self.stored.links, offsets)
+        return [self._tag_names.take(best).tolist()]
 
     def marginals(self, text: Source, *, threads: int = 1) -> list[Floats]:
         """Return a (length, K) array of tag probabilities per sentence, in the order of `tags`."""
@@ -245,12 +247,9 @@ class CRF(ChainModel):
         return open_text(text, executor=Executor(threads), other_columns=reads_rows(self.features))
 
     def _lone_scores(self, text: Any, threads: int) -> Floats | None:
-        is_lone = type(text) is list and len(text) == 1 and threads == 1
-        return self._scorer(text[0], self.stored.weights) if is_lone else None
-
-    @cached_property
-    def _scorer(self) -> SentenceScorer:
-        return SentenceScorer(self.features, self._index)
+        if type(text) is not list or len(text) != 1 or threads != 1:
+            return None
+        return sentence_scores(text[0], self.features, self._index, self.stored.weights)
 
     @cached_property
     def _index(self) -> Attributes:

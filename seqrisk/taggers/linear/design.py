@@ -1,10 +1,10 @@
 """A batch's features as a linear map from weights to unary scores, and the weights' names."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,7 +12,10 @@ from scipy.sparse import csr_array
 from seqrisk._base.kernel import kernel
 from seqrisk._base.simd import WIDTH, filled, load_over, store_over
 from seqrisk._base.strings import HashIndex, Strings
-from seqrisk._base.types import Floats, Ints, Matrix
+from seqrisk._base.types import Floats, Ints, Keys, Matrix
+
+# One sentence's attributes: their hashes, their values, and where each token's begin.
+Entries: TypeAlias = tuple[Keys, Floats, Ints]
 
 _ROWS_AT_ONCE = 16  # Long rows are read from end to end, since memory is slow in strides.
 
@@ -30,11 +33,6 @@ class Attributes:
     def names(self) -> list[str]:
         return list(self._rows)
 
-    @property
-    def row(self) -> Callable[[str, int], int]:
-        """Looks up one name, with a default, and never adds it."""
-        return self._rows.get
-
     def rows(self, names: Sequence[str]) -> Ints:
         if self.growing:
             for name in dict.fromkeys(names):
@@ -45,6 +43,12 @@ class Attributes:
     def by_hash(self) -> HashIndex:
         """Finds rows without building the names. Not for an instance that is still growing."""
         return HashIndex(Strings.of(self.names()).hashes())
+
+    @cached_property
+    def by_utf8_hash(self) -> HashIndex:
+        """Likewise, for a reader of UTF-8 who meets the start of a name first."""
+        backwards = [n.encode(errors="surrogatepass")[::-1].decode("latin-1") for n in self._rows]
+        return HashIndex(Strings.of(backwards).hashes())
 
 
 @dataclass(frozen=True, slots=True, eq=False)

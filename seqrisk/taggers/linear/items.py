@@ -63,6 +63,13 @@ class ItemFeatures:
         sentences = self.rows.sentences(batch, self.name) if self.rows else batch
         return map(self._call, repeat(self.function), sentences)
 
+    def of_words(self, words: list[str]) -> list[Any] | None:
+        """Return one sentence's items, if the function gives one for each word."""
+        if self.function is None or self.rows:
+            return None
+        items = self._call(self.function, list(words))
+        return items if len(items) == len(words) else None
+
     def _distinct(self, batch: Corpus) -> "_Distinct":
         distinct, lengths = _Distinct(), batch.lengths.tolist()
         for s, (items, length) in enumerate(zip(self.items(batch), lengths, strict=True)):

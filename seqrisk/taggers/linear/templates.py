@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import repeat
-from struct import Struct
 
 import numpy as np
 
@@ -14,13 +12,13 @@ from seqrisk._base.kernel import kernel
 from seqrisk._base.strings import NO_CHARACTERS, CharacterClasses, Codes, Strings, prepended
 from seqrisk._base.types import Floats, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
-from seqrisk.taggers.linear.design import Attributes, Design, ones_at, sparse_rows
+from seqrisk.taggers.linear.design import Attributes, Design, Entries, ones_at, sparse_rows
 
 _SHAPE_LENGTH = 6
 _OWN = 7  # How many of a word's attributes describe its own token; the rest, its neighbours.
 _KINDS = ["b", "w=", "s3=", "s2=", "s1=", "p2=", "sh=", "-1w=", "-1sh=", "1w=", "1sh="]
 _EDGES = ["-1edge", "1edge"]
-_ROWS = Struct(f"{len(_KINDS)}i")
+_PREFIXES = "\0".join([*_KINDS, *_EDGES, ""])
 _NEWLINE = 10  # The one character whose runs a shape does not collapse.
 _CLASSES = CharacterClasses(
     lambda c: "X" if c.isupper() else "x" if c.islower() else "d" if c.isdecimal() else c
@@ -42,7 +40,7 @@ class WordFeatures:
                 table, sparse_rows(batch.word_ids, np.arange(batch.n_tokens + 1), len(rows))
             )
         columns, starts = np.empty(rows.size + 2, np.int32), np.zeros(3 * len(rows) + 3, np.int32)
-        _by_role(rows, edge_rows(attributes), columns, starts)
+        _by_role(rows, attributes.rows(_EDGES), columns, starts)
         table = ones_at(columns[: starts[-1]], starts, len(attributes))
         picks = np.empty(3 * batch.n_tokens, np.int32)
         _pick(batch.word_ids, batch.offsets, len(rows), picks)
@@ -57,6 +55,20 @@ class WordFeatures:
         before = [_EDGES[:1], *(other[_OWN:-2] for other in names)]
         after = [*(other[-2:] for other in names), _EDGES[1:]]
         return [own[:_OWN] + before[t] + after[t + 1] for t, own in enumerate(names)]
+
+    def hashed(self, words: list[str]) -> Entries | None:
+        """Return one sentence's `items`, hashed for `Attributes.by_hash`."""
+        text, n_words = "\0".join(words), len(words)
+        if text.count("\0") >= n_words:
+            return None
+        joined = f"{text.lower()}\0{text.translate(_CLASSES)}\0{_PREFIXES}"
+        codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
+        bounds = np.empty(2 * n_words + len(_KINDS) + len(_EDGES) + 1, np.int64)
+        hashes = np.empty((n_words, _OWN if self.local else len(_KINDS)), np.uint64)
+        values, starts = np.empty(hashes.size), np.empty(n_words + 1, np.int32)
+        runs = np.empty(_SHAPE_LENGTH + 1, np.uint32)
+        _hash_sentence(codes, bounds, runs, hashes, values, starts)
+        return hashes.ravel(), values, starts
 
     def check_fit(self, model: Attributes) -> None:
         """Refuse a model that was not trained on these templates."""
@@ -91,29 +103,27 @@ def _names(word: str) -> list[str]:
     return [*own, "sh=" + form, "-1w=" + low, "-1sh=" + form, "1w=" + low, "1sh=" + form]
 
 
-def packed_rows(attributes: Attributes, word: str) -> bytes:
-    """Return the rows of a word's attributes, as int32 for `add_scores`."""
-    return _ROWS.pack(*map(attributes.row, _names(word), repeat(-1)))
-
-
-def edge_rows(attributes: Attributes) -> Ints:
-    return attributes.rows(_EDGES)
-
-
 @kernel
-def add_scores(rows: Ints, edges: Ints, local: bool, weights: Floats, unary: Floats) -> None:
-    """Add up one sentence's weights, given its words' rows one after another."""
-    count = len(rows) // len(unary)
-    for t in range(len(unary)):
-        for k in range(_OWN if local else count):
-            side = -1 if k < _OWN else (k - _OWN) // 2  # The token, the previous or the next.
-            word = t if side < 0 else t + 2 * side - 1
-            if 0 <= word < len(unary):
-                row = rows[count * word + k]
-            else:
-                row = -1 if (k - _OWN) % 2 else edges[side]
-            for j in range(unary.shape[1] if row >= 0 else 0):
-                unary[t, j] += weights[np.uint64(row), j]
+def _hash_sentence(
+    codes: Codes, bounds: Ints, runs: Codes, hashes: Keys, values: Floats, starts: Ints
+) -> None:
+    """Fill in the entries of each token, from the strings that `WordFeatures.hashed` joins."""
+    n_words, count = hashes.shape
+    n = bounds[0] = 0
+    for at in range(len(codes)):
+        bounds[n + 1] = at + 1
+        n += codes[at] == 0
+    shapes, kinds = Strings(codes, bounds[n_words:]), Strings(codes, bounds[2 * n_words :])
+    _hash_names(Strings(codes, bounds), shapes, kinds, runs, hashes)
+    for k in range(_OWN, count):  # Move these to the neighbour. An edge fills one of its two.
+        side = (k - _OWN) // 2
+        edge = kinds.bounds[count + side :]
+        moved = prepended(NO_CHARACTERS, codes, edge[0], edge[1] - 1) * np.uint64((k - _OWN) % 2)
+        for t in range(n_words - 1, -1, -1) if side else range(0, n_words, 1):
+            hashes[t, k], moved = moved, hashes[t, k]
+    for t in range(n_words + 1):
+        starts[t] = t * count
+    values[:] = 1
 
 
 @kernel
