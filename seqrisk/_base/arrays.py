@@ -35,7 +35,7 @@ def runs_of(offsets: Ints, rows: int) -> Iterator[slice]:
 
 def longest_of(offsets: Ints) -> int:
     """Return the length of the longest sequence."""
-    return int(offsets[1] - offsets[0] if len(offsets) == 2 else np.diff(offsets).max())
+    return int(offsets[1] - offsets[0] if len(offsets) == 2 else (offsets[1:] - offsets[:-1]).max())
 
 
 def sequence_of(offsets: Ints) -> Ints:
@@ -76,7 +76,10 @@ class Groups:
 
     def sums(self, values: Any = None, tokens: Ints | Bools | slice = slice(None)) -> list[Any]:
         """Add up a value for each of these tokens, or without values count them."""
-        return np.bincount(self.of_token[tokens], values, self.count).tolist()
+        owners = self.of_token[tokens]
+        if self.count == 1:  # Each addition to one cell would wait for the last.
+            return [len(owners) if values is None else float(np.sum(values))]
+        return np.bincount(owners, values, self.count).tolist()
 
     def table(
         self, columns: Ints, width: int, tokens: Ints | Bools | slice = slice(None)
@@ -93,9 +96,10 @@ def dropout_factors(shape: tuple[int, int], share: float, rng: np.random.Generat
 
 def softmax(scores: AnyFloats) -> AnyFloats:
     """Normalise the rows of (T, K) scores in place, and return them."""
-    scores -= scores.max(axis=1, keepdims=True)
+    # Over short rows, `max` and `sum` take several times as long as these.
+    scores -= np.take_along_axis(scores, scores.argmax(axis=1, keepdims=True), axis=1)
     np.exp(scores, out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
+    scores /= np.einsum("tk->t", scores)[:, None]
     return scores
 
 

@@ -108,6 +108,8 @@ class Conventions:
 
     def ignored(self, tagset: Sequence[str]) -> Bools:
         """Return (K,) whether each tag, or its entity type, is ignored."""
+        if not self.ignore:
+            return np.zeros(len(tagset), bool)
         ignored = [tag in self.ignore or split_tag(tag)[1] in self.ignore for tag in tagset]
         return np.array(ignored, dtype=bool)
 

@@ -40,10 +40,13 @@ class Doubts:
         suggested: Ints,
     ) -> "Doubts":
         """Take one entry per candidate; the last two are indices into `names`."""
-        doubts = []
+        doubts: dict[tuple[int, bytes], Doubt] = {}
         chosen = np.argsort(-probability, kind="stable")[: 2 * LISTED_DOUBTS]
         sentences = np.searchsorted(batch.offsets, start[chosen], side="right") - 1
         for i, s in zip(chosen.tolist(), sentences.tolist(), strict=True):
+            key = predicted[i], batch.word_ids[start[i] : end[i]].tobytes()
+            if key in doubts or len(doubts) == LISTED_DOUBTS:
+                continue
             first = int(max(batch.offsets[s], start[i] - _CONTEXT))
             ids = batch.word_ids[first : min(batch.offsets[s + 1], end[i] + _CONTEXT)].tolist()
             span = int(start[i]) - first, int(end[i]) - first
@@ -56,8 +59,8 @@ class Doubts:
                     start_char=int(batch.bounds[start[i], 0]),
                     end_char=int(batch.bounds[end[i] - 1, 1]),
                 )
-            doubts.append(doubt)
-        return cls() + cls(doubts)
+            doubts[key] = doubt
+        return cls(list(doubts.values()))
 
     def __add__(self, other: "Doubts") -> "Doubts":
         distinct: dict[tuple[str, ...], Doubt] = {}

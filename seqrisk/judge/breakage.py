@@ -52,8 +52,8 @@ class ClearCases(Additive):
     def of(cls, clear: Ints, words: Ints, output: Output, groups: Groups) -> list["ClearCases"]:
         """Take (T,) the `clear_tags` and the words."""
         rows, best = np.flatnonzero(clear >= 0), output.best
-        sentence = np.searchsorted(output.offsets, rows, side="right") - 1
-        late = rows[2 * rows >= output.offsets[sentence] + output.offsets[sentence + 1]]
+        middles = np.repeat(output.offsets[:-1] + output.offsets[1:], np.diff(output.offsets)) / 2
+        late = rows[rows >= middles[rows]]
         wrong, padded = rows[best[rows] != clear[rows]], np.pad(best, 1, constant_values=-1)
         first = np.unique(groups.of_token[rows] << 32 | words[rows], return_index=True)[1]
 

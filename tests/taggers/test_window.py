@@ -15,10 +15,12 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.estimation.losses import log_loss
 from seqrisk.taggers.protocol import Tagger
 from seqrisk.taggers.window import WindowTagger, _kernels, _warm_up, inputs, training
+from seqrisk.taggers.window._products import block, without_faint
 from seqrisk.taggers.window.augmentation import AugmentedText, Batch, tag_counts
 from seqrisk.taggers.window.contexts import ContextClasses, ContextCounts
-from seqrisk.taggers.window.lexicon import Lexicon
+from seqrisk.taggers.window.lexicon import BACK_OFF, Lexicon
 from seqrisk.taggers.window.network import Network, mean_tagging
+from seqrisk.taggers.window.recipes import recipe_for
 from seqrisk.taggers.window.spelling import Feature, Spelling, caseless
 from tests.judge import domains
 
@@ -73,6 +75,27 @@ def dense(rows):
     return csr_array((rows.values, rows.columns, rows.starts), shape).toarray()
 
 
+def test_a_block_of_sparse_rows_is_numpys():
+    rng = np.random.default_rng(0)
+    left, right = (rng.integers(-1, 2, (4, width)).astype(np.float32) for width in (3, 60))
+    rows = [rng.integers(-1, 4, (2, count)) for count in (7, 0, 5)]
+    found = block([[(without_faint(left), i), (without_faint(right), j)] for i, j in rows])
+    left, right = (np.pad(part, ((0, 1), (0, 0))) for part in (left, right))
+    assert np.array_equal(dense(found), np.block([[left[i], right[j]] for i, j in rows]))
+
+
+def test_a_guess_backs_off_from_long_endings_to_the_shape():
+    old, new = domains.text(60, 0), domains.text(30, 1, new=0.5)
+    lexicon = Lexicon.of(Spelling.of(old.vocabulary).keys, tag_counts(old))
+    keys = Spelling.of([*new.vocabulary, "Q-7"]).keys
+    expected = np.full((len(keys), len(old.tagset)), 1 / len(old.tagset))
+    for feature in BACK_OFF:
+        counts = lexicon.counts(keys, feature).toarray()
+        expected = (counts + 3 * expected) / (counts.sum(axis=1, keepdims=True) + 3)
+    roots, rows = lexicon.guessed(keys)
+    assert dense(roots)[rows] ** 2 == pytest.approx(expected * (expected >= 1 / 400), abs=1e-5)
+
+
 def augmented(text, stride=1):
     def no_contexts(cased, spelling):
         return np.zeros((len(spelling.keys), 1), dtype=np.float32)
@@ -108,7 +131,7 @@ def test_the_network_computes_its_formula(n_tags):
         rows = network.embeddings[(hashed + 7919 * step) % len(network.embeddings)]
         sums += (rows * (hashed >= 0)[:, :, None]).sum(axis=1)
     expected = np.maximum(sums, 0) @ network.output + network.bias
-    extra = inputs.token_table(own.astype(np.float32))
+    extra = without_faint(own.astype(np.float32))
     found = mean_tagging([network, network], words, windows, extra, text.offsets)
     assert found.probabilities == pytest.approx(softmax(expected, axis=1), rel=1e-3)
 
@@ -121,12 +144,13 @@ def test_training_differentiates_what_inference_computes(unused_tags):
     network = Network.random(data.n_inputs, len(text.tagset), rng)
     network.embeddings[:] = rng.normal(0, 0.1, network.embeddings.shape)
     network.hidden[-1] = [3, -3] * 48  # Keeps every unit away from its kink.
-    extra = inputs.token_table(data.style[0])
+    extra = without_faint(data.style[0])
     batch = Batch(data.windows[0], extra, tags, text.offsets)
     kept = np.ones((text.n_tokens, 96), np.float32)
-    slopes, _, _ = training.gradients(
-        network, data.words, batch, kept, np.zeros_like(network.hidden)
-    )
+    n_tags = len(text.tagset)
+    slopes = {name: np.zeros_like(getattr(network, name)) for name in recipe_for(n_tags).rates}
+    every = training.Rivals(np.arange(n_tags), np.zeros(n_tags, np.float32))
+    training.gradients(network, data.words, batch, kept, every, slopes)
 
     def loss(name, change):
         changed = replace(network, **{name: getattr(network, name) + change})
@@ -139,8 +163,21 @@ def test_training_differentiates_what_inference_computes(unused_tags):
         assert rise == pytest.approx((slope * step).sum(), rel=0.01)
 
 
+def test_a_sampled_softmax_learns_rare_tags_and_their_probabilities():
+    """Each of 300 words has two tags of its own, with the odds 3 to 1."""
+    rng = np.random.default_rng(0)
+    words = rng.permutation(np.repeat(np.arange(300), 40))
+    tags = 2 * words + (rng.random(len(words)) < 0.25)
+    text = Corpus.from_sentences(*(a.astype(str).reshape(-1, 10).tolist() for a in (words, tags)))
+    tagger, words = WindowTagger.train(text, epochs=8), rng.permutation(words)[:2000]
+    given = tagger.run(Corpus.from_sentences(words.astype(str).reshape(-1, 10).tolist()))
+    for second, share in (0, 0.75), (1, 0.25):
+        columns = [tagger.tags.index(str(tag)) for tag in 2 * words + second]
+        assert given.probabilities[range(2000), columns].mean() == pytest.approx(share, abs=0.05)
+
+
 def test_warming_up_compiles_what_training_and_tagging_need():
-    kernels = _kernels.add_inputs, _kernels.backward, _kernels.add_scores, _scaled._run
+    kernels = _kernels.first_layer, _kernels.backward, _kernels.look_up, _scaled._run
     WindowTagger.train(text := domains.text(20, 0), networks=1).run(text)
     before = [len(getattr(kernel, "signatures", ())) for kernel in kernels]
     _warm_up.warm_up()

@@ -2,7 +2,7 @@
 
 a word's description    spelling, lexicon, contexts -> inputs
 the network             network, with its arithmetic in _kernels and _products
-training                augmentation -> training
+training                recipes, augmentation -> training
 the whole               model, storage
 """
 

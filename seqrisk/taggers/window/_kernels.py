@@ -7,8 +7,8 @@ import numpy as np
 from seqrisk._base import simd
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH_32 as HALF
-from seqrisk._base.simd import Block, load, load_over, lowest_bit, store, store_over
-from seqrisk._base.types import Floats, Floats32, Ints
+from seqrisk._base.simd import Block, load, load_over, store, store_over
+from seqrisk._base.types import Floats32, Ints
 from seqrisk.taggers.window._products import (
     LINE,
     UNITS,
@@ -20,9 +20,8 @@ from seqrisk.taggers.window._products import (
 BUCKETS = 1 << 15
 _FEATURES_READ = (9, 3, 3, 0, 0)  # At each step of the window.
 _STRIDE = 7919  # Moves a feature to another bucket at each step.
-_NOTHING = 1e-6  # A smaller activity counts as 0.
 _ALREADY_RIGHT = 1e-7  # A token with a smaller mean square slope teaches the first layer nothing.
-TILE = 64  # So many tokens' hidden sums stay in the first cache.
+_TILE = 512  # So many hidden sums stay in the cache.
 
 
 class Words(NamedTuple):
@@ -33,9 +32,13 @@ class Words(NamedTuple):
     widths: Ints  # (5,) how many of the values each step of the window reads
 
 
+def empty(rows: int) -> Floats32:
+    """Return an aligned (rows, H) array."""
+    return simd.aligned(rows, UNITS, dtype=np.float32)
+
+
 def zeros(rows: int) -> Floats32:
-    """Return (rows, H) aligned zeros."""
-    array = simd.aligned(rows, UNITS, dtype=np.float32)
+    array = empty(rows)
     array.fill(0)
     return array
 
@@ -46,7 +49,7 @@ def identity_rows(count: int) -> Ints:
 
 
 @kernel
-def add_inputs(
+def first_layer(
     sums: Floats32,
     words: Words,
     windows: Ints,
@@ -54,15 +57,18 @@ def add_inputs(
     embeddings: Floats32,
     hidden: Floats32,
 ) -> None:
-    """Add the first layer's products. The columns of `windows` are the steps from the first on."""
-    first = 0
-    for step in range(first_step + windows.shape[1]):
-        column = step - first_step
-        if column >= 0:
-            weights = hidden[first : first + words.widths[step]]
-            add_products(sums, words.values, windows, column, weights)
-            _add_embeddings(sums, words.features, windows, column, embeddings, step)
-        first += words.widths[step]
+    """Fill in the words' products. The columns of `windows` are the steps from the first on."""
+    for start in range(0, len(windows), _TILE):
+        tile, rows, first = sums[start : start + _TILE], windows[start : start + _TILE], 0
+        for n in range(len(rows)):
+            _set(tile, n, simd.filled(sums, 0.0), simd.filled(sums, 0.0))
+        for step in range(first_step + windows.shape[1]):
+            column = step - first_step
+            if column >= 0:
+                weights = hidden[first : first + words.widths[step]]
+                add_products(tile, words.values, rows, column, weights)
+                _add_embeddings(tile, words.features, rows, column, embeddings, step)
+            first += words.widths[step]
 
 
 def add_own_embeddings(sums: Floats32, features: Ints, embeddings: Floats32) -> None:
@@ -76,31 +82,15 @@ def _add_own_embeddings(sums: Floats32, features: Ints, rows: Ints, embeddings: 
 
 
 @kernel
-def add_scores(
-    unary: Floats,
-    tables: Floats32,
-    windows: Ints,
-    extra: Sparse,
-    tokens: Ints,
-    layers: tuple[Floats32, Floats32, Floats32],
-    sums: Floats32,
-) -> None:
-    """Score tokens by adding five rows of the (5 V, H) tables: each word's products at each step.
-
-    The `layers` are the rows of `hidden` for the tokens' own inputs, `output` and `bias`.
-    """
-    hidden, output, bias = layers
+def look_up(sums: Floats32, tables: Floats32, windows: Ints) -> None:
+    """Do what `first_layer` does, given (5 V, H) its products for each word at each step."""
     n_words = len(tables) // windows.shape[1]
-    for start in range(0, len(windows), TILE):
-        tile = tokens[start : start + TILE]
-        for n in range(len(tile)):
-            left = right = simd.filled(sums, 0.0)
-            for step in range(windows.shape[1]):
-                row = step * n_words + windows[start + n, step]
-                left, right = left + load(tables, row, 0), right + load(tables, row, HALF)
-            _set(sums, n, left, right)
-        add_products(sums, extra, tile, 0, hidden)
-        _add_outputs(sums, output, bias, unary[start : start + TILE])
+    for t in range(len(windows)):
+        left = right = simd.filled(sums, 0.0)
+        for step in range(windows.shape[1]):
+            row = step * n_words + windows[t, step]
+            left, right = left + load(tables, row, 0), right + load(tables, row, HALF)
+        _set(sums, t, left, right)
 
 
 @kernel
@@ -220,22 +210,6 @@ def _add_embeddings(
                 row = _bucket(features[rows[n, column], c], step, embeddings)
                 left, right = left + load(embeddings, row, 0), right + load(embeddings, row, HALF)
         _set(sums, n, left, right)
-
-
-@inlined
-def _add_outputs(sums: Floats32, output: Floats32, bias: Floats32, unary: Floats) -> None:
-    """unary += relu(sums) @ output + bias. Row TILE of `sums` is scratch."""
-    for first in range(0, len(bias), HALF):
-        for t in range(len(unary)):
-            block = simd.filled(sums, 0.0)
-            for half in range(0, UNITS, HALF):
-                bits = simd.at_least(load(sums, t, half), _NOTHING)
-                while bits:
-                    unit, bits = np.uint64(half + lowest_bit(bits)), bits & (bits - 1)
-                    block += load_over(output, unit, first) * sums[t, unit]
-            store(sums, TILE, 0, block)
-            for k in range(min(HALF, len(bias) - first)):
-                unary[t, np.uint64(first + k)] += sums[TILE, k] + bias[np.uint64(first + k)]
 
 
 @inlined

@@ -4,10 +4,12 @@ Most of a word's inputs are the shares of tags that it hardly ever has. Leaving 
 cannot, means that the cost barely grows with the tag set.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from seqrisk._base.arrays import offsets_from
 from seqrisk._base.kernel import inlined, kernel
 from seqrisk._base.simd import WIDTH_32 as HALF
 from seqrisk._base.simd import at_least, load, load_over, lowest_bit, prefetch, store
@@ -15,6 +17,7 @@ from seqrisk._base.types import Floats32, Ints
 
 UNITS = 2 * HALF
 LINE = 16  # Floats in a cache line.
+FAINT = 1 / 20  # A smaller input counts as 0. Shares enter as roots, so that is one in 400.
 _AHEAD = 3  # Rows.
 
 
@@ -27,12 +30,51 @@ class Sparse(NamedTuple):
     width: int
 
 
-def without_faint(dense: Floats32, faint: float) -> Sparse:
+Rows: TypeAlias = tuple[Sparse, Ints]  # A table, and some of its rows. Row -1 is empty.
+
+
+def without_faint(dense: Floats32, faint: float = FAINT) -> Sparse:
     """Keep the entries of at least this size."""
     starts = np.zeros(len(dense) + 1, np.int64)
     columns, values = np.empty(dense.size, np.uint32), np.empty(dense.size, np.float32)
     _list_entries(dense, faint, starts, columns, values)
     return Sparse(starts, columns[: starts[-1]].copy(), values[: starts[-1]].copy(), dense.shape[1])
+
+
+def every_row(table: Sparse) -> Rows:
+    return table, np.arange(len(table.starts) - 1)
+
+
+def block(bands: Sequence[Sequence[Rows]]) -> Sparse:
+    """As `np.block`, put each band's parts side by side, and the bands under one another."""
+    sizes = [sum(_sizes(*part) for part in band) for band in bands]
+    starts, first_row = offsets_from(np.concatenate(sizes)), 0
+    columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
+    for band in bands:
+        ends, width = starts[first_row : first_row + len(band[0][1])].copy(), 0
+        for table, rows in band:
+            _append_rows(table, rows.astype(np.int64, copy=False), width, ends, columns, values)
+            width += table.width
+        first_row += len(ends)
+    return Sparse(starts, columns, values, width)
+
+
+def _sizes(table: Sparse, rows: Ints) -> Ints:
+    return (table.starts[rows + 1] - table.starts[rows]) * (rows >= 0)
+
+
+@kernel
+def _append_rows(
+    part: Sparse, rows: Ints, first_column: int, ends: Ints, columns: Ints, values: Floats32
+) -> None:
+    for n, row in enumerate(rows):
+        if row >= 0:
+            start, size = part.starts[row], part.starts[row + 1] - part.starts[row]
+            source, target = np.uint64(start), np.uint64(ends[n])
+            for i in range(np.uint64(size)):
+                columns[target + i] = first_column + part.columns[source + i]
+                values[target + i] = part.values[source + i]
+            ends[n] += size
 
 
 @kernel

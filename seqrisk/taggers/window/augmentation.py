@@ -17,15 +17,14 @@ from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.window import inputs
 from seqrisk.taggers.window._kernels import Words
-from seqrisk.taggers.window._products import Sparse
+from seqrisk.taggers.window._products import Sparse, without_faint
 from seqrisk.taggers.window.inputs import BLANK, EDGE, RESERVED
 from seqrisk.taggers.window.lexicon import Lexicon, pairs
+from seqrisk.taggers.window.recipes import Recipe
 from seqrisk.taggers.window.spelling import Spelling
 
 FOLDS = 5
 CASINGS = (0.8, 0.12, 0.08)  # Shares of sentences as written, in lower case, and erratic.
-WORD_DROPOUT = 0.3  # Share of words shown as if never labelled.
-BLANKS = 0.1  # Share of tokens to be tagged from their context alone.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,15 +60,14 @@ class AugmentedText:
         known, dropped, windows, style, row = [], [], [], [], RESERVED
         for cased in (text, lower_cased(text), erratically_cased(text, rng)):
             spelling = Spelling.of(cased.vocabulary)
-            contexts, around = contexts_of(cased, spelling), inputs.windows(cased)
+            contexts, around = without_faint(contexts_of(cased, spelling)), inputs.windows(cased)
             style.append(inputs.sentence_style(cased, spelling))
             for fold, lexicon in zip(folds, lexicons, strict=True):
                 used = np.unique(cased.word_ids[_tokens(text, fold)])
-                for some in map(used.__getitem__, inputs.runs(len(used), lexicon)):
-                    words = inputs.describe(spelling.keys[some], lexicon, shapes, contexts[some])
-                    known.append(words.sparse())
-                    dropped.append(inputs.drop_out(words, spelling.keys[some], lexicon).sparse())
-                rows = np.full(RESERVED + len(contexts), EDGE)
+                own = spelling.keys[used]
+                known.append(inputs.describe(own, lexicon, shapes, (contexts, used)))
+                dropped.append(inputs.drop_out(known[-1], own, lexicon))
+                rows = np.full(RESERVED + len(spelling.keys), EDGE)
                 rows[RESERVED + used] = row + np.arange(len(used))
                 windows.append(rows[around[_tokens(text, fold)]])
                 row += len(used)
@@ -80,27 +78,27 @@ class AugmentedText:
     def n_inputs(self) -> int:
         return int(self.words.widths.sum()) + self.style.shape[2]
 
-    def batches(self, tokens: int, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """Yield shuffled sentences, about `size` tokens at a time and `tokens` in all."""
+    def batches(self, tokens: int, recipe: Recipe, rng: np.random.Generator) -> Iterator[Batch]:
+        """Yield shuffled sentences, about `tokens` tokens in all."""
         text, epochs = self.text, tokens // self.text.n_tokens + 1
         order = np.concatenate([rng.permutation(len(text)) for _ in range(epochs)])
         offsets = offsets_from(text.lengths[order])
-        cuts = np.unique(np.searchsorted(offsets, np.arange(0, tokens + 1, size)))
+        cuts = np.unique(np.searchsorted(offsets, np.arange(0, tokens + 1, recipe.batch_tokens)))
         order = order[: cuts[-1]]
         rows = token_rows(text.offsets, order)
         casing = np.repeat(rng.choice(len(CASINGS), len(order), p=CASINGS), text.lengths[order])
-        windows, style = self._hidden(self.windows[casing, rows], rng), self.style[casing, rows]
-        tags = text.tags_in(text.tagset)[rows]
+        windows = self._hidden(self.windows[casing, rows], recipe, rng)
+        style, tags = self.style[casing, rows], text.tags_in(text.tagset)[rows]
         for start, stop in pairwise(cuts):
             part = slice(offsets[start], offsets[stop])
-            extra = inputs.token_table(style[part])
+            extra = without_faint(style[part])
             yield Batch(windows[part], extra, tags[part], offsets[start : stop + 1] - part.start)
 
-    def _hidden(self, windows: Ints, rng: np.random.Generator) -> Ints:
+    def _hidden(self, windows: Ints, recipe: Recipe, rng: np.random.Generator) -> Ints:
         chance = rng.random(windows.shape, dtype=np.float32)
         to_dropped = (len(self.words.features) - RESERVED) // 2
-        windows += to_dropped * ((chance < WORD_DROPOUT) & (windows != EDGE))
-        windows[chance[:, 0] > 1 - BLANKS, 0] = BLANK
+        windows += to_dropped * ((chance < recipe.word_dropout) & (windows != EDGE))
+        windows[chance[:, 0] > 1 - recipe.blanks, 0] = BLANK
         return windows
 
 

@@ -1,15 +1,14 @@
 """What the network is shown: a row for each word type, and a few numbers for each token."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from seqrisk._base.arrays import offsets_from, sequence_of
 from seqrisk._base.types import Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.taggers.window._kernels import BUCKETS, Words
-from seqrisk.taggers.window._products import Sparse, without_faint
+from seqrisk.taggers.window._products import Rows, block, every_row, without_faint
 from seqrisk.taggers.window.contexts import neighbours
 from seqrisk.taggers.window.lexicon import BACK_OFF, Lexicon, positions
 from seqrisk.taggers.window.spelling import Feature, Spelling
@@ -31,81 +30,73 @@ _EMBEDDED = (
     ),
 )
 _TELLING = np.isin(_EMBEDDED, (Feature.SUFFIX_3, Feature.ENDING_4, Feature.PREFIX_3))
-_FAINT = 1 / 20  # A smaller input counts as 0. Shares enter as roots, so that is one in 400.
-_DESCRIBED = 1 << 19  # Words times tags, at once.
 _FREQUENT = 8  # A word this frequent is given away by its longer affixes.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Descriptions:
-    """`Words` before their faint values are dropped."""
+class Descriptions(NamedTuple):
+    """The parts of each word's row in the table."""
 
-    values: Floats32
     features: Ints
-    widths: Ints
+    known: Rows  # The tags that it had, in any case.
+    guessed: Rows
+    shape: Rows
+    contexts: Rows  # The far steps of the window do not read this, or what follows.
+    form: Rows  # The tags that it had as written. Only the centre reads these last three.
+    stem: Rows
+    counts: Rows
 
-    def sparse(self) -> Words:
-        return Words(token_table(self.values), self.features, self.widths)
+
+def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, contexts: Rows) -> Descriptions:
+    as_form, as_word = (lexicon.occurrences(keys, f) for f in (Feature.FORM, Feature.WORD))
+    counts = np.column_stack([np.log1p(as_form) / 3, np.log1p(as_word) / 3, as_word > 0])
+    one_hot = without_faint(np.eye(len(shapes) + 1, dtype=np.float32))
+    features = embedded(keys, BUCKETS)
+    features[as_word == 0, 0] = NO_FEATURE
+    return Descriptions(
+        features,
+        lexicon.known(keys, Feature.WORD),
+        lexicon.guessed(keys),
+        (one_hot, positions(shapes, keys[:, Feature.SHAPE])),
+        contexts,
+        lexicon.known(keys, Feature.FORM),
+        lexicon.known(keys, Feature.STEM),
+        every_row(without_faint(counts)),
+    )
 
 
-def table(parts: Sequence[Words]) -> Words:
+def drop_out(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
+    """Describe the same words as if they had never been labelled, only seen in use."""
+    frequent, (guesses, rows) = lexicon.occurrences(keys) >= _FREQUENT, words.guessed
+    vague, vague_rows = lexicon.guessed(keys[frequent], BACK_OFF[:2])
+    rows, features = rows.copy(), words.features.copy()
+    rows[frequent] = len(guesses.starts) - 1 + vague_rows
+    features[:, 0] = features[np.ix_(frequent, _TELLING)] = NO_FEATURE
+    nothing = np.full(len(keys), -1)
+    no_tags, no_counts = (guesses, nothing), (words.counts[0], nothing)
+    guessed = block([[every_row(guesses)], [every_row(vague)]]), rows
+    return words._replace(
+        features=features,
+        known=no_tags,
+        guessed=guessed,
+        form=no_tags,
+        stem=no_tags,
+        counts=no_counts,
+    )
+
+
+def table(parts: Sequence[Descriptions]) -> Words:
     """Return the reserved rows, followed by those of each part."""
     reserved = np.full((RESERVED, len(_EMBEDDED)), NO_FEATURE, dtype=np.int32)
     reserved[:, 0] = EDGE, BLANK
-    starts, columns, values, widths = zip(*(part.values for part in parts), strict=True)
-    sizes = np.concatenate([np.zeros(RESERVED, np.int64), *map(np.diff, starts)])
-    joined = Sparse(offsets_from(sizes), np.concatenate(columns), np.concatenate(values), widths[0])
-    return Words(joined, np.vstack([reserved, *(part.features for part in parts)]), parts[0].widths)
-
-
-def token_table(values: Floats32) -> Sparse:
-    """Return each token's own inputs, such as its sentence's style."""
-    return without_faint(values, _FAINT)
-
-
-def describe(keys: Keys, lexicon: Lexicon, shapes: Keys, contexts: Floats32) -> Descriptions:
-    """Put side by side each word's known tags, guessed tags, shape and contexts."""
-    n_tags = lexicon.tally.rows.shape[1]
-    far = 2 * n_tags + len(shapes) + 1
-    near = far + contexts.shape[1]
-    values = np.zeros((len(keys), near + 2 * n_tags + 3), np.float32)
-
-    def put_shares(feature: Feature, weight: float, first: int) -> Floats32:
-        counts = lexicon.counts(keys, feature)
-        totals, rows = counts.sum(axis=1), sequence_of(counts.indptr)
-        values[rows, first + counts.indices] = np.sqrt(counts.data / (totals[rows] + weight))
-        return totals
-
-    as_word, as_form = put_shares(Feature.WORD, 0.5, 0), put_shares(Feature.FORM, 0.5, near)
-    put_shares(Feature.STEM, 1.0, near + n_tags)
-    np.sqrt(lexicon.guess(keys), out=values[:, n_tags : 2 * n_tags])
-    values[np.arange(len(keys)), 2 * n_tags + positions(shapes, keys[:, Feature.SHAPE])] = 1
-    values[:, far:near] = contexts
-    values[:, -3:] = np.column_stack([np.log1p(as_form) / 3, np.log1p(as_word) / 3, as_word > 0])
-    features = embedded(keys, BUCKETS)
-    features[as_word == 0, 0] = NO_FEATURE
-    return Descriptions(values, features, np.array([values.shape[1], near, near, far, far]))
+    features, bands = [part.features for part in parts], [part[1:] for part in parts]
+    values = block([[(own, np.full(RESERVED, -1)) for own, _ in bands[0]], *bands])
+    _, _, far, near, *_, centre = np.cumsum([own.width for own, _ in bands[0]])
+    return Words(values, np.vstack([reserved, *features]), np.array([centre, near, near, far, far]))
 
 
 def embedded(keys: Keys, buckets: int) -> Ints:
     """Return (V, 9) the buckets of the features that have embeddings: word, shape, and the rest."""
     return (keys.take(_EMBEDDED, axis=1) % np.uint64(buckets)).astype(np.int32)
-
-
-def runs(n_words: int, lexicon: Lexicon) -> list[slice]:
-    """Cut a vocabulary into runs whose descriptions take bounded memory."""
-    size = _DESCRIBED // lexicon.tally.rows.shape[1]
-    return [slice(start, start + size) for start in range(0, n_words, size)]
-
-
-def drop_out(words: Descriptions, keys: Keys, lexicon: Lexicon) -> Descriptions:
-    """Describe the same words, in place, as if they had never been labelled, only seen in use."""
-    frequent, n_tags = lexicon.occurrences(keys) >= _FREQUENT, lexicon.tally.rows.shape[1]
-    values, features = words.values, words.features.copy()
-    values[:, :n_tags] = values[:, words.widths[1] :] = 0
-    values[frequent, n_tags : 2 * n_tags] = np.sqrt(lexicon.guess(keys[frequent], BACK_OFF[:2]))
-    features[:, 0] = features[np.ix_(frequent, _TELLING)] = NO_FEATURE
-    return Descriptions(values, features, words.widths)
 
 
 def windows(text: Corpus) -> Ints:

@@ -10,11 +10,14 @@ from scipy import sparse
 from seqrisk._base.kernel import kernel
 from seqrisk._base.strings import HashIndex
 from seqrisk._base.types import Floats32, Ints, Keys
-from seqrisk.chain.inference import MANY_TAGS
+from seqrisk.taggers.window._products import FAINT, Rows, Sparse, block, every_row, without_faint
+from seqrisk.taggers.window.recipes import recipe_for
 from seqrisk.taggers.window.spelling import Feature
 
 BACK_OFF = (Feature.SHAPE, Feature.ENDING_1, Feature.ENDING_2, Feature.ENDING_3, Feature.ENDING_4)
 _GUESS_WEIGHT = 3.0
+_NEGLIGIBLE = 1e-7  # Of a guess. Its first rows, which are the longest, seldom have more to add.
+_GUESSED = 1 << 17  # Words times tags, at once.
 _BY_TOKEN = (Feature.FORM, Feature.WORD)
 _BY_TYPE = (*BACK_OFF, Feature.STEM)  # Each word counts once, as new words resemble rare ones.
 
@@ -66,7 +69,7 @@ class Lexicon:
     """Methods take (V, features) keys from `Spelling`, and return a row for each word."""
 
     tally: Tally  # K sparse columns
-    most_tags: int = MANY_TAGS  # Of `likely_tags`.
+    most_tags: int  # Of `likely_tags`.
 
     @classmethod
     def of(cls, keys: Keys, counts: Any) -> "Lexicon":
@@ -78,19 +81,31 @@ class Lexicon:
         rows = sparse.vstack([counts] * len(_BY_TOKEN) + [by_type] * len(_BY_TYPE), "csr")
         tally = Tally.of(keys[:, _BY_TOKEN + _BY_TYPE].T.ravel(), rows)
         tally.rows.sort_indices()  # As in a stored one, so that sums are rounded alike.
-        return cls(tally)
+        return cls(tally, recipe_for(counts.shape[1]).context_tags)
 
     def counts(self, keys: Keys, feature: Feature = Feature.WORD) -> Any:
         """Return sparse (V, K) how often words with the same feature had each tag."""
         return self.tally[keys[:, feature]]
 
-    def occurrences(self, keys: Keys) -> Floats32:
-        return self.tally[keys[:, Feature.WORD]].sum(axis=1)
+    def occurrences(self, keys: Keys, feature: Feature = Feature.WORD) -> Floats32:
+        return self._totals[self.tally.positions(keys[:, feature])]
 
-    def guess(self, keys: Keys, features: tuple[Feature, ...] = BACK_OFF) -> Floats32:
-        """Return P(tag | spelling), each feature starting from the last as if from three words."""
-        rows = self.tally.positions(keys[:, features])
-        return _in_turn(self.tally.rows, rows, [_GUESS_WEIGHT] * len(features))
+    def known(self, keys: Keys, feature: Feature) -> Rows:
+        """Return a table of the roots of P(tag | feature), and each word's row in it."""
+        table = self._roots_by_token if feature in _BY_TOKEN else self._roots_by_type
+        return table, self.tally.positions(keys[:, feature])
+
+    def guessed(self, keys: Keys, features: tuple[Feature, ...] = BACK_OFF) -> Rows:
+        """Do likewise for P(tag | spelling).
+
+        Each feature starts from the guess of the last, as if from three words.
+        """
+        counts, rows = self.tally.rows, self.tally.positions(keys[:, features])
+        codes = np.where(rows < 0, 0, keys[:, features]).sum(axis=1)  # Of the known features.
+        _, first, alike = np.unique(codes, return_index=True, return_inverse=True)
+        runs = np.array_split(rows[first], 1 + len(first) * counts.shape[1] // _GUESSED)
+        guesses = (self._in_turn(counts, run, [_GUESS_WEIGHT] * len(features)) for run in runs)
+        return block([[every_row(without_faint(np.sqrt(guess)))] for guess in guesses]), alike
 
     def likely_tags(self, keys: Keys) -> Floats32:
         """Return P(tag | word), which for a new word is the guess.
@@ -98,7 +113,7 @@ class Lexicon:
         Of many tags only the commonest have columns, and the rest share one.
         """
         rows = self.tally.positions(keys[:, (*BACK_OFF, Feature.WORD)])
-        return _in_turn(self._common, rows, [_GUESS_WEIGHT] * len(BACK_OFF) + [0.5])
+        return self._in_turn(self._common, rows, [_GUESS_WEIGHT] * len(BACK_OFF) + [0.5])
 
     @cached_property
     def _common(self) -> Any:
@@ -109,14 +124,31 @@ class Lexicon:
         columns = np.minimum(rank, self.most_tags - 1)
         return counts @ pairs(np.arange(n_tags), columns, n_tags, self.most_tags)
 
+    @cached_property
+    def _totals(self) -> Floats32:
+        return self.tally.rows.sum(axis=1)
 
-def _in_turn(counts: Any, rows: Ints, weights: list[float]) -> Floats32:
-    starts, columns = (
-        part.astype(np.int64, copy=False) for part in (counts.indptr, counts.indices)
-    )
-    result = np.zeros((len(rows), counts.shape[1]), np.float32)
-    _back_off(starts, columns, counts.data, rows, np.array(weights, np.float32), result)
-    return result
+    @cached_property
+    def _roots_by_token(self) -> Sparse:
+        return self._roots(0.5)
+
+    @cached_property
+    def _roots_by_type(self) -> Sparse:
+        return self._roots(1.0)
+
+    def _roots(self, weight: float) -> Sparse:
+        counts = self.tally.rows
+        roots = np.sqrt(counts.data / np.repeat(self._totals + weight, np.diff(counts.indptr)))
+        kept = np.flatnonzero(roots >= FAINT)
+        columns, values = counts.indices[kept].astype(np.uint32), roots[kept].astype(np.float32)
+        return Sparse(kept.searchsorted(counts.indptr), columns, values, counts.shape[1])
+
+    def _in_turn(self, counts: Any, rows: Ints, weights: list[float]) -> Floats32:
+        starts, columns = (a.astype(np.int64, copy=False) for a in (counts.indptr, counts.indices))
+        result = np.zeros((len(rows), counts.shape[1]), np.float32)
+        table = starts, columns, counts.data, self._totals
+        _back_off(*table, rows, np.array(weights, np.float32), result)
+        return result
 
 
 def shares(counts: Floats32, weight: float) -> Floats32:
@@ -126,7 +158,13 @@ def shares(counts: Floats32, weight: float) -> Floats32:
 
 @kernel
 def _back_off(
-    starts: Ints, columns: Ints, counts: Floats32, rows: Ints, weights: Floats32, result: Floats32
+    starts: Ints,
+    columns: Ints,
+    counts: Floats32,
+    totals: Floats32,
+    rows: Ints,
+    weights: Floats32,
+    result: Floats32,
 ) -> None:
     """Take each word's rows in turn: shares = (counts + weight shares) / (total + weight).
 
@@ -135,12 +173,10 @@ def _back_off(
     for v in range(len(rows)):
         left = np.float32(1)
         for c in range(len(weights) - 1, -1, -1):
-            row, total = rows[v, c], weights[c]
-            if row >= 0:
-                for at in range(starts[row], starts[row + 1]):
-                    total += counts[at]
-                left /= total
-                for at in range(starts[row], starts[row + 1]):
+            row = rows[v, c]
+            if row >= 0 and left > _NEGLIGIBLE:
+                left /= totals[row] + weights[c]
+                for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                     result[v, np.uint64(columns[at])] += left * counts[at]
                 left *= weights[c]
         for k in range(result.shape[1]):

@@ -17,7 +17,7 @@ from seqrisk._base.types import Floats32, Keys
 from seqrisk.corpus.corpus import Corpus, mix
 from seqrisk.taggers.protocol import Member, Tagging
 from seqrisk.taggers.window import inputs, training
-from seqrisk.taggers.window._kernels import Words
+from seqrisk.taggers.window._products import every_row, without_faint
 from seqrisk.taggers.window.augmentation import AugmentedText, tag_counts
 from seqrisk.taggers.window.contexts import (
     ContextClasses,
@@ -29,6 +29,7 @@ from seqrisk.taggers.window.contexts import (
 )
 from seqrisk.taggers.window.lexicon import Lexicon, Tally, shares
 from seqrisk.taggers.window.network import Network, mean_tagging
+from seqrisk.taggers.window.recipes import recipe_for
 from seqrisk.taggers.window.spelling import Feature, Spelling, lowercase_all_caps
 
 AUGMENTED_TOKENS = 100_000  # The most that the networks learn from; the lexicon reads the rest too.
@@ -72,7 +73,7 @@ class WindowTagger(Member):
         text: Corpus,
         seed: int = 0,
         threads: int = 1,
-        networks: int = 2,
+        networks: int | None = None,
         epochs: int = 12,
     ) -> "WindowTagger":
         """Learn `text.tagset` from a text in which every token has a tag."""
@@ -89,6 +90,7 @@ class WindowTagger(Member):
             return tagger._contexts(words, words, [], [casing(cased, spelling, words)])
 
         data = AugmentedText.of(text, stride, classes.shapes, contexts_of, rng)
+        networks = networks or recipe_for(len(text.tagset)).networks
         tokens = min(TRAINING_TOKENS, max(epochs * text.n_tokens, _LEAST_TRAINING_TOKENS))
         with threadpool_limits(1), task("Training the judge", networks * tokens) as advance:
             train = partial(training.train, data, tokens, advance=advance)
@@ -162,8 +164,8 @@ class WindowTagger(Member):
         batch = lowercase_all_caps(batch)
         spelling = self.spelling(batch)
         if self.by_document:
-            batch, words, documents = split_by_document(batch)
-            spelling = spelling.select(words)
+            batch, rows, documents = split_by_document(batch)
+            spelling = spelling.select(rows)
             counted_as = spelling.words + mix(documents.astype(np.uint64))
             readings = [self._read(batch, spelling, counted_as)]
         else:
@@ -171,15 +173,13 @@ class WindowTagger(Member):
         contexts = self._contexts(
             spelling.words, counted_as, [r.contexts for r in readings], [r.casing for r in readings]
         )
-        runs = inputs.runs(len(contexts), self.lexicon)
-        table = inputs.table([self._described(spelling.keys[r], contexts[r]) for r in runs])
-        style = inputs.sentence_style(batch, spelling)
-        own = inputs.token_table(style)
+        keys, used = spelling.keys, every_row(without_faint(contexts))
+        words = inputs.describe(keys, self.lexicon, self.classes.shapes, used)
+        table = inputs.table(
+            [inputs.drop_out(words, keys, self.lexicon) if self.word_dropout else words]
+        )
+        own = without_faint(inputs.sentence_style(batch, spelling))
         return mean_tagging(self.networks, table, inputs.windows(batch), own, batch.offsets)
-
-    def _described(self, keys: Keys, contexts: Floats32) -> Words:
-        words = inputs.describe(keys, self.lexicon, self.classes.shapes, contexts)
-        return (inputs.drop_out(words, keys, self.lexicon) if self.word_dropout else words).sparse()
 
     def _readings(self, batch: Corpus, spelling: Spelling) -> list[Reading]:
         if self.is_frozen:

@@ -17,14 +17,17 @@ from seqrisk.chain.inference import MANY_TAGS
 from seqrisk.taggers.protocol import ChainTagging, PlainTagging, Tagging
 from seqrisk.taggers.window._kernels import (
     BUCKETS,
-    TILE,
     Words,
-    add_inputs,
-    add_scores,
+    activate,
+    empty,
+    first_layer,
     identity_rows,
+    look_up,
     zeros,
 )
 from seqrisk.taggers.window._products import UNITS, Sparse
+
+_RUN = 512  # Tokens, whose activities stay in the cache.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,7 +36,7 @@ class Network:
 
     embeddings: Floats32  # (BUCKETS, H)
     hidden: Floats32  # (inputs, H): rows for each step of the window, then for the token's own
-    output: Floats32  # (H, K)
+    output: Floats32  # (H, K); training keeps each tag's weights together
     bias: Floats32  # (K,)
     transition: Floats32  # (K, K), or empty
 
@@ -45,13 +48,16 @@ class Network:
             raise ValueError("the network's layers do not fit together")
 
     @classmethod
-    def random(cls, inputs: int, n_tags: int, rng: np.random.Generator) -> "Network":
+    def random(
+        cls, inputs: int, n_tags: int, rng: np.random.Generator, scale: float = 1
+    ) -> "Network":
         hidden = zeros(inputs)
-        hidden[:] = 0.06 * rng.standard_normal(hidden.shape, dtype=np.float32)
+        hidden[:] = 0.06 * scale * rng.standard_normal(hidden.shape, dtype=np.float32)
+        output = 0.1 * scale * rng.standard_normal((UNITS, n_tags), dtype=np.float32)
         return cls(
             zeros(BUCKETS),
             hidden,
-            0.1 * rng.standard_normal((UNITS, n_tags), dtype=np.float32),
+            np.asfortranarray(output),
             np.zeros(n_tags, dtype=np.float32),
             np.zeros((n_tags, n_tags) if n_tags <= MANY_TAGS else (0, 0), dtype=np.float32),
         )
@@ -70,19 +76,23 @@ def mean_tagging(
 ) -> Tagging:
     """Score a batch with the mean of the networks' scores."""
     n_inputs, n_tags = words.widths.sum() + extra.width, len(networks[0].bias)
-    unary, share = np.zeros((len(windows), n_tags)), 1 / len(networks)
+    unary, share = np.zeros((len(windows), n_tags), np.float32), 1 / len(networks)
     every, tokens = identity_rows(len(words.features)), identity_rows(len(windows))
+    tables, scratch, kept = empty(len(words.widths) * len(every)), empty(_RUN), empty(_RUN)
+    kept.fill(share)
     for network in networks:
         if (len(network.hidden), len(network.bias)) != (n_inputs, n_tags):
             raise InputError("the stored networks do not fit their inputs; fit them again.")
-        layers = network.embeddings, network.hidden, share * network.output, share * network.bias
-        embeddings, hidden, *last = (np.require(a, np.float32, ["C", "W"]) for a in layers)
-        tables = zeros(len(words.widths) * len(every))
+        embeddings, hidden = (np.require(a, np.float32, ["C", "W"]) for a in network.layers[:2])
         for step, table in enumerate(np.split(tables, len(words.widths))):
-            add_inputs(table, words, every, step, embeddings, hidden)
-        later = hidden[n_inputs - extra.width :], last[0], last[1]
-        add_scores(unary, tables, windows, extra, tokens, later, zeros(TILE + 1))
+            first_layer(table, words, every, step, embeddings, hidden)
+        for run in (slice(start, start + _RUN) for start in range(0, len(windows), _RUN)):
+            activities = scratch[: len(windows[run])]
+            look_up(activities, tables, windows[run])
+            activate(activities, extra, tokens[run], hidden[n_inputs - extra.width :], kept)
+            unary[run] += activities @ network.output
+    scores = unary + np.mean([network.bias for network in networks], 0, dtype=float)
     if not networks[0].transition.size:
-        return PlainTagging(unary.argmax(axis=1), softmax(unary))
+        return PlainTagging(scores.argmax(axis=1), softmax(scores))
     transition = share * np.sum([network.transition for network in networks], 0)
-    return ChainTagging(Chain(unary, transition, offsets))
+    return ChainTagging(Chain(scores, transition, offsets))
