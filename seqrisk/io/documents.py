@@ -1,14 +1,12 @@
 """Write a record for each document: its fields, its text unchanged, and its character spans."""
 
-import csv
-import io
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -26,7 +24,7 @@ from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.document import Document, Span, flattened
 from seqrisk.corpus.schemes import roles
 from seqrisk.io import cells, docbin, frames, jsonl
-from seqrisk.io.dialects import guarded
+from seqrisk.io.dialects import guarded, quoted
 from seqrisk.io.mappings import Scalar
 
 _OWN_KEYS = ("text", "spans", "expected_errors", "expected_missed")
@@ -141,23 +139,23 @@ class _Table(cells.Writer):
     names: Sequence[str] = ()
     n_guarded = 0
 
-    def draft(self, batch: Corpus) -> tuple[list[dict[str, Any]], int]:
+    def draft(self, batch: Corpus) -> tuple[list[dict[str, str]], int]:
         """Return each document's cells, and how many texts got an apostrophe."""
         found = list(records(batch))
         rows = [{name: _cell(value) for name, value in record.items()} for record in found]
         return rows, sum(guarded(record["text"]) != record["text"] for record in found)
 
-    def place(self, draft: tuple[list[dict[str, Any]], int]) -> bytes:
-        (rows, n_guarded), text = draft, io.StringIO()
+    def place(self, draft: tuple[list[dict[str, str]], int]) -> bytes:
+        (rows, n_guarded), lines = draft, []
         keys = dict.fromkeys(chain.from_iterable(rows))
         if not self.names:
             self.names = sorted(keys, key=lambda key: key in _OWN_KEYS)
-            csv.writer(text).writerow(map(guarded, self.names))
+            lines.append(",".join(quoted(guarded(name)) for name in self.names))
         if late := [key for key in keys if key not in self.names]:
             warn(f"the field {late[0]!r} first occurs after the header; JSON lines would keep it.")
-        csv.writer(text).writerows(map(row.get, self.names) for row in rows)
+        lines += (",".join(map(row.get, self.names, repeat(""))) for row in rows)
         self.n_guarded += n_guarded
-        return cells.utf_8(text.getvalue())
+        return cells.utf_8("\r\n".join([*lines, ""]))
 
     def close(self) -> bytes:
         if self.n_guarded:
@@ -168,10 +166,12 @@ class _Table(cells.Writer):
         return b""
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return quoted(value if _NEGATIVE.fullmatch(value) else guarded(value))
     if isinstance(value, list | dict):
-        return _encode(value)
-    return guarded(value) if isinstance(value, str) and not _NEGATIVE.fullmatch(value) else value
+        return quoted(_encode(value))
+    return "" if value is None else quoted(str(value))
 
 
 class _Parquet(frames.ParquetWriter):

@@ -1,6 +1,5 @@
 """CSV and TSV, usually under a header: a token, a sentence, a text or a span in each row."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,13 +13,12 @@ from seqrisk._base.errors import warn
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.io import cells, keys, mappings, names, spans, token_rows
 from seqrisk.io.decoding import after_last_line, line_breaks
-from seqrisk.io.dialects import Dialect, guarded
+from seqrisk.io.dialects import Dialect, guarded, quoted
 from seqrisk.io.layout import Layout
 from seqrisk.io.token_rows import Rows
 
 _TITLE_ROWS = 20  # The header may come after this many other rows.
 _MOST_UNNAMED = 5  # Without a header, so many columns are searched for sentences and their tags.
-_NEEDS_QUOTES = re.compile('[,"\r\n]')
 
 
 def decide(layout: Layout, head: str) -> Layout:
@@ -182,6 +180,4 @@ class Writer(cells.Writer):
 
 
 def _next_cell(value: str) -> str:
-    """Return a comma and the value, quoted as the csv module would."""
-    cell = guarded(value).replace("\0", " ")
-    return ',"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else f",{cell}"
+    return "," + quoted(guarded(value).replace("\0", " "))

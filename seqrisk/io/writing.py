@@ -92,11 +92,14 @@ def write_tagged(
     documents: bool = False,
 ) -> None:
     """`write(text.map(tag), ...)`, with the batches drafted by the threads or workers that tag."""
-    path, first = None if str(path) == "-" else path, next(filter(len, text.batches()))
-    example = first.with_tags(tags, np.zeros(first.n_tokens, np.int32))
+    path = None if str(path) == "-" else path
     format = output_format(path, format, documents=documents)
-    writer = _writer(example, path, format, column, documents)
-    if not documents:
+    if documents and format:
+        writer = document_formats.WRITERS[format](column)
+    else:
+        first = next(filter(len, text.batches()))
+        example = first.with_tags(tags, np.zeros(first.n_tokens, np.int32))
+        writer = _writer(example, path, format, column, documents)
         writer.draft(example)  # It may choose its columns by the first batch.
     results = filter(None, text.map(partial(_drafted, writer, tag, documents), "Tagging"))
     with sink(path) as put:
