@@ -26,7 +26,6 @@ from seqrisk.corpus.corpus import Corpus, tokenized
 from seqrisk.corpus.document import Document
 from seqrisk.corpus.schemes import entities, is_entity_tagset
 from seqrisk.corpus.tokenizer import LONGEST_SENTENCE
-from seqrisk.estimation.confidences import Confidences
 from seqrisk.io.sources import Source
 from seqrisk.judge import JudgeEstimator
 from seqrisk.labelling.policy.drift import Census
@@ -171,9 +170,8 @@ class Rater:
         if self.needs_scores:  # An estimator that `estimate` saved weighs the component's scores.
             alone = mapped(self.tagger, self.conventions).run(replace(batch, documents=None))
             tagging = PlainTagging(tagging.best, alone.probabilities, alone.spans)
-        posterior = self.judge.posterior(batch, tagging)
-        pooled = Confidences.under(posterior.pooled, posterior.confidences.output)
-        return replace(posterior, confidences=pooled).confidence
+        judged = self.judge.judge.predict_proba(batch)
+        return self.judge.examine(batch, tagging, judged).posterior.confidence
 
     def _is_rated(self, own: Ints) -> Bools:
         """The labels say nothing about an ignored tag, or about a type that is mapped to O."""
