@@ -106,6 +106,7 @@ def main() -> None:
     # Work is spread over threads by batch; threads inside BLAS would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # Importing and compiling make many objects, and few are garbage.
+    atexit.register(gc.freeze)  # The last collections take a third of a small command's time.
     log = logging.getLogger("seqrisk")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())

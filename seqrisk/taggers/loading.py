@@ -32,6 +32,7 @@ from seqrisk.taggers.linear.chain_model import MODEL_FORMAT, MODEL_VERSION, chec
 from seqrisk.taggers.linear.crf import CRF
 from seqrisk.taggers.linear.features import (
     FeatureChoice,
+    collect_at_exit,
     import_function,
     import_object,
     resolve_features,
@@ -190,6 +191,7 @@ def _open_file(path: FilePath, allow_pickle: bool) -> Any:
     if allow_pickle:
         import joblib  # It also reads plain pickles.
 
+        collect_at_exit()
         with calling(f"{path}: cannot unpickle it"):
             return joblib.load(path)
     if magic.startswith(b"\x80") or (magic and _PICKLE_SUFFIXES & set(Path(path).suffixes)):

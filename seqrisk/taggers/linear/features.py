@@ -1,5 +1,7 @@
 """How a CRF sees a batch: built-in templates, a user's function, or real-valued columns."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -87,11 +89,17 @@ def import_function(spec: str) -> Callable[..., Any]:
     return function
 
 
+def collect_at_exit() -> None:
+    """Commands skip the last garbage collection, but it closes the files of a user's code."""
+    atexit.unregister(gc.freeze)
+
+
 def import_object(spec: str) -> Any:
     """Import `MODULE:NAME`, looking in the working directory first."""
     module, _, name = spec.rpartition(":")
     if (here := os.getcwd()) not in sys.path:  # noqa: PTH109
         sys.path.insert(0, here)
+    collect_at_exit()
     try:
         return attrgetter(name)(import_module(module.removesuffix(".py").replace("/", ".")))
     except (Exception, SystemExit) as error:  # Importing runs the user's code.
