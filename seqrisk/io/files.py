@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import ceil
 from pathlib import Path
 from typing import BinaryIO
 
@@ -152,10 +153,11 @@ def _parts(file: File, options: Options) -> list[tuple[File, int]]:
         return [(file, size)]
     layout, head = formats.recognise(file, options)
     boundary = _boundary(layout, head)
-    cuts = [0]
-    for position in range(SHARD_BYTES, size, SHARD_BYTES) if boundary else ():
+    # Equal ranges, in a number that cores divide, let the workers finish together.
+    cuts, step = [0], ceil(size / (4 * ceil(size / (4 * SHARD_BYTES))))
+    for position in range(step, size, step) if boundary else ():
         start = position
-        for chunk in replace(file, start=position, stop=position + SHARD_BYTES).raw(1 << 16):
+        for chunk in replace(file, start=position, stop=position + step).raw(1 << 16):
             if match := re.search(boundary, chunk):
                 cuts.append(start + match.end())
                 break
