@@ -95,9 +95,8 @@ def _warn_of_misspellings(tagset: Sequence[str], tag_ids: Ints, file: File, line
     counts = np.bincount(tag_ids + 1, minlength=len(tagset) + 1)[1:]
     usual: dict[str, int] = {}
     for tag in np.argsort(-counts, kind="stable").tolist():
-        plain = (
-            unicodedata.normalize("NFKC", tagset[tag][:99]).casefold().rstrip(".") or tagset[tag]
-        )
+        start, rest = tagset[tag][:99], tagset[tag][99:]  # Normalising can take quadratic time.
+        plain = (unicodedata.normalize("NFKC", start) + rest).casefold().rstrip(".") or tagset[tag]
         if counts[tag] and re.search(r'\w"$', tagset[tag]):
             warn(
                 f"{file.place(lines[np.argmax(tag_ids == tag)])}: the tag {tagset[tag]!r} ends in "

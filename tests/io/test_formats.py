@@ -393,6 +393,12 @@ def test_a_lone_misspelt_tag_draws_a_warning(save):
         read(save("a.conll", "a O\nb O\nc o\n"))
 
 
+@pytest.mark.filterwarnings("error")
+def test_long_tags_that_differ_at_their_ends_are_no_slips(save):
+    long = "Case=Nom|" * 12
+    assert len(read(save("a.conll", f"a {long}A=1\nb {long}A=1\nc {long}B=2\n")).tagset) == 2
+
+
 def test_any_table_gives_its_cells_and_guarded_text_comes_back(save):
     cells = ["=1+1", "'=1", "-", "@me", "'s"]
     assert [guarded(cell)[0] for cell in cells] == ["'", "'", "-", "'", "'"]
