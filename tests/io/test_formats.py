@@ -395,7 +395,7 @@ def test_a_lone_misspelt_tag_draws_a_warning(save):
 
 @pytest.mark.filterwarnings("error")
 def test_long_tags_that_differ_at_their_ends_are_no_slips(save):
-    long = "Case=Nom|" * 12
+    long = "Noun+" * 24
     assert len(read(save("a.conll", f"a {long}A=1\nb {long}A=1\nc {long}B=2\n")).tagset) == 2
 
 
