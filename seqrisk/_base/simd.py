@@ -34,6 +34,13 @@ def aligned(*shape: int, dtype: Any = np.float64) -> NDArray[Any]:
     return np.ndarray(shape, dtype, memory, skipped)
 
 
+def zeros(*shape: int, dtype: Any = np.float64) -> NDArray[Any]:
+    """Return an `aligned` array of zeros."""
+    array = aligned(*shape, dtype=dtype)
+    array.fill(0)
+    return array
+
+
 def padded(size: int) -> int:
     """Round up to whole blocks of float64."""
     return -(-size // WIDTH) * WIDTH

@@ -38,9 +38,7 @@ def empty(rows: int) -> Floats32:
 
 
 def zeros(rows: int) -> Floats32:
-    array = empty(rows)
-    array.fill(0)
-    return array
+    return simd.zeros(rows, UNITS, dtype=np.float32)
 
 
 def identity_rows(count: int) -> Ints:
@@ -100,6 +98,24 @@ def activate(sums: Floats32, extra: Sparse, tokens: Ints, hidden: Floats32, kept
     for t in range(len(sums)):
         for j in range(0, UNITS, HALF):
             store(sums, t, j, simd.maximum(load(sums, t, j), 0.0) * load(kept, t, j))
+
+
+@kernel
+def add_outputs(unary: Floats32, activities: Floats32, output: Floats32) -> None:
+    """unary += activities @ output, both padded to whole blocks.
+
+    BLAS would start threads for this, and round a token's scores by its place in the batch.
+    """
+    for first in range(0, unary.shape[1], HALF):
+        for t in range(0, len(unary), 2):  # Two tokens share each load of the weights.
+            u = min(t + 1, len(unary) - 1)
+            one, other = load(unary, t, first), load(unary, u, first)
+            for unit in range(UNITS):
+                weights = load(output, unit, first)
+                one += weights * activities[t, unit]
+                other += weights * activities[u, unit]
+            store(unary, t, first, one)
+            store(unary, u, first, other)
 
 
 @kernel

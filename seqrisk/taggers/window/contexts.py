@@ -1,13 +1,17 @@
 """How words are used, in labelled and unlabelled text alike: counts that add across texts."""
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from seqrisk._base.types import Floats32, Ints, Keys
+from seqrisk._base.kernel import kernel
+from seqrisk._base.types import Floats, Floats32, Ints, Keys
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.taggers.window._products import block
 from seqrisk.taggers.window.lexicon import Lexicon, Tally, pairs, positions
 from seqrisk.taggers.window.spelling import Feature, Spelling
 
@@ -56,34 +60,34 @@ class ContextCounts:
         columns = np.append(class_of[left], len(classes) + class_of[right])
         contexts = pairs(np.tile(rows, 2), columns, len(words) + 1, 2 * len(classes))
         likely = np.pad(lexicon.likely_tags(keys), ((0, 1), (0, 0)))
-        tags = [pairs(rows, side, len(words) + 1, len(likely)) @ likely for side in (left, right)]
-        counts = np.bincount(rows, minlength=len(words) + 1).astype(np.float32)
-        return cls(Tally(words, contexts), Tally(words, np.column_stack([*tags, counts])))
+        totals = np.zeros((len(words) + 1, 2 * likely.shape[1] + 1))
+        _add_tokens(totals, rows, likely, left, right)
+        return cls(Tally(words, contexts), Tally(words, totals.astype(np.float32)))
 
 
 def principal_directions(counts: ContextCounts) -> Floats32:
     """Return (2, classes, directions): how left and right contexts vary most between words."""
-    directions = []
-    for side in _sides(counts.contexts.rows[counts.totals.rows[:, -1] >= 3]):
-        _, vectors = np.linalg.eigh((side.T @ side).toarray())
-        directions.append(vectors[:, ::-1][:, :DIRECTIONS])
-    return np.array(directions, dtype=np.float32)
+    frequent = _profiles([(counts, counts.totals.keys[counts.totals.rows[:-1, -1] >= 3])])
+    products, half = (frequent.T @ frequent).toarray(), frequent.shape[1] // 2
+    _, vectors = np.linalg.eigh([products[:half, :half], products[half:, half:]])
+    return np.array(vectors[:, :, ::-1][:, :, :DIRECTIONS], dtype=np.float32)
 
 
 def context_vectors(texts: list[tuple[ContextCounts, Keys]], directions: Floats32) -> Floats32:
     """Describe each word by its contexts in all these texts, each given with the words' keys."""
-    sides = _sides(sum(counts.contexts[words] for counts, words in texts))
-    totals: Any = sum(counts.totals[words] for counts, words in texts)
+    (left, right), neither = 2 * directions, np.zeros_like(directions[0])
+    projected = _profiles(texts) @ np.block([[left, neither], [neither, right]])
+    totals: Any = reduce(np.add, (counts.totals[words] for counts, words in texts))
     count = np.maximum(totals[:, -1:], 1)
-    projected = [2 * (side @ basis) for side, basis in zip(sides, directions, strict=True)]
-    return np.hstack([*projected, np.sqrt(totals[:, :-1] / count), np.log(count) / 3, 1 / count])
+    return np.hstack([projected, np.sqrt(totals[:, :-1] / count), np.log(count) / 3, 1 / count])
 
 
 def casing(text: Corpus, spelling: Spelling, counted_as: Keys) -> Tally:
     """Count how often each word is capitalised, and how often not, inside a sentence."""
     inside = np.bincount(np.delete(text.word_ids, text.offsets[:-1]), minlength=len(spelling.keys))
-    columns = inside * spelling.capitalised, inside * ~spelling.capitalised
-    return Tally.of(counted_as, np.column_stack(columns).astype(np.float32))
+    words, group = np.unique(counted_as, return_inverse=True)
+    cells = np.bincount(2 * group + ~spelling.capitalised, inside, 2 * len(words) + 2)
+    return Tally(words, cells.reshape(-1, 2).astype(np.float32))
 
 
 def split_by_document(text: Corpus) -> tuple[Corpus, Ints, Ints]:
@@ -109,14 +113,43 @@ def neighbours(text: Corpus, step: int) -> Ints:
     return words
 
 
-def _sides(contexts: Any) -> list[Any]:
-    """Return the left and right counts as 1 + log, each row of unit length."""
-    half, sides = contexts.shape[1] // 2, []
-    for side in (contexts[:, :half], contexts[:, half:]):
-        side.data = 1 + np.log(side.data)
-        side.data /= np.repeat(np.sqrt((side * side).sum(axis=1)), np.diff(side.indptr))
-        sides.append(side)
-    return sides
+def _profiles(texts: list[tuple[ContextCounts, Keys]]) -> Any:
+    """Return sparse (V, 2 classes) 1 + log of the words' counts, each side of unit length."""
+    parts = [(c.contexts.table, c.contexts.positions(words)) for c, words in texts]
+    starts, columns, values, _ = block([parts])
+    width = parts[0][0].width
+    columns %= width
+    _normalise(starts, columns, values, np.zeros(width, np.float32))
+    return sparse.csr_array((values, columns, starts), (len(starts) - 1, width))
+
+
+@kernel
+def _normalise(starts: Ints, columns: Ints, values: Floats32, counts: Floats32) -> None:
+    """Where a row has a column several times, the first entry stands for all. `counts` stays 0."""
+    for row in range(len(starts) - 1):
+        left = right = 0.0
+        for at in range(starts[row], starts[row + 1]):
+            counts[columns[at]] += values[at]
+        for at in range(starts[row], starts[row + 1]):
+            count, counts[columns[at]] = counts[columns[at]], 0
+            values[at] = 1 + np.log(count) if count > 1 else count
+            square, is_left = values[at] ** 2, 2 * columns[at] < len(counts)
+            left, right = left + square * is_left, right + square * (not is_left)
+        left, right = np.sqrt(left), np.sqrt(right)
+        for at in range(starts[row], starts[row + 1]):
+            values[at] /= left if 2 * columns[at] < len(counts) else right
+
+
+@kernel
+def _add_tokens(totals: Floats, rows: Ints, likely: Floats32, left: Ints, right: Ints) -> None:
+    """Add to each token's row the likely tags of the word on either side, and 1."""
+    n_tags = likely.shape[1]
+    for t, row in enumerate(rows):
+        for k in range(n_tags):
+            totals[row, k] += likely[left[t], k]
+        for k in range(n_tags):
+            totals[row, np.uint64(n_tags + k)] += likely[right[t], k]
+        totals[row, -1] += 1
 
 
 def _commonest(keys: Keys, weights: Any, limit: int) -> Keys:

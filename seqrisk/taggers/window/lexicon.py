@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from seqrisk._base.arrays import offsets_from
 from seqrisk._base.kernel import kernel
 from seqrisk._base.strings import HashIndex
 from seqrisk._base.types import Floats32, Ints, Keys
@@ -47,8 +48,18 @@ class Tally:
         return self._index.find(keys)
 
     @cached_property
+    def table(self) -> Sparse:
+        """CSR rows, as the kernels take them."""
+        return _table(self.rows)
+
+    @cached_property
     def _index(self) -> HashIndex:
         return HashIndex(self.keys)
+
+
+def _table(counts: Any) -> Sparse:
+    starts, columns = counts.indptr.astype(np.int64), counts.indices.astype(np.uint32)
+    return Sparse(starts, columns, counts.data.astype(np.float32), counts.shape[1])
 
 
 def positions(known: Keys, keys: Keys) -> Ints:
@@ -59,8 +70,8 @@ def positions(known: Keys, keys: Keys) -> Ints:
 def pairs(rows: Ints, columns: Ints, n_rows: int, n_columns: int) -> Any:
     """Return the CSR matrix that counts each (row, column) pair."""
     cells, counts = np.unique(rows.astype(np.int64) * n_columns + columns, return_counts=True)
-    starts = np.searchsorted(cells, np.arange(n_rows + 1) * n_columns)
-    arrays = counts.astype(np.float32), cells % n_columns, starts
+    rows, columns = np.divmod(cells, n_columns)
+    arrays = counts.astype(np.float32), columns, offsets_from(np.bincount(rows, minlength=n_rows))
     return sparse.csr_array(arrays, shape=(n_rows, n_columns))
 
 
@@ -100,10 +111,10 @@ class Lexicon:
 
         Each feature starts from the guess of the last, as if from three words.
         """
-        counts, rows = self.tally.rows, self.tally.positions(keys[:, features])
+        counts, rows = self.tally.table, self.tally.positions(keys[:, features])
         codes = np.where(rows < 0, 0, keys[:, features]).sum(axis=1)  # Of the known features.
         _, first, alike = np.unique(codes, return_index=True, return_inverse=True)
-        runs = np.array_split(rows[first], 1 + len(first) * counts.shape[1] // _GUESSED)
+        runs = np.array_split(rows[first], 1 + len(first) * counts.width // _GUESSED)
         guesses = (self._in_turn(counts, run, [_GUESS_WEIGHT] * len(features)) for run in runs)
         return block([[every_row(without_faint(np.sqrt(guess)))] for guess in guesses]), alike
 
@@ -116,17 +127,17 @@ class Lexicon:
         return self._in_turn(self._common, rows, [_GUESS_WEIGHT] * len(BACK_OFF) + [0.5])
 
     @cached_property
-    def _common(self) -> Any:
+    def _common(self) -> Sparse:
         counts = self.tally.rows
         if (n_tags := counts.shape[1]) <= self.most_tags:
-            return counts
+            return self.tally.table
         rank = np.argsort(np.argsort(-counts.sum(axis=0), kind="stable"))
         columns = np.minimum(rank, self.most_tags - 1)
-        return counts @ pairs(np.arange(n_tags), columns, n_tags, self.most_tags)
+        return _table(counts @ pairs(np.arange(n_tags), columns, n_tags, self.most_tags))
 
     @cached_property
     def _totals(self) -> Floats32:
-        return self.tally.rows.sum(axis=1)
+        return self.tally.rows.sum(axis=1).astype(np.float32)
 
     @cached_property
     def _roots_by_token(self) -> Sparse:
@@ -137,17 +148,14 @@ class Lexicon:
         return self._roots(1.0)
 
     def _roots(self, weight: float) -> Sparse:
-        counts = self.tally.rows
-        roots = np.sqrt(counts.data / np.repeat(self._totals + weight, np.diff(counts.indptr)))
+        starts, columns, counts, n_tags = self.tally.table
+        roots = np.sqrt(counts / np.repeat(self._totals + weight, np.diff(starts)))
         kept = np.flatnonzero(roots >= FAINT)
-        columns, values = counts.indices[kept].astype(np.uint32), roots[kept].astype(np.float32)
-        return Sparse(kept.searchsorted(counts.indptr), columns, values, counts.shape[1])
+        return Sparse(kept.searchsorted(starts), columns[kept], roots[kept], n_tags)
 
-    def _in_turn(self, counts: Any, rows: Ints, weights: list[float]) -> Floats32:
-        starts, columns = (a.astype(np.int64, copy=False) for a in (counts.indptr, counts.indices))
-        result = np.zeros((len(rows), counts.shape[1]), np.float32)
-        table = starts, columns, counts.data, self._totals
-        _back_off(*table, rows, np.array(weights, np.float32), result)
+    def _in_turn(self, counts: Sparse, rows: Ints, weights: list[float]) -> Floats32:
+        result = np.zeros((len(rows), counts.width), np.float32)
+        _back_off(counts, self._totals, rows, np.array(weights, np.float32), result)
         return result
 
 
@@ -158,18 +166,13 @@ def shares(counts: Floats32, weight: float) -> Floats32:
 
 @kernel
 def _back_off(
-    starts: Ints,
-    columns: Ints,
-    counts: Floats32,
-    totals: Floats32,
-    rows: Ints,
-    weights: Floats32,
-    result: Floats32,
+    table: Sparse, totals: Floats32, rows: Ints, weights: Floats32, result: Floats32
 ) -> None:
     """Take each word's rows in turn: shares = (counts + weight shares) / (total + weight).
 
     From the last row backwards, each adds its counts times what the later ones leave of them.
     """
+    starts, columns, counts, _ = table
     for v in range(len(rows)):
         left = np.float32(1)
         for c in range(len(weights) - 1, -1, -1):
@@ -177,7 +180,7 @@ def _back_off(
             if row >= 0 and left > _NEGLIGIBLE:
                 left /= totals[row] + weights[c]
                 for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                    result[v, np.uint64(columns[at])] += left * counts[at]
+                    result[v, columns[at]] += left * counts[at]
                 left *= weights[c]
         for k in range(result.shape[1]):
             result[v, k] += left / np.float32(result.shape[1])

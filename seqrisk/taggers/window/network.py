@@ -9,8 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seqrisk._base import simd
 from seqrisk._base.arrays import softmax
 from seqrisk._base.errors import InputError
+from seqrisk._base.simd import WIDTH_32 as HALF
 from seqrisk._base.types import Floats32, Ints
 from seqrisk.chain import Chain
 from seqrisk.chain.inference import MANY_TAGS
@@ -19,6 +21,7 @@ from seqrisk.taggers.window._kernels import (
     BUCKETS,
     Words,
     activate,
+    add_outputs,
     empty,
     first_layer,
     identity_rows,
@@ -76,7 +79,8 @@ def mean_tagging(
 ) -> Tagging:
     """Score a batch with the mean of the networks' scores."""
     n_inputs, n_tags = words.widths.sum() + extra.width, len(networks[0].bias)
-    unary, share = np.zeros((len(windows), n_tags), np.float32), 1 / len(networks)
+    width, share = -(-n_tags // HALF) * HALF, 1 / len(networks)
+    unary, output = (simd.zeros(n, width, dtype=np.float32) for n in (len(windows), UNITS))
     every, tokens = identity_rows(len(words.features)), identity_rows(len(windows))
     tables, scratch, kept = empty(len(words.widths) * len(every)), empty(_RUN), empty(_RUN)
     kept.fill(share)
@@ -84,14 +88,15 @@ def mean_tagging(
         if (len(network.hidden), len(network.bias)) != (n_inputs, n_tags):
             raise InputError("the stored networks do not fit their inputs; fit them again.")
         embeddings, hidden = (np.require(a, np.float32, ["C", "W"]) for a in network.layers[:2])
+        output[:, :n_tags] = network.output
         for step, table in enumerate(np.split(tables, len(words.widths))):
             first_layer(table, words, every, step, embeddings, hidden)
         for run in (slice(start, start + _RUN) for start in range(0, len(windows), _RUN)):
             activities = scratch[: len(windows[run])]
             look_up(activities, tables, windows[run])
             activate(activities, extra, tokens[run], hidden[n_inputs - extra.width :], kept)
-            unary[run] += activities @ network.output
-    scores = unary + np.mean([network.bias for network in networks], 0, dtype=float)
+            add_outputs(unary[run], activities, output)
+    scores = unary[:, :n_tags] + np.mean([network.bias for network in networks], 0, dtype=float)
     if not networks[0].transition.size:
         return PlainTagging(scores.argmax(axis=1), softmax(scores))
     transition = share * np.sum([network.transition for network in networks], 0)

@@ -116,8 +116,7 @@ def _rival_drawer(
 
 def _zeros_like(layer: Floats32) -> Floats32:
     """Return aligned zeros, in the same order in memory."""
-    cells = simd.aligned(layer.size, dtype=np.float32)
-    cells.fill(0)
+    cells = simd.zeros(layer.size, dtype=np.float32)
     return cells.reshape(layer.shape, order="F" if np.isfortran(layer) else "C")
 
 
