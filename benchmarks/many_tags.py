@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -62,15 +63,24 @@ def against_crfsuite(train: Corpus, dev: Corpus) -> None:
         print(f"|{job}|{theirs:.3g}|{ours:.3g}|{theirs / ours:.0f}|")
 
 
-def estimate(train: Corpus, dev: Corpus, new: Corpus, folder: Path) -> None:
-    """Run the command four times, and report the quickest: the first may compile."""
+def written(parts: Sequence[Corpus], folder: Path) -> list[Path]:
     files = [folder / f"{name}.conll" for name in ("train", "dev", "new")]
-    for corpus, path in zip((train, dev, new), files, strict=True):
+    for corpus, path in zip(parts, files, strict=True):
         seqrisk.write(corpus, path)
-    run(folder, "train", files[0], "-o", folder / "model")
+    return files
+
+
+def quickest_estimate(files: list[Path], folder: Path) -> tuple[dict, float, int]:
+    """Run the command four times: the first may compile."""
     given = "--train", files[0], "--dev", files[1], "--threads", 1
     runs = [run(folder, "estimate", folder / "model", files[2], *given) for _ in range(4)]
-    result, seconds, megabytes = min(runs, key=lambda found: found[1])
+    return min(runs, key=lambda found: found[1])
+
+
+def estimate(train: Corpus, dev: Corpus, new: Corpus, folder: Path) -> None:
+    files = written((train, dev, new), folder)
+    run(folder, "train", files[0], "-o", folder / "model")
+    result, seconds, megabytes = quickest_estimate(files, folder)
     found = result["metrics"]["accuracy"]
     truth = run(folder, "score", folder / "model", files[2])[0]["metrics"]["accuracy"]
     sizes = f"{len(train.tagset)}|{train.n_tokens:,}|{new.n_tokens:,}|{seconds:.1f}|{megabytes:,}"
@@ -84,7 +94,13 @@ def train_on_all(source: Path, folder: Path) -> None:
     settings = "--iterations", 10, "--threads", 1  # More steps take no more memory.
     _, seconds, megabytes = run(folder, "train", path, "-o", folder / "model", *settings)
     sizes = f"{corpus.n_tokens:,} tokens with {len(corpus.tagset):,} tags"
-    print(f"\nTen steps of training on {sizes}: {seconds:.0f} s, {megabytes:,} MB\n", flush=True)
+    print(f"\nTen steps of training on {sizes}: {seconds:.0f} s, {megabytes:,} MB", flush=True)
+    # That model has seen every file, so only the cost of its estimate means anything.
+    dev, new = SHIFTS[1][1], SHIFTS[0][1]
+    train = [name for name in names if name not in dev]
+    parts = [read(source, part, True) for part in (train, dev, new)]
+    _, seconds, megabytes = quickest_estimate(written(parts, folder), folder)
+    print(f"Its estimate of {parts[2].n_tokens:,} tokens: {seconds:.1f} s, {megabytes:,} MB\n")
 
 
 def run(folder: Path, *arguments: object) -> tuple[dict, float, int]:
