@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from seqrisk._base.interning import intern
 from seqrisk._base.types import Bools, Ints
 from seqrisk.corpus.corpus import NO_TAG, Corpus
 from seqrisk.corpus.document import Document, SentenceSpans, Span, flattened
-from seqrisk.corpus.schemes import entities, is_entity_tagset, join_tag, split_tag
+from seqrisk.corpus.schemes import Entities, entities, is_entity_tagset, join_tag, split_tag
 
 
 class Stretch(NamedTuple):
@@ -182,14 +182,14 @@ def spans_of(corpus: Corpus) -> SentenceSpans:
     if corpus.tag_ids is None or not corpus.tagset:
         return [()] * len(corpus)
     if is_entity_tagset(corpus.tagset):
-        marked = entities(corpus.tagset, corpus.tag_ids, corpus.offsets).tolist()
+        marked = entities(corpus.tagset, corpus.tag_ids, corpus.offsets)
     else:
-        names = np.array([*corpus.tagset, NO_TAG], dtype=object)[corpus.tag_ids].tolist()
-        marked = [(t, t + 1, tag) for t, tag in enumerate(names) if tag != NO_TAG]
+        rows = np.flatnonzero(np.not_equal([*corpus.tagset, NO_TAG], NO_TAG)[corpus.tag_ids])
+        marked = Entities(rows, rows + 1, corpus.tag_ids[rows], corpus.tagset)
     bounds: Any = with_documents(corpus).bounds
-    (starts, ends), sentence_of = bounds.T.tolist(), sequence_of(corpus.offsets).tolist()
-    found: list[Sequence[Span]] = [()] * len(corpus)
-    for s, run in groupby(marked, lambda entity: sentence_of[entity[0]]):
-        found[s] = [Span(starts[first], ends[stop - 1], label) for first, stop, label in run]
+    starts, ends = bounds[marked.start, 0].tolist(), bounds[marked.end - 1, 1].tolist()
+    spans = list(map(Span, starts, ends, map(marked.types.__getitem__, marked.type.tolist())))
+    firsts = marked.start.searchsorted(corpus.offsets).tolist()
+    found = [spans[first:stop] or () for first, stop in pairwise(firsts)]
     given = corpus.spans or [None] * len(corpus)
     return [new if old is None else old for old, new in zip(given, found, strict=True)]

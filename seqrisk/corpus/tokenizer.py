@@ -26,7 +26,7 @@ _PREFIXES = "e|re|co|non|anti|pre|post|ex|mid|semi|multi|sub|un|inter|pro|vice|c
 _ELIDED = "l|d|c|j|m|n|s|t|qu|un|dell|dall|nell|sull|all|quest|quell|jusqu|lorsqu|puisqu"
 _CLITIC = re.compile(r"(.+?)(n['’]t|['’](?:s|m|d|re|ve|ll))", re.IGNORECASE)
 _FUSED = {"cannot": 3, "gonna": 3, "wanna": 3, "gotta": 3, "dont": 2, "didnt": 3, "doesnt": 4}
-_STOP = re.compile(r"[.!?…‼؟۔।॥։።。！？]+")
+_STOPS = ".!?…‼؟۔।॥։።。！？"
 _WIDER_FROM = 0x80, 0x800, 0x10000  # From each, a character takes one more byte in UTF-8.
 _UNSPACED_STOPS = "。！？"
 _CLOSERS = frozenset("\"'’”»)]}」』）") | {"''"}
@@ -129,7 +129,8 @@ def _split_clitic(word: str) -> Sequence[str]:
         return (word,)
     if cut := _FUSED.get(word.lower()):
         return word[:cut], word[cut:]
-    match = _CLITIC.fullmatch(word) if len(word) < 40 and "/" not in word else None
+    may_have_one = len(word) < 40 and "/" not in word and not word.isalnum()
+    match = _CLITIC.fullmatch(word) if may_have_one else None
     return (*_split_clitic(match[1]), match[2]) if match else (word,)
 
 
@@ -162,10 +163,8 @@ def _sentence_ends(vocabulary: Sequence[str], word_ids: Ints, spaces: Bools) -> 
     def holds(test: Callable[[str], object], tokens: Ints) -> Bools:
         return np.fromiter(map(test, map(vocabulary.__getitem__, word_ids[tokens].tolist())), bool)
 
-    stop, closer = (
-        np.fromiter(map(bool, map(test, vocabulary)), bool)[word_ids]
-        for test in (_STOP.fullmatch, _CLOSERS.__contains__)
-    )
+    stop = np.fromiter((not word.lstrip(_STOPS) for word in vocabulary), bool)[word_ids]
+    closer = np.fromiter(map(_CLOSERS.__contains__, vocabulary), bool)[word_ids]
     stops = np.flatnonzero(stop)
     # A sentence takes in the quotation marks, brackets and further stops attached to its stop.
     attached = np.append((stop | closer)[1:] & ~spaces[:-1], False)[: len(stop)]
