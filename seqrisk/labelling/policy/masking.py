@@ -45,7 +45,7 @@ def masked(batch: Corpus) -> Corpus:
         bounds += [(start, end) for _, start, end in tokens]
         words += [edit.text[start:end] for _, start, end in tokens]
         firsts += [stretch.first + first for first, _, _ in tokens]
-        for s in np.unique(sentence_of[firsts[-len(tokens) :]]).tolist():
+        for s in sorted(set(sentence_of[firsts[-len(tokens) :]].tolist())):
             documents.append(document)
             for name, values in batch.fields.items():
                 fields[name].append(_scrubbed(values[s], elsewhere))
@@ -125,8 +125,10 @@ class _Phrases:
             self.lengths[key[0]].add(len(key))
 
     def find(self, text: str) -> Iterator[tuple[tuple[str, ...], Span]]:
-        pieces = list(_PIECE.finditer(text)) if self.labels else []
-        folded = tuple(_folded(piece[0]) for piece in pieces)
+        folded = _key(text) if self.labels else ()
+        if self.lengths.keys().isdisjoint(folded):
+            return
+        pieces = list(_PIECE.finditer(text))
         for at, piece in enumerate(folded):
             for length in self.lengths.get(piece, ()):
                 if len(key := folded[at : at + length]) == length and key in self.labels:
@@ -174,6 +176,8 @@ def _scrubbed(value: Any, phrases: _Phrases) -> Any:
 
 
 def _key(phrase: str) -> tuple[str, ...]:
+    if phrase.isascii():
+        return tuple(_PIECE.findall(phrase.lower()))
     return tuple(map(_folded, _PIECE.findall(phrase)))
 
 
