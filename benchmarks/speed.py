@@ -15,6 +15,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib import import_module
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ from threadpoolctl import threadpool_limits
 import seqrisk
 import seqrisk.sklearn
 from benchmarks import speed_peers
-from benchmarks.timing import Times, check, race, race_on_one_thread, timed
+from benchmarks.timing import Times, check, cpu_timed, race, timed
 from seqrisk import CRF, Corpus, chain
 from seqrisk.io.sources import open_text
 from seqrisk.io.writing import write
@@ -33,7 +35,11 @@ from seqrisk.taggers.linear.features import BUILT_IN
 
 WINDOW = BUILT_IN["window"].items  # type: ignore[attr-defined]
 PEER_ITERATIONS = 60
-_SINGLE_ROUNDS = 15
+FUNCTIONS = {
+    "lists": WINDOW,
+    "dicts": speed_peers.dict_features,
+    "nested dicts": speed_peers.nested_features,
+}
 PROPER = ("PROPN", "NNP", "NNPS")
 
 
@@ -42,12 +48,13 @@ Row = tuple[str, int, Times]  # The job, its tokens and its times.
 
 @dataclass(frozen=True)
 class Jobs:
-    """One tag set's jobs. Each side has its model open, and neither remembers words."""
+    """One tag set's jobs. Each side has its model open, and one thread unless the job says two."""
 
     train: Corpus
     dev: Corpus
     sentences: list[list[str]]
     folder: Path
+    pipeline: str
 
     @cached_property
     def peer(self) -> Any:
@@ -58,6 +65,10 @@ class Jobs:
             c1=l1, c2=l2, max_iterations=PEER_ITERATIONS, all_possible_transitions=True
         )
         return crf.fit([WINDOW(words) for words in self.train], self.train.tags())
+
+    def peer_with(self, features: Any) -> Any:
+        crf = sklearn_crfsuite.CRF(max_iterations=10)
+        return crf.fit(list(map(features, self.train)), self.train.tags())
 
     @cached_property
     def model(self) -> CRF:
@@ -77,39 +88,49 @@ class Jobs:
 
     def tags(self) -> Iterator[Row]:
         text, tokens = self.text(1_000_000)
-        model = self.model
-        times, expected, found = race(
-            partial(self.peer_tags, text), lambda n: model.predict(text, threads=n), 3, 3
-        )
+        ours = partial(self.model.predict, text)
+        times, expected, found = race(partial(self.peer_tags, text), ours, 3, 3)
         check(found == expected, "the tags differ")
         yield "Words to tags", tokens, times
 
     def singles(self) -> Iterator[Row]:
-        """We remember recent words, so each round has sentences that no earlier one had."""
-        distinct = list(map(list, dict.fromkeys(map(tuple, self.sentences))))
-        model, features = self.model, speed_peers.dict_features
-        crf = sklearn_crfsuite.CRF(max_iterations=30)
-        crf.fit(list(map(features, self.train)), self.train.tags())
+        (text, tokens), model = self.text(50_000), self.model
         jobs = {
             "One sentence a call, from words": (
                 lambda words: self.peer.predict_single(WINDOW(words)),
                 lambda words: model.predict([words])[0],
-                list,
+                text,
             )
         }
-        for name in "predict_single", "predict_marginals_single":
+        peers = {kind: self.peer_with(FUNCTIONS[kind]) for kind in ("dicts", "nested dicts")}
+        for kind, name in (
+            ("dicts", "predict_single"),
+            ("nested dicts", "predict_single"),
+            ("dicts", "predict_marginals_single"),
+        ):
+            crf, items = peers[kind], list(map(FUNCTIONS[kind], text))
             ours = seqrisk.sklearn.CRF(model_filename=crf.modelfile.name)
-            jobs[f"`{name}`, from dicts"] = getattr(crf, name), getattr(ours, name), features
-        for job, (theirs, mine, prepare) in jobs.items():
-            times = []
-            for part in range(_SINGLE_ROUNDS):
-                given = list(map(prepare, distinct[part::_SINGLE_ROUNDS]))
-                (one, expected), (other, found) = (
-                    timed(partial(_each, side, given)) for side in (theirs, mine)
-                )
-                check(_are_close(found, expected), "the outputs differ")
-                times.append((one, other))
-            yield job, sum(map(len, given)), Times(*np.median(times, axis=0))
+            jobs[f"`{name}`, from {kind}"] = getattr(crf, name), getattr(ours, name), items
+        for job, (theirs, mine, given) in jobs.items():
+            sides = partial(_each, theirs, given), partial(_each, mine, given)
+            times, expected, found = race(*sides, 7)
+            check(_are_close(found, expected), "the outputs differ")
+            yield job, tokens, times
+
+    def component(self) -> Iterator[Row]:
+        """It rates the tags of spaCy's whole pipeline."""
+        import spacy
+
+        import_module("seqrisk.integrations.spacy")
+        alone, rated = spacy.load(self.pipeline), spacy.load(self.pipeline)
+        rated.add_pipe("seqrisk", config={"component": "pos"}).fit(self.dev, train=self.train)
+        for job, size, run in (
+            ("in bulk", 10_000, lambda nlp, texts: list(nlp.pipe(texts))),
+            ("one sentence a call", 2_000, _each),
+        ):
+            text, tokens = self.text(size)
+            sides = (partial(run, nlp, list(map(" ".join, text))) for nlp in (alone, rated))
+            yield f"The spaCy component {job}, against spaCy alone", tokens, race(*sides, 5)[0]
 
     def calls(self) -> Iterator[Row]:
         text = list(map(list, dict.fromkeys(map(tuple, self.sentences))))[:320]
@@ -121,9 +142,7 @@ class Jobs:
         def run(calls: int) -> list[list[str]]:
             return seqrisk.tag(service, text, calls=calls).tags()
 
-        times, expected, found = race_on_one_thread(
-            partial(timed, partial(run, 1)), partial(run, 16), 1
-        )
+        times, expected, found = race(partial(run, 1), partial(run, 16), 1, timer=timed)
         check(found == expected, "the tags differ")
         yield "`calls=16` on a service of 50 ms, against 1", sum(map(len, text)), times
 
@@ -139,23 +158,15 @@ class Jobs:
         CRF.fit(Corpus.from_sentences(self.train, names)).save(model)
         run = partial(command, "tag", model, "--threads", 1)
         plain = partial(run, columns, "-o", self.folder / "out.conll")
-        plain()
-        times, _, _ = race_on_one_thread(
-            partial(timed, plain),
-            partial(run, table, "--documents", "-o", self.folder / "out.csv"),
-            3,
-        )
+        documents = partial(run, table, "--documents", "-o", self.folder / "out.csv")
+        times, _, _ = race(plain, documents, 5)
         yield "`tag --documents` from CSV, against a column file", tokens, times
 
     def judge(self) -> Iterator[Row]:
         text, tokens = self.text(1_000_000)
-        model, given = self.model, {"train": self.train, "dev": self.dev, "method": "judge"}
-        seqrisk.estimate(model, self.dev, **given)
-        times, _, _ = race(
-            partial(self.peer_tags, text),
-            lambda n: seqrisk.estimate(model, text, threads=n, **given).to_dict(),
-            3,
-        )
+        run = partial(seqrisk.estimate, self.model, train=self.train, dev=self.dev, method="judge")
+        run(self.dev)
+        times, _, _ = race(partial(self.peer_tags, text), partial(run, text), 3)
         yield "Estimating with the judge, against tagging", tokens, times
 
     def files(self) -> Iterator[Row]:
@@ -163,12 +174,7 @@ class Jobs:
         source, target, model = (self.folder / n for n in ("in.conll", "out.conll", "m.seqrisk"))
         write(open_text(text).batches(), source)
         self.model.save(model)
-
-        def run(threads: int) -> bytes:
-            command("tag", model, source, "-o", target, "--threads", threads)
-            return target.read_bytes()
-
-        run(1)
+        run = partial(command, "tag", model, source, "-o", target, "--threads", 1)
         times, expected, _ = race(partial(self.peer_tags, text), run, 1, 3)
         check(seqrisk.read(target).tags() == expected, "the written tags differ")
         yield "`seqrisk tag`, file to file", tokens, times
@@ -185,7 +191,9 @@ class Jobs:
             text, tokens = self.text(size)
             write(open_text(text).batches(), source)
             run = partial(command, name, model, source, *rest, "--threads")
-            yield f"`seqrisk {name}`, without a peer", tokens, race(int, run, 1, 2)[0]
+            times, one, two = race(partial(run, 1), partial(run, 2), 3, timer=timed)
+            check(one == two, "two cores changed the output")
+            yield f"`seqrisk {name}` on two cores, against one", tokens, times
 
     def slices(self) -> Iterator[Row]:
         text, tokens = self.text(150_000)
@@ -194,7 +202,7 @@ class Jobs:
             seqrisk.estimate, self.model, seqrisk.read(records), train=self.train, dev=self.dev
         )
         run()
-        times, _, _ = race_on_one_thread(partial(timed, run), partial(run, by="group"), 3)
+        times, _, _ = race(run, partial(run, by="group"), 3)
         yield "5,000 slices, against none", tokens, times
 
     def marginals(self) -> Iterator[Row]:
@@ -202,7 +210,7 @@ class Jobs:
         model = self.model
         times, named, found = race(
             lambda: self.peer.predict_marginals(map(WINDOW, text)),
-            lambda n: model.marginals(text, threads=n),
+            partial(model.marginals, text),
             1,
             5,
         )
@@ -219,7 +227,8 @@ class Jobs:
             "CRFsuite": partial(speed_peers.crfsuite, self.peer, list(map(WINDOW, text))),
         }
         for name, peer in peers.items():
-            times, expected, found = race_on_one_thread(peer, partial(chain.marginals, scores), 7)
+            ours = partial(cpu_timed, partial(chain.marginals, scores))
+            times, expected, found = race(peer, ours, 7, timer=call)  # Each times itself.
             check(np.abs(found - expected).max() < 1e-9, f"the marginals differ from {name}'s")
             yield f"Forward-backward, against {name}", tokens, times
 
@@ -235,9 +244,7 @@ class Jobs:
             range(128), True, 1, key=lambda n: self.objective(fit(iterations=n), l1, l2) <= goal
         )
         check(steps < 128, "our trainer does not reach CRFsuite's objective")
-        times, _, _ = race(
-            peer, lambda n: fit(iterations=steps, threads=n).parameters.array.data, 1, 3
-        )
+        times, _, _ = race(peer, partial(fit, iterations=steps), 1, 3)
         mine, theirs = (
             seqrisk.score(model, self.dev).metrics["accuracy"].value
             for model in (fit(iterations=steps), seqrisk.load(trained, "window"))
@@ -252,13 +259,11 @@ class Jobs:
 
     def functions(self) -> Iterator[Row]:
         text, tokens = self.text(200_000)
-        kinds = {"lists": WINDOW, "dicts": speed_peers.dict_features}
-        for kind, features in (kinds | {"nested dicts": speed_peers.nested_features}).items():
-            crf = sklearn_crfsuite.CRF(max_iterations=10)
-            crf.fit([features(words) for words in self.train], self.train.tags())
+        for kind, features in FUNCTIONS.items():
+            crf = self.peer_with(features)
             model: Any = seqrisk.load(crf, features)
-            peer = partial(timed, partial(_peer_predict, crf, features, text))
-            times, expected, found = race_on_one_thread(peer, partial(model.predict, text), 5)
+            peer = partial(_peer_predict, crf, features, text)
+            times, expected, found = race(peer, partial(model.predict, text), 3)
             check(found == expected, "the tags differ")
             yield f"A user's function that gives {kind}", tokens, times
 
@@ -282,16 +287,14 @@ def _are_close(one: list[Any], other: list[Any]) -> bool:
     return np.allclose(*tables, rtol=0, atol=1e-9)
 
 
-def command(*arguments: Any, **environment: str) -> None:
+def command(*arguments: Any, **environment: str) -> bytes:
     words = [sys.executable, "-m", "seqrisk", *map(str, arguments)]
-    subprocess.run(words, check=True, stdout=subprocess.DEVNULL, env=os.environ | environment)
+    return subprocess.check_output(words, env=os.environ | environment)
 
 
 def start_up(train: list[Path], dev: list[Path], folder: Path) -> None:
     """Time commands on little text, each with no compiled kernels and then with its own."""
-    print(
-        f"\n`seqrisk --help`: {min(timed(partial(command, '--help'))[0] for _ in range(5)):.2f} s"
-    )
+    print(f"\n`seqrisk --help`: {cpu_timed(partial(command, '--help'))[0]:.2f} s")
     model = folder / "small.seqrisk"
     commands = {
         "train": [*train, "-o", model],
@@ -299,15 +302,16 @@ def start_up(train: list[Path], dev: list[Path], folder: Path) -> None:
         "estimate": [model, dev[0], *(word for path in train for word in ("--train", path))],
         "demo": [],
     }
-    print("\n| Command | First run, s | Second run, s |\n|-|-|-|")
+    print("\n| Command | First run, CPU s | Second run |\n|-|-|-|")
     for name, arguments in commands.items():
         run = partial(command, name, *arguments, NUMBA_CACHE_DIR=str(folder / f"{name}-kernels"))
-        print(f"| `{name}` | {timed(run)[0]:.1f} | {timed(run)[0]:.1f} |")
+        print(f"| `{name}` | {cpu_timed(run)[0]:.1f} | {cpu_timed(run)[0]:.1f} |")
 
 
 JOBS = (
     "tags",
     "singles",
+    "component",
     "calls",
     "documents",
     "files",
@@ -319,7 +323,7 @@ JOBS = (
     "judge",
     "functions",
 )
-HEADINGS = "Job|Tags|Tokens|Peer, s|Ours, s|Ratio|Two threads|Two processes"
+HEADINGS = "Job|Tags|Tokens|Peer, s|Ours, s|Times as fast"
 
 
 def main() -> None:
@@ -328,7 +332,8 @@ def main() -> None:
     parser.add_argument(
         "--jobs", nargs="*", choices=[*JOBS, "start-up"], default=[*JOBS, "start-up"]
     )
-    parser.add_argument("--columns", nargs="*", default=["upos", "xpos"])
+    parser.add_argument("--columns", nargs="*", default=["upos"])
+    parser.add_argument("--spacy", default="en_core_web_sm", help="the pipeline's name or folder")
     args = parser.parse_args()
     root, source = args.shifts.parent, json.loads(args.shifts.read_text())[0]
     sentences = list(
@@ -336,13 +341,14 @@ def main() -> None:
     )
     files = [[root / name for name in source[part]] for part in ("train", "dev")]
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        print(f"|{HEADINGS}|\n" + "|-" * 8 + "|")
+        print(f"|{HEADINGS}|\n" + "|-" * 6 + "|")
         for column in args.columns:
             train, dev = (seqrisk.read(paths, column=column) for paths in files)
-            jobs = Jobs(train, dev, sentences, Path(folder))
+            jobs = Jobs(train, dev, sentences, Path(folder), args.spacy)
             rows = (row for job in args.jobs if job in JOBS for row in getattr(jobs, job)())
             for job, tokens, times in rows:
-                cells = job, str(len(train.tagset)), f"{tokens:,}", *times.cells()
+                figures = *times, times.peer / times.ours
+                cells = job, str(len(train.tagset)), f"{tokens:,}", *(f"{n:.3g}" for n in figures)
                 print(f"|{'|'.join(cells)}|", flush=True)
         if "start-up" in args.jobs:
             start_up(*files, Path(folder))

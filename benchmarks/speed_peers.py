@@ -16,7 +16,7 @@ def hmmlearn(scores: Chain) -> tuple[float, Floats]:
     """Its compiled scaling kernels, without the checks of the public methods."""
     from hmmlearn import _hmmc
 
-    began = time.perf_counter()
+    began = time.process_time()
     emit, step, start = np.exp(scores.unary), np.exp(scores.transition), np.exp(scores.start)
     products = np.empty_like(emit)
     for first, stop in pairwise(scores.offsets.tolist()):
@@ -25,7 +25,7 @@ def hmmlearn(scores: Chain) -> tuple[float, Floats]:
             start, step, emit[first:stop], scale
         )
     products /= products.sum(axis=1, keepdims=True)
-    return time.perf_counter() - began, products
+    return time.process_time() - began, products
 
 
 def pytorch_crf(scores: Chain) -> tuple[float, Floats]:
@@ -44,9 +44,9 @@ def pytorch_crf(scores: Chain) -> tuple[float, Floats]:
         mask = steps < lengths[chosen]
         rows = (scores.offsets[chosen] + steps) * mask
         emissions = torch.tensor(scores.unary[rows], requires_grad=True)
-        began = time.perf_counter()
+        began = time.process_time()
         crf._compute_normalizer(emissions, torch.tensor(mask)).sum().backward()
-        seconds += time.perf_counter() - began
+        seconds += time.process_time() - began
         marginals[rows[mask]] = emissions.grad.numpy()[mask]
     return seconds, marginals
 
@@ -56,9 +56,9 @@ def crfsuite(crf: Any, sentences: list[Any]) -> tuple[float, Floats]:
     tagger, tags, rows, seconds = crf.tagger_, crf.classes_, [], 0.0
     for items in sentences:
         tagger.set(items)
-        began = time.perf_counter()
+        began = time.process_time()
         tagger.marginal(tags[0], 0)
-        seconds += time.perf_counter() - began
+        seconds += time.process_time() - began
         rows += [[tagger.marginal(tag, t) for tag in tags] for t in range(len(items))]
     return seconds, np.array(rows)
 
