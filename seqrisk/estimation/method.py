@@ -121,6 +121,10 @@ class Estimator(ABC, Generic[S]):
         """Return an estimator that came from an archive, ready for this text and these judges."""
         return self
 
+    def for_size(self, tokens: int) -> "Estimator[S]":
+        """Return one that may save work by sampling, since no sum will be of fewer tokens."""
+        return self
+
     def conclude_slice(self, total: S, level: float, among: int) -> tuple[Result, Counts | None]:
         """Return the result of one among so many groups, and its expected counts if known."""
         return self.conclude(total, level), None

@@ -47,7 +47,8 @@ class Measured(Additive):
 
 def run(fitted: Fitted, evidence: Evidence, level: float) -> Result:
     """Return the estimate for the evidence's tagger on its text."""
-    measure = partial(_measure_whole, fitted.estimator, evidence.tagger)
+    estimator = fitted.estimator.for_size(evidence.text.n_tokens)
+    measure = partial(_measure_whole, estimator, evidence.tagger)
     return _conclude(fitted, evidence, evidence.text.total(measure, "Estimating"), level)
 
 
@@ -55,6 +56,7 @@ def run_sliced(
     fitted: Fitted, evidence: Evidence, slicing: Slicing, level: float
 ) -> tuple[Result, dict[str, Result]]:
     """Return the estimate with its `slices`, and if those are runs, each one's result by name."""
+    fitted = replace(fitted, estimator=fitted.estimator.for_size(min(slicing.sizes.values())))
     # The meter travels to the workers, and the text does not.
     meter = _SliceMeter(
         fitted, evidence.tagger, replace(slicing, text=Text([])), level, evidence.conventions.ignore

@@ -1,8 +1,8 @@
 """A trained judge, calibrated for one tagger."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import isfinite
 from typing import Any
 
@@ -29,6 +29,7 @@ from seqrisk.judge.pooling import Opinion, logs, pool
 from seqrisk.judge.shift import entity_share, shift_caveats, usual_tags, word_kinds
 from seqrisk.judge.signals import Calibration, Signals
 from seqrisk.judge.statistics import Dissent, Judgement, Statistics, cross_entropies
+from seqrisk.judge.subsampling import Subsample, possible, share_to_draw
 from seqrisk.taggers.protocol import Tagging, is_bare
 
 READ_TOKENS = 100_000  # Of the new text, before any batch is judged.
@@ -46,6 +47,7 @@ class JudgeEstimator(Estimator[Statistics]):
     calibration: Calibration
     formula: Formula
     caveats: Sequence[Caveat]  # Those that hold for any text.
+    text_tokens: int = 0  # See `for_size`.
 
     @classmethod
     def from_archive(
@@ -69,6 +71,9 @@ class JudgeEstimator(Estimator[Statistics]):
         judge = self.judge.joined_by(evidence.judges).beside(evidence.tagger)
         return replace(self, judge=judge.with_target_counts(sample))
 
+    def for_size(self, tokens: int) -> "JudgeEstimator":
+        return replace(self, text_tokens=tokens)
+
     def posterior(self, batch: Corpus, tagging: Tagging) -> Posterior:
         """Return each tag's and entity's probability. They add up to the batch's estimate."""
         found = self.examine(batch, tagging, self.judge.predict_proba(batch))
@@ -78,12 +83,31 @@ class JudgeEstimator(Estimator[Statistics]):
     def measure(
         self, batch: Corpus, tagging: Tagging, groups: Groups | None = None
     ) -> tuple[Statistics, Iterable[Statistics]]:
-        by_member = self.judge.members_proba(batch)
+        measured = partial(self._measured, batch, tagging, groups)
+        output = Output(self.judge.tags, tagging.best, batch.offsets, self.conventions)
+        if (share := share_to_draw(self.judge, output, self.text_tokens)) < 1:
+            lexical = self.judge.proba_of(self.judge.lexical, batch)
+            sample = Subsample.of(batch, share, lexical, tagging.best)
+            before, after = zip(*sample.opinions(self.judge, lexical), strict=True)
+            whole, *parts = map(sample.extended, measured(before), measured(after, sample.tables))
+        else:
+            whole, *parts = measured(self.judge.members_proba(batch))
+        return whole, parts
+
+    def _measured(
+        self,
+        batch: Corpus,
+        tagging: Tagging,
+        groups: Groups | None,
+        by_member: Sequence[Floats],
+        tables: Callable[[Posterior], ErrorTables] = ErrorTables.of,
+    ) -> list[Statistics]:
+        """Return the batch's sums, and then each group's."""
         found = self.examine(batch, tagging, self.judge.pooled(by_member))
         votes = [member.argmax(axis=1) for member in by_member]
         dissent = Dissent.of(batch, self.judge.tags, tagging.best, votes)
-        whole = replace(found.sums()[0], tables=ErrorTables.of(found.posterior), dissent=dissent)
-        return whole, found.sums(groups) if groups else ()
+        whole = replace(found.sums()[0], tables=tables(found.posterior), dissent=dissent)
+        return [whole, *(found.sums(groups) if groups else ())]
 
     def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> Judgement:
         """Set the tagger's output against (T, K) the judge's probabilities."""
@@ -118,7 +142,7 @@ class JudgeEstimator(Estimator[Statistics]):
     def conclude_slice(self, total: Statistics, level: float, among: int) -> tuple[Result, Counts]:
         if not total.counts("judge").tokens:
             raise InputError("no token is left to judge: every predicted tag is ignored.")
-        estimate, broken = self._estimate(total, among)
+        estimate, broken = self._estimate(total := possible(total), among)
         names = [name for name in metric_names(self.tags) if isfinite(estimate.value(name))]
         metrics = {name: estimate.interval(name, level) for name in names}
         found = [broken] if broken else self._doubts(total, estimate, names[0])
@@ -179,6 +203,7 @@ class JudgeEstimator(Estimator[Statistics]):
             "weights": dict(zip(("judge", "tagger"), self.calibration.weights, strict=True)),
             "uncorrected": Estimate.of(signals, PLAIN).value(headline),
             "encoder": self.judge.encoder,
+            "sampled": new.tokens / (new.tokens + total.inflation),
             "members": dict(zip(names, self.judge.weights, strict=True)),
             "differing": dict(zip(names, (dissent.differing / new.tokens).tolist(), strict=True)),
         }

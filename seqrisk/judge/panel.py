@@ -143,7 +143,10 @@ class Panel:
         return self.pooled(self.members_proba(batch))
 
     def members_proba(self, batch: Corpus) -> list[Floats]:
-        return [distribution(m.run(batch), m.tags, self.tags) for m in self.members]
+        return [self.proba_of(member, batch) for member in self.members]
+
+    def proba_of(self, member: Member, batch: Corpus) -> Floats:
+        return distribution(member.run(batch), member.tags, self.tags)
 
     def pooled(self, by_member: Sequence[Floats]) -> Floats:
         if list(self.weights) == [1]:

@@ -89,8 +89,13 @@ class Signals:
             shared["erratic"] = dev.independence**8  # Near 1 only if hard cases are no harder.
             shared["outsider"] = float(not is_peer(known.facts, dev.independence))
             shared["weight"] = known.weights[1] / max(sum(known.weights), _EDGE)
-        copies = total.repeats.design_effect(False), total.repeats.design_effect(True)
-        return cls(moves, shared, expected[1], copies, _linked_variances(dev) if dev else {})
+        tokens, entities = (
+            total.repeats.design_effect(of_entities) + total.inflation / new.tokens
+            for of_entities in (False, True)
+        )
+        return cls(
+            moves, shared, expected[1], (tokens, entities), _linked_variances(dev) if dev else {}
+        )
 
     @property
     def has_dev(self) -> bool:

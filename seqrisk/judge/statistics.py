@@ -68,6 +68,7 @@ class Statistics(Additive):
     clear: ClearCases
     profile: Profile
     repeats: Repeats
+    inflation: float = 0.0  # Tokens, times what `subsampling` adds to their design effect.
     tables: ErrorTables | None = None  # These two are kept for the whole text only.
     dissent: Dissent | None = None
 
