@@ -109,28 +109,31 @@ class JudgeEstimator(Estimator[Statistics]):
         whole = replace(found.sums()[0], tables=tables(found.posterior), dissent=dissent)
         return [whole, *(found.sums(groups) if groups else ())]
 
-    def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> Judgement:
-        """Set the tagger's output against (T, K) the judge's probabilities."""
+    def pooled(self, batch: Corpus, tagging: Tagging, judged: Floats) -> Posterior:
+        """Pool (T, K) the judge's probabilities with the tagger's, not yet scaled to an estimate."""
         output = Output(self.judge.tags, tagging.best, batch.offsets, self.conventions)
         weights = self.calibration.weights
         own = [Opinion.of(tagging, output).logs()] if weights[1] else []
         pooled = pool([logs(judged), *own], weights[: 1 + len(own)])
-        confidences, spelling = (
-            Confidences.under(pooled, output),
-            self.judge.lexical.spelling(batch),
-        )
-        usual, shares = usual_tags(self.judge.lexical, spelling, output.tags)
+        return Posterior(batch, pooled, Confidences.under(pooled, output), len(self.tags))
+
+    def examine(self, batch: Corpus, tagging: Tagging, judged: Floats) -> Judgement:
+        """Set the tagger's output against (T, K) the judge's probabilities."""
+        posterior, lexical = self.pooled(batch, tagging, judged), self.judge.lexical
+        confidences, spelling = posterior.confidences, lexical.spelling(batch)
+        output = confidences.output
+        usual, shares = usual_tags(lexical, spelling, output.tags)
         return Judgement(
-            Posterior(batch, pooled, confidences, len(self.tags)),
+            posterior,
             judged,
             [
                 Confidences.under(judged, output),
                 confidences,
                 confidences if is_bare(tagging) else Confidences.own(tagging, output),
             ],
-            cross_entropies([judged, pooled], tagging.probabilities),
+            cross_entropies([judged, posterior.pooled], tagging.probabilities),
             clear_tags(judged, usual[batch.word_ids], shares[batch.word_ids]),
-            word_kinds(self.judge.lexical, spelling),
+            word_kinds(lexical, spelling),
         )
 
     def signals(self, total: Statistics) -> Signals:

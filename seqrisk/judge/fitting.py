@@ -72,8 +72,9 @@ def _fit(evidence: Evidence, trainings: _Trainings) -> JudgeEstimator:
     evidence, tagger = independent(evidence, sample), evidence.tagger
     if is_student(tagger.lineage) and evidence.seed == tagger.lineage["seed"]:
         evidence = replace(evidence, seed=evidence.seed + 1)  # Or its teachers would judge it.
-    if evidence.own_layers and not evidence.encoder and (evidence.train or evidence.dev):
-        evidence = replace(evidence, layers=tagger.own_encoder())
+    may_lend = evidence.own_layers and not evidence.encoder and (evidence.train or evidence.dev)
+    if may_lend and (layers := tagger.own_encoder()):
+        evidence = replace(evidence, layers=layers)
 
     if evidence.train is not None and Labelled.of(evidence.train, evidence.dev).dev is None:
         fitted = _with_train_alone(evidence, trainings, sample)
@@ -156,7 +157,7 @@ def _without_labels(evidence: Evidence, labelled: Labelled, sample: Corpus) -> J
 def _uncalibrated(
     evidence: Evidence, labelled: Labelled, judge: Panel, old: Profile | None
 ) -> JudgeEstimator:
-    tags, has_judges = evidence.tagger.tags, bool(evidence.judges)
+    tags, learned, has_judges = evidence.tagger.tags, labelled.tags, bool(evidence.judges)
     facts = Facts(
         train=labelled.train is not None,
         encoder=bool(evidence.encoder or evidence.layers),
@@ -168,7 +169,7 @@ def _uncalibrated(
     return JudgeEstimator(
         judge,
         tags,
-        tuple(tag for tag in tags if tag not in labelled.tags) if old else (),
+        tuple(tag for tag in tags if tag not in learned) if old else (),
         evidence.conventions,
         Calibration(facts, equal_weights(2), old, clear),
         formula.fitted(is_entity_tagset(tags), has_dev=False),
