@@ -61,7 +61,7 @@ class Shift:
     expected: Floats  # (T, 6)
     missed: Floats  # (T,) expected
     observed: Floats  # (S, 6)
-    by_type: dict[str, tuple[Counts, Floats]]  # By sentence: the true counts, and (S, 3) expected.
+    by_type: dict[str, tuple[Counts, Floats]]  # By sentence: the true counts, and (S, 4) expected.
     scores: Floats  # (2, 2) F1 and the share covered: as tagged, and after `tag --correct`
 
     def with_useless_judge(self, rng: np.random.Generator) -> "Shift":
