@@ -110,7 +110,7 @@ class JudgeEstimator(Estimator[Statistics]):
         return [whole, *(found.sums(groups) if groups else ())]
 
     def pooled(self, batch: Corpus, tagging: Tagging, judged: Floats) -> Posterior:
-        """Pool (T, K) the judge's probabilities with the tagger's, not yet scaled to an estimate."""
+        """Pool (T, K) the judge's probabilities with the tagger's, unscaled to any estimate."""
         output = Output(self.judge.tags, tagging.best, batch.offsets, self.conventions)
         weights = self.calibration.weights
         own = [Opinion.of(tagging, output).logs()] if weights[1] else []
