@@ -171,7 +171,7 @@ class Rater:
             alone = mapped(self.tagger, self.conventions).run(replace(batch, documents=None))
             tagging = PlainTagging(tagging.best, alone.probabilities, alone.spans)
         judged = self.judge.judge.predict_proba(batch)
-        return self.judge.examine(batch, tagging, judged).posterior.confidence
+        return self.judge.pooled(batch, tagging, judged).confidence
 
     def _is_rated(self, own: Ints) -> Bools:
         """The labels say nothing about an ignored tag, or about a type that is mapped to O."""
