@@ -1,34 +1,30 @@
-"""What an encoder costs: beside the whole model in transformers, and once its vectors are cached.
+"""What an encoder costs: beside the whole model in transformers, and in an estimate.
 
 python -m benchmarks.encoding CORPORA [--encoder auto]
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import median
+from unittest.mock import patch
 
 import numpy as np
 
 import seqrisk
 from benchmarks import shifts
+from benchmarks.speed import command
+from benchmarks.timing import Work, cpu_timed, race
 from seqrisk.corpus.corpus import Corpus
+from seqrisk.judge import subsampling
 from seqrisk.taggers.encoder.frozen import full_name, open_encoder
 
 TOKENS, SENTENCES_AT_ONCE = 3000, 32
+USUAL, LONG = 25_000, 250_000  # Tokens of new text.
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
+def seconds(work: Work) -> float:
+    return cpu_timed(work)[0]
 
 
 def against_the_whole_model(name: str, text: Corpus) -> None:
@@ -52,29 +48,45 @@ def against_the_whole_model(name: str, text: Corpus) -> None:
                 )
 
     ours = partial(encoder._run, text, lambda tokens: None)
-    peer, own = np.median([(seconds(whole), seconds(ours)) for _ in range(3)], axis=0)
+    peer, own = race(whole, ours, 3)[0]
     rate = text.n_tokens / own
     print(f"{name}, {dtype}: {rate:,.0f} tokens a second, {peer / own:.2f} times the peer's")
 
 
-def second_run(name: str, source: shifts.Source, folder: Path) -> None:
-    """Time the command, whose first run fills the cache of vectors."""
-    texts = {"train": source.train, "dev": source.dev, "new": next(iter(source.targets.values()))}
+def commands(name: str, source: shifts.Source, new: Corpus, folder: Path) -> None:
+    """Time `estimate`. A first run starts with no vectors in the cache."""
+    texts = {"train": source.train, "dev": source.dev, "long": new, "new": shifts.cut(new, USUAL)}
     for part, text in texts.items():
         seqrisk.write(text, folder / f"{part}.conll")
     seqrisk.train(source.train).save(folder / "model")
-    line = "-m seqrisk estimate model new.conll --train train.conll --dev dev.conll"
+    given = [word for part in ("train", "dev") for word in (f"--{part}", folder / f"{part}.conll")]
 
-    def run(*more: str) -> float:
-        before = os.times()
-        subprocess.run(
-            [sys.executable, *line.split(), *more], cwd=folder, check=True, capture_output=True
+    def run(part: str, encoder: str) -> float:
+        line = "estimate", folder / "model", folder / f"{part}.conll", *given, "--threads", 1
+        return seconds(
+            partial(command, *line, "--encoder", encoder, SEQRISK_CACHE=str(folder / part))
         )
-        return sum(os.times()[2:4]) - sum(before[2:4])
 
-    run("--encoder", name)
-    plain, cached = zip(*((run(), run("--encoder", name)) for _ in range(3)), strict=True)
-    print(f"A second run: {median(cached):.1f} CPU seconds, against {median(plain):.1f} without it")
+    run("new", "none")  # Compile the kernels.
+    for part in "new", "long":
+        first, second, plain = (run(part, encoder) for encoder in (name, name, "none"))
+        print(
+            f"{texts[part].n_tokens:,} tokens: {first:.1f} CPU seconds at first, "
+            f"{second:.1f} once cached, and {plain:.1f} without an encoder"
+        )
+
+
+def against_reading_all(name: str, source: shifts.Source, new: Corpus) -> None:
+    model = seqrisk.train(source.train)
+    run = partial(seqrisk.estimate, model, new, train=source.train, dev=source.dev, encoder=name)
+    results = {"a sample": run()}
+    with patch.object(subsampling, "DRAWN_TOKENS", new.n_tokens):
+        results["everything"] = run()
+    labels = dict(zip(map(tuple, new), new.tags(), strict=True))
+    for read, result in results.items():
+        listed = [d for d in result.likely_errors if tuple(d.words) in labels]
+        is_real = np.mean([labels[tuple(d.words)][d.start] != d.predicted for d in listed])
+        print(f"Reading {read}: {result.metrics['accuracy']}; listed errors are real {is_real:.0%}")
 
 
 def main() -> None:
@@ -82,11 +94,15 @@ def main() -> None:
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--encoder", default="auto")
     args = parser.parse_args()
-    source = next(s for s in shifts.load_suites(args.corpora)["main"] if s.name == "en-wiki")
-    source, name = replace(source, is_cut=True), full_name(args.encoder)
+    source = next(s for s in shifts.load_suites(args.corpora)["main"] if s.name == "en-edited")
+    new, name = (
+        shifts.cut(Corpus.join(list(source.targets.values())), LONG),
+        full_name(args.encoder),
+    )
     against_the_whole_model(name, shifts.cut(source.dev, TOKENS))
     with tempfile.TemporaryDirectory() as folder:
-        second_run(name, source, Path(folder))
+        commands(name, source, new, Path(folder))
+    against_reading_all(name, source, new)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,8 @@ GROUPS = {
     "BERT": ["bert"],
     "head on another encoder": ["head"],
     "student": ["student"],
-    "learned new labels": ["tuned-crf", "tuned-head"],
+    "learned new labels, by adapt": ["tuned-student"],
+    "learned new labels, unrecorded": ["tuned-crf", "tuned-head"],
     "spoiled, steady": ["spoiled-light", "spoiled-heavy", "spoiled-by-name"],
     "spoiled, changing": ["spoiled-falling", "spoiled-rising"],
 }
@@ -108,15 +109,15 @@ def entries(source: Source, others: list[Source], cache: Path, spacy: str) -> It
     rests = ((name, source.unseen(name)) for name in every)
     for name, rest in [(n, r) for n, r in rests if r.n_tokens >= TUNING_TOKENS / 2][:1]:
         own, key = [train, source.dev, source.targets[name]], name.replace("/", "-")
-        both = Corpus.join([train, *[shifts.cut(rest, TUNING_TOKENS)] * 2])
+        both = Corpus.join([train, *[labels := shifts.cut(rest, TUNING_TOKENS)] * 2])
         yield Entry(
             "tuned-crf", recorded(f"crf-{key}", partial(seqrisk.CRF.fit, both), own), (name,)
         )
         yield Entry("tuned-head", recorded(f"head-{key}", partial(_head, both), own), (name,))
         if len(train.tagset) < 100:
-            yield Entry(
-                "student", _student(source, rest, cache / source.name / f"student-{key}"), (name,)
-            )
+            for kind, given in ("student", None), ("tuned-student", labels):
+                path = cache / source.name / f"{kind}-{key}"
+                yield Entry(kind, _student(source, rest, given, path), (name,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,10 +225,10 @@ def _foreign(source: Source, others: list[Source], cache: Path) -> Entry | None:
     return None
 
 
-def _student(source: Source, text: Corpus, path: Path) -> Tagger:
+def _student(source: Source, text: Corpus, labels: Corpus | None, path: Path) -> Tagger:
     if not path.exists():
         crf = seqrisk.CRF.fit(source.train)
-        given = {"train": source.train, "dev": source.dev, "max_dev_loss": 1.0}
+        given = {"train": source.train, "dev": source.dev, "labels": labels, "max_dev_loss": 1.0}
         seqrisk.adapt(crf, shifts.cut(text, 30_000), method="judge", output=path, **given)
     return seqrisk.load(path)
 
