@@ -10,6 +10,7 @@ import argparse
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -27,14 +28,20 @@ from seqrisk.estimation.result import CLASS_METRICS, ClassRow
 from seqrisk.estimation.sampling import normal_quantile
 from seqrisk.estimation.tables import class_row, tag_rows
 from seqrisk.judge.formula import LEAST_CLASS, LEVELS, Estimate, Formula, Side, Spread, product
+from seqrisk.judge.rates import RATES
 from seqrisk.judge.signals import link
+from seqrisk.migrations.estimators import INDEPENDENCE
 
 # The terms of each quantity and of the interval's scale, with dev (True) and without.
 SHARE = {
-    True: "judge pool*outsider tagger*runs*outsider*independence consistent*independence "
-    "sure*weight judge*erratic clear*erratic",
-    False: "constant judge pool tagger probabilities pool*probabilities pool*judges "
-    "labelled judge*labelled tagger*labelled learned pool*learned",
+    True: "judge judge*erratic judge*tuned pool*outsider tagger*runs*independence ease "
+    "ease*outsider ease*probabilities ease*layers sure*erratic clear*erratic clear*student "
+    "consistent consistent*weight novel*independence density*independence distance*runs "
+    "flattery*far*runs*independence",
+    False: "tuned student learned judge*learned tagger*learned novel*learned balance*learned "
+    "unlearned judge*unlearned pool*unlearned tagger*unlearned probabilities*unlearned "
+    "pool*probabilities*unlearned pool*encoder*unlearned pool*judges*unlearned labelled*unlearned "
+    "tagger*labelled*unlearned",
 }
 VALUES = {
     "accuracy": SHARE,
@@ -43,11 +50,13 @@ VALUES = {
     "log_loss": {True: "judge pool", False: "constant pool labelled learned"},
 }
 SCALE = {
-    True: "constant moved extreme optimism weight independence runs probabilities encoder unknown "
-    "tags far outsider train",
-    False: "constant height optimism labelled learned judges runs height*runs probabilities tags",
+    True: "constant moved extreme far tags train encoder runs tuned independence ease consistent "
+    "flattery*flattery",
+    False: "constant labelled learned judges runs probabilities height height*probabilities "
+    "correction novel novel*novel balance balance*balance",
 }
-_RIDGE = 0.001  # On a scale's coefficients. There are many cases, but few families.
+_VALUE_RIDGE, _SCALE_RIDGE = 0.01, 0.001  # There are many cases, but few families.
+_USUAL_ERROR = 0.05
 _LEAST_ERROR = 0.004  # Below this, the absolute error is treated as a squared one.
 _FITTED_LEVEL = 0.9
 
@@ -123,10 +132,12 @@ def _values(group: Sequence[Case]) -> dict[str, dict[str, float]]:
             coefficients = _least_absolute(
                 name, rows[:, 2:], rows[:, 1], rows[:, 0], _weights(known)
             )
-            found[name] = dict(
-                zip(terms[has_dev].split(), coefficients.round(3).tolist(), strict=True)
-            )
+            found[name] = _terms(terms[has_dev].split(), coefficients)
     return found
+
+
+def _terms(names: Sequence[str], coefficients: np.ndarray) -> dict[str, float]:
+    return {n: c for n, c in zip(names, coefficients.round(3).tolist(), strict=True) if c}
 
 
 @cache
@@ -159,8 +170,10 @@ def _least_absolute(
         value = expit(linked) if is_share else linked
         slope = value * (1 - value) if is_share else np.ones(len(value))
         target = slope * (linked - start) + wanted - value
-        root = np.sqrt(weights / (np.maximum(np.abs(wanted - value), _LEAST_ERROR) if step else 1))
-        found = np.linalg.lstsq(inputs * (slope * root)[:, None], target * root)[0]
+        errors = np.maximum(np.abs(wanted - value), _LEAST_ERROR) if step else _USUAL_ERROR
+        rows = inputs * slope[:, None]
+        weighted, ridge = rows.T * weights / errors, _VALUE_RIDGE * (weights @ slope)
+        found = np.linalg.solve(weighted @ rows + ridge * np.eye(len(found)), weighted @ target)
         linked = start + inputs @ found
     return found
 
@@ -207,7 +220,7 @@ def _sides(
             np.quantile(own[kept], (1 + level) / 2)
             for own, level in zip(needed, LEVELS, strict=True)
         ]
-        log_scale = dict(zip(terms, coefficients.tolist(), strict=True))
+        log_scale = _terms(terms, coefficients)
         sides[part] = Side(log_scale, tuple(np.maximum.accumulate(quantiles).round(3).tolist()))
     return sides
 
@@ -215,7 +228,7 @@ def _sides(
 def _log_scale(inputs: np.ndarray, errors: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """Minimise the smoothed quantile loss of the side's log length. The first term is constant."""
     sampling, tail = normal_quantile(_FITTED_LEVEL) ** 2 * variances, (1 + _FITTED_LEVEL) / 2
-    ridge = _RIDGE * np.sign(np.arange(inputs.shape[1]))
+    ridge = _SCALE_RIDGE * np.sign(np.arange(inputs.shape[1]))
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         own = np.exp(2 * inputs @ coefficients)
@@ -226,6 +239,14 @@ def _log_scale(inputs: np.ndarray, errors: np.ndarray, variances: np.ndarray) ->
         return smooth.mean() + penalty @ coefficients / 2, slope @ inputs + penalty
 
     return minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x.round(3)
+
+
+def as_migrated(case: Case) -> Case:
+    """Return the case without what an estimator of format 2 did not record."""
+    independence = INDEPENDENCE["pretrained" if case.signals.shared["outsider"] else "peer"]
+    shared = dict(case.signals.shared, independence=independence, erratic=0.0)
+    shared |= dict.fromkeys({*RATES, "runs", "tuned", "layers"} - {"clear"}, 0.0)
+    return replace(case, signals=replace(case.signals, shared=shared))
 
 
 def _compact(value: object, indent: str = "") -> str:
@@ -241,8 +262,12 @@ def main() -> None:
     cases.add_arguments(parser)
     stored: dict[str, dict] = {"tags": {}, "entities": {}}
     for (task, has_dev), group in sorted(_groups(cases.collect(parser.parse_args())).items()):
-        formula = msgspec.to_builtins(fit(group, lambda case: case.family)[None])
-        stored["entities" if task == "ner" else "tags"]["dev" if has_dev else "no dev"] = formula
+        groups = {"dev" if has_dev else "no dev": group}
+        if has_dev:
+            groups["format 2"] = list(map(as_migrated, group))
+        for name, own in groups.items():
+            formula = msgspec.to_builtins(fit(own, lambda case: case.family)[None])
+            stored["entities" if task == "ner" else "tags"][name] = formula
     write_text(files("seqrisk.judge") / "formula.json", _compact(stored) + "\n")
 
 

@@ -125,7 +125,7 @@ class JudgeEstimator(Estimator[Statistics]):
         usual, shares = usual_tags(lexical, spelling, output.tags)
         return Judgement(
             posterior,
-            judged,
+            Confidences.under(judged, replace(output, best=judged.argmax(axis=1))),
             [
                 Confidences.under(judged, output),
                 confidences,

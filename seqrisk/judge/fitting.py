@@ -35,8 +35,9 @@ from seqrisk.judge.members import (
 )
 from seqrisk.judge.panel import Panel
 from seqrisk.judge.pooling import Opinion, equal_weights, fit_weights, logs
+from seqrisk.judge.rates import RATES
 from seqrisk.judge.shift import Profile
-from seqrisk.judge.signals import Calibration, Facts, OnDev, is_peer, rates_of
+from seqrisk.judge.signals import Calibration, Facts, OnDev, is_peer
 from seqrisk.judge.statistics import Statistics
 from seqrisk.taggers.protocol import Tagging, reorder_columns
 
@@ -160,9 +161,11 @@ def _uncalibrated(
     tags, learned, has_judges = evidence.tagger.tags, labelled.tags, bool(evidence.judges)
     facts = Facts(
         train=labelled.train is not None,
-        encoder=bool(evidence.encoder or evidence.layers),
+        encoder=bool(evidence.encoder),
+        layers=bool(evidence.layers),
         judges=has_judges,
         student=is_student(evidence.tagger.lineage),
+        tuned=bool(evidence.tagger.lineage.get("labels")),
         runs=is_model(evidence.tagger),
     )
     clear = unseen_dev(len(judge.tags), lenient=has_judges or old is not None)
@@ -209,7 +212,7 @@ def _calibrated(
         tuple(map(float, astuple(sums.counts))),
         list(map(tuple, total.expected.tolist())),
         [loss / total.profile.tokens for loss in total.losses.tolist() if isfinite(loss)],
-        rates_of(total),
+        dict(zip(RATES, map(tuple, total.rates.tolist()), strict=True)),
         apart,
     )
     return replace(

@@ -108,17 +108,16 @@ class Estimate:
         return sampled + self.signals.dev_variances.get(metric, 0.0)
 
     def doubts(self, metric: str, value: float) -> Values:
-        """Return the signals of a `Spread`. None of them grows without bound."""
-        moves = self.signals.moves
-        own = moves.get("f1" if metric in CLASS_METRICS else metric, moves["accuracy"])
-        linked = link(metric, value)
+        """Return the signals of a `Spread`. It uses none that grows without bound."""
+        name = "f1" if metric in CLASS_METRICS else metric
+        name = name if name in self.signals.moves else "accuracy"
+        own, linked = self.signals.moves[name], link(metric, value)
         return {
-            **self.signals.shared,
-            "far": self.signals.shared["distance"] ** 0.5,
+            **self.signals.inputs(name),
             "moved": math.tanh(abs(linked - own["start"]) / 2),
             "extreme": math.tanh(abs(linked) / 4),
             "height": math.tanh(linked / 4),
-            "optimism": math.tanh((own["pool"] + own["tagger"]) / 2),
+            "correction": math.tanh(linked - own["start"] - own["judge"]),
         }
 
     def _bounded(

@@ -1,7 +1,7 @@
 """What the formula reads: measured quantities, and how far each has moved from dev."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.metrics import Counts
+from seqrisk.judge.rates import RATES
 from seqrisk.judge.shift import Profile
-from seqrisk.judge.statistics import MODELS, RATES, Statistics
+from seqrisk.judge.statistics import MODELS, Statistics
 
 Values: TypeAlias = Mapping[str, float]
 
@@ -27,9 +28,11 @@ class Facts(Struct, frozen=True):
 
     train: bool = False  # The judge had a training text.
     encoder: bool = False
+    layers: bool = False  # The tagger's own served as the encoder, and share its mistakes.
     judges: bool = False
     learned: bool = False  # The tagger was found to have learned the labelled text.
     student: bool = False  # By its lineage, the judge taught it.
+    tuned: bool = False  # By its lineage, it has learned labels of new text.
     runs: bool = False  # It is a model that we run, and no function or stored output.
 
 
@@ -59,7 +62,8 @@ class Signals:
     """All that an estimate and its intervals are computed from."""
 
     # For accuracy, f1, balance and log_loss: its `start` on dev, and how far the expectation has
-    # moved under the `judge`, then under the `pool`, and then under the `tagger`; all as `link`ed.
+    # moved under the `judge`, then under the `pool`, and then under the `tagger`. Its `flattery` is
+    # how far the judge expected too much on dev. All are `link`ed.
     moves: Mapping[str, Values]
     shared: Values
     expected: Counts  # Under the pool.
@@ -80,15 +84,22 @@ class Signals:
             "probabilities": float(total.scored > 0),
             "labelled": float(known.profile is not None),
             "tags": max(0.0, math.log(total.tags.shape[1] / _USUAL_TAGS)),
-            "distance": new.distance(known.profile) if known.profile else 0.0,
+            "unlearned": float(not known.facts.learned),
+            "distance": (distance := new.distance(known.profile) if known.profile else 0.0),
+            "far": distance**0.5,
             "unknown": new.unknown / new.tokens if known.profile else 0.0,
         }
+        rates = dict(zip(RATES, total.rates.tolist(), strict=True))
         if dev:
-            shared |= {name: _rate(name, counts, dev) for name, counts in rates_of(total).items()}
+            shared |= {name: _rate(now, dev.rates.get(name, (0, 0))) for name, now in rates.items()}
+            shared["density"] = _density(expected[0], Counts(*dev.counted))
             shared["independence"] = dev.independence
             shared["erratic"] = dev.independence**8  # Near 1 only if hard cases are no harder.
             shared["outsider"] = float(not is_peer(known.facts, dev.independence))
             shared["weight"] = known.weights[1] / max(sum(known.weights), _EDGE)
+        else:  # All that a rate can be set against is the judge's own.
+            shared["novel"] = _levelled(_rate(rates["novel"], rates["ease"]))
+            shared["balance"] = _levelled(moves.get("balance", {}).get("judge", 0.0))
         tokens, entities = (
             total.repeats.design_effect(of_entities) + total.inflation / new.tokens
             for of_entities in (False, True)
@@ -109,8 +120,8 @@ class Signals:
         """
         found = {**self.shared, **self.moves[quantity]}
         if self.has_dev:
-            for name in found.keys() & {*MODELS, *RATES, "clear"}:
-                found[name] = _MOST_MOVE * math.tanh(found[name] / _MOST_MOVE)
+            for name in found.keys() & {*MODELS, *RATES, "density", "flattery"}:
+                found[name] = _levelled(found[name])
         return found
 
 
@@ -135,21 +146,18 @@ def quantity(name: str, counts: Counts) -> float:
     return float(getattr(counts, name))
 
 
-def rates_of(total: Statistics) -> dict[str, tuple[float, float]]:
-    rows = [*total.rates.tolist(), total.clear.by_tag.sum(axis=1).tolist()]
-    return {name: (row[0], row[1]) for name, row in zip((*RATES, "clear"), rows, strict=True)}
-
-
 def _moves(name: str, expected: list[Counts], dev: OnDev | None) -> Values:
-    start, moved = 0.0, [link(name, quantity(name, counts)) for counts in expected]
+    start, flattery, moved = 0.0, 0.0, [link(name, quantity(name, counts)) for counts in expected]
     if dev:
         counted = Counts(*dev.counted)
         shrunk = 1.0 if name == "balance" else _shrinkage(name, counted)
         before = (counted, *(Counts(*row) for row in dev.expected))
         start, *usual = (link(name, shrunk * quantity(name, counts)) for counts in before)
         moved = [now - then for now, then in zip(moved, usual, strict=True)]
+        flattery = usual[0] - start
     judge, pool, tagger = moved
-    return {"start": start, "judge": judge, "pool": pool - judge, "tagger": tagger - pool}
+    further = {"pool": pool - judge, "tagger": tagger - pool, "flattery": flattery}
+    return {"start": start, "judge": judge, **further}
 
 
 def _loss_moves(losses: Floats, dev: OnDev | None) -> Values:
@@ -157,18 +165,30 @@ def _loss_moves(losses: Floats, dev: OnDev | None) -> Values:
     if dev and dev.losses and "log_loss" in dev.score:
         start, *usual = (link("log_loss", loss) for loss in (dev.score["log_loss"], *dev.losses))
         judge, pool = judge - usual[0], pool - usual[1]
-    return {"start": start, "judge": judge, "pool": pool - judge, "tagger": 0.0}
+    return {"start": start, "judge": judge, "pool": pool - judge, "tagger": 0.0, "flattery": 0.0}
 
 
-def _rate(name: str, now: tuple[float, float], dev: OnDev) -> float:
-    """Return the log odds that such a case is right, less those on dev."""
-    cases, wrong = dev.rates.get(name, (0, 0))
+def _rate(now: Sequence[float], before: Sequence[float]) -> float:
+    """Return the change in the log odds of being right, given all cases and the wrong ones."""
+    cases, wrong = before
     if not cases:
         return 0.0
     kept = cases / (cases + 2 * _PRIOR_CASES)  # Both rates move as far towards a half.
-    usual, new = (kept * (w / max(n, 1) - 0.5) + 0.5 for n, w in ((cases, wrong), now))
+    usual, new = (kept * (w / max(n, 1) - 0.5) + 0.5 for n, w in (before, now))
     share = (now[0] * new + _PRIOR_CASES) / (now[0] + _PRIOR_CASES / usual)
-    return link(name, usual) - link(name, share)
+    return link("rate", usual) - link("rate", share)
+
+
+def _density(now: Counts, before: Counts) -> float:
+    """Return the change in the log of the entities that the tagger finds per token."""
+    if not before.predicted:
+        return 0.0
+    usual = before.predicted * now.tokens / before.tokens
+    return math.log((now.predicted + _PRIOR_CASES) / (usual + _PRIOR_CASES))
+
+
+def _levelled(move: float) -> float:
+    return _MOST_MOVE * math.tanh(move / _MOST_MOVE)
 
 
 def _shrinkage(metric: str, counted: Counts) -> float:

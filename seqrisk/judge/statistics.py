@@ -1,29 +1,25 @@
 """What a batch adds to the judge's estimate. Its size does not grow with the text."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from seqrisk._base.arrays import Additive, Groups, sums_by, token_rows
-from seqrisk._base.types import Bools, Floats, Ints
+from seqrisk._base.arrays import Additive, Groups, sums_by
+from seqrisk._base.types import Floats, Ints
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.metrics import Counts
-from seqrisk.corpus.schemes import roles
 from seqrisk.estimation.confidences import Confidences
 from seqrisk.estimation.posterior import Posterior
 from seqrisk.estimation.result import Disagreement
 from seqrisk.estimation.tables import LISTED_WORDS, ErrorTables
 from seqrisk.judge.breakage import ClearCases
+from seqrisk.judge.rates import Comparison
 from seqrisk.judge.repeats import Repeats
 from seqrisk.judge.shift import Profile, WordKinds
 
 MODELS = ("judge", "pool", "tagger")  # Under which the tagger's score is expected.
-# Kinds of case, of which a share goes wrong. `_cases` describes them.
-RATES = ("consistent", "sure")
-_SURE = 0.9
-_NEARBY = 5000  # Tokens. A limit makes short and long texts comparable.
 _KEPT = 2000  # A word's count leaves out batches in which it was not among these.
 _LEAST = 1e-12
 
@@ -81,7 +77,7 @@ class Judgement:
     """What the judge makes of each token of a batch."""
 
     posterior: Posterior
-    judged: Floats  # (T, K) the judge's own probabilities
+    judge: Confidences  # In its own output.
     confidences: Sequence[Confidences]  # Under each of `MODELS`.
     losses: Sequence[Floats]  # (T,) under the judge, and under the pool
     clear: Ints  # (T,) `clear_tags`
@@ -98,10 +94,6 @@ class Judgement:
         true = sums_by(owners, self.posterior.pooled, groups.count + 1)[:-1]
         starts = right.starts.sum(axis=1)
         starts[output.entities.start] += 1
-        rates = [
-            (groups.sums(None, rows), groups.sums(wrong, rows))
-            for rows, wrong in self._cases(groups)
-        ]
         is_scored = self.confidences[2] is not right
         return list(
             map(
@@ -109,45 +101,13 @@ class Judgement:
                 expected,
                 losses,
                 np.stack([predicted, true], axis=1),
-                np.array(rates, float).transpose(2, 0, 1),
+                Comparison(batch, output, self.judge, self.clear, self.words.known).rates(groups),
                 (np.bincount(groups.of_sentence) * is_scored).tolist(),
                 ClearCases.of(self.clear, batch.word_ids, output, groups),
                 Profile.of(batch, self.words, groups),
                 Repeats.of(batch, np.add.reduceat(starts, batch.offsets[:-1]), groups),
             )
         )
-
-    def _cases(self, groups: Groups) -> Iterator[tuple[Ints, Bools]]:
-        """Yield for each of `RATES` its tokens, and whether each is wrong."""
-        batch, output = self.posterior.text, self.posterior.confidences.output
-        # A token's class is its tag, or for entities its type, with -1 for O.
-        classes = roles(output.tags).type if output.entities.types else np.arange(len(output.tags))
-        said = self.judged.argmax(axis=1)
-        sureness = self.judged[np.arange(len(said)), said]
-        own, judge = classes[output.best], classes[said]
-
-        # A word that comes again: does the tagger give it another class?
-        earlier, later = _recurrences(batch, groups)
-        is_telling = (np.maximum(own[earlier], own[later]) >= 0) & output.counted[later]
-        yield later[is_telling], (own[earlier] != own[later])[is_telling]
-        # A token to which the judge surely gives a class: does the tagger give another?
-        is_case = (judge >= 0) & ~output.conventions.ignored(output.tags)[said]
-        rows = np.flatnonzero(is_case & (sureness > _SURE))
-        yield rows, own[rows] != judge[rows]
-
-
-def _recurrences(batch: Corpus, groups: Groups) -> tuple[Ints, Ints]:
-    """Return the tokens whose word comes again nearby in their group, and where it does.
-
-    Copies of a sentence are left out, since any tagger is consistent there.
-    """
-    keys = batch.keys + groups.of_sentence.astype(np.uint64)
-    rows = token_rows(batch.offsets, np.sort(np.unique(keys, return_index=True)[1]))
-    words = groups.of_token[rows] << 32 | batch.word_ids[rows]
-    order = np.argsort(words, kind="stable")
-    rows, is_pair = rows[order], np.diff(words[order]) == 0
-    is_pair &= np.diff(rows) <= _NEARBY
-    return rows[:-1][is_pair], rows[1:][is_pair]
 
 
 def cross_entropies(models: list[Floats], given: Floats | None) -> list[Floats]:

@@ -26,7 +26,7 @@ _WINDOW_ARRAYS = {  # Where version 1 named each of the window tagger's arrays.
 }
 _PROFILE = ("sentences", "tokens", "unknown", "words", "familiar", "capitalised", "glued")
 # The benchmark's median for the taggers of each setting of version 2.
-_INDEPENDENCE = {"peer": 0.2, "student": 0.2, "stronger": 0.5, "pretrained": 0.7, "bare": 0.7}
+INDEPENDENCE = {"peer": 0.2, "student": 0.2, "stronger": 0.5, "pretrained": 0.7, "bare": 0.7}
 _SAVE_AGAIN = {
     "code": "old-estimator",
     "message": "This estimator was saved by seqrisk 0.1, without what the judge expected on dev, "
@@ -108,7 +108,7 @@ def _window_tagger(
 def version_2_to_3(archive: Archive) -> Archive:
     """Replace the name of a setting by what it says of the tagger, and add the formula.
 
-    Rates that were not counted on dev are left out, and so count as unchanged.
+    Most rates were not counted on dev, so that formula is one that was fitted without them.
     """
     if archive.header["kind"] != "judge":
         return archive
@@ -124,7 +124,7 @@ def version_2_to_3(archive: Archive) -> Archive:
             "expected": [_counts(expected[model]) for model in ("judge", "pool", "tagger")],
             "losses": [loss / expected["tokens"] for loss in losses if loss is not None],
             "rates": {"clear": arrays["clear"].reshape(2, -1).sum(axis=1).tolist()},
-            "independence": _INDEPENDENCE[old["setting"]],
+            "independence": INDEPENDENCE[old["setting"]],
         }
     facts = {
         "train": not codes & {"no-train", "no-labels"},
@@ -139,7 +139,7 @@ def version_2_to_3(archive: Archive) -> Archive:
     state = {key: old[key] for key in kept} | {
         "facts": facts,
         "dev": dev,
-        "formula": formulas[task]["dev" if dev else "no dev"],
+        "formula": formulas[task]["format 2" if dev else "no dev"],
         "caveats": [c for c in old["caveats"] if c["code"] not in ("many-tags", "tags-only")],
     }
     return Archive({**archive.header, "state": state}, arrays)
