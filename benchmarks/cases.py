@@ -30,7 +30,7 @@ from seqrisk.taggers.protocol import Tagger, distribution
 ONNX = "Xenova/all-MiniLM-L6-v2"
 AS_A_FUNCTION = "train, for the same models as functions"
 _MOST_TABLED_TAGS = 100
-_OVERFIT = ("crfsuite-l1", "tuned-crf", "student")
+_OVERFIT = ("crfsuite-l1", "word-crf", "tuned-crf", "student")
 
 
 @dataclass(frozen=True)

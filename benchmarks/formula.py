@@ -50,8 +50,8 @@ VALUES = {
     "log_loss": {True: "judge pool", False: "constant pool labelled learned"},
 }
 SCALE = {
-    True: "constant moved extreme far tags train encoder runs tuned independence ease consistent "
-    "flattery*flattery",
+    True: "constant moved extreme far tags train encoder runs tuned independence consistent "
+    "ease*ease flattery*flattery",
     False: "constant labelled learned judges runs probabilities height height*probabilities "
     "correction novel novel*novel balance balance*balance",
 }

@@ -29,7 +29,7 @@ TUNING_TOKENS = 4_000  # At most, from the first new text that has half as many 
 # Each kind's group. The fit is checked with one group left out at a time.
 GROUPS = {
     "CRFsuite": ["crfsuite-l1", "crfsuite-l2"],
-    "small CRF, HMM": ["small-crf", "hmm"],
+    "small CRF, HMM": ["small-crf", "word-crf", "hmm"],
     "word list, rule": ["word-list", "rule"],
     "CRF from elsewhere": ["foreign-crf"],
     "spaCy": ["spacy"],
@@ -93,6 +93,7 @@ def entries(source: Source, others: list[Source], cache: Path, spacy: str) -> It
     recorded = partial(_recorded, cache / source.name)
     sixth = train.select(np.arange(len(train)) // 20 % 6 == 0)
     yield Entry("small-crf", seqrisk.CRF.fit(sixth), every)
+    yield Entry("word-crf", seqrisk.CRF.fit(train, _words_alone), every)
     yield Entry("hmm", shifts.tagger(source, "hmm", cache), every)
     yield Entry("word-list", Lookup.of(train, str), every)
     yield Entry("rule", Lookup.of(train, _ending if source.task == "pos" else _case), every)
@@ -157,6 +158,10 @@ class Lookup(Tagger):
                     prefix = "I" if t not in starts and types[t - 1] == type else "B"
                     best[t] = index.get(f"{prefix}-{type}", best[t])
         return PlainTagging(best, shares)
+
+
+def _words_alone(words: list[str]) -> list[list[str]]:
+    return [["bias", f"word={word}"] for word in words]
 
 
 def _ending(word: str) -> tuple[bool, str]:

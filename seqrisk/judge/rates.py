@@ -59,13 +59,13 @@ class Comparison:
         Yield first the pairs in which the judge does not, and then those of unknown words. A long
         gap weighs more, or a few frequent words would decide.
         """
-        tags, pairs = self.tagger.tags, _recurrences(self.batch, groups)
+        tags, (pairs, gaps) = self.tagger.tags, _recurrences(self.batch, groups)
         # A token's class is its tag, or for entities its type, with -1 for O.
         classes = roles(tags).type if self.tagger.entities.types else np.arange(len(tags))
         own, judge = (classes[output.best[pairs]] for output in (self.tagger, self.judge.output))
-        earlier, later = pairs
+        later = pairs[1]
         is_telling = (np.maximum(*own) >= 0) & self.tagger.counted[later]
-        changed, weights = np.not_equal(*own), np.sqrt((later - earlier) / _USUAL_GAP)
+        changed, weights = np.not_equal(*own), np.sqrt(gaps / _USUAL_GAP)
         for kind in np.equal(*judge), ~self.known[self.batch.word_ids[later]]:
             kept = kind & is_telling
             yield _sums(groups, later[kept], changed[kept], weights[kept])
@@ -77,15 +77,16 @@ def _sums(groups: Groups, tokens: Ints, wrong: Bools, weights: Floats | float = 
     return np.array(sums, float).T
 
 
-def _recurrences(batch: Corpus, groups: Groups) -> Ints:
-    """Return (2, N) the tokens whose word comes again nearby in their group, and where it does.
+def _recurrences(batch: Corpus, groups: Groups) -> tuple[Ints, Ints]:
+    """Return (2, N) the tokens whose word comes again nearby and where it does, and (N,) the gaps.
 
-    Copies of a sentence are left out, since any tagger is consistent there.
+    Each group is read alone. Copies of a sentence are left out, since any tagger repeats itself.
     """
     keys = batch.keys + groups.of_sentence.astype(np.uint64)
-    rows = token_rows(batch.offsets, np.sort(np.unique(keys, return_index=True)[1]))
+    distinct = np.unique(keys, return_index=True)[1]
+    rows = token_rows(batch.offsets, distinct[np.lexsort((distinct, groups.of_sentence[distinct]))])
     words = groups.of_token[rows] * len(batch.vocabulary) + batch.word_ids[rows]
     order = np.argsort(words.astype(np.min_scalar_type(words.max())), kind="stable")  # By radix.
-    rows, is_pair = rows[order], np.diff(words[order]) == 0
-    is_pair &= np.diff(rows) <= _NEARBY
-    return np.stack([rows[:-1][is_pair], rows[1:][is_pair]])
+    rows, gaps = rows[order], np.diff(order)
+    is_pair = (np.diff(words[order]) == 0) & (gaps <= _NEARBY)
+    return np.stack([rows[:-1][is_pair], rows[1:][is_pair]]), gaps[is_pair]

@@ -170,7 +170,7 @@ def _loss_moves(losses: Floats, dev: OnDev | None) -> Values:
 
 def _rate(now: Sequence[float], before: Sequence[float]) -> float:
     """Return the change in the log odds of being right, given all cases and the wrong ones."""
-    cases, wrong = before
+    cases, _ = before
     if not cases:
         return 0.0
     kept = cases / (cases + 2 * _PRIOR_CASES)  # Both rates move as far towards a half.
