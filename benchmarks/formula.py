@@ -38,7 +38,8 @@ SHARE = {
     "ease*outsider ease*probabilities ease*layers sure*erratic clear*erratic clear*student "
     "consistent consistent*weight novel*independence density*independence distance*runs "
     "flattery*far*runs*independence",
-    False: "tuned student learned judge*learned tagger*learned novel*learned balance*learned "
+    False: "tuned student "
+    "learned judge*learned tagger*learned probabilities*learned novel*learned balance*learned "
     "unlearned judge*unlearned pool*unlearned tagger*unlearned probabilities*unlearned "
     "pool*probabilities*unlearned pool*encoder*unlearned pool*judges*unlearned labelled*unlearned "
     "tagger*labelled*unlearned",

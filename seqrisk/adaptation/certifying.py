@@ -10,10 +10,11 @@ from seqrisk._base.errors import InputError, option
 from seqrisk._base.types import Ints
 from seqrisk.adaptation.report import Gain
 from seqrisk.corpus.corpus import Corpus, mix
+from seqrisk.estimation.learned import Learned
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Metric
 from seqrisk.io.sources import FileOptions, Source
-from seqrisk.labelling import Graded, Labels, Learned, Rounds, hold_out, read_labels
+from seqrisk.labelling import Graded, Labels, Rounds, hold_out, read_labels
 from seqrisk.labelling.inference import correct
 from seqrisk.taggers.protocol import PlainTagging, Tagger
 

@@ -18,10 +18,11 @@ from seqrisk.api.inputs import Models, Options, open_inputs, open_models, warn_o
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.schemes import is_entity_tagset, roles
 from seqrisk.corpus.text import Text
+from seqrisk.estimation.learned import Learned
 from seqrisk.estimation.method import Evidence, Fitted
 from seqrisk.estimation.result import check_level
 from seqrisk.io.sources import Source
-from seqrisk.labelling import Graded, Learned, Rounds, read_labels
+from seqrisk.labelling import Graded, Rounds, read_labels
 from seqrisk.labelling.lookup import in_random_copies
 from seqrisk.labelling.policy import calibration
 from seqrisk.labelling.policy.calibration import Cost, Labelled

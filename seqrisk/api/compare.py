@@ -11,6 +11,7 @@ from seqrisk._base.errors import InputError
 from seqrisk.api.inputs import Options, given, open_inputs, open_models
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import tokens_for
+from seqrisk.estimation.learned import Learned
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.ranking import (
     SAMPLED_TOKENS,
@@ -91,7 +92,7 @@ def _with_labels(
     evidences: Mapping[str, Evidence], source: Source, method: str, level: float, options: Options
 ) -> Ranking:
     """Grade all on one sample, and on the text without the items that any of them has learned."""
-    from seqrisk.labelling import Graded, Learned, Rounds, read_labels
+    from seqrisk.labelling import Graded, Rounds, read_labels
 
     each = list(evidences.values())
     tags = [tag for evidence in each for tag in evidence.tagger.tags]

@@ -11,6 +11,7 @@ from seqrisk._base.types import FilePath
 from seqrisk.api.inputs import Options, open_inputs, open_models
 from seqrisk.api.saved import Saved, save
 from seqrisk.corpus.text import Text
+from seqrisk.estimation.learned import Learned
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Result, check_level
 from seqrisk.estimation.running import run, run_sliced
@@ -150,7 +151,7 @@ def _slicing(
 
 
 def _labelled_sample(labels: Source, evidence: Evidence, options: Options) -> "Rounds":
-    from seqrisk.labelling import Learned, Rounds, read_labels
+    from seqrisk.labelling import Rounds, read_labels
 
     found = read_labels(labels, evidence, options)
     return Rounds.of(found, [Learned.of(evidence.tagger.lineage)], evidence.text)

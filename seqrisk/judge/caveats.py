@@ -12,6 +12,7 @@ from seqrisk.judge.formula import Estimate, unlink
 from seqrisk.judge.leakage import Showing
 from seqrisk.judge.members import Labelled
 from seqrisk.judge.shift import FEW_TOKENS
+from seqrisk.judge.signals import Facts
 
 _USUAL_LEVEL = 0.9
 _SAYS_NOTHING = {"accuracy": 0.3, "f1": 0.7}  # The width of an interval at that level.
@@ -43,6 +44,11 @@ _SECOND_OPINION = Caveat(
     "Without labelled text, mistakes that the tagger shares with its judges go unseen, and theirs "
     "count against it. Give labelled old text as training and dev text.",
 )
+_LABELS_LEARNED = Caveat(
+    "labels-learned",
+    "This model was adapted with labels that the judge lacks, so the estimate only guesses at "
+    "their gain. Add those labelled sentences to the training text.",
+)
 WEAK_JUDGE = Caveat(
     "weak-judge",
     "On the dev text the judge is clearly weaker than the tagger, and so finds few of its errors. "
@@ -51,14 +57,16 @@ WEAK_JUDGE = Caveat(
 )
 
 
-def evidence_caveats(labelled: Labelled, has_judges: bool) -> Iterator[Caveat]:
+def evidence_caveats(labelled: Labelled, facts: Facts) -> Iterator[Caveat]:
     """Yield the caveats that hold whatever the new text."""
     if labelled.dev is None and labelled.train is None:
-        yield _SECOND_OPINION if has_judges else _NO_LABELS
+        yield _SECOND_OPINION if facts.judges else _NO_LABELS
     elif labelled.dev is None:
         yield _NO_DEV
     elif labelled.train is None:
         yield _NO_TRAIN
+    if facts.tuned:
+        yield _LABELS_LEARNED
     if labelled.overlap:
         yield Caveat(
             "dev-in-train",

@@ -14,6 +14,7 @@ from seqrisk.corpus.corpus import Corpus, has_words
 from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import tokens_for
 from seqrisk.estimation.confidences import Output
+from seqrisk.estimation.learned import Learned
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat
 from seqrisk.estimation.sampling import SentenceSums, metric_names
@@ -165,7 +166,7 @@ def _uncalibrated(
         layers=bool(evidence.layers),
         judges=has_judges,
         student=is_student(evidence.tagger.lineage),
-        tuned=bool(evidence.tagger.lineage.get("labels")),
+        tuned=Learned.of(evidence.tagger.lineage).goes_beyond(evidence.train, evidence.dev),
         runs=is_model(evidence.tagger),
     )
     clear = unseen_dev(len(judge.tags), lenient=has_judges or old is not None)
@@ -176,7 +177,7 @@ def _uncalibrated(
         evidence.conventions,
         Calibration(facts, equal_weights(2), old, clear),
         formula.fitted(is_entity_tagset(tags), has_dev=False),
-        list(caveats.evidence_caveats(labelled, has_judges)),
+        list(caveats.evidence_caveats(labelled, facts)),
     )
 
 

@@ -32,7 +32,7 @@ class Facts(Struct, frozen=True):
     judges: bool = False
     learned: bool = False  # The tagger was found to have learned the labelled text.
     student: bool = False  # By its lineage, the judge taught it.
-    tuned: bool = False  # By its lineage, it has learned labels of new text.
+    tuned: bool = False  # By its lineage, it has learned labels that the judge lacks.
     runs: bool = False  # It is a model that we run, and no function or stored output.
 
 

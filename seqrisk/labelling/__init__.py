@@ -7,7 +7,7 @@ acting     policy/, correcting
 """
 
 from seqrisk.labelling.grading import Graded
-from seqrisk.labelling.labels import Labels, Learned
+from seqrisk.labelling.labels import Labels
 from seqrisk.labelling.reading import read_labels
 from seqrisk.labelling.request import Request
 from seqrisk.labelling.rounds import Rounds, hold_out
@@ -15,7 +15,6 @@ from seqrisk.labelling.rounds import Rounds, hold_out
 __all__ = [
     "Graded",
     "Labels",
-    "Learned",
     "Request",
     "Rounds",
     "hold_out",

@@ -1,6 +1,5 @@
-"""Labels that are ready for use, and the mark that they leave on a model that learns from them."""
+"""Labels that are ready for use."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from seqrisk._base.errors import InputError
 from seqrisk._base.types import Bools, Floats, Ints, Keys
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
+from seqrisk.estimation.learned import Learned
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -76,30 +75,11 @@ class Labels:
             p.follows for p in self.parts if p.known
         }
         kept = np.concatenate([before.held_out, *(part.item_keys for part in held_out)])
-        return {
-            "requests": sorted(before.requests | requests),
-            "sentences": _encoded(np.union1d(before.sentences, self.corpus.keys)),
-            "held_out": _encoded(np.setdiff1d(kept, self.token_keys)),
-        }
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Learned:
-    """The labels that a model has learned."""
-
-    requests: frozenset[int]
-    sentences: Keys
-    held_out: Keys  # The items of those requests that it was not shown.
-
-    @classmethod
-    def of(cls, lineage: Mapping[str, Any]) -> "Learned":
-        record = lineage.get("labels") or {"requests": (), "sentences": ""}
-        try:
-            keys = _decoded(record["sentences"]), _decoded(record.get("held_out", ""))
-            return cls(frozenset(record["requests"]), *keys)
-        except (KeyError, TypeError, ValueError) as error:
-            message = "the model's record of its labels is damaged; adapt it again."
-            raise InputError(message) from error
+        return Learned(
+            before.requests | requests,
+            np.union1d(before.sentences, self.corpus.keys),
+            np.setdiff1d(kept, self.token_keys),
+        ).record()
 
 
 _NO_KEYS: Keys = np.zeros(0, np.uint64)
@@ -113,11 +93,3 @@ def token_keys(corpus: Corpus) -> Keys:
 
 def is_labelled(corpus: Corpus) -> Bools:
     return corpus.tags_in(corpus.tagset) != UNLABELLED
-
-
-def _encoded(keys: Keys) -> str:
-    return base64.b64encode(keys.astype("<u8").data).decode()
-
-
-def _decoded(text: str) -> Keys:
-    return np.frombuffer(base64.b64decode(text), "<u8")

@@ -13,9 +13,10 @@ from seqrisk._base.errors import InputError, option
 from seqrisk._base.types import Bools, Floats, Ints
 from seqrisk.corpus.corpus import UNLABELLED, Corpus, mix
 from seqrisk.corpus.text import Text
+from seqrisk.estimation.learned import Learned
 from seqrisk.labelling import design
 from seqrisk.labelling.checks import is_concentrated_in
-from seqrisk.labelling.labels import Labels, Learned, Part, is_labelled, token_keys
+from seqrisk.labelling.labels import Labels, Part, is_labelled, token_keys
 
 
 @dataclass(frozen=True, slots=True, eq=False)
