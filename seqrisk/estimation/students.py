@@ -62,7 +62,7 @@ def unlearned(text: Text, taggers: Sequence[Tagger]) -> Text:
     return replace(text, shards=[partial(_kept_back, shard) for shard in text.shards])
 
 
-def student_caveats(tagger: Tagger, method: str, is_corrected: bool = False) -> list[Caveat]:
+def student_caveats(tagger: Tagger, method: str) -> list[Caveat]:
     """Return a warning if the way that the tagger was adapted biases this method."""
     teacher = tagger.lineage.get("teacher")
     if method == "judge" and teacher == "judge":
@@ -71,7 +71,7 @@ def student_caveats(tagger: Tagger, method: str, is_corrected: bool = False) -> 
         cause = "to tags that a model gave it, which inflates its confidence"
     else:
         return []
-    if is_corrected:
+    if method == "judge" and is_student(tagger.lineage):
         return [Caveat("student", f"This model was adapted {cause}. The estimate allows for that.")]
     message = (
         f"This model was adapted {cause}, so the estimate is too high. Draw a few labels with "

@@ -85,8 +85,7 @@ def _fit(evidence: Evidence, trainings: _Trainings) -> JudgeEstimator:
     if fitted.calibration.facts.learned and evidence.train is None:  # Dev is the training text.
         as_train = _as_given(replace(evidence, train=evidence.dev, dev=None), trainings, sample)
         fitted = _having_learned(_warned(as_train, fitted.caveats[-1]))
-    is_corrected = is_student(tagger.lineage) and fitted.calibration.dev is not None
-    found = [*fitted.caveats, *student_caveats(tagger, "judge", is_corrected)]
+    found = [*fitted.caveats, *student_caveats(tagger, "judge")]
     return replace(fitted, judge=fitted.judge.with_target_counts(sample), caveats=found)
 
 

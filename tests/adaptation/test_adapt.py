@@ -44,18 +44,19 @@ def test_the_judge_s_student_learns_new_words_and_keeps_the_old_domain():
     assert better.lineage["parent"] == crf().fingerprint
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"method": "atc", "dev": DEV},
-        {"method": "confidence"},
-        {"method": "judge", "train": TRAIN},
-    ],
-)
-def test_without_the_judge_and_dev_a_student_is_not_trusted(options):
+@pytest.mark.parametrize("options", [{"method": "atc", "dev": DEV}, {"method": "confidence"}])
+def test_without_the_judge_a_student_is_not_trusted(options):
     result = seqrisk.estimate(judged(), TEST.select(TEST.lengths < 5), **options)
     assert result.trust == "unreliable"
     assert [warning.code for warning in result.warnings].count("own-teacher") == 1
+
+
+def test_without_dev_the_judge_still_allows_for_a_student():
+    fresh = sample(1, 300, seed=2)
+    result = seqrisk.estimate(judged(), fresh, method="judge", train=TRAIN)
+    metric, truth = result.metrics["accuracy"], 1 - errors(judged(), fresh) / fresh.n_tokens
+    assert "student" in [warning.code for warning in result.warnings]
+    assert metric.low <= truth <= metric.high
 
 
 def test_a_student_is_judged_on_fresh_text_or_on_what_was_kept_back_from_it():
