@@ -25,7 +25,7 @@ _TAGS_LIMIT, _OUTSIDE_LIMIT, _ENTITIES_LIMIT = 0.05, 0.02, 0.25
 _MOST_EXCUSED = 0.25  # Dev excuses no more of all tags than this: it may be broken there too.
 _ONE_TAG_LIMIT = 0.5  # The least share of one tag's clear cases, against dev's, that are right.
 _LATE_LIMIT = 0.4  # The most that more entity cases are wrong late in a sentence than early.
-_FOUND_LIMIT = 0.2  # The fewest entities, per one that the judge expects.
+_FOUND_LIMIT = 0.2  # The fewest entities, per one that the judge expects; less if dev has few too.
 _MOSTLY = 0.75
 
 
@@ -88,10 +88,13 @@ class Limits:
     of_outside: float
     of_inside: float
     of_each: Floats  # (K,)
+    least_found: float
 
     @classmethod
-    def of(cls, on_dev: Ints, tags: Sequence[str], excused: Collection[str]) -> "Limits":
-        """Take `ClearCases.by_tag` on dev, or `unseen_dev`.
+    def of(
+        cls, on_dev: Ints, scored: Counts, tags: Sequence[str], excused: Collection[str]
+    ) -> "Limits":
+        """Take `ClearCases.by_tag` on dev or `unseen_dev`, and the tagger's counts there if any.
 
         Args:
             excused: tags that are ignored, or that the tagger cannot give.
@@ -109,6 +112,7 @@ class Limits:
             usual + limit + min(usual, limit),  # One that slips on dev too varies more.
             _wrong(on_dev, inside) + _ENTITIES_LIMIT,
             np.where(outside, 1 - _ONE_TAG_LIMIT * right, 1),
+            _FOUND_LIMIT * min(1, (scored.predicted + 1) / (scored.gold + 1)),
         )
 
     def breakage(self, new: ClearCases, expected: Counts, among: int = 1) -> Caveat | None:
@@ -122,7 +126,7 @@ class Limits:
         if new.mistakes and (symptom := self._passed(new, level)):
             return _broken(symptom)
         found, trials = expected.predicted, max(expected.gold, expected.predicted)
-        if trials and wilson_interval(found / trials, trials, level).high < _FOUND_LIMIT:
+        if trials and wilson_interval(found / trials, trials, level).high < self.least_found:
             return _broken(f"it finds {found:,} entities of about {expected.gold:,.0f}")
         return None
 

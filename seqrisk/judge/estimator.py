@@ -178,7 +178,8 @@ class JudgeEstimator(Estimator[Statistics]):
     def _limits(self) -> Limits:
         tags, ignored = self.judge.tags, self.conventions.ignored(self.judge.tags)
         excused = {*tags[len(self.tags) :], *np.array(tags)[ignored].tolist()}
-        return Limits.of(self.calibration.clear, tags, excused)
+        scored = Counts(*dev.counted) if (dev := self.calibration.dev) else Counts()
+        return Limits.of(self.calibration.clear, scored, tags, excused)
 
     @cached_property
     def _tag_sets(self) -> TagSets:

@@ -56,7 +56,8 @@ def test_without_dev_the_judge_still_allows_for_a_student():
     result = seqrisk.estimate(judged(), fresh, method="judge", train=TRAIN)
     metric, truth = result.metrics["accuracy"], 1 - errors(judged(), fresh) / fresh.n_tokens
     assert "student" in [warning.code for warning in result.warnings]
-    assert metric.low <= truth <= metric.high
+    assert result.shown()
+    assert metric.value == pytest.approx(truth, abs=0.05)
 
 
 def test_a_student_is_judged_on_fresh_text_or_on_what_was_kept_back_from_it():

@@ -231,6 +231,13 @@ def test_a_tagger_that_finds_next_to_nothing_on_dev_gets_no_figure():
     assert {w.code: w.trust for w in result.warnings}["no-dev"] == "unreliable"
 
 
+@pytest.mark.parametrize(("on_dev", "is_broken"), [(0.2, True), (0.8, False)])
+def test_finding_few_entities_is_no_breakage_if_the_tagger_does_so_on_dev(on_dev, is_broken):
+    train, dev, _ = texts()
+    result, _ = estimated(Extractor(on_dev, on_dev, 0.88), train=train, dev=dev)
+    assert ("tagger-broken" in codes(result)) == is_broken
+
+
 def test_every_span_is_counted_where_some_run_across_sentences_or_share_a_word(tmp_path):
     text = "We met Ann\nLee today.\nThen came BobEve at last.\nSo did Max."
     names = ["Ann\nLee", "Bob", "Eve", "Max"]
