@@ -52,12 +52,12 @@ def test_without_the_judge_a_student_is_not_trusted(options):
 
 
 def test_without_dev_the_judge_still_allows_for_a_student():
-    fresh = sample(1, 300, seed=2)
+    fresh = TEST.select(~np.isin(TEST.keys, NEW.keys))
     result = seqrisk.estimate(judged(), fresh, method="judge", train=TRAIN)
     metric, truth = result.metrics["accuracy"], 1 - errors(judged(), fresh) / fresh.n_tokens
     assert "student" in [warning.code for warning in result.warnings]
     assert result.shown()
-    assert metric.value == pytest.approx(truth, abs=0.05)
+    assert metric.low <= truth <= metric.high
 
 
 def test_a_student_is_judged_on_fresh_text_or_on_what_was_kept_back_from_it():
