@@ -1,10 +1,11 @@
 """From the signals to the estimate and its intervals. docs/judge.md explains the formula."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
+from operator import itemgetter
 from typing import TypeAlias
 
 import msgspec
@@ -135,11 +136,16 @@ class Estimate:
 
 
 def total(terms: Terms, signals: Values) -> float:
-    return sum(weight * product(term, signals) for term, weight in terms.items())
+    return sum([weight * product(term, signals) for term, weight in terms.items()])
 
 
 def product(term: str, signals: Values) -> float:
-    return signals[term] if term in signals else math.prod(signals[s] for s in term.split("*"))
+    return signals[term] if term in signals else math.prod(_factors(term)(signals))
+
+
+@cache
+def _factors(term: str) -> Callable[[Values], tuple[float, ...]]:
+    return itemgetter(*term.split("*"))
 
 
 def unlink(quantity: str, linked: float) -> float:

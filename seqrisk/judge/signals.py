@@ -98,7 +98,7 @@ class Signals:
             shared["outsider"] = float(not is_peer(known.facts, dev.independence))
             shared["weight"] = known.weights[1] / max(sum(known.weights), _EDGE)
         else:  # All that a rate can be set against is the judge's own.
-            shared["novel"] = _levelled(_rate(rates["novel"], rates["ease"]))
+            shared["novel"] = _rate(rates["novel"], rates["ease"])
             shared["balance"] = _levelled(moves.get("balance", {}).get("judge", 0.0))
         tokens, entities = (
             total.repeats.design_effect(of_entities) + total.inflation / new.tokens
@@ -113,16 +113,10 @@ class Signals:
         return bool(self.dev_variances)
 
     def inputs(self, quantity: str) -> Values:
-        """Return the values that a quantity's terms are made of.
-
-        A move from dev levels off. The judge sees a great fall for itself, and a correction that
-        suits the usual ones would overshoot.
-        """
-        found = {**self.shared, **self.moves[quantity]}
-        if self.has_dev:
-            for name in found.keys() & {*MODELS, *RATES, "density", "flattery"}:
-                found[name] = _levelled(found[name])
-        return found
+        """Return the values that a quantity's terms are made of."""
+        moves = self.moves[quantity]
+        levelled = {name: _levelled(moves[name]) for name in (*MODELS, "flattery") if self.has_dev}
+        return {**self.shared, **moves, **levelled}
 
 
 def is_peer(facts: Facts, independence: float) -> bool:
@@ -176,7 +170,7 @@ def _rate(now: Sequence[float], before: Sequence[float]) -> float:
     kept = cases / (cases + 2 * _PRIOR_CASES)  # Both rates move as far towards a half.
     usual, new = (kept * (w / max(n, 1) - 0.5) + 0.5 for n, w in (before, now))
     share = (now[0] * new + _PRIOR_CASES) / (now[0] + _PRIOR_CASES / usual)
-    return link("rate", usual) - link("rate", share)
+    return _levelled(link("rate", usual) - link("rate", share))
 
 
 def _density(now: Counts, before: Counts) -> float:
@@ -184,10 +178,11 @@ def _density(now: Counts, before: Counts) -> float:
     if not before.predicted:
         return 0.0
     usual = before.predicted * now.tokens / before.tokens
-    return math.log((now.predicted + _PRIOR_CASES) / (usual + _PRIOR_CASES))
+    return _levelled(math.log((now.predicted + _PRIOR_CASES) / (usual + _PRIOR_CASES)))
 
 
 def _levelled(move: float) -> float:
+    """The judge sees a great fall for itself, so a correction that kept pace would overshoot."""
     return _MOST_MOVE * math.tanh(move / _MOST_MOVE)
 
 
