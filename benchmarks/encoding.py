@@ -35,8 +35,9 @@ def against_the_whole_model(name: str, text: Corpus) -> None:
     torch.set_num_threads(1)
     encoder = open_encoder(name)
     dtype = encoder.load().model.dtype
-    model = transformers.AutoModel.from_pretrained(name).to(dtype)
-    subwords = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
+    repository = name.partition("@")[0]
+    model = transformers.AutoModel.from_pretrained(repository).to(dtype)
+    subwords = transformers.AutoTokenizer.from_pretrained(repository, add_prefix_space=True)
     sentences = sorted(text, key=len)
 
     def whole() -> None:
