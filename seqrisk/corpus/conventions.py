@@ -27,7 +27,7 @@ from seqrisk.corpus.schemes import (
 Match: TypeAlias = Literal["exact", "overlap", "cover"]
 MATCHES: tuple[Match, ...] = get_args(Match)
 
-_LISTED_TAGS = 20
+_LISTED_CHARACTERS = 140
 _OTHER_TYPES = "*"
 _TELLING_ENTITY_TOKENS = 50  # In fewer, a type may be absent by chance.
 
@@ -212,5 +212,6 @@ def _spelt_like(tagset: Sequence[str], own: Sequence[str]) -> list[str]:
 
 
 def _listed(tags: Sequence[str]) -> str:
-    more = f" and {len(tags) - _LISTED_TAGS:,} more" if len(tags) > _LISTED_TAGS else ""
-    return " ".join(sorted(tags)[:_LISTED_TAGS]) + more
+    tags = sorted(tags)
+    shown = 1 + int(np.searchsorted(np.cumsum([len(tag) + 1 for tag in tags]), _LISTED_CHARACTERS))
+    return " ".join(tags[:shown]) + f" and {len(tags) - shown:,} more" * (len(tags) > shown)
