@@ -37,7 +37,7 @@ class Comparison:
         tokens, correct, predicted, right, gold, _ = self.judge.expected(groups).T
         if self.tagger.entities.types:
             tokens, correct = (predicted + gold) / 2, right
-        return np.column_stack([tokens, tokens - correct])
+        return np.column_stack([tokens, (tokens - correct).clip(0)])
 
     def _clear(self, groups: Groups) -> Floats:
         rows = np.flatnonzero(self.clear >= 0)
