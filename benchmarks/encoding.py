@@ -14,17 +14,13 @@ import numpy as np
 import seqrisk
 from benchmarks import shifts
 from benchmarks.speed import command
-from benchmarks.timing import Work, cpu_timed, race
+from benchmarks.timing import cpu_timed, race
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.judge import subsampling
 from seqrisk.taggers.encoder.frozen import full_name, open_encoder
 
 TOKENS, SENTENCES_AT_ONCE = 3000, 32
 USUAL, LONG = 25_000, 250_000  # Tokens of new text.
-
-
-def seconds(work: Work) -> float:
-    return cpu_timed(work)[0]
 
 
 def against_the_whole_model(name: str, text: Corpus) -> None:
@@ -64,9 +60,8 @@ def commands(name: str, source: shifts.Source, new: Corpus, folder: Path) -> Non
 
     def run(part: str, encoder: str) -> float:
         line = "estimate", folder / "model", folder / f"{part}.conll", *given, "--threads", 1
-        return seconds(
-            partial(command, *line, "--encoder", encoder, SEQRISK_CACHE=str(folder / part))
-        )
+        work = partial(command, *line, "--encoder", encoder, SEQRISK_CACHE=str(folder / part))
+        return cpu_timed(work)[0]
 
     run("new", "none")  # Compile the kernels.
     for part in "new", "long":
@@ -96,10 +91,8 @@ def main() -> None:
     parser.add_argument("--encoder", default="auto")
     args = parser.parse_args()
     source = next(s for s in shifts.load_suites(args.corpora)["main"] if s.name == "en-edited")
-    new, name = (
-        shifts.cut(Corpus.join(list(source.targets.values())), LONG),
-        full_name(args.encoder),
-    )
+    new = shifts.cut(Corpus.join(list(source.targets.values())), LONG)
+    name = full_name(args.encoder)
     against_the_whole_model(name, shifts.cut(source.dev, TOKENS))
     with tempfile.TemporaryDirectory() as folder:
         commands(name, source, new, Path(folder))

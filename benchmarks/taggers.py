@@ -110,7 +110,8 @@ def entries(source: Source, others: list[Source], cache: Path, spacy: str) -> It
     rests = ((name, source.unseen(name)) for name in every)
     for name, rest in [(n, r) for n, r in rests if r.n_tokens >= TUNING_TOKENS / 2][:1]:
         own, key = [train, source.dev, source.targets[name]], name.replace("/", "-")
-        both = Corpus.join([train, *[labels := shifts.cut(rest, TUNING_TOKENS)] * 2])
+        labels = shifts.cut(rest, TUNING_TOKENS)
+        both = Corpus.join([train, labels, labels])
         yield Entry(
             "tuned-crf", recorded(f"crf-{key}", partial(seqrisk.CRF.fit, both), own), (name,)
         )

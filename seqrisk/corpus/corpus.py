@@ -286,6 +286,12 @@ class Corpus:
             **columns,
         )
 
+    def thinned(self, tokens: int) -> "Corpus":
+        """Keep evenly spaced sentences, with up to about so many tokens."""
+        if self.n_tokens <= tokens:
+            return self
+        return self.select(slice(None, None, -(-self.n_tokens // tokens)))
+
     def merged(self, goes_on: Bools) -> "Corpus":
         """Join each sentence for which (S,) `goes_on` holds to the one before, of its document."""
         kept = np.flatnonzero(~goes_on)

@@ -67,12 +67,13 @@ def student_caveats(tagger: Tagger, method: str) -> list[Caveat]:
     teacher = tagger.lineage.get("teacher")
     if method == "judge" and teacher == "judge":
         cause = "by the judge and shares its mistakes"
+        if is_student(tagger.lineage):
+            message = f"This model was adapted {cause}. The estimate allows for that."
+            return [Caveat("student", message)]
     elif method in ("atc", "confidence") and teacher not in (None, "moments"):  # Unbiased counts.
         cause = "to tags that a model gave it, which inflates its confidence"
     else:
         return []
-    if method == "judge" and is_student(tagger.lineage):
-        return [Caveat("student", f"This model was adapted {cause}. The estimate allows for that.")]
     message = (
         f"This model was adapted {cause}, so the estimate is too high. Draw a few labels with "
         "`seqrisk sample`, and estimate with those."

@@ -203,7 +203,7 @@ class JudgeEstimator(Estimator[Statistics]):
     def _diagnostics(self, total: Statistics, signals: Signals, dissent: Dissent) -> dict[str, Any]:
         new, headline, names = total.profile, metric_names(self.tags)[0], self.judge.names
         found: dict[str, Any] = {
-            "signals": signals.inputs(headline if headline in signals.moves else "accuracy"),
+            "signals": signals.inputs(signals.serving(headline)),
             "weights": dict(zip(("judge", "tagger"), self.calibration.weights, strict=True)),
             "uncorrected": Estimate.of(signals, PLAIN).value(headline),
             "encoder": self.judge.encoder,

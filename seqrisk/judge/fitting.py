@@ -31,7 +31,6 @@ from seqrisk.judge.members import (
     consensus,
     independent,
     self_taught,
-    thinned,
     train_members,
 )
 from seqrisk.judge.panel import Panel
@@ -92,10 +91,10 @@ def _fit(evidence: Evidence, trainings: _Trainings) -> JudgeEstimator:
 def _with_train_alone(evidence: Evidence, trainings: _Trainings, sample: Corpus) -> JudgeEstimator:
     """A training text serves as dev, if the tagger can be run on it and has not learned it."""
     assert evidence.train is not None
-    showing = _showing_on(evidence, thinned(evidence.train, _TESTED_TOKENS))
+    showing = _showing_on(evidence, evidence.train.thinned(_TESTED_TOKENS))
     has_learned = showing is not None and showing.is_suspect
     if showing and not has_learned:
-        as_dev = replace(evidence, train=None, dev=thinned(evidence.train, MOST_DEV_TOKENS))
+        as_dev = replace(evidence, train=None, dev=evidence.train.thinned(MOST_DEV_TOKENS))
         fitted = _as_given(as_dev, trainings, sample, is_named_train=True)
         if fitted.calibration.dev:
             return fitted

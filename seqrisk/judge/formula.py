@@ -1,11 +1,10 @@
 """From the signals to the estimate and its intervals. docs/judge.md explains the formula."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
-from operator import itemgetter
 from typing import TypeAlias
 
 import msgspec
@@ -110,8 +109,7 @@ class Estimate:
 
     def doubts(self, metric: str, value: float) -> Values:
         """Return the signals of a `Spread`. It uses none that grows without bound."""
-        name = "f1" if metric in CLASS_METRICS else metric
-        name = name if name in self.signals.moves else "accuracy"
+        name = self.signals.serving("f1" if metric in CLASS_METRICS else metric)
         own, linked = self.signals.moves[name], link(metric, value)
         return {
             **self.signals.inputs(name),
@@ -136,16 +134,11 @@ class Estimate:
 
 
 def total(terms: Terms, signals: Values) -> float:
-    return sum([weight * product(term, signals) for term, weight in terms.items()])
+    return sum(weight * product(term, signals) for term, weight in terms.items())
 
 
 def product(term: str, signals: Values) -> float:
-    return signals[term] if term in signals else math.prod(_factors(term)(signals))
-
-
-@cache
-def _factors(term: str) -> Callable[[Values], tuple[float, ...]]:
-    return itemgetter(*term.split("*"))
+    return math.prod(map(signals.__getitem__, term.split("*")))
 
 
 def unlink(quantity: str, linked: float) -> float:

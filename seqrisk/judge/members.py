@@ -59,8 +59,8 @@ class Labelled:
             dev = _complete(dev)
         if dev is not None and len(dev) < FOLDS:
             dev = None
-        train = None if train is None else thinned(train, MOST_TRAIN_TOKENS)
-        return cls(train, None if dev is None else thinned(dev, MOST_DEV_TOKENS), overlap)
+        train = None if train is None else train.thinned(MOST_TRAIN_TOKENS)
+        return cls(train, None if dev is None else dev.thinned(MOST_DEV_TOKENS), overlap)
 
     @property
     def tags(self) -> set[str]:
@@ -73,12 +73,6 @@ def _complete(text: Corpus) -> Corpus | None:
     if complete.all():
         return text
     return text.select(complete) if complete.any() else None
-
-
-def thinned(text: Corpus, tokens: int) -> Corpus:
-    if text.n_tokens <= tokens:
-        return text
-    return text.select(slice(None, None, -(-text.n_tokens // tokens)))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

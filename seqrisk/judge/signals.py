@@ -112,6 +112,10 @@ class Signals:
     def has_dev(self) -> bool:
         return bool(self.dev_variances)
 
+    def serving(self, quantity: str) -> str:
+        """Return the quantity, or accuracy if it was not measured, as F1 is without entities."""
+        return quantity if quantity in self.moves else "accuracy"
+
     def inputs(self, quantity: str) -> Values:
         """Return the values that a quantity's terms are made of."""
         moves = self.moves[quantity]
@@ -164,8 +168,7 @@ def _loss_moves(losses: Floats, dev: OnDev | None) -> Values:
 
 def _rate(now: Sequence[float], before: Sequence[float]) -> float:
     """Return the change in the log odds of being right, given all cases and the wrong ones."""
-    cases, _ = before
-    if not cases:
+    if not (cases := before[0]):
         return 0.0
     kept = cases / (cases + 2 * _PRIOR_CASES)  # Both rates move as far towards a half.
     usual, new = (kept * (w / max(n, 1) - 0.5) + 0.5 for n, w in (before, now))

@@ -18,6 +18,7 @@ from tests.adaptation.languages import features, sample
 
 TRAIN, DEV = sample(0, 800), sample(0, 300, seed=1)
 NEW, TEST = sample(1, 500).without_tags(), sample(1, 300, seed=1)
+FRESH = TEST.select(~np.isin(TEST.keys, NEW.keys))
 
 
 @cache
@@ -52,22 +53,18 @@ def test_without_the_judge_a_student_is_not_trusted(options):
 
 
 def test_without_dev_the_judge_still_allows_for_a_student():
-    fresh = TEST.select(~np.isin(TEST.keys, NEW.keys))
-    result = seqrisk.estimate(judged(), fresh, method="judge", train=TRAIN)
-    metric, truth = result.metrics["accuracy"], 1 - errors(judged(), fresh) / fresh.n_tokens
+    result = seqrisk.estimate(judged(), FRESH, method="judge", train=TRAIN)
+    metric, truth = result.metrics["accuracy"], 1 - errors(judged(), FRESH) / FRESH.n_tokens
     assert "student" in [warning.code for warning in result.warnings]
     assert result.shown()
     assert metric.low <= truth <= metric.high
 
 
 def test_a_student_is_judged_on_fresh_text_or_on_what_was_kept_back_from_it():
-    options, fresh = (
-        {"method": "judge", "train": TRAIN, "dev": DEV},
-        TEST.select(~np.isin(TEST.keys, NEW.keys)),
-    )
-    result = seqrisk.estimate(judged(), fresh, **options)
+    options = {"method": "judge", "train": TRAIN, "dev": DEV}
+    result = seqrisk.estimate(judged(), FRESH, **options)
     codes = {warning.code for warning in result.warnings}
-    assert (result.tokens, codes & {"student", "own-teacher"}) == (fresh.n_tokens, {"student"})
+    assert (result.tokens, codes & {"student", "own-teacher"}) == (FRESH.n_tokens, {"student"})
     assert result.diagnostics["signals"]["student"]
 
     with pytest.warns(UserWarning, match="kept back"):

@@ -52,7 +52,7 @@ class EncoderTagger(Member):
         name = full_name(encoder) if isinstance(encoder, str) else encoder.name
         frozen = open_encoder(name) if isinstance(encoder, str) else encoder
         tags, rng = text.tagset, np.random.default_rng(seed)
-        text = text.select(slice(None, None, -(-text.n_tokens // TRAINING_TOKENS)))
+        text = text.thinned(TRAINING_TOKENS)
         labels, own = text.tags_in(tags), frozen if frozen.runtime == "own" else None
         steps = max(_LEAST_STEPS, epochs * text.n_tokens // BATCH)
 
