@@ -112,9 +112,7 @@ def entries(source: Source, others: list[Source], cache: Path, spacy: str) -> It
         own, key = [train, source.dev, source.targets[name]], name.replace("/", "-")
         labels = shifts.cut(rest, TUNING_TOKENS)
         both = Corpus.join([train, labels, labels])
-        yield Entry(
-            "tuned-crf", recorded(f"crf-{key}", partial(seqrisk.CRF.fit, both), own), (name,)
-        )
+        yield Entry("tuned-crf", seqrisk.CRF.fit(both), (name,))
         yield Entry("tuned-head", recorded(f"head-{key}", partial(_head, both), own), (name,))
         if len(train.tagset) < 100:
             for kind, given in ("student", None), ("tuned-student", labels):

@@ -38,10 +38,10 @@ class Learned:
             "held_out": _encoded(self.held_out),
         }
 
-    def goes_beyond(self, *texts: Corpus | None) -> bool:
-        """Tell whether most of the sentences are in none of these texts."""
-        is_in = [np.isin(self.sentences, text.keys) for text in texts if text is not None]
-        return bool(np.any(is_in, axis=0).sum() < len(self.sentences) / 2)
+    def goes_beyond(self, text: Corpus | None) -> bool:
+        """Tell whether most of the sentences are not in this text."""
+        known = np.isin(self.sentences, text.keys).sum() if text else 0
+        return bool(known < len(self.sentences) / 2)
 
 
 def _encoded(keys: Keys) -> str:

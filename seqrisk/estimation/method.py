@@ -44,6 +44,7 @@ class Evidence:
     judges: Mapping[str, Tagger] = field(default_factory=dict)  # Further members, by name.
     own_layers: bool = True  # Without an encoder, a transformer's own layers may serve as one.
     layers: "Encoder | None" = None  # Those layers, once the judge has taken them.
+    may_split: bool = True  # Some of train may be kept from the judge, to calibrate it on a twin.
 
     @cached_property
     def dev_tagging(self) -> Tagging | None:

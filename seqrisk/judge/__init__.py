@@ -2,7 +2,7 @@
 
 docs/judge.md has the method. The modules, in the order in which the work flows:
 
-    once            members -> panel, pooling -> leakage, fitting
+    once            members -> panel, pooling -> leakage, fitting -> calibrating
     each batch      estimator -> statistics, with shift, repeats and breakage
     the result      signals -> formula -> caveats
 """

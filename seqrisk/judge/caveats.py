@@ -34,6 +34,11 @@ _NO_DEV = Caveat(
     "Nothing calibrates the estimate for this tagger. Give a dev text: labelled text that it was "
     "not trained on.",
 )
+_TWIN = Caveat(
+    "no-dev",
+    "The tagger has learned the labelled text, so the estimate was calibrated on a twin, from "
+    "which a part was kept. A dev text that is new to the tagger would be safer.",
+)
 _NO_LABELS = Caveat(
     "no-labels",
     "Without labelled text, only the tagger's doubts and inconsistencies can be seen, and the "
@@ -62,7 +67,7 @@ def evidence_caveats(labelled: Labelled, facts: Facts) -> Iterator[Caveat]:
     if labelled.dev is None and labelled.train is None:
         yield _SECOND_OPINION if facts.judges else _NO_LABELS
     elif labelled.dev is None:
-        yield _NO_DEV
+        yield _TWIN if facts.twin else _NO_DEV
     elif labelled.train is None:
         yield _NO_TRAIN
     if facts.tuned:
@@ -95,7 +100,7 @@ def dev_seen(tagger: Showing, judge: Showing) -> Caveat:
         "dev-seen",
         f"The tagger scores {1 - tagger.errors:.1%} on the dev text, where the judge scores "
         f"{1 - judge.errors:.1%}, and does there as on its own training text. That text therefore "
-        "calibrates nothing. Check that the training and dev texts are not swapped.",
+        "counts as training text. Check that the training and dev texts are not swapped.",
     )
 
 
@@ -116,7 +121,8 @@ def estimate_caveats(estimate: Estimate, headline: str) -> Iterator[Caveat]:
     finding = "is low" if metric.value < _LOW[headline] else ""
     if has_dev:
         fall = unlink(headline, signals.moves.get(headline, {}).get("start", 0)) - metric.value
-        finding = f"is {100 * fall:.0f} points below dev" if fall > _LARGE_FALL[headline] else ""
+        old = "the old text's" if signals.shared["twin"] else "dev"
+        finding = f"is {100 * fall:.0f} points below {old}" if fall > _LARGE_FALL[headline] else ""
     if finding:
         yield Caveat(
             "large-shift",

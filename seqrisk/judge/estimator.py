@@ -64,7 +64,8 @@ class JudgeEstimator(Estimator[Statistics]):
 
     @property
     def dev_score(self) -> Mapping[str, float]:
-        return self.calibration.dev.score if self.calibration.dev else {}
+        known = self.calibration
+        return known.dev.score if known.dev and not known.facts.twin else {}
 
     def for_text(self, evidence: Evidence) -> "JudgeEstimator":
         sample = evidence.text.sample(READ_TOKENS, evidence.seed)

@@ -1,28 +1,25 @@
-"""Convene a panel, and calibrate it for a tagger."""
+"""Decide which labelled text trains the panel, and which can calibrate it for a tagger."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import chain
-from math import isfinite
 
 import msgspec
 import numpy as np
 
 from seqrisk._base.errors import InputError
-from seqrisk._base.types import Floats32, Ints
 from seqrisk.corpus.corpus import Corpus, has_words
-from seqrisk.corpus.schemes import is_entity_tagset
 from seqrisk.corpus.text import tokens_for
-from seqrisk.estimation.confidences import Output
 from seqrisk.estimation.learned import Learned
 from seqrisk.estimation.method import Evidence
 from seqrisk.estimation.result import Caveat
-from seqrisk.estimation.sampling import SentenceSums, metric_names
 from seqrisk.estimation.students import is_student, student_caveats
-from seqrisk.judge import caveats, formula
+from seqrisk.judge import caveats
 from seqrisk.judge.breakage import unseen_dev
+from seqrisk.judge.calibrating import calibrated, uncalibrated
 from seqrisk.judge.estimator import READ_TOKENS, JudgeEstimator
-from seqrisk.judge.leakage import Showing, independence, is_model
+from seqrisk.judge.leakage import Showing, is_model
 from seqrisk.judge.members import (
     MOST_DEV_TOKENS,
     Labelled,
@@ -31,14 +28,10 @@ from seqrisk.judge.members import (
     consensus,
     independent,
     self_taught,
+    split,
     train_members,
 )
-from seqrisk.judge.panel import Panel
-from seqrisk.judge.pooling import Opinion, equal_weights, fit_weights, logs
-from seqrisk.judge.rates import RATES
-from seqrisk.judge.shift import Profile
-from seqrisk.judge.signals import Calibration, Facts, OnDev, is_peer
-from seqrisk.judge.statistics import Statistics
+from seqrisk.judge.signals import Calibration
 from seqrisk.taggers.protocol import Tagging, reorder_columns
 
 _LEAST_RIGHT = 10  # Tags or entities on dev; with fewer, no ratio to dev means anything.
@@ -57,6 +50,9 @@ def fit_each(evidences: Sequence[Evidence]) -> list[JudgeEstimator]:
 
 
 class _Trainings(dict[object, tuple[Labelled, Trained | None]]):
+    def __init__(self) -> None:
+        self.split = cache(split)
+
     def of(self, e: Evidence) -> tuple[Labelled, Trained | None]:
         tags = frozenset(e.tagger.tags).union(*(text.tagset for text in (e.train, e.dev) if text))
         key = e.train, e.dev, tags, e.encoder or e.layers, e.seed
@@ -70,7 +66,7 @@ def _fit(evidence: Evidence, trainings: _Trainings) -> JudgeEstimator:
     sample = evidence.text.sample(READ_TOKENS, evidence.seed)
     if not has_words(sample):
         raise InputError("the judge reads words, and this text has only numeric features.")
-    evidence, tagger = independent(evidence, sample), evidence.tagger
+    evidence, tagger = _with_unlearned_dev(independent(evidence, sample)), evidence.tagger
     if is_student(tagger.lineage) and evidence.seed == tagger.lineage["seed"]:
         evidence = replace(evidence, seed=evidence.seed + 1)  # Or its teachers would judge it.
     may_lend = evidence.own_layers and not evidence.encoder and (evidence.train or evidence.dev)
@@ -81,11 +77,23 @@ def _fit(evidence: Evidence, trainings: _Trainings) -> JudgeEstimator:
         fitted = _with_train_alone(evidence, trainings, sample)
     else:
         fitted = _as_given(evidence, trainings, sample)
-    if fitted.calibration.facts.learned and evidence.train is None:  # Dev is the training text.
-        as_train = _as_given(replace(evidence, train=evidence.dev, dev=None), trainings, sample)
-        fitted = _having_learned(_warned(as_train, fitted.caveats[-1]))
+        if fitted.calibration.facts.learned:  # Dev is training text.
+            train = Corpus.join([text for text in (evidence.train, evidence.dev) if text])
+            as_train = replace(evidence, train=train, dev=None)
+            fitted = _warned(_with_learned_train(as_train, trainings, sample), fitted.caveats[-1])
     found = [*fitted.caveats, *student_caveats(tagger, "judge")]
     return replace(fitted, judge=fitted.judge.with_target_counts(sample), caveats=found)
+
+
+def _with_unlearned_dev(evidence: Evidence) -> Evidence:
+    """Move to train those of dev's sentences that the tagger has learned, by its lineage."""
+    if (train := evidence.train) is None or (dev := evidence.dev) is None:
+        return evidence
+    learned = np.isin(dev.keys, Learned.of(evidence.tagger.lineage).sentences)
+    if not learned[dev.telling].any():
+        return evidence
+    rest = None if learned.all() else dev.select(~learned)
+    return replace(evidence, train=Corpus.join([train, dev.select(learned)]), dev=rest)
 
 
 def _with_train_alone(evidence: Evidence, trainings: _Trainings, sample: Corpus) -> JudgeEstimator:
@@ -99,8 +107,29 @@ def _with_train_alone(evidence: Evidence, trainings: _Trainings, sample: Corpus)
         if fitted.calibration.dev:
             return fitted
         has_learned = fitted.calibration.facts.learned
-    fitted = _as_given(evidence, trainings, sample)
-    return _having_learned(fitted) if has_learned else fitted
+    return (_with_learned_train if has_learned else _as_given)(evidence, trainings, sample)
+
+
+def _with_learned_train(
+    evidence: Evidence, trainings: _Trainings, sample: Corpus
+) -> JudgeEstimator:
+    """No labelled text is new to the tagger, but some can be kept from a twin of it."""
+    if evidence.may_split and (twinned := _twinned(evidence, trainings.split(evidence.train))):
+        fitted = _as_given(twinned, trainings, sample)
+        if fitted.calibration.dev:
+            known = _with_facts(fitted.calibration, learned=True, twin=True)
+            found = caveats.evidence_caveats(Labelled.of(evidence.train, evidence.dev), known.facts)
+            return replace(fitted, calibration=known, caveats=list(found))
+    return _having_learned(_as_given(evidence, trainings, sample))
+
+
+def _twinned(evidence: Evidence, parts: tuple[Corpus, Corpus] | None) -> Evidence | None:
+    tags = evidence.tagger.tags
+    if parts is None or not set(parts[0].tagset) <= set(tags):
+        return None
+    train, dev = parts
+    twin = evidence.tagger.twin(train.with_tags(tags, train.tags_in(tags)))
+    return replace(evidence, tagger=twin, train=train, dev=dev) if twin else None
 
 
 def _showing_on(evidence: Evidence, text: Corpus) -> Showing | None:
@@ -124,7 +153,7 @@ def _as_given(
     if trained is None:
         return _without_labels(evidence, labelled, sample)
     judge, judged = build_panel(evidence, trained, labelled.dev)
-    estimator = _uncalibrated(evidence, labelled, judge, trained.profile)
+    estimator = uncalibrated(evidence, labelled, judge, trained.profile)
     if labelled.dev is None or judged is None:
         return estimator
     if labelled.dev is not evidence.dev:
@@ -140,7 +169,7 @@ def _as_given(
         return _having_learned(_warned(estimator, caveats.dev_seen(own, rival)))
 
     lexical = reorder_columns(trained.on_dev[0][rows], trained.members[0].tags, judge.tags)
-    estimator = _calibrated(estimator, sums, chain([(first, tagging)], batches), judged, lexical)
+    estimator = calibrated(estimator, sums, chain([(first, tagging)], batches), judged, lexical)
     lead, weights = rival.errors - own.errors, estimator.calibration.weights
     if lead > 2 * sums.variance(own.metric) ** 0.5 and weights[1] > weights[0]:
         return estimator if judge.encoder else _warned(estimator, caveats.WEAK_JUDGE)
@@ -151,88 +180,7 @@ def _without_labels(evidence: Evidence, labelled: Labelled, sample: Corpus) -> J
     tags, batches = evidence.tagger.tags, sample.batches(tokens_for(len(evidence.tagger.tags)))
     best = [consensus(evidence, batch, evidence.tagger.run(batch)) for batch in batches]
     trained = self_taught(evidence, sample.with_tags(tags, np.concatenate(best)))
-    return _uncalibrated(evidence, labelled, build_panel(evidence, trained, None)[0], None)
-
-
-def _uncalibrated(
-    evidence: Evidence, labelled: Labelled, judge: Panel, old: Profile | None
-) -> JudgeEstimator:
-    tags, learned, has_judges = evidence.tagger.tags, labelled.tags, bool(evidence.judges)
-    facts = Facts(
-        train=labelled.train is not None,
-        encoder=bool(evidence.encoder),
-        layers=bool(evidence.layers),
-        judges=has_judges,
-        student=is_student(evidence.tagger.lineage),
-        tuned=Learned.of(evidence.tagger.lineage).goes_beyond(evidence.train, evidence.dev),
-        runs=is_model(evidence.tagger),
-    )
-    clear = unseen_dev(len(judge.tags), lenient=has_judges or old is not None)
-    return JudgeEstimator(
-        judge,
-        tags,
-        tuple(tag for tag in tags if tag not in learned) if old else (),
-        evidence.conventions,
-        Calibration(facts, equal_weights(2), old, clear),
-        formula.fitted(is_entity_tagset(tags), has_dev=False),
-        list(caveats.evidence_caveats(labelled, facts)),
-    )
-
-
-def _calibrated(
-    estimator: JudgeEstimator,
-    sums: SentenceSums,
-    batches: Iterator[tuple[Corpus, Tagging]],
-    judged: Floats32,
-    lexical: Floats32,
-) -> JudgeEstimator:
-    """Fit the weights on dev's first batch, and record on all what the estimate is compared with.
-
-    Args:
-        judged: (T, K) the judge's probabilities there; `lexical` are that member's on the batch.
-    """
-    tags, known = estimator.judge.tags, estimator.calibration
-    first, tagging = next(batches)
-    output = Output(tags, tagging.best, first.offsets, estimator.conventions)
-    gold = first.tags_in(tags)
-    apart = independence(tags, gold, tagging.best, lexical.argmax(axis=1))
-    # A peer adds to the judge on dev, which is its home ground, and nothing on new text.
-    opinion = None if is_peer(known.facts, apart) else Opinion.of(tagging, output)
-    weights = _stacked(judged, opinion, gold)
-    estimator = replace(estimator, calibration=replace(known, weights=weights))
-
-    total = _examined(estimator, first, tagging, judged)
-    for batch, tagging in batches:
-        total += _examined(estimator, batch, tagging, judged[total.profile.tokens :])
-    score = sums.values(metric_names(estimator.tags))
-    dev = OnDev(
-        score,
-        {name: sums.variance(name) for name in score},
-        tuple(map(float, astuple(sums.counts))),
-        list(map(tuple, total.expected.tolist())),
-        [loss / total.profile.tokens for loss in total.losses.tolist() if isfinite(loss)],
-        dict(zip(RATES, map(tuple, total.rates.tolist()), strict=True)),
-        apart,
-    )
-    return replace(
-        estimator,
-        calibration=Calibration(known.facts, weights, known.profile, total.clear.by_tag, dev),
-        formula=formula.fitted(is_entity_tagset(estimator.tags), has_dev=True),
-    )
-
-
-def _examined(
-    estimator: JudgeEstimator, batch: Corpus, tagging: Tagging, judged: Floats32
-) -> Statistics:
-    return estimator.examine(batch, tagging, judged[: batch.n_tokens].astype(float)).sums()[0]
-
-
-def _stacked(judged: Floats32, opinion: Opinion | None, gold: Ints) -> tuple[float, ...]:
-    """Return the weights of judge and tagger, on as many tokens as have `gold` tags."""
-    judge = logs(judged[: len(gold)].astype(float))
-    if opinion is None:
-        return *fit_weights([judge], gold), 0.0
-    return fit_weights([judge, opinion.logs()], gold)
+    return uncalibrated(evidence, labelled, build_panel(evidence, trained, None)[0], None)
 
 
 def _warned(estimator: JudgeEstimator, caveat: Caveat) -> JudgeEstimator:
@@ -240,7 +188,10 @@ def _warned(estimator: JudgeEstimator, caveat: Caveat) -> JudgeEstimator:
 
 
 def _having_learned(estimator: JudgeEstimator) -> JudgeEstimator:
-    known = estimator.calibration
-    facts = msgspec.structs.replace(known.facts, learned=True)
+    known = _with_facts(estimator.calibration, learned=True)
     clear = unseen_dev(len(estimator.judge.tags), lenient=False)
-    return replace(estimator, calibration=replace(known, facts=facts, clear=clear))
+    return replace(estimator, calibration=replace(known, clear=clear))
+
+
+def _with_facts(known: Calibration, **facts: bool) -> Calibration:
+    return replace(known, facts=msgspec.structs.replace(known.facts, **facts))

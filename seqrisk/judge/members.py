@@ -36,6 +36,8 @@ _COMPARED = 200  # Sentences, on which two real taggers all but surely differ,
 _TELLING_TAGS = 100  # if so many tags there are not the commonest one.
 FOLDS = 4
 _RUN = 10  # Consecutive sentences that go to the same fold, since neighbours share their words.
+_LONG_RUN, _ONE_IN = 40, 5  # The like, for the sentences that are split off as dev.
+_LEAST_SPLIT, _AMPLE_DEV_TOKENS = 5000, 20_000
 
 T = TypeVar("T", bound=Tagger)
 
@@ -73,6 +75,16 @@ def _complete(text: Corpus) -> Corpus | None:
     if complete.all():
         return text
     return text.select(complete) if complete.any() else None
+
+
+def split(text: Corpus | None) -> tuple[Corpus, Corpus] | None:
+    """Return a train and a dev text from one, if that is long enough to spare a dev text."""
+    text = Labelled.of(text, None).train
+    if text is None or text.n_tokens < _LEAST_SPLIT or len(text) < _ONE_IN * FOLDS:
+        return None
+    one_in = max(_ONE_IN, text.n_tokens // _AMPLE_DEV_TOKENS)
+    is_dev = np.arange(len(text)) // min(_LONG_RUN, len(text) // one_in) % one_in == one_in - 1
+    return text.select(~is_dev), text.select(is_dev)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -31,6 +31,7 @@ class Facts(Struct, frozen=True):
     layers: bool = False  # The tagger's own served as the encoder, and share its mistakes.
     judges: bool = False
     learned: bool = False  # The tagger was found to have learned the labelled text.
+    twin: bool = False  # So one like it learned a part of that text, and the rest served as dev.
     student: bool = False  # By its lineage, the judge taught it.
     tuned: bool = False  # By its lineage, it has learned labels that the judge lacks.
     runs: bool = False  # It is a model that we run, and no function or stored output.

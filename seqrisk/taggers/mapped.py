@@ -57,6 +57,9 @@ class MappedTagger(Tagger):
     def own_encoder(self) -> "Encoder | None":
         return self.inner.own_encoder()
 
+    def twin(self, labelled: Corpus) -> Tagger | None:
+        return self.inner.twin(labelled)
+
     def run(self, batch: Corpus) -> Tagging:
         tagging = self.inner.run(batch)
         only_renamed = len(self.tags) == len(self.table)

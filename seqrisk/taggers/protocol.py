@@ -132,6 +132,13 @@ class Tagger(ABC):
         """If it is a transformer, return its middle layers. They share its forward passes."""
         return None
 
+    def twin(self, labelled: Corpus) -> "Tagger | None":
+        """If this is most of its training text and it trains quickly, return its like from that.
+
+        The twin's tags are `labelled.tagset`.
+        """
+        return None
+
     def cached(self, folder: FilePath | None) -> "Tagger":
         """If it is slow, keep its output: in the folder, or else for as long as it lives."""
         return self

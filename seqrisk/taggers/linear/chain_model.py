@@ -23,6 +23,7 @@ from seqrisk.taggers.protocol import ChainTagging, Tagger, Tagging
 MODEL_FORMAT = "seqrisk model"
 MODEL_VERSION = 3
 MAX_TAGS = 2_000
+_TWIN_SHARE = 0.7  # By Heaps' law, about what three fifths of a text have of its words.
 
 
 class ModelHeader(Struct, kw_only=True):
@@ -100,6 +101,11 @@ def check_size(n_rows: int, n_tags: int) -> None:
             f"{n_rows:,} attributes times {n_tags} tags take more than the limit of "
             f"{MAX_BYTES >> 30} GiB; use fewer features or tags."
         )
+
+
+def knows_most(twin: Sequence[str], original: Sequence[str]) -> bool:
+    """Compare two models' words or attributes. One that learned far more text has no twin."""
+    return len(set(twin).intersection(original)) >= _TWIN_SHARE * len(original)
 
 
 def training_corpus(labelled: Source) -> Corpus:

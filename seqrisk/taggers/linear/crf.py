@@ -15,7 +15,7 @@ from seqrisk._base.files import replacing
 from seqrisk._base.parallel import Executor
 from seqrisk._base.types import FilePath, Floats, Ints
 from seqrisk.chain import Chain, marginals
-from seqrisk.chain.inference import viterbi_of_sums
+from seqrisk.chain.inference import MANY_TAGS, viterbi_of_sums
 from seqrisk.chain.scores import as_scores, unchecked
 from seqrisk.corpus.corpus import Corpus
 from seqrisk.corpus.text import Text
@@ -26,6 +26,7 @@ from seqrisk.taggers.linear.chain_model import (
     ModelHeader,
     check_size,
     check_tags,
+    knows_most,
     training_corpus,
 )
 from seqrisk.taggers.linear.design import Attributes, Design
@@ -51,6 +52,7 @@ from seqrisk.taggers.linear.templates import WordFeatures
 from seqrisk.taggers.protocol import ChainTagging, Tagging
 
 _OWN_ROWS = np.arange(MOST_TOKENS + 1, dtype=np.int32)  # Token t picks just row t.
+_TWIN = Settings(l1=0.0, l2=0.1, iterations=40, threads=1)  # No file records a model's own.
 
 
 class _CRFHeader(ModelHeader, kw_only=True):
@@ -102,14 +104,20 @@ class CRF(ChainModel):
         settings = Settings(l1, l2, iterations, threads)
         if trainer not in TRAINERS:
             raise InputError(f"unknown trainer {trainer!r}; choose {' or '.join(TRAINERS)}.")
-        extractor, index = resolve_features(features), Attributes(growing=True)
+        extractor = resolve_features(features)
         corpus = training_corpus(as_labelled(labelled, other_columns=reads_rows(extractor)))
         if features is None and corpus.items is None:
             extractor = BUILT_IN["window" if corpus.dense is None else "dense"]
-        design = extractor.design(corpus, index)
+        return cls._trained(corpus, extractor, settings, trainer)
+
+    @classmethod
+    def _trained(
+        cls, corpus: Corpus, features: Features, settings: Settings, trainer: str = "seqrisk"
+    ) -> "CRF":
+        design = features.design(corpus, index := Attributes(growing=True))
         check_size(len(index), len(corpus.tagset))
-        parameters = TRAINERS[trainer](design, corpus, settings, bool(extractor.local))
-        return cls(corpus.tagset, index.names(), parameters, extractor)
+        parameters = TRAINERS[trainer](design, corpus, settings, bool(features.local))
+        return cls(corpus.tagset, index.names(), parameters, features)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> "CRF":
@@ -163,6 +171,12 @@ class CRF(ChainModel):
         from seqrisk.taggers.linear.mismatch import mismatch
 
         return mismatch(self, text, train)
+
+    def twin(self, labelled: Corpus) -> "CRF | None":
+        if len(labelled.tagset) > MANY_TAGS:
+            return None
+        twin = replace(CRF._trained(labelled, self.features, _TWIN), lineage=self.lineage)
+        return twin if knows_most(twin.attributes, self.attributes) else None
 
     def with_features(self, features: Features) -> "CRF":
         """Return the model reading these features, unless they are plainly not its own."""

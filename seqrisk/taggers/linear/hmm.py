@@ -23,12 +23,14 @@ from seqrisk.taggers.linear.chain_model import (
     ModelHeader,
     check_size,
     check_tags,
+    knows_most,
     training_corpus,
 )
 from seqrisk.taggers.linear.design import Attributes, Design, sparse_rows
 from seqrisk.taggers.linear.parameters import Parameters, expected_counts
 from seqrisk.taggers.linear.templates import shape
 
+_SMOOTHING = 0.3
 _RARE = 5  # Words seen at most this often resemble the words never seen.
 _LONGEST_SUFFIX = 4
 _LEVELS = _LONGEST_SUFFIX + 2
@@ -69,11 +71,14 @@ class HMM(ChainModel):
             raise InputError("the HMM's suffix table does not match its tags.")
 
     @classmethod
-    def fit(cls, labelled: Source, *, smoothing: float = 0.3) -> "HMM":
+    def fit(cls, labelled: Source, *, smoothing: float = _SMOOTHING) -> "HMM":
         """Count tags and words, adding `smoothing` tokens per word, tagged by its spelling."""
         if not 0 < smoothing < np.inf:
             raise InputError("smoothing must be a positive number.")
-        corpus = training_corpus(labelled)
+        return cls._counted(training_corpus(labelled), smoothing)
+
+    @classmethod
+    def _counted(cls, corpus: Corpus, smoothing: float) -> "HMM":
         n_words, n_tags = len(corpus.vocabulary), len(corpus.tagset)
         check_size(n_words, n_tags)
         design = _design(corpus.word_ids, n_words + 1)
@@ -133,6 +138,10 @@ class HMM(ChainModel):
             words = [batch.vocabulary[i] for i in unknown.tolist()]
             by_word[unknown] += np.log(self._spelling_odds(words))
         return Chain(by_word[batch.word_ids], logs.transition, batch.offsets, logs.start, logs.end)
+
+    def twin(self, labelled: Corpus) -> "HMM | None":
+        twin = replace(HMM._counted(labelled, _SMOOTHING), lineage=self.lineage)
+        return twin if knows_most(twin.vocabulary, self.vocabulary) else None
 
     def baum_welch(self, text: Source, iterations: int = 3, *, inertia: float = 1.0) -> "HMM":
         """Return the model after `iterations` rounds of EM on unlabelled text, new words included.
