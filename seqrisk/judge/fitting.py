@@ -128,7 +128,10 @@ def _twinned(evidence: Evidence, parts: tuple[Corpus, Corpus] | None) -> Evidenc
     if parts is None or not set(parts[0].tagset) <= set(tags):
         return None
     train, dev = parts
-    twin = evidence.tagger.twin(train.with_tags(tags, train.tags_in(tags)))
+    try:
+        twin = evidence.tagger.twin(train.with_tags(tags, train.tags_in(tags)))
+    except InputError:  # Train lacks the columns or items that the tagger reads.
+        return None
     return replace(evidence, tagger=twin, train=train, dev=dev) if twin else None
 
 

@@ -1,5 +1,6 @@
 """A tagger that has learned all the labelled text is calibrated through a twin."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -52,6 +53,17 @@ def test_a_tagger_that_learned_dev_too_has_a_twin():
 def test_a_tagger_that_learned_far_more_text_has_none():
     result, _ = estimated(CRF.fit(old_text()), train=old_text().select(slice(500)))
     assert result.diagnostics["signals"]["learned"]
+    assert not has_twin(result)
+
+
+def test_a_tagger_whose_features_train_lacks_has_none():
+    def featured(text):
+        return replace(text, items=[[[word] for word in row] for row in text])
+
+    train, (_, dev, new) = old_text(), texts()
+    tagger = CRF.fit(featured(Corpus.join([train, dev])))
+    result, _ = estimated(tagger, featured(new), train=train, dev=featured(dev))
+    assert "dev-seen" in codes(result)
     assert not has_twin(result)
 
 
