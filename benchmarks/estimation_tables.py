@@ -108,6 +108,8 @@ def _by_evidence(found: list[Outcome]) -> Iterator[list[str]]:
                 run.has_judge * "a judge",
             ]
             yield [", ".join(filter(None, given)), *_intervals(own)]
+    if own := _where(found, lambda case: case.signals.shared["twin"]):
+        yield ["train, where there is a twin", *_intervals(own)]
     if own := _where(found, lambda c: not c.has_dev and (c.can_run or not c.is_bare)):
         yield ["no dev, but it runs or has probabilities", *_intervals(own)]
 

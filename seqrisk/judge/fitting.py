@@ -114,22 +114,26 @@ def _with_learned_train(
     evidence: Evidence, trainings: _Trainings, sample: Corpus
 ) -> JudgeEstimator:
     """No labelled text is new to the tagger, but some can be kept from a twin of it."""
-    if evidence.may_split and (twinned := _twinned(evidence, trainings.split(evidence.train))):
+    labelled = Labelled.of(evidence.train, evidence.dev)
+    if twinned := _twinned(evidence, labelled.train, trainings):
         fitted = _as_given(twinned, trainings, sample)
         if fitted.calibration.dev:
             known = _with_facts(fitted.calibration, learned=True, twin=True)
-            found = caveats.evidence_caveats(Labelled.of(evidence.train, evidence.dev), known.facts)
+            found = caveats.evidence_caveats(labelled, known.facts)
             return replace(fitted, calibration=known, caveats=list(found))
     return _having_learned(_as_given(evidence, trainings, sample))
 
 
-def _twinned(evidence: Evidence, parts: tuple[Corpus, Corpus] | None) -> Evidence | None:
-    tags = evidence.tagger.tags
-    if parts is None or not set(parts[0].tagset) <= set(tags):
+def _twinned(evidence: Evidence, text: Corpus | None, trainings: _Trainings) -> Evidence | None:
+    """An adapted model has no twin, and nor has one that lacks some of the text's tags."""
+    tagger, tags = evidence.tagger, evidence.tagger.tags
+    if not evidence.may_split or tagger.lineage or not text or len(tags) in text.tags_in(tags):
+        return None
+    if (parts := trainings.split(text)) is None:
         return None
     train, dev = parts
     try:
-        twin = evidence.tagger.twin(train.with_tags(tags, train.tags_in(tags)))
+        twin = tagger.twin(text, train.with_tags(tags, train.tags_in(tags)))
     except InputError:  # Train lacks the columns or items that the tagger reads.
         return None
     return replace(evidence, tagger=twin, train=train, dev=dev) if twin else None

@@ -77,10 +77,9 @@ def _complete(text: Corpus) -> Corpus | None:
     return text.select(complete) if complete.any() else None
 
 
-def split(text: Corpus | None) -> tuple[Corpus, Corpus] | None:
+def split(text: Corpus) -> tuple[Corpus, Corpus] | None:
     """Return a train and a dev text from one, if that is long enough to spare a dev text."""
-    text = Labelled.of(text, None).train
-    if text is None or text.n_tokens < _LEAST_SPLIT or len(text) < _ONE_IN * FOLDS:
+    if text.n_tokens < _LEAST_SPLIT or len(text) < _ONE_IN * FOLDS:
         return None
     one_in = max(_ONE_IN, text.n_tokens // _AMPLE_DEV_TOKENS)
     is_dev = np.arange(len(text)) // min(_LONG_RUN, len(text) // one_in) % one_in == one_in - 1

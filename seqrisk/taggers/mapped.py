@@ -57,8 +57,8 @@ class MappedTagger(Tagger):
     def own_encoder(self) -> "Encoder | None":
         return self.inner.own_encoder()
 
-    def twin(self, labelled: Corpus) -> Tagger | None:
-        return self.inner.twin(labelled)
+    def twin(self, text: Corpus, part: Corpus) -> Tagger | None:
+        return self.inner.twin(text, part)
 
     def run(self, batch: Corpus) -> Tagging:
         tagging = self.inner.run(batch)

@@ -132,10 +132,10 @@ class Tagger(ABC):
         """If it is a transformer, return its middle layers. They share its forward passes."""
         return None
 
-    def twin(self, labelled: Corpus) -> "Tagger | None":
-        """If this is most of its training text and it trains quickly, return its like from that.
+    def twin(self, text: Corpus, part: Corpus) -> "Tagger | None":
+        """If it learned no more than this text, and trains quickly, train its like on a part.
 
-        The twin's tags are `labelled.tagset`.
+        The twin's tags are `part.tagset`.
         """
         return None
 

@@ -50,8 +50,10 @@ def test_a_tagger_that_learned_dev_too_has_a_twin():
     assert is_covered
 
 
-def test_a_tagger_that_learned_far_more_text_has_none():
-    result, _ = estimated(CRF.fit(old_text()), train=old_text().select(slice(500)))
+@pytest.mark.parametrize("kind", [CRF, HMM])
+def test_a_tagger_that_learned_other_text_too_has_none(kind):
+    tagger = kind.fit(Corpus.join([old_text(), blurred(100, 7, 0.7)]))
+    result, _ = estimated(tagger, train=old_text())
     assert result.diagnostics["signals"]["learned"]
     assert not has_twin(result)
 
@@ -71,7 +73,7 @@ def test_a_twin_has_the_given_tags_in_their_order_even_if_one_is_unused():
     tags = ("O", "B-ORG", "B-PER", "B-LOC")
     labelled = old_text().with_tags(tags, old_text().tags_in(tags))
     for tagger in CRF.fit(labelled), HMM.fit(labelled):
-        twin = tagger.twin(labelled)
+        twin = tagger.twin(labelled, labelled)
         assert twin.tags == tags
         assert np.mean(twin.run(labelled).best == labelled.tag_ids) > 0.95
 

@@ -23,7 +23,7 @@ from seqrisk.taggers.protocol import ChainTagging, Tagger, Tagging
 MODEL_FORMAT = "seqrisk model"
 MODEL_VERSION = 3
 MAX_TAGS = 2_000
-_TWIN_SHARE = 0.7  # By Heaps' law, about what three fifths of a text have of its words.
+_NEARLY_ALL = 0.99
 
 
 class ModelHeader(Struct, kw_only=True):
@@ -103,9 +103,9 @@ def check_size(n_rows: int, n_tags: int) -> None:
         )
 
 
-def knows_most(twin: Sequence[str], original: Sequence[str]) -> bool:
-    """Compare two models' words or attributes. One that learned far more text has no twin."""
-    return len(set(twin).intersection(original)) >= _TWIN_SHARE * len(original)
+def are_among(learned: Sequence[str], found: Sequence[str]) -> bool:
+    """Tell whether a text has a model's words or attributes, as its whole training text does."""
+    return len(set(found).intersection(learned)) >= _NEARLY_ALL * len(learned)
 
 
 def training_corpus(labelled: Source) -> Corpus:

@@ -24,9 +24,9 @@ from seqrisk.taggers.linear import crfsuite_file
 from seqrisk.taggers.linear.chain_model import (
     ChainModel,
     ModelHeader,
+    are_among,
     check_size,
     check_tags,
-    knows_most,
     training_corpus,
 )
 from seqrisk.taggers.linear.design import Attributes, Design
@@ -172,11 +172,13 @@ class CRF(ChainModel):
 
         return mismatch(self, text, train)
 
-    def twin(self, labelled: Corpus) -> "CRF | None":
-        if len(labelled.tagset) > MANY_TAGS:
+    def twin(self, text: Corpus, part: Corpus) -> "CRF | None":
+        if len(part.tagset) > MANY_TAGS:
             return None
-        twin = replace(CRF._trained(labelled, self.features, _TWIN), lineage=self.lineage)
-        return twin if knows_most(twin.attributes, self.attributes) else None
+        self.features.design(text, found := Attributes(growing=True))
+        if not are_among(self.attributes, found.names()):
+            return None
+        return CRF._trained(part, self.features, _TWIN)
 
     def with_features(self, features: Features) -> "CRF":
         """Return the model reading these features, unless they are plainly not its own."""

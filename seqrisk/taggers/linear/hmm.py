@@ -21,9 +21,9 @@ from seqrisk.io.sources import Source, open_text
 from seqrisk.taggers.linear.chain_model import (
     ChainModel,
     ModelHeader,
+    are_among,
     check_size,
     check_tags,
-    knows_most,
     training_corpus,
 )
 from seqrisk.taggers.linear.design import Attributes, Design, sparse_rows
@@ -139,9 +139,10 @@ class HMM(ChainModel):
             by_word[unknown] += np.log(self._spelling_odds(words))
         return Chain(by_word[batch.word_ids], logs.transition, batch.offsets, logs.start, logs.end)
 
-    def twin(self, labelled: Corpus) -> "HMM | None":
-        twin = replace(HMM._counted(labelled, _SMOOTHING), lineage=self.lineage)
-        return twin if knows_most(twin.vocabulary, self.vocabulary) else None
+    def twin(self, text: Corpus, part: Corpus) -> "HMM | None":
+        if not are_among(self.vocabulary, text.vocabulary):
+            return None
+        return HMM._counted(part, _SMOOTHING)
 
     def baum_welch(self, text: Source, iterations: int = 3, *, inertia: float = 1.0) -> "HMM":
         """Return the model after `iterations` rounds of EM on unlabelled text, new words included.
