@@ -5,7 +5,7 @@ python -m benchmarks.accidents CORPORA
 
 import argparse
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -97,6 +97,10 @@ class Changed(Tagger):
     tags = property(lambda self: self.inner.tags)
     fingerprint = property(lambda self: self.inner.fingerprint)
     lineage = property(lambda self: self.inner.lineage)
+
+    def twin(self, text: Corpus, part: Corpus) -> Tagger | None:
+        twin = None if self.bare else self.inner.twin(text, part)
+        return twin and replace(self, inner=twin)
 
     def run(self, batch: Corpus) -> PlainTagging:
         tagging = self.inner.run(batch)

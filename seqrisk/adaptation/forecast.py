@@ -12,15 +12,15 @@ from seqrisk.taggers.protocol import Tagger
 
 # By metric and `into`: the true gain over the one that the judge's posterior expects.
 SLOPES = {
-    ("f1", "same"): 0.6,
-    ("f1", "fast"): 1.25,
-    ("accuracy", "same"): 0.9,
+    ("f1", "same"): 0.58,
+    ("f1", "fast"): 1.27,
+    ("accuracy", "same"): 0.89,
     ("accuracy", "fast"): 0.95,
 }
 # By metric, times the student's disagreement with its teacher: what that costs a student of the
 # tagger itself, and what any student gains from twice the text.
-LOSS = {"f1": 0.3, "accuracy": 0.85}
-DOUBLING = {"f1": 0.03, "accuracy": 0.06}
+LOSS = {"f1": 0.3, "accuracy": 0.86}
+DOUBLING = {"f1": 0.01, "accuracy": 0.07}
 _FAR_BEHIND = {"f1": 0.1, "accuracy": 0.02}  # Its teacher.
 
 
