@@ -29,7 +29,9 @@ from seqrisk.taggers.protocol import Tagger, distribution
 
 ONNX = "Xenova/all-MiniLM-L6-v2"
 AS_A_FUNCTION = "train, for the same models as functions"
+NO_TWIN = "train, for CRFs and HMMs denied one"  # As in `adapt`, or with a very long text.
 _MOST_TABLED_TAGS = 100
+_LINEAR = ("crfsuite-l1", "crfsuite-l2", "word-crf", "hmm")
 _OVERFIT = ("crfsuite-l1", "word-crf", "tuned-crf", "student")
 
 
@@ -37,7 +39,7 @@ _OVERFIT = ("crfsuite-l1", "word-crf", "tuned-crf", "student")
 class Run:
     """What the judge is given."""
 
-    labels: str  # "train and dev", "dev", "train", `AS_A_FUNCTION` or "none"
+    labels: str  # "train and dev", "dev", "train", `NO_TWIN`, `AS_A_FUNCTION` or "none"
     encoder: str = ""  # "auto", "own" or "onnx"
     has_judge: bool = False  # The head on another encoder, or for that head spaCy or a CRF.
     targets: int = 3  # For each tagger. They rotate, so that each new text has its turn.
@@ -47,6 +49,7 @@ class Run:
 RUNS = [
     *(Run(labels, encoder) for encoder in ("", "auto") for labels in ("train and dev", "dev")),
     *(Run("train", encoder, targets=2) for encoder in ("", "auto")),
+    Run(NO_TWIN, targets=1),
     Run(AS_A_FUNCTION, targets=2),
     Run("none", targets=1),
     Run("none", "auto", targets=1, one_in=3),
@@ -181,6 +184,8 @@ def _plan(source: Source, entries: list[Entry], run: Run) -> Iterator[tuple[Entr
             continue
         if run == Run("train", "auto", targets=2) and entry.can_run and entry.kind not in _OVERFIT:
             continue  # That text may serve as dev, which is slow and which another run covers.
+        if run.labels == NO_TWIN and entry.kind not in _LINEAR:
+            continue
         if run.labels == AS_A_FUNCTION:
             if not entry.can_run:
                 continue
@@ -195,8 +200,9 @@ def _plan(source: Source, entries: list[Entry], run: Run) -> Iterator[tuple[Entr
             "layers": entry.original().own_encoder() if run.encoder == "own" else None,
             "judges": {"judge": _other(entry, entries)} if run.has_judge else {},
             "own_layers": False,
+            "may_split": run.labels != NO_TWIN,
         }
-        for is_bare in (False, True) if is_published else (lot % 2 == 1,):
+        for is_bare in (False, True) if is_published else (lot % 2 and run.labels != NO_TWIN,):
             tagger = Bare(entry.tagger) if is_bare else entry.tagger
             text = Text.of(source.targets[names[0]].without_tags())
             yield entry, Evidence(tagger, text, train, dev, **given), names

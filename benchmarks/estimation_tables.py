@@ -100,7 +100,10 @@ def _by_kind(found: list[Outcome]) -> Iterator[list[str]]:
 
 
 def _by_evidence(found: list[Outcome]) -> Iterator[list[str]]:
+    twinned = _where(found, lambda case: case.signals.shared["twin"])
     for run in cases.RUNS:
+        if run.labels == cases.NO_TWIN and twinned:
+            yield ["train, where there is a twin", *_intervals(twinned)]
         if own := _where(found, lambda case, run=run: case.run == run):
             given = [
                 run.labels,
@@ -108,8 +111,6 @@ def _by_evidence(found: list[Outcome]) -> Iterator[list[str]]:
                 run.has_judge * "a judge",
             ]
             yield [", ".join(filter(None, given)), *_intervals(own)]
-    if own := _where(found, lambda case: case.signals.shared["twin"]):
-        yield ["train, where there is a twin", *_intervals(own)]
     if own := _where(found, lambda c: not c.has_dev and (c.can_run or not c.is_bare)):
         yield ["no dev, but it runs or has probabilities", *_intervals(own)]
 

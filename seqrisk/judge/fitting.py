@@ -99,8 +99,8 @@ def _with_unlearned_dev(evidence: Evidence) -> Evidence:
 def _with_train_alone(evidence: Evidence, trainings: _Trainings, sample: Corpus) -> JudgeEstimator:
     """A training text serves as dev, if the tagger can be run on it and has not learned it."""
     assert evidence.train is not None
-    showing = _showing_on(evidence, evidence.train.thinned(_TESTED_TOKENS))
-    has_learned = showing is not None and showing.is_suspect
+    showing = _showing_on(evidence, tested := evidence.train.thinned(_TESTED_TOKENS))
+    has_learned = showing is not None and (showing.is_suspect or evidence.tagger.knows(tested))
     if showing and not has_learned:
         as_dev = replace(evidence, train=None, dev=evidence.train.thinned(MOST_DEV_TOKENS))
         fitted = _as_given(as_dev, trainings, sample, is_named_train=True)

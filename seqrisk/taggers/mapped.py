@@ -57,6 +57,9 @@ class MappedTagger(Tagger):
     def own_encoder(self) -> "Encoder | None":
         return self.inner.own_encoder()
 
+    def knows(self, text: Corpus) -> bool:
+        return self.inner.knows(text)
+
     def twin(self, text: Corpus, part: Corpus) -> Tagger | None:
         return self.inner.twin(text, part)
 

@@ -132,6 +132,10 @@ class Tagger(ABC):
         """If it is a transformer, return its middle layers. They share its forward passes."""
         return None
 
+    def knows(self, text: Corpus) -> bool:
+        """Tell whether it has weights for all this text's words, as only its training text's."""
+        return False
+
     def twin(self, text: Corpus, part: Corpus) -> "Tagger | None":
         """If it learned no more than this text, and trains quickly, train its like on a part.
 

@@ -33,6 +33,13 @@ def test_the_training_text_alone_gives_an_estimate_near_the_truth(kind, tag_map)
     assert metric.value == pytest.approx(truth, abs=0.08)  # The fall is over 0.2.
 
 
+def test_a_weak_model_s_training_text_is_told_by_its_words():
+    tagger = CRF.fit(old_text(), l2=300)  # It does no better there than on any other text.
+    learned, unseen = (estimated(tagger, train=text)[0] for text in (old_text(), texts()[1]))
+    assert (has_twin(learned), learned.dev) == (True, {})
+    assert not unseen.diagnostics["signals"]["learned"]
+
+
 def test_the_twin_s_score_is_not_shown_as_the_tagger_s(tmp_path):
     tagger, path = CRF.fit(old_text()), tmp_path / "estimator"
     first, _ = estimated(tagger, train=old_text(), save_estimator=path)

@@ -103,9 +103,9 @@ def check_size(n_rows: int, n_tags: int) -> None:
         )
 
 
-def are_among(learned: Sequence[str], found: Sequence[str]) -> bool:
-    """Tell whether a text has a model's words or attributes, as its whole training text does."""
-    return len(set(found).intersection(learned)) >= _NEARLY_ALL * len(learned)
+def are_among(names: Sequence[str], others: Sequence[str]) -> bool:
+    """Compare the words or attributes of a model and of a text, which may lack a few sentences."""
+    return len(set(others).intersection(names)) >= _NEARLY_ALL * len(names)
 
 
 def training_corpus(labelled: Source) -> Corpus:

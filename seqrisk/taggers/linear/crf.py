@@ -172,13 +172,18 @@ class CRF(ChainModel):
 
         return mismatch(self, text, train)
 
+    def knows(self, text: Corpus) -> bool:
+        found = self._found_in(text)
+        return len(found) >= len(text.vocabulary) and are_among(found, self.attributes)
+
     def twin(self, text: Corpus, part: Corpus) -> "CRF | None":
-        if len(part.tagset) > MANY_TAGS:
-            return None
-        self.features.design(text, found := Attributes(growing=True))
-        if not are_among(self.attributes, found.names()):
+        if len(part.tagset) > MANY_TAGS or not are_among(self.attributes, self._found_in(text)):
             return None
         return CRF._trained(part, self.features, _TWIN)
+
+    def _found_in(self, text: Corpus) -> list[str]:
+        self.features.design(text, found := Attributes(growing=True))
+        return found.names()
 
     def with_features(self, features: Features) -> "CRF":
         """Return the model reading these features, unless they are plainly not its own."""

@@ -139,6 +139,9 @@ class HMM(ChainModel):
             by_word[unknown] += np.log(self._spelling_odds(words))
         return Chain(by_word[batch.word_ids], logs.transition, batch.offsets, logs.start, logs.end)
 
+    def knows(self, text: Corpus) -> bool:
+        return are_among(text.vocabulary, self.vocabulary)
+
     def twin(self, text: Corpus, part: Corpus) -> "HMM | None":
         if not are_among(self.vocabulary, text.vocabulary):
             return None
