@@ -202,7 +202,8 @@ def _plan(source: Source, entries: list[Entry], run: Run) -> Iterator[tuple[Entr
             "own_layers": False,
             "may_split": run.labels != NO_TWIN,
         }
-        for is_bare in (False, True) if is_published else (lot % 2 and run.labels != NO_TWIN,):
+        is_drawn_bare = lot % 2 == 1 and run.labels != NO_TWIN
+        for is_bare in (False, True) if is_published else (is_drawn_bare,):
             tagger = Bare(entry.tagger) if is_bare else entry.tagger
             text = Text.of(source.targets[names[0]].without_tags())
             yield entry, Evidence(tagger, text, train, dev, **given), names

@@ -101,7 +101,7 @@ def fit(
 ) -> Teacher:
     if method.name == "judge":
         evidence = evidence if labels is None else _with_labels(evidence, labels)
-        return judge_as_teacher(evidence, judge.fit(replace(evidence, may_split=False)))
+        return judge_as_teacher(evidence, judge.fit(evidence))
     if method.name == "self-training":
         return Teacher(partial(_own_marginals, evidence))
     if method.name == "co-training":

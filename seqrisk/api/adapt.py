@@ -1,5 +1,6 @@
 """`adapt`: open the model, the text and any labels, and run the adaptation on them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -66,7 +67,8 @@ def adapt(
             )
         if hold_out is not None:
             raise InputError(f"give either {option('folds')} or {option('hold_out')}, not both.")
-    evidence = open_inputs(models, text, options)
+    # A teacher gains more from all of train than from a twin.
+    evidence = replace(open_inputs(models, text, options), may_split=False)
     warn_of_features(evidence)
     given = None if labels is None else Supervision.of(labels, hold_out, evidence, options, folds)
     adapted = loop.adapt(evidence, trainer, method, given, max_dev_loss)
